@@ -1,0 +1,136 @@
+#include "base/files.h"
+
+#include "base/io.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <linux/openat2.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+int file_open(int dir, const char *name, int flags, mode_t mode)
+{
+    struct open_how how = {
+        .flags = (unsigned)(flags | O_CLOEXEC | (flags & O_PATH ? 0 : O_NONBLOCK | O_NOCTTY)),
+        .mode = flags & O_CREAT ? mode : 0,
+        .resolve = RESOLVE_NO_SYMLINKS,
+    };
+    return (int)syscall(SYS_openat2, dir, name, &how, sizeof(how));
+}
+
+static int read_regular(int fd, size_t cap, struct buf *out)
+{
+    struct stat info;
+    if (fd < 0 || fstat(fd, &info) < 0)
+        return -1;
+    if (!S_ISREG(info.st_mode) || (uint64_t)info.st_size > cap) {
+        errno = S_ISREG(info.st_mode) ? EFBIG : S_ISDIR(info.st_mode) ? EISDIR : EINVAL;
+        return -1;
+    }
+    return io_read_all(fd, cap, out);
+}
+
+int file_read(int dir, const char *name, size_t cap, struct buf *out)
+{
+    autoclose int fd = file_open(dir, name, O_RDONLY, 0);
+    return read_regular(fd, cap, out);
+}
+
+int file_read_trusted(const char *path, size_t cap, struct buf *out)
+{
+    autoclose int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+    return read_regular(fd, cap, out);
+}
+
+int file_replace(int dir, const char *name, const void *data, size_t len, bool durable)
+{
+    /* Writers hold a lock, so one fixed name serves, and the next writer clears a leftover. */
+    autofree char *draft = xformat(".%.200s.new", name);
+    unlinkat(dir, draft, 0);
+    autoclose int fd = file_open(dir, draft, O_WRONLY | O_CREAT | O_EXCL, 0600);
+    if (fd < 0)
+        return -1;
+    if (io_write_all(fd, data, len) == 0 && (!durable || fdatasync(fd) == 0) &&
+        renameat(dir, draft, dir, name) == 0)
+        return 0;
+    int saved = errno;
+    unlinkat(dir, draft, 0);
+    errno = saved;
+    return -1;
+}
+
+char *file_link_text(int dir, const char *name)
+{
+    char text[PATH_MAX];
+    ssize_t len = readlinkat(dir, name, text, sizeof(text));
+    return len < 0 ? NULL : xstrndup(text, (size_t)len);
+}
+
+int dir_open(int dir, const char *name)
+{
+    return file_open(dir, name, O_RDONLY | O_DIRECTORY, 0);
+}
+
+int dir_ensure(int dir, const char *name)
+{
+    autoclose int at = dir_open(dir, name);
+    if (at >= 0 || errno != ENOENT)
+        return fd_take(&at);
+    autostrv struct strv parts = {0};
+    strv_split(&parts, name, '/');
+    strv_each (part, &parts) {
+        int parent = at < 0 ? dir : at;
+        if (mkdirat(parent, part, 0700) < 0 && errno != EEXIST)
+            return -1;
+        int next = dir_open(parent, part);
+        fd_close(&at);
+        if (next < 0)
+            return -1;
+        at = next;
+    }
+    return fd_take(&at);
+}
+
+int dir_ensure_trusted(const char *path)
+{
+    int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (fd >= 0 || errno != ENOENT)
+        return fd;
+    for (const char *end = path; *end;) {
+        end = strchrnul(end + 1, '/');
+        autofree char *part = xstrndup(path, (size_t)(end - path));
+        if (mkdir(part, 0700) < 0 && errno != EEXIST)
+            return -1;
+    }
+    return open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+}
+
+int dir_list(int dir, size_t cap, struct strv *names)
+{
+    autostrv struct strv found = {0};
+    _Alignas(struct dirent64) char block[16384];
+    if (lseek(dir, 0, SEEK_SET) < 0)
+        return -1;
+    for (ssize_t len; (len = getdents64(dir, block, sizeof(block)));) {
+        if (len < 0)
+            return -1;
+        for (ssize_t at = 0; at < len;) {
+            const struct dirent64 *entry = (const void *)(block + at);
+            at += entry->d_reclen;
+            if (strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0)
+                strv_add(&found, entry->d_name);
+        }
+        if (found.count > cap) {
+            errno = EFBIG;
+            return -1;
+        }
+    }
+    strv_sort(&found);
+    strv_extend(names, &found);
+    return 0;
+}

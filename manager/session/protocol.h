@@ -1,0 +1,58 @@
+/* The messages between box's programs. docs/protocol.md tells who sends what, and when.
+ *
+ * A running box outlives an upgrade, so numbers and payloads never change their meaning: a new
+ * need gets a new number or a new JSON key, and a higher PROTOCOL_VERSION. */
+#pragma once
+
+#include <stdint.h>
+
+enum {
+    PROTOCOL_VERSION = 1
+};
+
+enum message_type {
+    /* A client and the supervisor. Payloads are JSON unless noted. */
+    MSG_HELLO = 1,
+    MSG_ERROR = 2, /* text */
+    MSG_OK = 3,
+    MSG_STOP = 4,
+    MSG_STATUS = 5,
+    MSG_AGENT_START = 6,
+    MSG_ATTACH = 7, /* see session/view_protocol.h */
+    MSG_SCREEN = 8,
+    MSG_SEND = 9,
+    MSG_JOB_START = 10,
+    MSG_JOB_WAIT = 11,
+    MSG_JOB_KILL = 12,
+    MSG_JOB_LOG = 13,
+    MSG_DATA = 14, /* bytes */
+
+    /* One job, between its owner and its keeper in the box. Payloads are binary. */
+    MSG_SPAWN = 32,     /* see session/job_spec.h; with the streams that are not the PTY */
+    MSG_STARTED = 33,   /* with the PTY's master, if there is one */
+    MSG_SIGNAL = 34,    /* int32_t, for the job's process group */
+    MSG_TERMINATE = 35, /* int32_t, for its whole tree; SIGKILL follows */
+    MSG_STOPPED = 36,
+    MSG_EXITED = 37, /* struct job_ending */
+
+    /* The box's owner and box-init. */
+    MSG_READY = 48,
+    MSG_NEW_JOB = 49, /* with the job's socket */
+
+    MSG_VIEW_FIRST = 64,   /* an attached client and the terminal: session/view_protocol.h */
+    MSG_SCREEN_FIRST = 96, /* the terminal and box-screen */
+};
+
+enum job_limit {
+    LIMIT_NONE,
+    LIMIT_TIMEOUT,
+    LIMIT_CPU,
+    LIMIT_MEMORY,
+    LIMIT_PIDS
+};
+
+struct job_ending {
+    int32_t code;   /* as a shell gives it */
+    int32_t signal; /* that ended it, or 0 */
+    int32_t limit;  /* enum job_limit: why box ended it */
+};

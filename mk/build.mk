@@ -1,0 +1,61 @@
+# The build folder has the layout of an installation, so box runs from either.
+
+CFLAGS ?= -O2 -g
+WERROR ?= -Werror
+# The helper and init start with every box, and init must not depend on the box's libraries.
+STATIC ?= -static-pie
+
+WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes \
+	-Wvla -Wundef $(WERROR)
+HARDENING := -fPIE -fstack-protector-strong -fstack-clash-protection \
+	$(if $(findstring x86_64,$(shell $(CC) -dumpmachine)),-fcf-protection) \
+	$(if $(findstring _FORTIFY_SOURCE,$(CPPFLAGS) $(CFLAGS)),,-U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2)
+LANGUAGE := -std=gnu11 -D_GNU_SOURCE -DBOX_VERSION='"$(VERSION)"' -I. -Imanager -I$(BUILD)/generated
+COMPILE = $(CC) $(LANGUAGE) $(WARNINGS) $(HARDENING) -ffunction-sections -fdata-sections \
+	$(CPPFLAGS) $(CFLAGS)
+LINK = $(CC) $(CFLAGS) -Wl,-z,relro,-z,now,-z,noexecstack,--as-needed,--gc-sections $(LDFLAGS)
+
+SOURCES := $(wildcard base/*.c registry/*.c manager/*/*.c tui/*.c)
+objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
+
+# Each program is its main.c and whatever that needs from the archive.
+ARCHIVE := $(BUILD)/libbox.a
+LIBEXEC := $(BUILD)/libexec/box
+PROGRAMS :=
+
+# $(call program,OUTPUT,MAIN,LINK FLAGS)
+define program
+ifneq ($(wildcard $(2)),)
+PROGRAMS += $(1)
+$(1): $(call objects,$(2)) $(ARCHIVE)
+	@mkdir -p $$(@D)
+	$$(LINK) -o $$@ $$^ $(3)
+endif
+endef
+
+$(eval $(call program,$(BUILD)/bin/box,manager/cli/main.c,-pie -lcjson))
+$(eval $(call program,$(LIBEXEC)/box-init,manager/init/main.c,$(or $(STATIC),-pie)))
+$(eval $(call program,$(LIBEXEC)/box-supervisor,manager/supervisor/main.c,-pie -lcjson -levent_core))
+$(eval $(call program,$(LIBEXEC)/box-screen,manager/screen/main.c,-pie -lvterm -lseccomp))
+$(eval $(call program,$(LIBEXEC)/box-menu,tui/main.c,-pie -lcjson -lncursesw -ltinfo))
+
+ifneq ($(wildcard helper/*.c),)
+PROGRAMS += $(LIBEXEC)/box-helper
+endif
+$(LIBEXEC)/box-helper: $(call objects,$(wildcard helper/*.c))
+	@mkdir -p $(@D)
+	$(LINK) -o $@ $^ $(or $(STATIC),-pie) -lcap
+
+all: $(ARCHIVE) $(PROGRAMS)
+
+$(ARCHIVE): $(call objects,$(filter-out %/main.c,$(SOURCES)))
+	@rm -f $@
+	$(AR) qcs $@ $^
+
+$(BUILD)/obj/%.o: %.c
+	@mkdir -p $(@D)
+	$(COMPILE) -MMD -MP -c -o $@ $<
+
+GENERATED :=
+
+-include $(wildcard $(BUILD)/obj/*/*.d $(BUILD)/obj/*/*/*.d)

@@ -1,0 +1,22 @@
+.PHONY: install install-setuid uninstall
+
+ROOT = $(DESTDIR)$(PREFIX)
+MANUALS := $(wildcard man/*.[1-8])
+
+# SOURCE:PLACE, below the prefix.
+DATA := $(foreach page,$(MANUALS),$(page):share/man/man$(subst .,,$(suffix $(page)))/$(notdir $(page)))
+
+install: all
+	@set -e; for program in $(PROGRAMS:$(BUILD)/%=%); do \
+		install -vD -m 755 "$(BUILD)/$$program" "$(ROOT)/$$program"; done
+	@set -e; for item in $(DATA); do install -vD -m 644 "$${item%:*}" "$(ROOT)/$${item#*:}"; done
+
+# For hosts that keep user namespaces from ordinary users: see box-helper(1).
+install-setuid: install
+	chown root:root "$(ROOT)/libexec/box/box-helper"
+	chmod 4755 "$(ROOT)/libexec/box/box-helper"
+
+uninstall:
+	@for item in $(PROGRAMS:$(BUILD)/%=%) $(DATA); do rm -vf "$(ROOT)/$${item#*:}"; done
+	@for folder in libexec/box share/box; do \
+		[ ! -d "$(ROOT)/$$folder" ] || rmdir "$(ROOT)/$$folder"; done

@@ -1,0 +1,40 @@
+"""Runs every test as an ordinary user, in namespaces with nothing but loopback."""
+
+import contextlib
+
+import pytest
+
+from harness import User, as_user, isolate
+
+session_scope = contextlib.ExitStack()
+
+
+def pytest_sessionstart():
+    session_scope.enter_context(isolate())
+
+
+def pytest_unconfigure(config):
+    session_scope.close()
+    stats = config.pluginmanager.get_plugin("terminalreporter").stats
+
+    def count(*kinds):
+        return sum(len(stats.get(kind, [])) for kind in kinds)
+
+    skipped = f", {count('skipped')} skipped" if count("skipped") else ""
+    print(f"{count('passed')} passed, {count('failed', 'error')} failed{skipped}")
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_setup():
+    with as_user():
+        yield
+
+
+pytest_runtest_call = pytest_runtest_teardown = pytest_runtest_setup
+
+
+@pytest.fixture
+def user():
+    someone = User()
+    yield someone
+    someone.close()
