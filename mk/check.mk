@@ -21,7 +21,7 @@ $(BUILD)/unit/%: $(BUILD)/obj/tests/unit/%.o $(ARCHIVE)
 
 # Tests and benchmarks run an installed copy.
 stage: all
-	@rm -rf $(BUILD)/stage
+	@rm -rf $(BUILD)/stage && mkdir $(BUILD)/stage
 	@$(MAKE) --no-print-directory install DESTDIR= PREFIX="$(abspath $(BUILD))/stage" >/dev/null
 
 test-programs: stage $(UNIT_TESTS)

@@ -1,0 +1,141 @@
+#include "registry/places.h"
+
+#include "base/files.h"
+#include "base/path.h"
+#include "base/text.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <pwd.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+/* The XDG rules say to ignore a relative path. */
+static const char *absolute_variable(const char *name)
+{
+    const char *value = getenv(name);
+    return value && value[0] == '/' ? value : NULL;
+}
+
+static char *resolved(const char *dir, const char *name)
+{
+    autofree char *path = path_join(dir, name);
+    char *real = path_resolve(path, NULL);
+    return real ? real : path_clean(path);
+}
+
+static char *xdg_folder(const char *variable, const char *home, const char *fallback)
+{
+    const char *base = absolute_variable(variable);
+    return base ? resolved(base, "box") : resolved(home, fallback);
+}
+
+static char *runtime_folder(void)
+{
+    /* After su or sudo the variable may still name another user's folder. */
+    const char *base = absolute_variable("XDG_RUNTIME_DIR");
+    struct stat info;
+    if (base && stat(base, &info) == 0 && S_ISDIR(info.st_mode) && info.st_uid == getuid())
+        return resolved(base, "box");
+    autofree char *tmp = resolved("/tmp", "");
+    return xformat("%s/box-%u", tmp, getuid());
+}
+
+int places_find(struct places *places, struct error *err)
+{
+    const struct passwd *account = getpwuid(getuid());
+    const char *account_home = account && account->pw_dir[0] == '/' ? account->pw_dir : NULL;
+    const char *home = absolute_variable("HOME"), *shell = absolute_variable("SHELL");
+    const char *data = getenv("BOX_HOME");
+    if (!home && !(home = account_home))
+        return fail(err, "cannot find your home folder; set HOME to its absolute path");
+    if (data && *data && data[0] != '/')
+        return fail(err, "BOX_HOME is '%s'; set it to an absolute path", data);
+    if (!shell)
+        shell = account && account->pw_shell[0] == '/' ? account->pw_shell : "/bin/sh";
+    *places = (struct places){
+        .home = resolved(home, ""),
+        .account_home = resolved(account_home ? account_home : home, ""),
+        .user = xstrdup(account ? account->pw_name : "user"),
+        .shell = xstrdup(shell),
+        .data = data && *data ? resolved(data, "")
+                              : xdg_folder("XDG_DATA_HOME", home, ".local/share/box"),
+        .config = xdg_folder("XDG_CONFIG_HOME", home, ".config/box"),
+        .runtime = runtime_folder(),
+        .cwd = getcwd(NULL, 0),
+    };
+    return 0;
+}
+
+void places_free(struct places *places)
+{
+    free(places->home);
+    free(places->account_home);
+    free(places->user);
+    free(places->shell);
+    free(places->data);
+    free(places->config);
+    free(places->runtime);
+    free(places->cwd);
+    *places = (struct places){0};
+}
+
+int places_open_runtime(const struct places *places, struct error *err)
+{
+    struct stat info;
+    if (mkdir(places->runtime, 0700) < 0 && errno != EEXIST) {
+        error_set_errno(err, "cannot create %s", places->runtime);
+        return fail_hint(err, "set XDG_RUNTIME_DIR to a folder of your own");
+    }
+    autoclose int dir = dir_open(AT_FDCWD, places->runtime);
+    if (dir < 0 || fstat(dir, &info) < 0 || info.st_uid != getuid() || (info.st_mode & 077))
+        return fail(err,
+                    "%s is not a folder that only you can open; remove it, or set "
+                    "XDG_RUNTIME_DIR to a folder of your own",
+                    places->runtime);
+    return fd_take(&dir);
+}
+
+static bool is_same_folder(const struct stat *a, const char *path)
+{
+    struct stat b;
+    return stat(path, &b) == 0 && a->st_dev == b.st_dev && a->st_ino == b.st_ino;
+}
+
+const char *places_refusal(const struct places *places, const char *path)
+{
+    struct stat info = {0};
+    if (text_is(path, "/"))
+        return "is the root folder";
+    if (stat(path, &info) == 0 &&
+        (is_same_folder(&info, places->home) || is_same_folder(&info, places->account_home)))
+        return "is your home folder";
+    if (path_within(places->home, path) || path_within(places->account_home, path))
+        return "holds your home folder";
+    const char *own[] = {places->data, places->config, places->runtime};
+    for (size_t i = 0; i < COUNT(own); i++)
+        if (path_within(own[i], path) || path_within(path, own[i]))
+            return "holds box's own state or settings";
+    if (path_within(path, "/proc") || path_within(path, "/sys") || text_is(path, "/dev"))
+        return "belongs to the kernel";
+    return NULL;
+}
+
+char *places_folder(const struct places *places, const char *given, struct error *err)
+{
+    if (!places->cwd && given[0] != '/' && given[0] != '~') {
+        error_set(err, "the current folder no longer exists; cd to one that does");
+        return NULL;
+    }
+    autofree char *path = path_expand(given, places->home, places->cwd);
+    autofree char *real = realpath(path, NULL);
+    struct stat info;
+    if (!real || stat(real, &info) < 0)
+        error_set_errno(err, "cannot use the folder '%s'", given);
+    else if (!S_ISDIR(info.st_mode))
+        error_set(err, "'%s' is not a folder; name the project's folder", given);
+    else
+        return TAKE(real);
+    return NULL;
+}
