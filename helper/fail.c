@@ -1,23 +1,21 @@
 /* Ends the process with one line on standard error and status 1. */
 #include "helper.h"
 
-#include <errno.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
-static int report_channel = -1;
+int fail_channel = -1;
 
-/* From now on a failure also tells the monitor that the status is not the command's. */
-void fail_report_to(int channel)
+void fail_with(int error, const char *format, ...)
 {
-    report_channel = channel;
-}
-
-static _Noreturn void finish(char *cause, int error)
-{
+    char cause[2048];
+    va_list args;
+    va_start(args, format);
+    vsnprintf(cause, sizeof cause, format, args);
+    va_end(args);
     /* A path can hold anything, and the line goes to a terminal. */
     for (unsigned char *c = (unsigned char *)cause; *c; c++) {
         if (c[0] == 0xc2 && c[1] >= 0x80 && c[1] < 0xa0)
@@ -27,28 +25,7 @@ static _Noreturn void finish(char *cause, int error)
     }
     dprintf(STDERR_FILENO, "box-helper: %s%s%s\n", cause, error ? ": " : "",
             error ? strerror(error) : "");
-    if (report_channel >= 0)
-        send(report_channel, &(int){REPORT_FAILED}, sizeof(int), MSG_NOSIGNAL);
+    if (fail_channel >= 0)
+        send(fail_channel, &(int){REPORT_FAILED}, sizeof(int), MSG_NOSIGNAL);
     _exit(1);
-}
-
-void fail(const char *format, ...)
-{
-    char cause[2048];
-    va_list args;
-    va_start(args, format);
-    vsnprintf(cause, sizeof cause, format, args);
-    va_end(args);
-    finish(cause, 0);
-}
-
-void fail_errno(const char *format, ...)
-{
-    int error = errno;
-    char cause[2048];
-    va_list args;
-    va_start(args, format);
-    vsnprintf(cause, sizeof cause, format, args);
-    va_end(args);
-    finish(cause, error);
 }

@@ -1,8 +1,7 @@
 /* Reads, copies, names and closes descriptors. */
 #include "helper.h"
 
-#include <errno.h>
-#include <fcntl.h>
+#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/eventfd.h>
@@ -51,23 +50,17 @@ void fd_copy(int from, int to, const char *name)
             done += MUST(write(to, block + done, (size_t)(got - done)), "cannot write %s", name);
 }
 
-static int compare_fds(const void *a, const void *b)
+/* Closes all but the standard descriptors and those in keep. */
+void fd_close_others(const int *keep, size_t count)
 {
-    return *(const int *)a - *(const int *)b;
-}
-
-/* Closes all but the standard descriptors and those in keep, which it sorts. */
-void fd_close_others(int *keep, size_t count)
-{
-    qsort(keep, count, sizeof *keep, compare_fds);
-    int first = STDERR_FILENO + 1;
-    for (size_t i = 0; i < count; i++) {
-        if (keep[i] > first)
-            MUST(syscall(SYS_close_range, first, keep[i] - 1, 0), "cannot close descriptors");
-        if (keep[i] >= first)
-            first = keep[i] + 1;
+    for (unsigned first = STDERR_FILENO + 1, next = 0; next != UINT_MAX; first = next + 1) {
+        next = UINT_MAX;
+        for (size_t i = 0; i < count; i++)
+            if ((unsigned)keep[i] >= first && (unsigned)keep[i] < next)
+                next = (unsigned)keep[i];
+        if (next > first)
+            MUST(syscall(SYS_close_range, first, next - 1, 0), "cannot close descriptors");
     }
-    MUST(syscall(SYS_close_range, first, ~0U, 0), "cannot close descriptors");
 }
 
 /* Fills closed standard descriptors until exec, so that no message lands in a file of ours. */

@@ -3,45 +3,30 @@
 #ifndef BOX_HELPER_H
 #define BOX_HELPER_H
 
+#include <errno.h>
 #include <linux/filter.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <sys/types.h>
 
+#define UNUSED __attribute__((unused))
 #define COUNT(array) (sizeof(array) / sizeof *(array))
 
-enum {
-    MAX_ARGS_BYTES = 16 << 20, /* in one --args file */
-    MAX_OPS = 65536,
-    MAX_LAYERS = 128, /* of one overlay, whose options must fit a page */
-};
+#define MAX_ARGS_BYTES (16 << 20) /* in one --args file */
+#define MAX_OPS 65536
+#define MAX_LAYERS 128 /* of one overlay, whose options must fit a page */
 
-enum op_kind {
-    OP_BIND,
-    OP_BIND_FD,
-    OP_BIND_DATA,
-    OP_MOUNT_SYMLINK,
-    OP_TMPFS,
-    OP_PROC,
-    OP_DEV,
-    OP_OVERLAY_SRC,
-    OP_OVERLAY,
-    OP_DIR,
-    OP_FILE,
-    OP_SYMLINK,
-    OP_CHMOD,
-    OP_REMOUNT_RO,
-};
+#define OP_READ_ONLY 1U
+#define OP_DEVICES 2U
+#define OP_OPTIONAL 4U /* a missing source is no error */
 
-enum op_flag {
-    OP_READ_ONLY = 1 << 0,
-    OP_DEVICES = 1 << 1,
-    OP_OPTIONAL = 1 << 2, /* a missing source is no error */
-};
+struct request;
+struct op;
+typedef void op_function(const struct request *request, const struct op *op);
 
 /* One step in building the new root. */
 struct op {
-    enum op_kind kind;
+    op_function *run; /* NULL for a layer of an overlay */
     unsigned flags;
     const char *source;  /* a host path or a link's text */
     const char *workdir; /* of an overlay with a source */
@@ -63,18 +48,17 @@ struct request {
     const char *hostname, *chdir, *argv0;
     int status_fd; /* or -1 */
     struct sock_fprog filter;
-    struct op *ops;
-    size_t op_count;
     char **command;
+    size_t op_count;
+    struct op ops[MAX_OPS];
 };
 
 /* fail.c */
-enum {
-    REPORT_FAILED = -1,
-};
-_Noreturn void fail(const char *format, ...) __attribute__((format(printf, 1, 2)));
-_Noreturn void fail_errno(const char *format, ...) __attribute__((format(printf, 1, 2)));
-void fail_report_to(int channel);
+#define REPORT_FAILED (-1)
+_Noreturn void fail_with(int error, const char *format, ...) __attribute__((format(printf, 2, 3)));
+#define fail(...) fail_with(0, __VA_ARGS__)
+#define fail_errno(...) fail_with(errno, __VA_ARGS__)
+extern int fail_channel; /* once set, a failure also sends REPORT_FAILED to the monitor */
 /* Gives the result of a system call, unless it is negative. */
 #define MUST(call, ...) \
     ({ \
@@ -91,14 +75,8 @@ struct fd_path {
 struct fd_path fd_path(int fd);
 char *fd_read_all(int fd, size_t limit, size_t *size, const char *option);
 void fd_copy(int from, int to, const char *name);
-void fd_close_others(int *keep, size_t count);
+void fd_close_others(const int *keep, size_t count);
 void fd_reserve_standard(void);
-
-/* setuid.c */
-bool setuid_enter(void);
-
-/* options.c */
-void options_parse(struct request *request, char **argv);
 
 /* namespaces.c */
 pid_t namespaces_fork(struct request *request, int *pidfd);
@@ -110,32 +88,34 @@ void privileges_keep_for_setup(void);
 void privileges_drop(void);
 
 /* target.c */
-enum target_kind {
-    TARGET_FOLDER,
-    TARGET_FILE,
-};
-void target_set_root(const char *path);
-int target_open(const char *path, int flags);
+#define TARGET_FOLDER 1U
+#define TARGET_FILE 2U /* anything but a folder or a link */
+#define TARGET_LINK 4U
+#define TARGET_EXISTING ((mode_t)-1) /* in place of a mode: create nothing */
+int target_open(const char *path, unsigned kinds, mode_t mode);
 int target_parent(const char *path, mode_t mode, char *name);
-int target_make(const char *path, enum target_kind kind, mode_t mode);
 
 /* mount.c */
 int mount_new(const char *type, unsigned attributes, const char *const *options);
-int mount_clone(int dir, const char *path, int flags);
+int mount_clone(const char *path, int flags);
+int mount_clone_foreign(int fd);
+void mount_change(int mount, int at_flags, unsigned set, unsigned clear, const char *name);
 void mount_restrict(int tree, unsigned op_flags, const char *name);
 void mount_attach(int tree, int dir, const char *path, const char *name);
-int mount_clone_foreign(int fd);
 const char *mount_host_path(const struct request *request, const char *path);
 
-/* special.c */
-void special_proc(const struct request *request, const struct op *op, int target);
-void special_dev(const struct request *request, const struct op *op, int target);
-void special_overlay(const struct request *request, const struct op *op, int target);
+/* ops.c and filesystems.c */
+op_function op_bind, op_bind_fd, op_bind_data, op_mount_symlink, op_remount_ro;
+op_function op_dir, op_file, op_symlink, op_chmod;
+op_function op_tmpfs, op_proc, op_dev, op_overlay;
 
 /* root.c */
+const char *root_scratch_name(void);
 void root_build(const struct request *request);
 
-/* command.c */
+/* setuid.c, options.c and command.c */
+bool setuid_enter(void);
+void options_parse(struct request *into, char **argv);
 _Noreturn void command_run(const struct request *request, int channel);
 
 /* monitor.c */

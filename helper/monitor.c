@@ -3,7 +3,6 @@
  * pid, if --json-status-fd needs it; outward one int, an exit code or REPORT_FAILED. */
 #include "helper.h"
 
-#include <errno.h>
 #include <poll.h>
 #include <sched.h>
 #include <signal.h>
@@ -62,7 +61,7 @@ static void announce(const struct request *request, int channel)
 /* The sandbox's side of the channel. */
 void monitor_join(const struct request *request, int channel)
 {
-    fail_report_to(channel);
+    fail_channel = channel;
     if (request->die_with_parent) {
         /* The monitor has one thread; the channel shows whether it ended before this call. */
         MUST(prctl(PR_SET_PDEATHSIG, SIGKILL, 0, 0, 0), "cannot watch the monitor");

@@ -2,7 +2,6 @@
  * that is attached nowhere yet: it gets its flags before anything can reach it. */
 #include "helper.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <linux/mount.h>
@@ -15,13 +14,11 @@
 int mount_new(const char *type, unsigned attributes, const char *const *options)
 {
     int context = MUST(syscall(SYS_fsopen, type, FSOPEN_CLOEXEC), "cannot create a %s", type);
-    MUST(syscall(SYS_fsconfig, context, FSCONFIG_SET_STRING, "source", type, 0), "cannot name a %s",
-         type);
+    MUST(syscall(SYS_fsconfig, context, FSCONFIG_SET_STRING, "source", type, 0), "new %s", type);
     for (; options && options[1]; options += 2)
         MUST(syscall(SYS_fsconfig, context, FSCONFIG_SET_STRING, options[0], options[1], 0),
              "cannot give a %s %s=%s", type, options[0], options[1]);
-    MUST(syscall(SYS_fsconfig, context, FSCONFIG_CMD_CREATE, NULL, NULL, 0), "cannot create a %s",
-         type);
+    MUST(syscall(SYS_fsconfig, context, FSCONFIG_CMD_CREATE, NULL, NULL, 0), "new %s", type);
     int tree = MUST(syscall(SYS_fsmount, context, FSMOUNT_CLOEXEC, attributes | MOUNT_ATTR_NOSUID),
                     "cannot mount a %s", type);
     close(context);
@@ -29,9 +26,9 @@ int mount_new(const char *type, unsigned attributes, const char *const *options)
 }
 
 /* A copy of the mounts at path, or -1 and errno. */
-int mount_clone(int dir, const char *path, int flags)
+int mount_clone(const char *path, int flags)
 {
-    return (int)syscall(SYS_open_tree, dir, path,
+    return (int)syscall(SYS_open_tree, AT_FDCWD, path,
                         flags | OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC | AT_RECURSIVE);
 }
 
@@ -44,7 +41,7 @@ int mount_clone_foreign(int fd)
     if (length < 0)
         return -1;
     path[length] = '\0';
-    int tree = mount_clone(AT_FDCWD, path, AT_SYMLINK_NOFOLLOW);
+    int tree = mount_clone(path, AT_SYMLINK_NOFOLLOW);
     if (tree < 0)
         return -1;
     struct stat wanted, found;
@@ -56,28 +53,29 @@ int mount_clone_foreign(int fd)
     return -1;
 }
 
-/* Private, because what the host mounts there later would arrive without these flags. */
+/* Also makes the mount private: what the host mounts there later would come without its flags. */
+void mount_change(int mount, int at_flags, unsigned set, unsigned clear, const char *name)
+{
+    struct mount_attr change = {.attr_set = set, .attr_clr = clear, .propagation = MS_PRIVATE};
+    if (syscall(SYS_mount_setattr, mount, "", AT_EMPTY_PATH | at_flags, &change, sizeof change) < 0)
+        fail_errno(errno == EINVAL ? "%s is not a mount point" : "cannot remount %s", name);
+}
+
 void mount_restrict(int tree, unsigned op_flags, const char *name)
 {
-    struct mount_attr change = {
-        .attr_set = MOUNT_ATTR_NOSUID | (op_flags & OP_DEVICES ? 0 : MOUNT_ATTR_NODEV) |
-                    (op_flags & OP_READ_ONLY ? MOUNT_ATTR_RDONLY : 0),
-        .propagation = MS_PRIVATE,
-    };
-    MUST(syscall(SYS_mount_setattr, tree, "", AT_EMPTY_PATH | AT_RECURSIVE, &change, sizeof change),
-         "cannot set the mount flags of %s", name);
+    unsigned set = MOUNT_ATTR_NOSUID | (op_flags & OP_DEVICES ? 0 : MOUNT_ATTR_NODEV) |
+                   (op_flags & OP_READ_ONLY ? MOUNT_ATTR_RDONLY : 0);
+    mount_change(tree, AT_RECURSIVE, set, 0, name);
 }
 
 /* Mounts tree on path in dir, or on dir itself if path is empty. */
 void mount_attach(int tree, int dir, const char *path, const char *name)
 {
-    MUST(syscall(SYS_move_mount, tree, "", dir, path,
-                 MOVE_MOUNT_F_EMPTY_PATH | MOVE_MOUNT_T_EMPTY_PATH),
-         "cannot mount on %s", name);
+    unsigned flags = MOVE_MOUNT_F_EMPTY_PATH | MOVE_MOUNT_T_EMPTY_PATH;
+    MUST(syscall(SYS_move_mount, tree, "", dir, path, flags), "cannot mount on %s", name);
 }
 
-/* A source as an absolute path, since set-up has left the caller's folder. Valid until the next
- * call. */
+/* A source as an absolute path, valid until the next call: set-up has left the caller's folder. */
 const char *mount_host_path(const struct request *request, const char *path)
 {
     static char joined[PATH_MAX];

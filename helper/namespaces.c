@@ -1,7 +1,6 @@
 /* Creates the namespaces and sets up all of them but the mounts. */
 #include "helper.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <net/if.h>
 #include <sched.h>

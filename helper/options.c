@@ -1,7 +1,6 @@
 /* Parses the arguments into a request. Options for the environment take effect at once. */
 #include "helper.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <sched.h>
@@ -13,103 +12,85 @@
 #include <unistd.h>
 
 #define ALL_NAMESPACES (CLONE_NEWIPC | CLONE_NEWPID | CLONE_NEWNET | CLONE_NEWUTS | CLONE_NEWCGROUP)
+#define TRY_USER 1U /* among CLONE_NEW* flags */
 
-enum setting {
-    SET_ARGS = OP_REMOUNT_RO + 1,
-    SET_UNSHARE,
-    SET_UNSHARE_TRY_USER,
-    SET_SHARE_NET,
-    SET_DISABLE_USERNS,
-    SET_UID,
-    SET_GID,
-    SET_HOSTNAME,
-    SET_CHDIR,
-    SET_ENV,
-    SET_UNSET_ENV,
-    SET_CLEAR_ENV,
-    SET_ARGV0,
-    SET_SECCOMP,
-    SET_CAP_DROP,
-    SET_NEW_SESSION,
-    SET_DIE_WITH_PARENT,
-    SET_AS_PID_1,
-    SET_STATUS_FD,
-    SET_PERMS,
-    SET_SIZE,
-    SET_HELP,
-    SET_VERSION,
-};
+/* The request so far, and the options that wait for the next operation. */
+static struct request *request;
+static struct {
+    size_t layers;
+    const char *perms, *size;
+} pending;
+
+struct option;
+typedef void handler(const struct option *option, char **args);
+static handler add_op, add_layer, set_perms, set_size, set_flag, set_text, set_id, unshare_some,
+    share_net, set_environment, set_filter, set_status_fd, check_capability, read_args, show;
+
+#define OP(op, op_flags, perms) add_op, .run = (op), .flags = (op_flags), .mode = (perms)
+#define FIELD(name) .field = offsetof(struct request, name)
 
 static const struct option {
     const char *name;
     const char *operands; /* their names, each after a space */
-    int action;           /* an op_kind or a setting */
-    unsigned flags;       /* of the operation, or the namespaces to unshare */
-    mode_t mode;          /* the default, if --perms applies */
+    handler *handle;
+    op_function *run;
+    unsigned flags; /* of the operation, or the namespaces to unshare */
+    mode_t mode;    /* the default, if --perms applies */
+    size_t field;   /* where in the request the value goes */
 } options[] = {
-    {"--ro-bind", " SRC DEST", OP_BIND, OP_READ_ONLY, 0},
-    {"--bind", " SRC DEST", OP_BIND, 0, 0},
-    {"--dev-bind", " SRC DEST", OP_BIND, OP_DEVICES, 0},
-    {"--ro-bind-try", " SRC DEST", OP_BIND, OP_READ_ONLY | OP_OPTIONAL, 0},
-    {"--bind-try", " SRC DEST", OP_BIND, OP_OPTIONAL, 0},
-    {"--dev-bind-try", " SRC DEST", OP_BIND, OP_DEVICES | OP_OPTIONAL, 0},
-    {"--ro-bind-fd", " FD DEST", OP_BIND_FD, OP_READ_ONLY, 0},
-    {"--bind-fd", " FD DEST", OP_BIND_FD, 0, 0},
-    {"--ro-bind-data", " FD DEST", OP_BIND_DATA, OP_READ_ONLY, 0600},
-    {"--bind-data", " FD DEST", OP_BIND_DATA, 0, 0600},
-    {"--file", " FD DEST", OP_FILE, 0, 0666},
-    {"--dir", " DEST", OP_DIR, 0, 0755},
-    {"--symlink", " TARGET DEST", OP_SYMLINK, 0, 0},
-    {"--mount-symlink", " TARGET DEST", OP_MOUNT_SYMLINK, OP_READ_ONLY, 0},
-    {"--tmpfs", " DEST", OP_TMPFS, 0, 0755},
-    {"--proc", " DEST", OP_PROC, 0, 0},
-    {"--dev", " DEST", OP_DEV, 0, 0},
-    {"--overlay-src", " SRC", OP_OVERLAY_SRC, 0, 0},
-    {"--overlay", " RWSRC WORKDIR DEST", OP_OVERLAY, 0, 0},
-    {"--tmp-overlay", " DEST", OP_OVERLAY, 0, 0},
-    {"--ro-overlay", " DEST", OP_OVERLAY, OP_READ_ONLY, 0},
-    {"--chmod", " OCTAL DEST", OP_CHMOD, 0, 0},
-    {"--remount-ro", " DEST", OP_REMOUNT_RO, 0, 0},
-    {"--perms", " OCTAL", SET_PERMS, 0, 0},
-    {"--size", " BYTES", SET_SIZE, 0, 0},
-    {"--unshare-all", "", SET_UNSHARE_TRY_USER, ALL_NAMESPACES, 0},
-    {"--unshare-user", "", SET_UNSHARE, CLONE_NEWUSER, 0},
-    {"--unshare-user-try", "", SET_UNSHARE_TRY_USER, 0, 0},
-    {"--unshare-ipc", "", SET_UNSHARE, CLONE_NEWIPC, 0},
-    {"--unshare-pid", "", SET_UNSHARE, CLONE_NEWPID, 0},
-    {"--unshare-net", "", SET_UNSHARE, CLONE_NEWNET, 0},
-    {"--unshare-uts", "", SET_UNSHARE, CLONE_NEWUTS, 0},
-    {"--unshare-cgroup", "", SET_UNSHARE, CLONE_NEWCGROUP, 0},
-    /* Every supported kernel accepts this namespace, so there is nothing to try. */
-    {"--unshare-cgroup-try", "", SET_UNSHARE, CLONE_NEWCGROUP, 0},
-    {"--share-net", "", SET_SHARE_NET, 0, 0},
-    {"--disable-userns", "", SET_DISABLE_USERNS, 0, 0},
-    {"--uid", " UID", SET_UID, 0, 0},
-    {"--gid", " GID", SET_GID, 0, 0},
-    {"--hostname", " NAME", SET_HOSTNAME, 0, 0},
-    {"--chdir", " DIR", SET_CHDIR, 0, 0},
-    {"--setenv", " VAR VALUE", SET_ENV, 0, 0},
-    {"--unsetenv", " VAR", SET_UNSET_ENV, 0, 0},
-    {"--clearenv", "", SET_CLEAR_ENV, 0, 0},
-    {"--argv0", " VALUE", SET_ARGV0, 0, 0},
-    {"--seccomp", " FD", SET_SECCOMP, 0, 0},
-    {"--cap-drop", " CAP", SET_CAP_DROP, 0, 0},
-    {"--new-session", "", SET_NEW_SESSION, 0, 0},
-    {"--die-with-parent", "", SET_DIE_WITH_PARENT, 0, 0},
-    {"--as-pid-1", "", SET_AS_PID_1, 0, 0},
-    {"--json-status-fd", " FD", SET_STATUS_FD, 0, 0},
-    {"--args", " FD", SET_ARGS, 0, 0},
-    {"--help", "", SET_HELP, 0, 0},
-    {"--version", "", SET_VERSION, 0, 0},
-};
-
-/* The request so far, and the options that wait for the next operation. */
-struct parser {
-    struct request *request;
-    size_t op_room, layers;
-    bool has_perms;
-    mode_t perms;
-    const char *size;
+    {"--ro-bind", " SRC DEST", OP(op_bind, OP_READ_ONLY, 0)},
+    {"--bind", " SRC DEST", OP(op_bind, 0, 0)},
+    {"--dev-bind", " SRC DEST", OP(op_bind, OP_DEVICES, 0)},
+    {"--ro-bind-try", " SRC DEST", OP(op_bind, OP_READ_ONLY | OP_OPTIONAL, 0)},
+    {"--bind-try", " SRC DEST", OP(op_bind, OP_OPTIONAL, 0)},
+    {"--dev-bind-try", " SRC DEST", OP(op_bind, OP_DEVICES | OP_OPTIONAL, 0)},
+    {"--ro-bind-fd", " FD DEST", OP(op_bind_fd, OP_READ_ONLY, 0)},
+    {"--bind-fd", " FD DEST", OP(op_bind_fd, 0, 0)},
+    {"--ro-bind-data", " FD DEST", OP(op_bind_data, OP_READ_ONLY, 0600)},
+    {"--bind-data", " FD DEST", OP(op_bind_data, 0, 0600)},
+    {"--file", " FD DEST", OP(op_file, 0, 0666)},
+    {"--dir", " DEST", OP(op_dir, 0, 0755)},
+    {"--symlink", " TARGET DEST", OP(op_symlink, 0, 0)},
+    {"--mount-symlink", " TARGET DEST", OP(op_mount_symlink, OP_READ_ONLY, 0)},
+    {"--tmpfs", " DEST", OP(op_tmpfs, 0, 0755)},
+    {"--proc", " DEST", OP(op_proc, 0, 0)},
+    {"--dev", " DEST", OP(op_dev, 0, 0)},
+    {"--overlay-src", " SRC", .handle = add_layer},
+    {"--overlay", " RWSRC WORKDIR DEST", OP(op_overlay, 0, 0)},
+    {"--tmp-overlay", " DEST", OP(op_overlay, 0, 0)},
+    {"--ro-overlay", " DEST", OP(op_overlay, OP_READ_ONLY, 0)},
+    {"--chmod", " OCTAL DEST", OP(op_chmod, 0, 0)},
+    {"--remount-ro", " DEST", OP(op_remount_ro, 0, 0)},
+    {"--perms", " OCTAL", .handle = set_perms},
+    {"--size", " BYTES", .handle = set_size},
+    {"--unshare-all", "", unshare_some, .flags = ALL_NAMESPACES | TRY_USER},
+    {"--unshare-user", "", unshare_some, .flags = CLONE_NEWUSER},
+    {"--unshare-user-try", "", unshare_some, .flags = TRY_USER},
+    {"--unshare-ipc", "", unshare_some, .flags = CLONE_NEWIPC},
+    {"--unshare-pid", "", unshare_some, .flags = CLONE_NEWPID},
+    {"--unshare-net", "", unshare_some, .flags = CLONE_NEWNET},
+    {"--unshare-uts", "", unshare_some, .flags = CLONE_NEWUTS},
+    {"--unshare-cgroup", "", unshare_some, .flags = CLONE_NEWCGROUP},
+    {"--unshare-cgroup-try", "", unshare_some, .flags = CLONE_NEWCGROUP},
+    {"--share-net", "", .handle = share_net},
+    {"--disable-userns", "", set_flag, FIELD(disable_userns)},
+    {"--uid", " UID", set_id, FIELD(uid)},
+    {"--gid", " GID", set_id, FIELD(gid)},
+    {"--hostname", " NAME", set_text, FIELD(hostname)},
+    {"--chdir", " DIR", set_text, FIELD(chdir)},
+    {"--setenv", " VAR VALUE", .handle = set_environment},
+    {"--unsetenv", " VAR", .handle = set_environment},
+    {"--clearenv", "", .handle = set_environment},
+    {"--argv0", " VALUE", set_text, FIELD(argv0)},
+    {"--seccomp", " FD", .handle = set_filter},
+    {"--cap-drop", " CAP", .handle = check_capability},
+    {"--new-session", "", set_flag, FIELD(new_session)},
+    {"--die-with-parent", "", set_flag, FIELD(die_with_parent)},
+    {"--as-pid-1", "", set_flag, FIELD(as_pid_1)},
+    {"--json-status-fd", " FD", .handle = set_status_fd},
+    {"--args", " FD", .handle = read_args},
+    {"--help", "", .handle = show},
+    {"--version", "", .handle = show},
 };
 
 static uintmax_t parse_number(const char *option, const char *text, int base, uintmax_t most)
@@ -132,19 +113,123 @@ static int parse_fd(const char *option, const char *text)
     return fd;
 }
 
-static void parse_filter(struct sock_fprog *filter, const char *option, const char *text)
+static int count_operands(const struct option *option)
 {
-    size_t size, unit = sizeof(struct sock_filter);
-    free(filter->filter);
-    filter->filter =
-        (void *)fd_read_all(parse_fd(option, text), BPF_MAXINSNS * unit, &size, option);
-    if (size == 0 || size % unit)
-        fail("%s: %zu bytes are not a compiled BPF program", option, size);
-    filter->len = (unsigned short)(size / unit);
+    int count = 0;
+    for (const char *c = option->operands; *c; c++)
+        count += *c == ' ';
+    return count;
 }
 
-static _Noreturn void print_and_exit(bool help)
+static void append(struct op op)
 {
+    if (request->op_count == MAX_OPS)
+        fail("more than %d file system options", MAX_OPS);
+    request->ops[request->op_count++] = op;
+}
+
+static void add_op(const struct option *option, char **args)
+{
+    int count = count_operands(option);
+    const char *perms = option->run == op_chmod ? args[0] : pending.perms;
+    mode_t mode = option->mode ? option->mode : 0755;
+    if (option->run == op_overlay && pending.layers < (option->flags & OP_READ_ONLY ? 2 : 1))
+        fail("%s needs %s --overlay-src before it", option->name, option->flags ? "two" : "an");
+    append((struct op){
+        .run = option->run,
+        .flags = option->flags,
+        .source = count > 1 ? args[0] : NULL,
+        .workdir = count > 2 ? args[1] : NULL,
+        .dest = args[count - 1],
+        .size = pending.size,
+        .fd = strncmp(option->operands, " FD", 3) == 0 ? parse_fd(option->name, args[0]) : -1,
+        .mode = perms ? (mode_t)parse_number("a mode", perms, 8, 07777) : mode,
+        .layers = pending.layers,
+    });
+    memset(&pending, 0, sizeof pending);
+}
+
+static void add_layer(const struct option *option, char **args)
+{
+    if (++pending.layers > MAX_LAYERS)
+        fail("more than %d %s for one overlay", MAX_LAYERS, option->name);
+    append((struct op){.source = args[0], .fd = -1});
+}
+
+static void set_perms(const struct option *option UNUSED, char **args)
+{
+    pending.perms = args[0];
+}
+
+static void set_size(const struct option *option, char **args)
+{
+    if (parse_number(option->name, args[0], 10, SIZE_MAX / 2) == 0)
+        fail("%s must be more than 0", option->name);
+    pending.size = args[0] + strspn(args[0], "0"); /* the kernel would read 010 as octal */
+}
+
+static void set_flag(const struct option *option, char **args UNUSED)
+{
+    *((bool *)request + option->field) = true;
+}
+
+static void set_text(const struct option *option, char **args)
+{
+    memcpy((char *)request + option->field, args, sizeof *args);
+}
+
+static void set_id(const struct option *option, char **args)
+{
+    id_t id = (id_t)parse_number(option->name, args[0], 10, UINT32_MAX - 1);
+    memcpy((char *)request + option->field, &id, sizeof id);
+}
+
+static void unshare_some(const struct option *option, char **args UNUSED)
+{
+    request->try_userns |= option->flags & TRY_USER;
+    request->namespaces |= option->flags & ~TRY_USER;
+}
+
+static void share_net(const struct option *option UNUSED, char **args UNUSED)
+{
+    request->namespaces &= ~(unsigned)CLONE_NEWNET;
+}
+
+static void set_environment(const struct option *option, char **args)
+{
+    int count = count_operands(option);
+    if (count == 0)
+        clearenv();
+    else
+        MUST(count == 1 ? unsetenv(args[0]) : setenv(args[0], args[1], 1), "%s", option->name);
+}
+
+static void set_filter(const struct option *option, char **args)
+{
+    size_t size, unit = sizeof(struct sock_filter);
+    int fd = parse_fd(option->name, args[0]);
+    void *code = fd_read_all(fd, BPF_MAXINSNS * unit, &size, option->name);
+    if (size == 0 || size % unit)
+        fail("%s: %zu bytes are not a compiled BPF program", option->name, size);
+    free(request->filter.filter);
+    request->filter = (struct sock_fprog){(unsigned short)(size / unit), code};
+}
+
+static void set_status_fd(const struct option *option, char **args)
+{
+    request->status_fd = parse_fd(option->name, args[0]);
+}
+
+/* Every capability is dropped in any case. */
+static void check_capability(const struct option *option, char **args)
+{
+    if (strcasecmp(args[0], "ALL") != 0 && cap_from_name(args[0], &(cap_value_t){0}) < 0)
+        fail("%s: unknown capability '%s'", option->name, args[0]);
+}
+
+static void show(const struct option *option, char **args UNUSED)
+{
+    bool help = strcmp(option->name, "--help") == 0;
     puts(help ? "Usage: box-helper [OPTION...] [--] COMMAND [ARG...]\n"
                 "Run COMMAND in a new, empty root. box-helper(1) explains these options:\n"
               : "box-helper " BOX_VERSION);
@@ -155,160 +240,41 @@ static _Noreturn void print_and_exit(bool help)
 }
 
 /* Fails if an option that modifies the next operation stands before one it does not apply to. */
-static void check_pending(const struct parser *parser, int action, bool takes_perms)
+static void check_pending(const struct option *next)
 {
-    if (parser->has_perms && !takes_perms && action != SET_SIZE)
+    if (pending.perms && !next->mode && next->handle != set_size)
         fail("--perms must be followed by --dir, --tmpfs, --file or --[ro-]bind-data");
-    if (parser->size && action != OP_TMPFS && action != SET_PERMS)
+    if (pending.size && next->run != op_tmpfs && next->handle != set_perms)
         fail("--size must be followed by --tmpfs");
-    if (parser->layers && action != OP_OVERLAY_SRC && action != OP_OVERLAY)
+    if (pending.layers && next->run != op_overlay && next->handle != add_layer)
         fail("--overlay-src must be followed by --overlay, --tmp-overlay or --ro-overlay");
 }
 
-static struct op *append_op(struct parser *parser)
-{
-    struct request *request = parser->request;
-    if (request->op_count == MAX_OPS)
-        fail("more than %d file system options", MAX_OPS);
-    if (request->op_count == parser->op_room) {
-        parser->op_room = parser->op_room ? 2 * parser->op_room : 64;
-        request->ops = reallocarray(request->ops, parser->op_room, sizeof *request->ops);
-        if (!request->ops)
-            fail("out of memory");
-    }
-    return &request->ops[request->op_count++];
-}
-
-static void add_op(struct parser *parser, const struct option *option, char **args, int count)
-{
-    struct op *op = append_op(parser);
-    *op = (struct op){
-        .kind = (enum op_kind)option->action,
-        .flags = option->flags,
-        .source = count > 1 || option->action == OP_OVERLAY_SRC ? args[0] : NULL,
-        .workdir = count > 2 ? args[1] : NULL,
-        .dest = args[count - 1],
-        .size = parser->size,
-        .fd = strncmp(option->operands, " FD", 3) == 0 ? parse_fd(option->name, args[0]) : -1,
-        .mode = parser->has_perms ? parser->perms : (option->mode ? option->mode : 0755),
-        .layers = parser->layers,
-    };
-    if (op->kind == OP_CHMOD)
-        op->mode = (mode_t)parse_number(option->name, args[0], 8, 07777);
-    if (op->kind == OP_OVERLAY && op->layers < (op->flags & OP_READ_ONLY ? 2 : 1))
-        fail("%s needs %s --overlay-src before it", option->name, op->flags ? "two" : "an");
-    parser->layers = op->kind == OP_OVERLAY_SRC ? parser->layers + 1 : 0;
-    if (parser->layers > MAX_LAYERS)
-        fail("more than %d --overlay-src for one overlay", MAX_LAYERS);
-    parser->has_perms = false;
-    parser->size = NULL;
-}
-
-static void apply_setting(struct parser *parser, const struct option *option, char **args)
-{
-    struct request *request = parser->request;
-    const char *name = option->name;
-    switch ((enum setting)option->action) {
-    case SET_UNSHARE_TRY_USER:
-        request->try_userns = true;
-        request->namespaces |= option->flags;
-        break;
-    case SET_UNSHARE:
-        request->namespaces |= option->flags;
-        break;
-    case SET_SHARE_NET:
-        request->namespaces &= ~(unsigned)CLONE_NEWNET;
-        break;
-    case SET_DISABLE_USERNS:
-        request->disable_userns = true;
-        break;
-    case SET_UID:
-        request->uid = (uid_t)parse_number(name, args[0], 10, UINT32_MAX - 1);
-        break;
-    case SET_GID:
-        request->gid = (gid_t)parse_number(name, args[0], 10, UINT32_MAX - 1);
-        break;
-    case SET_HOSTNAME:
-        request->hostname = args[0];
-        break;
-    case SET_CHDIR:
-        request->chdir = args[0];
-        break;
-    case SET_ENV:
-        MUST(setenv(args[0], args[1], 1), "%s %s", name, args[0]);
-        break;
-    case SET_UNSET_ENV:
-        MUST(unsetenv(args[0]), "%s %s", name, args[0]);
-        break;
-    case SET_CLEAR_ENV:
-        clearenv();
-        break;
-    case SET_ARGV0:
-        request->argv0 = args[0];
-        break;
-    case SET_SECCOMP:
-        parse_filter(&request->filter, name, args[0]);
-        break;
-    case SET_CAP_DROP: /* all are dropped in any case */
-        if (strcasecmp(args[0], "ALL") != 0 && cap_from_name(args[0], &(cap_value_t){0}) < 0)
-            fail("%s: unknown capability '%s'", name, args[0]);
-        break;
-    case SET_NEW_SESSION:
-        request->new_session = true;
-        break;
-    case SET_DIE_WITH_PARENT:
-        request->die_with_parent = true;
-        break;
-    case SET_AS_PID_1:
-        request->as_pid_1 = true;
-        break;
-    case SET_STATUS_FD:
-        request->status_fd = parse_fd(name, args[0]);
-        break;
-    case SET_PERMS:
-        parser->perms = (mode_t)parse_number(name, args[0], 8, 07777);
-        parser->has_perms = true;
-        break;
-    case SET_SIZE:
-        if (parse_number(name, args[0], 10, SIZE_MAX / 2) == 0)
-            fail("%s must be more than 0", name);
-        parser->size = args[0] + strspn(args[0], "0"); /* the kernel would read 010 as octal */
-        break;
-    case SET_ARGS:
-        fail("%s cannot stand in the data of another %s", name, name);
-    case SET_HELP:
-    case SET_VERSION:
-        print_and_exit(option->action == SET_HELP);
-    }
-}
-
 /* Takes one option with its operands, and returns what follows. */
-static char **parse_option(struct parser *parser, char **args)
+static char **parse_option(char **args, bool from_file)
 {
     const struct option *option = options;
     while (strcmp(option->name, args[0]) != 0)
         if (++option == options + COUNT(options))
             fail("unsupported option %s (--help lists the supported ones)", args[0]);
-    int count = 0;
-    for (const char *c = option->operands; *c; c++)
-        if (*c == ' ' && !args[++count])
+    int count = count_operands(option);
+    for (int i = 1; i <= count; i++)
+        if (!args[i])
             fail("%s takes%s", option->name, option->operands);
-    int action = option->action;
-    if (parser->request->setuid && (action == OP_OVERLAY || action == SET_UID || action == SET_GID))
+    if (request->setuid && (option->run == op_overlay || option->handle == set_id))
         fail("%s is not available when box-helper is setuid", option->name);
-    check_pending(parser, action, option->mode != 0);
-    if (action < SET_ARGS)
-        add_op(parser, option, args + 1, count);
-    else
-        apply_setting(parser, option, args + 1);
+    if (from_file && option->handle == read_args)
+        fail("--args cannot stand in the data of another --args");
+    check_pending(option);
+    option->handle(option, args + 1);
     return args + 1 + count;
 }
 
 /* The request points into the data, which therefore stays allocated. */
-static void parse_args_file(struct parser *parser, const char *fd)
+static void read_args(const struct option *option, char **args)
 {
     size_t size, count = 0;
-    char *data = fd_read_all(parse_fd("--args", fd), MAX_ARGS_BYTES, &size, "--args");
+    char *data = fd_read_all(parse_fd(option->name, args[0]), MAX_ARGS_BYTES, &size, option->name);
     for (char *word = data; word < data + size; word += strlen(word) + 1)
         count++;
     char **words = calloc(count + 1, sizeof *words);
@@ -317,12 +283,12 @@ static void parse_args_file(struct parser *parser, const char *fd)
     for (size_t i = 0; i < count; i++, data += strlen(data) + 1)
         words[i] = data;
     for (char **rest = words; *rest;)
-        rest = parse_option(parser, rest);
+        rest = parse_option(rest, true);
     free(words);
 }
 
 /* Checks the options against each other, and settles whether to create a user namespace. */
-static void settle(struct request *request)
+static void settle(void)
 {
     if (request->disable_userns && !(request->namespaces & CLONE_NEWUSER))
         fail("--disable-userns needs --unshare-user");
@@ -341,25 +307,15 @@ static void settle(struct request *request)
         request->namespaces &= ~(unsigned)CLONE_NEWUSER;
 }
 
-void options_parse(struct request *request, char **argv)
+void options_parse(struct request *into, char **argv)
 {
-    struct parser parser = {.request = request};
+    request = into;
     request->status_fd = -1;
-    while (*argv && argv[0][0] == '-') {
-        if (strcmp(*argv, "--") == 0) {
-            argv++;
-            break;
-        }
-        if (strcmp(*argv, "--args") == 0 && argv[1]) {
-            parse_args_file(&parser, argv[1]);
-            argv += 2;
-        } else {
-            argv = parse_option(&parser, argv);
-        }
-    }
-    check_pending(&parser, SET_HELP, false);
-    if (!*argv)
+    while (*argv && argv[0][0] == '-' && strcmp(*argv, "--") != 0)
+        argv = parse_option(argv, false);
+    check_pending(&(struct option){0});
+    request->command = *argv && strcmp(*argv, "--") == 0 ? argv + 1 : argv;
+    if (!request->command[0])
         fail("no command to run (see --help)");
-    request->command = argv;
-    settle(request);
+    settle();
 }

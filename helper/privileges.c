@@ -1,7 +1,6 @@
 /* Gives up capabilities. */
 #include "helper.h"
 
-#include <errno.h>
 #include <sys/capability.h>
 #include <sys/prctl.h>
 
