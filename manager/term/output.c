@@ -1,0 +1,122 @@
+#include "term/output.h"
+
+#include "term/query.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* In UTF-8, the one-character forms of `ESC ]` and `ESC \` are these bytes after the lead. */
+enum {
+    C1_LEAD = 0xc2,
+    C1_ST = 0x9c,
+    C1_OSC = 0x9d
+};
+
+struct term_output {
+    term_watcher *watcher;
+    void *data;
+    bool open;       /* the terminal is inside a sequence */
+    bool after_lead; /* the last byte that it got is C1_LEAD */
+    bool dropping;   /* the rest of a long string */
+    struct modes modes;
+    struct scanner scanner;
+};
+
+struct term_output *term_output_new(void)
+{
+    return xalloc(sizeof(struct term_output));
+}
+
+void term_output_free(struct term_output *output)
+{
+    free(output);
+}
+
+/* A long string is judged by its head, so one whose head does not show its purpose counts. */
+static bool reads_clipboard(const struct token *token)
+{
+    if (token->kind != TOKEN_STRING || token->final != ']')
+        return false;
+    const char *payload = strchr(token->text, ';');
+    bool undecided = token->is_long && (!payload || strlen(payload) < 16);
+    if (token->command == 52)
+        return undecided || strchr(token->text, '?');
+    if (token->command == 5522)
+        return undecided || memmem(token->text, strcspn(token->text, ";"), "type=read", 9);
+    return token->is_long && strlen(token->text) < 16;
+}
+
+/* Some terminals take U+009D for `ESC ]`. No program relies on it, so it is made harmless. */
+static void defuse_c1(struct term_output *output, char *bytes, size_t len)
+{
+    for (char *at = bytes; (at = memchr(at, C1_OSC, len - (size_t)(at - bytes))); at++)
+        if (at > bytes ? (unsigned char)at[-1] == C1_LEAD : output->after_lead)
+            *at = (char)C1_ST;
+    output->after_lead = (unsigned char)bytes[len - 1] == C1_LEAD;
+}
+
+static void pass(struct term_output *output, const struct token *token, struct buf *out)
+{
+    buf_add(out, token->bytes, token->len);
+    if (token->kind == TOKEN_CSI)
+        output->after_lead = false;
+    else
+        defuse_c1(output, out->data + out->len - token->len, token->len);
+    output->open = token->open;
+    modes_track(&output->modes, token);
+    if (output->watcher)
+        output->watcher(output->data, token, out);
+}
+
+/* Ends what the terminal has begun to read. The scanner holds back or drops bytes that would have
+ * ended it, and what comes in their place must not continue it. */
+static void close_sequence(struct term_output *output, struct buf *out)
+{
+    buf_add_text(out, "\033\\");
+    output->open = output->after_lead = false;
+}
+
+void term_output_feed(struct term_output *output, const char *bytes, size_t len, struct buf *out)
+{
+    const char *end = bytes + len;
+    for (const struct token *token; (token = scan_next(&output->scanner, &bytes, end));) {
+        if (token->kind != TOKEN_MORE)
+            output->dropping = reads_clipboard(token);
+        if (output->dropping)
+            continue;
+        if (output->open ? token->kind == TOKEN_TEXT || query_is(token)
+                         : output->after_lead && query_is(token))
+            close_sequence(output, out);
+        pass(output, token, out);
+    }
+}
+
+void term_output_undo(const struct term_output *output, struct buf *out)
+{
+    if (output->open)
+        buf_add_text(out, "\033\\");
+    modes_undo(&output->modes, out);
+}
+
+void term_output_redo(const struct term_output *output, struct buf *out)
+{
+    modes_redo(&output->modes, out);
+    if (!output->dropping)
+        scan_rejoin(&output->scanner, out);
+}
+
+void term_output_resized(struct term_output *output)
+{
+    modes_resized(&output->modes);
+}
+
+const struct modes *term_output_modes(const struct term_output *output)
+{
+    return &output->modes;
+}
+
+void term_output_watch(struct term_output *output, term_watcher *watcher, void *data)
+{
+    output->watcher = watcher;
+    output->data = data;
+}
