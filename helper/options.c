@@ -163,9 +163,9 @@ static void set_perms(const struct option *option UNUSED, char **args)
 
 static void set_size(const struct option *option, char **args)
 {
-    if (parse_number(option->name, args[0], 10, SIZE_MAX / 2) == 0)
+    if (parse_number(option->name, args[0], 0, SIZE_MAX / 2) == 0)
         fail("%s must be more than 0", option->name);
-    pending.size = args[0] + strspn(args[0], "0"); /* the kernel would read 010 as octal */
+    pending.size = args[0];
 }
 
 static void set_flag(const struct option *option, char **args UNUSED)
