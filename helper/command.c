@@ -22,18 +22,11 @@ static void enter_folder(const struct request *request)
     MUST(setenv("PWD", folder, 1), "cannot set PWD");
 }
 
-static void load_filter(const struct request *request)
-{
-    if (request->filter.len)
-        MUST(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &request->filter, 0, 0),
-             "cannot load the seccomp filter");
-}
-
-/* PID 1: reports the command's status at once, and stays until every process has gone. */
-static _Noreturn void reap(const struct request *request, pid_t command, int channel)
+/* PID 1: reports the command's status at once, and stays until every process has gone. It runs
+ * without the filter, which could deny it these calls; nothing inside can trace it. */
+static _Noreturn void reap(pid_t command, int channel)
 {
     fd_close_others(&channel, 1);
-    load_filter(request);
     int status, code = 1;
     for (pid_t ended; (ended = wait(&status)) > 0;) {
         if (ended != command)
@@ -57,12 +50,14 @@ void command_run(const struct request *request, int channel)
         MUST(prctl(PR_SET_DUMPABLE, 0, 0, 0, 0), "cannot forbid tracing");
         pid_t command = MUST(fork(), "cannot fork");
         if (command > 0)
-            reap(request, command, channel);
+            reap(command, channel);
     }
     const char *program = request->command[0];
     if (request->argv0)
         request->command[0] = (char *)request->argv0;
-    load_filter(request);
+    if (request->filter.len)
+        MUST(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &request->filter, 0, 0),
+             "cannot load the seccomp filter");
     execvp(program, request->command);
     fail_errno("cannot run %s", program);
 }
