@@ -168,6 +168,8 @@ static void answer_string(const struct token *token, const struct modes *modes, 
         unsigned index = MODES_PALETTE + (unsigned)token->command - 10;
         for (; *text == '?' && index < MODES_COLORS; text += text[1] == ';' ? 2 : 1)
             answer_color(token, modes, index++, out);
+    } else if (token->command == 7501) { /* box shows a program's status in its menu */
+        buf_add_text(out, "\033]7501;?\033\\");
     } else if (token->command == 4) {
         for (char *rest;; text = rest + (rest[2] == ';' ? 3 : 2)) {
             unsigned long index = strtoul(text, &rest, 10);

@@ -1,0 +1,34 @@
+/* The user's terminal during an attachment. It knows the modes that went by, so it can be put
+ * back without the supervisor's help. */
+#pragma once
+
+#include "term/output.h"
+
+#include <termios.h>
+
+struct display {
+    int fd; /* for writing */
+    struct termios found;
+    struct term_output *output; /* NULL while the terminal is the user's own */
+    struct buf unwritten;
+    size_t written; /* how much of that has been written after all */
+    bool drawn;     /* on the primary screen */
+    bool mid_line;  /* the cursor may not be at the start of a line there */
+};
+
+/* Takes the terminal over: raw, with its title saved. Sets errno. */
+int display_enter(struct display *display);
+
+/* Queues the program's output. */
+void display_show(struct display *display, const char *bytes, size_t len);
+
+/* Writes what the terminal takes at once. -1 if it is gone. */
+int display_flush(struct display *display);
+
+static inline bool display_is_busy(const struct display *display)
+{
+    return display->unwritten.len > 0;
+}
+
+/* Gives the terminal back as it was found, unless that has been done. */
+void display_leave(struct display *display);

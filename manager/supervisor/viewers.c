@@ -1,0 +1,380 @@
+/* The clients that view the terminal, and how each is kept up with the program.
+ *
+ * The program runs at the pace of its fastest viewer. One that falls far behind that, or takes
+ * nothing for a while, is dropped: it gets no output until it has drained, and then a drawing. */
+#include "supervisor/terminal_parts.h"
+
+#include "base/io.h"
+#include "base/json.h"
+#include "session/view_protocol.h"
+#include "term/keys.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/param.h>
+
+enum {
+    VIEWERS_MAX = 64,
+    MESSAGE_MAX = 64 << 10,
+    BEHIND_BYTES = 64 << 10,
+    DROP_BYTES = 4 << 20,
+    STALL_SECONDS = 1,
+};
+
+struct viewer {
+    TAILQ_ENTRY(viewer) next;
+    struct terminal *terminal;
+    struct link *link; /* NULL once it has left, until its drawings have come */
+    struct winsize size;
+    bool read_only;
+    bool away;            /* its process is stopped */
+    bool dropped;         /* it gets no output until it has drained */
+    bool missed;          /* there was output while it was away */
+    bool stalled;         /* nothing waits for it */
+    bool progressed;      /* since the stall timer was set */
+    size_t queued;        /* at that time */
+    unsigned drawings;    /* that box-screen still owes it; only the last counts */
+    size_t drawing_bytes; /* in its queue, which do not count as falling behind */
+    struct buf held;      /* output that follows the drawing */
+};
+
+static struct viewer *first(const struct terminal *terminal)
+{
+    return TAILQ_FIRST(&terminal->viewers);
+}
+
+static bool is_live(const struct viewer *viewer)
+{
+    return !viewer->away && !viewer->dropped;
+}
+
+static size_t lag(const struct viewer *viewer)
+{
+    return link_queued(viewer->link) + viewer->held.len;
+}
+
+static void send_output(struct viewer *viewer, const char *bytes, size_t len)
+{
+    if (viewer->drawings) {
+        buf_add(&viewer->held, bytes, len);
+        return;
+    }
+    for (size_t at = 0; at < len; at += MESSAGE_MAX)
+        link_send(viewer->link, MSG_VIEW_OUTPUT, bytes + at, MIN(len - at, MESSAGE_MAX));
+}
+
+static void send_modes(struct viewer *viewer,
+                       void (*write)(const struct term_output *, struct buf *))
+{
+    autobuf struct buf bytes = {0};
+    write(viewer->terminal->output, &bytes);
+    send_output(viewer, bytes.data, bytes.len);
+}
+
+static void drop(struct viewer *viewer)
+{
+    send_modes(viewer, term_output_undo);
+    viewer->dropped = true;
+}
+
+static void on_drained(void *owner, struct link *link);
+
+static void on_drawing(void *data, const char *drawing, size_t len)
+{
+    struct viewer *viewer = data;
+    if (--viewer->drawings)
+        return;
+    autobuf struct buf held = viewer->held;
+    viewer->held = (struct buf){0};
+    if (!viewer->link) {
+        free(viewer);
+        return;
+    }
+    send_output(viewer, drawing, len);
+    send_output(viewer, held.data, held.len);
+    viewer->drawing_bytes = len;
+    viewer->progressed = true;
+    if (link_queued(viewer->link))
+        terminal_review(viewer->terminal);
+    else
+        on_drained(viewer, viewer->link);
+}
+
+static void draw(struct viewer *viewer, enum screen_form form, bool with_history)
+{
+    struct screen_request request = {
+        form, with_history, {viewer->size.ws_row, viewer->size.ws_col}};
+    buf_free(&viewer->held);
+    viewer->dropped = false;
+    viewer->drawings++;
+    screen_render(viewer->terminal->screen, request, on_drawing, viewer);
+}
+
+static void on_drained(void *owner, struct link *link)
+{
+    struct viewer *viewer = owner;
+    (void)link;
+    viewer->drawing_bytes = 0;
+    viewer->progressed = true;
+    viewer->stalled = false;
+    if (viewer->dropped && !viewer->away && !viewer->drawings && viewer->terminal->hooks)
+        draw(viewer, FORM_REPLACE, false);
+    terminal_review(viewer->terminal);
+}
+
+/* The viewer that was used last gives the program its size. */
+static void put_first(struct viewer *viewer)
+{
+    struct terminal *terminal = viewer->terminal;
+    if (viewer->read_only)
+        return;
+    TAILQ_REMOVE(&terminal->viewers, viewer, next);
+    TAILQ_INSERT_HEAD(&terminal->viewers, viewer, next);
+    terminal_set_size(terminal, viewer->size);
+}
+
+static void on_closed(void *owner, struct link *link)
+{
+    struct viewer *viewer = owner;
+    struct terminal *terminal = viewer->terminal;
+    (void)link;
+    TAILQ_REMOVE(&terminal->viewers, viewer, next);
+    if (terminal->typist == viewer) {
+        terminal->typist = NULL;
+        terminal_resume(terminal);
+    }
+    viewer->link = NULL;
+    if (!viewer->drawings)
+        free(viewer);
+    struct viewer *heir = viewers_pick_answerer(terminal);
+    if (heir)
+        terminal_set_size(terminal, heir->size);
+    terminal_review(terminal);
+    if (terminal->hooks)
+        terminal->hooks->viewer_left(terminal->owner);
+}
+
+static unsigned short dimension(const cJSON *window, const char *key, int64_t max)
+{
+    int64_t value = json_int(window, key, 0);
+    return (unsigned short)MIN(MAX(value, 0), max);
+}
+
+static struct winsize window_size(const cJSON *window)
+{
+    return (struct winsize){
+        dimension(window, "rows", SCREEN_SIDE_MAX), dimension(window, "columns", SCREEN_SIDE_MAX),
+        dimension(window, "width", UINT16_MAX), dimension(window, "height", UINT16_MAX)};
+}
+
+static void on_window(struct viewer *viewer, const struct message *message)
+{
+    struct error err;
+    autojson cJSON *window = json_parse(message->data, message->len, &err);
+    viewer->size = window_size(window);
+    put_first(viewer);
+}
+
+static void on_input(struct viewer *viewer, const struct message *message)
+{
+    struct terminal *terminal = viewer->terminal;
+    struct input_summary summary = keys_summarize(message->data, message->len);
+    if (summary.typed) {
+        terminal->typist = viewer;
+        terminal->activity.attention = false;
+        put_first(viewer);
+        terminal_resume(terminal);
+    }
+    if (summary.cursor_row && terminal->awaits_cursor) {
+        terminal->awaits_cursor = false;
+        screen_align(terminal->screen, summary.cursor_row);
+    }
+    input_from_viewer(terminal, message->data, message->len);
+    link_pause(viewer->link, input_is_full(terminal));
+}
+
+/* A program that stops tidies up, and repaints when it goes on. Only what it cannot know about is
+ * drawn: output in between, or an alternate screen that was taken from it. */
+static void on_back(struct viewer *viewer)
+{
+    struct terminal *terminal = viewer->terminal;
+    link_send(viewer->link, MSG_VIEW_RESUMED, NULL, 0);
+    if (viewer->missed || viewer->dropped || viewer->drawings ||
+        term_output_modes(terminal->output)->alternate)
+        draw(viewer, FORM_APPEND, false);
+    else
+        send_modes(viewer, term_output_redo);
+    viewer->away = viewer->missed = false;
+    if (!viewer->read_only)
+        terminal_resume(terminal);
+}
+
+static void on_message(void *owner, struct link *link, struct message *message)
+{
+    struct viewer *viewer = owner;
+    struct terminal *terminal = viewer->terminal;
+    (void)link;
+    if (message->type == MSG_VIEW_PROGRESS)
+        viewer->progressed = true;
+    if (!terminal->hooks)
+        return;
+    if (message->type == MSG_VIEW_INPUT && !viewer->read_only)
+        on_input(viewer, message);
+    if (message->type == MSG_VIEW_RESIZE || message->type == MSG_VIEW_BACK)
+        on_window(viewer, message);
+    if (message->type == MSG_VIEW_BACK && viewer->away)
+        on_back(viewer);
+    /* Unless it was told to stop, output that was on its way is lost to it. */
+    if (message->type == MSG_VIEW_AWAY && !viewer->away)
+        viewer->away = viewer->missed = true;
+    terminal_review(terminal);
+}
+
+static void refuse(struct link *link, const char *reason)
+{
+    link_send(link, MSG_ERROR, reason, strlen(reason));
+    link_finish(link);
+}
+
+void terminal_attach(struct terminal *terminal, struct link *link, const char *request, size_t len)
+{
+    static const struct link_handler handler = {on_message, on_closed, on_drained};
+    struct error err;
+    autojson cJSON *window = json_parse(request, len, &err);
+    if (!window || viewers_count(terminal) >= VIEWERS_MAX) {
+        refuse(link, window ? "too many clients are attached to this box; detach one"
+                            : "the request to attach is malformed");
+        return;
+    }
+    struct viewer *viewer = xalloc(sizeof(*viewer));
+    *viewer = (struct viewer){.terminal = terminal,
+                              .link = link,
+                              .size = window_size(window),
+                              .read_only = json_bool(window, "read_only")};
+    link_hand_over(link, &handler, viewer);
+    TAILQ_INSERT_TAIL(&terminal->viewers, viewer, next);
+    put_first(viewer);
+    if (terminal->has_output)
+        draw(viewer, FORM_APPEND, true);
+    terminal->activity.attention = false;
+    if (!viewer->read_only)
+        terminal_resume(terminal);
+    terminal_review(terminal);
+}
+
+unsigned viewers_count(const struct terminal *terminal)
+{
+    unsigned count = 0;
+    for (struct viewer *viewer = first(terminal); viewer; viewer = TAILQ_NEXT(viewer, next))
+        count++;
+    return count;
+}
+
+struct viewer *viewers_pick_answerer(const struct terminal *terminal)
+{
+    struct viewer *behind = NULL;
+    for (struct viewer *viewer = first(terminal); viewer; viewer = TAILQ_NEXT(viewer, next)) {
+        if (viewer->read_only || !is_live(viewer))
+            continue;
+        if (lag(viewer) < BEHIND_BYTES)
+            return viewer;
+        behind = behind ? behind : viewer;
+    }
+    return behind;
+}
+
+void viewers_send(struct terminal *terminal, const struct buf *for_answerer,
+                  const struct buf *for_others)
+{
+    for (struct viewer *viewer = first(terminal); viewer; viewer = TAILQ_NEXT(viewer, next)) {
+        const struct buf *bytes = viewer == terminal->answerer ? for_answerer : for_others;
+        viewer->missed = viewer->away;
+        if (!is_live(viewer))
+            continue;
+        send_output(viewer, bytes->data, bytes->len);
+        if (lag(viewer) > DROP_BYTES + viewer->drawing_bytes)
+            drop(viewer);
+    }
+}
+
+bool viewers_hold_back(const struct terminal *terminal)
+{
+    bool any = false;
+    for (struct viewer *viewer = first(terminal); viewer; viewer = TAILQ_NEXT(viewer, next)) {
+        if (is_live(viewer) && lag(viewer) < BEHIND_BYTES)
+            return false;
+        any = any || is_live(viewer);
+    }
+    return any;
+}
+
+bool viewers_are_busy(const struct terminal *terminal)
+{
+    for (struct viewer *viewer = first(terminal); viewer; viewer = TAILQ_NEXT(viewer, next))
+        if (viewer->drawings || (lag(viewer) && !viewer->stalled))
+            return true;
+    return false;
+}
+
+void viewers_watch(struct terminal *terminal, bool waiting)
+{
+    if (!waiting)
+        event_del(terminal->stall);
+    if (!waiting || evtimer_pending(terminal->stall, NULL))
+        return;
+    for (struct viewer *viewer = first(terminal); viewer; viewer = TAILQ_NEXT(viewer, next)) {
+        viewer->progressed = false;
+        viewer->queued = link_queued(viewer->link);
+    }
+    event_add(terminal->stall, &(struct timeval){.tv_sec = STALL_SECONDS});
+}
+
+void viewers_on_stall(evutil_socket_t fd, short what, void *data)
+{
+    struct terminal *terminal = data;
+    (void)fd, (void)what;
+    for (struct viewer *viewer = first(terminal); viewer; viewer = TAILQ_NEXT(viewer, next)) {
+        size_t queued = link_queued(viewer->link);
+        if (viewer->progressed || viewer->drawings || !queued || queued < viewer->queued)
+            continue;
+        viewer->stalled = true;
+        if (is_live(viewer))
+            drop(viewer);
+    }
+    terminal_review(terminal);
+}
+
+bool viewers_suspend_typist(struct terminal *terminal)
+{
+    struct viewer *viewer = terminal->typist;
+    if (!viewer || !is_live(viewer))
+        return false;
+    link_send(viewer->link, MSG_VIEW_SUSPEND, NULL, 0);
+    viewer->away = true;
+    viewer->missed = viewer->drawings > 0;
+    return true;
+}
+
+void viewers_take_input(struct terminal *terminal)
+{
+    for (struct viewer *viewer = first(terminal); viewer; viewer = TAILQ_NEXT(viewer, next))
+        link_pause(viewer->link, false);
+}
+
+void viewers_catch_up(struct terminal *terminal)
+{
+    for (struct viewer *viewer = first(terminal); viewer; viewer = TAILQ_NEXT(viewer, next))
+        if (viewer->dropped && !viewer->away)
+            draw(viewer, FORM_REPLACE, false);
+}
+
+void viewers_dismiss(struct terminal *terminal)
+{
+    const struct buf *ending = &terminal->ending.payload;
+    for (struct viewer *viewer; (viewer = TAILQ_FIRST(&terminal->viewers));) {
+        TAILQ_REMOVE(&terminal->viewers, viewer, next);
+        link_send(viewer->link, MSG_EXITED, ending->data, ending->len);
+        link_finish(viewer->link);
+        free(viewer);
+    }
+}
