@@ -56,6 +56,18 @@ $(BUILD)/obj/%.o: %.c
 	@mkdir -p $(@D)
 	$(COMPILE) -MMD -MP -c -o $@ $<
 
-GENERATED :=
+PROFILES := $(sort $(wildcard manager/profiles/*.json manager/profiles/*/*.json))
+$(BUILD)/obj/manager/profiles/builtin.o: $(BUILD)/generated/builtin.inc
+$(BUILD)/generated/builtin.inc: scripts/embed-json $(PROFILES)
+	@mkdir -p $(@D)
+	scripts/embed-json manager/profiles $(PROFILES) >$@
+
+# To cross-compile, set CC and SECCOMP_ARCH (libseccomp's name, such as aarch64).
+HOST_CC ?= cc
+$(BUILD)/obj/manager/session/sandbox.o: $(BUILD)/generated/filter.inc
+$(BUILD)/generated/filter.inc: scripts/make-filter.c
+	@mkdir -p $(@D)
+	$(HOST_CC) -std=gnu11 -D_GNU_SOURCE $(WARNINGS) -o $(BUILD)/make-filter $< -lseccomp
+	$(BUILD)/make-filter $(SECCOMP_ARCH) >$@
 
 -include $(wildcard $(BUILD)/obj/*/*.d $(BUILD)/obj/*/*/*.d)

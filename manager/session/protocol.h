@@ -24,7 +24,6 @@ enum message_type {
     MSG_JOB_START = 10,
     MSG_JOB_WAIT = 11,
     MSG_JOB_KILL = 12,
-    MSG_JOB_LOG = 13,
     MSG_DATA = 14, /* bytes */
 
     /* One job, between its owner and its keeper in the box. Payloads are binary. */
@@ -52,7 +51,8 @@ enum job_limit {
 };
 
 struct job_ending {
-    int32_t code;   /* as a shell gives it */
-    int32_t signal; /* that ended it, or 0 */
-    int32_t limit;  /* enum job_limit: why box ended it */
+    int32_t code;        /* as a shell gives it */
+    int32_t signal;      /* that ended it, or 0 */
+    int32_t limit;       /* enum job_limit: why box ended it */
+    int32_t box_stopped; /* whether `box stop` did */
 };

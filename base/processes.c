@@ -1,0 +1,93 @@
+#include "base/processes.h"
+
+#include "base/files.h"
+#include "base/text.h"
+
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+enum {
+    PROCESSES_MAX = 1 << 22
+}; /* the kernel's limit */
+
+static bool read_process(int proc, const char *name, struct process *process)
+{
+    enum {
+        PARENT = 4,
+        USER_TIME = 14,
+        THREADS = 20,
+        RESIDENT = 24
+    }; /* fields of proc_pid_stat(5) */
+    char text[1024] = "";
+    uint64_t pid, fields[RESIDENT + 1] = {0};
+    if (!text_number(name, INT32_MAX, &pid))
+        return false;
+    autofree char *file = xformat("%s/stat", name);
+    autoclose int fd = file_open(proc, file, O_RDONLY, 0);
+    char *at = fd >= 0 && read(fd, text, sizeof(text) - 1) > 0 ? strrchr(text, ')') : NULL;
+    if (!at || strlen(at) < 4)
+        return false;
+    char state = at[2];
+    at += 3;
+    for (int field = PARENT; field <= RESIDENT; field++)
+        fields[field] = strtoull(at, &at, 10);
+    uint64_t ticks = 0;
+    for (int field = USER_TIME; field < USER_TIME + 4; field++)
+        ticks += fields[field];
+    *process = (struct process){
+        .pid = (pid_t)pid,
+        .parent = (pid_t)fields[PARENT],
+        .state = state,
+        .cpu_ms = ticks * 1000 / (uint64_t)sysconf(_SC_CLK_TCK),
+        .resident_kb = fields[RESIDENT] * (uint64_t)(sysconf(_SC_PAGESIZE) / 1024),
+        .threads = fields[THREADS],
+    };
+    return true;
+}
+
+static int by_parent(const void *a, const void *b)
+{
+    return ((const struct process *)a)->parent - ((const struct process *)b)->parent;
+}
+
+/* Moves the children of `parent` from the sorted list to `found`. */
+static void take_children(struct process *all, size_t count, pid_t parent, struct processes *found)
+{
+    size_t low = 0;
+    for (size_t high = count; low < high;) {
+        size_t middle = (low + high) / 2;
+        if (all[middle].parent < parent)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    for (; low < count && all[low].parent == parent && all[low].pid; low++) {
+        found->items[found->count++] = all[low];
+        all[low].pid = 0; /* a list read while ids are reused may hold a loop */
+    }
+}
+
+void processes_below(pid_t ancestor, struct processes *found)
+{
+    autoclose int proc = dir_open(AT_FDCWD, "/proc");
+    autostrv struct strv names = {0};
+    if (proc >= 0)
+        dir_list(proc, PROCESSES_MAX, &names);
+    autofree struct process *all = xresize(NULL, names.count, sizeof(*all));
+    size_t count = 0;
+    strv_each (name, &names)
+        count += read_process(proc, name, &all[count]);
+    qsort(all, count, sizeof(*all), by_parent);
+    *found = (struct processes){xresize(NULL, count, sizeof(*all)), 0};
+    take_children(all, count, ancestor, found);
+    for (size_t i = 0; i < found->count; i++)
+        take_children(all, count, found->items[i].pid, found);
+}
+
+void processes_free(struct processes *found)
+{
+    free(found->items);
+    *found = (struct processes){0};
+}

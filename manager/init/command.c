@@ -1,0 +1,55 @@
+/* The last steps before a job's command runs. */
+#include "init/init.h"
+
+#include "base/text.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+static _Noreturn void give_up(int status, const char *name, const char *what)
+{
+    autofree char *shown = text_escape(name);
+    dprintf(STDERR_FILENO, "box: %s: %s\n", shown, what);
+    _exit(status);
+}
+
+static void enter(const char *folder)
+{
+    if (folder && chdir(folder) < 0)
+        give_up(125, folder,
+                xformat("cannot start in this folder of the box: %s", strerror(errno)));
+}
+
+void command_exec(struct job_spec *spec, const int streams[3], int terminal, pid_t keeper)
+{
+    /* In a group of its own, below the keeper, Ctrl-Z really stops it. */
+    if (setpgid(0, 0) < 0 || (terminal >= 0 && tcsetpgrp(terminal, getpid()) < 0))
+        _exit(125);
+    for (int i = 0; i < 3; i++)
+        if (dup2(streams[i], i) < 0)
+            _exit(125);
+    if (spec->session)
+        shell_state_enter(spec, keeper);
+    strv_each (pair, &spec->env_over)
+        strv_put(&spec->env, pair);
+    enter(spec->cwd);
+    enter(spec->cwd_over);
+    autofree char *here = getcwd(NULL, 0);
+    if (here)
+        strv_set(&spec->env, "PWD", here);
+
+    sigset_t none;
+    sigemptyset(&none);
+    sigprocmask(SIG_SETMASK, &none, NULL);
+    const char *program = spec->argv.items[0];
+    environ = (char **)strv_argv(&spec->env);
+    execvp(program, spec->argv.items);
+    if (errno != ENOENT)
+        give_up(126, program, strerror(errno));
+    if (strchr(program, '/') && access(program, F_OK) == 0)
+        give_up(127, program, "its interpreter is not in the box; --allow-read PATH shows it");
+    give_up(127, program, "command not found in the box; --allow-read PATH shows more of the host");
+}

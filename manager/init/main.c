@@ -1,0 +1,107 @@
+/* box-init: finishes the confinement, then forks a keeper for each job that its owner asks for.
+ *
+ * usage: box-init [--once] [--nested] [--socket PATH]...    with the owner's socket as descriptor 3
+ *
+ * Jobs inherit every restriction this way, which a process that joined from outside would not.
+ * When the socket closes, init exits, and the kernel ends all that is left in the box. */
+#include "init/init.h"
+
+#include "base/io.h"
+#include "base/text.h"
+#include "base/wire.h"
+#include "session/protocol.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/prctl.h>
+#include <sys/signalfd.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum {
+    CONTROL = 3
+};
+
+static void start_keeper(int channel)
+{
+    /* If the fork fails, the channel closes, which tells its other end. */
+    if (fork() != 0)
+        return;
+    if (dup3(channel, CONTROL, O_CLOEXEC) < 0)
+        _exit(1);
+    io_close_from(CONTROL + 1);
+    keeper_run(CONTROL);
+}
+
+static void reap(int signals)
+{
+    struct signalfd_siginfo info;
+    if (read(signals, &info, sizeof(info)) < 0)
+        return;
+    int status;
+    /* A job can stop its keeper, which would leave it beyond `box kill` and time limits. */
+    for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG | WUNTRACED)) > 0;)
+        if (WIFSTOPPED(status) && WSTOPSIG(status) == SIGSTOP)
+            kill(pid, SIGCONT);
+}
+
+static int serve(void)
+{
+    sigset_t children;
+    sigemptyset(&children);
+    sigaddset(&children, SIGCHLD);
+    struct pollfd watched[] = {{CONTROL, POLLIN, 0},
+                               {signalfd(-1, &children, SFD_CLOEXEC | SFD_NONBLOCK), POLLIN, 0}};
+    autoreader struct wire_reader reader = {0};
+    if (watched[1].fd < 0 || wire_send(CONTROL, MSG_READY, NULL, 0) < 0)
+        return 1;
+    for (;;) {
+        if (poll(watched, COUNT(watched), -1) < 0 && errno != EINTR)
+            return 1;
+        if (watched[1].revents)
+            reap(watched[1].fd);
+        for (struct message *message; (message = wire_receive(&reader, CONTROL, 0));)
+            if (message->type == MSG_NEW_JOB && message->fd_count == 1)
+                start_keeper(message->fds[0]);
+        if (errno != ETIMEDOUT)
+            return 0;
+    }
+}
+
+int main(int argc, char **argv)
+{
+    autostrv struct strv sockets = {0};
+    bool once = false, nested = false;
+    struct error err;
+    if (argc == 3 && text_is(argv[1], "--dump-state"))
+        return shell_state_dump(argv[2]);
+    for (int i = 1; i < argc; i++) {
+        once |= text_is(argv[i], "--once");
+        nested |= text_is(argv[i], "--nested");
+        if (text_is(argv[i], "--socket") && i + 1 < argc)
+            strv_add(&sockets, argv[++i]);
+    }
+    if (getpid() != 1) {
+        fputs("box-init: only box starts this program\n", stderr);
+        return 2;
+    }
+    /* Jobs have the same user, and must neither trace init and its keepers nor signal them. */
+    sigset_t all;
+    sigfillset(&all);
+    if (prctl(PR_SET_DUMPABLE, 0) < 0 || sigprocmask(SIG_SETMASK, &all, NULL) < 0 ||
+        fcntl(CONTROL, F_SETFD, FD_CLOEXEC) < 0) {
+        perror("box-init: cannot shield itself");
+        return 1;
+    }
+    io_close_from(CONTROL + 1);
+    if (scopes_apply(&sockets, nested, &err) < 0) {
+        fprintf(stderr, "box-init: %s\n", err.text);
+        return 1;
+    }
+    if (once)
+        keeper_run(CONTROL);
+    return serve();
+}

@@ -1,0 +1,136 @@
+/* A session's file, in the box's home, is a list of strings that each end with NUL: the format's
+ * name, the folder, and then NAME=VALUE for each variable that was set and NAME for each that was
+ * unset. Only changes are kept, so the caller's keys and terminal never go stale in it. */
+#include "init/init.h"
+
+#include "base/files.h"
+#include "base/path.h"
+#include "base/text.h"
+
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+#define FOLDER "/box/.local/state/box/sessions"
+#define FORMAT "box session 1"
+
+enum {
+    STATE_MAX = 4 << 20
+};
+
+/* The first argument is where to dump; the rest are the command. */
+#define ON_EXIT "trap '/run/box/init --dump-state \"$__box_dump\"' EXIT; __box_dump=$1; shift; "
+#define RUN_WORDS ON_EXIT "\"$@\""
+#define RUN_SCRIPT ON_EXIT "__box_script=$1; shift; eval \"$__box_script\""
+
+static char *dump_path(pid_t keeper)
+{
+    return xformat("/run/box/state.%d", keeper);
+}
+
+static bool read_strings(const char *path, struct strv *strings)
+{
+    autobuf struct buf text = {0};
+    if (file_read_trusted(path, STATE_MAX, &text) < 0)
+        return false;
+    for (size_t at = 0; at < text.len; at += strlen(text.data + at) + 1)
+        strv_add(strings, text.data + at);
+    return strings->count >= 2 && text_is(strings->items[0], FORMAT);
+}
+
+static void write_strings(int dir, const char *name, const struct strv *strings)
+{
+    autobuf struct buf text = {0};
+    strv_each (string, strings)
+        buf_add(&text, string, strlen(string) + 1);
+    file_replace(dir, name, text.data, text.len, false);
+}
+
+static void unset(struct strv *env, const char *name)
+{
+    for (size_t i = 0; i < env->count; i++)
+        if (text_starts(env->items[i], name) && env->items[i][strlen(name)] == '=')
+            strv_remove(env, i);
+}
+
+/* `cd` and `export` only count in the shell that stays to the end. So that shell runs the words
+ * itself, and also the script of `sh -c SCRIPT`, and a lone argument as a command line. */
+static void wrap_in_shell(struct job_spec *spec, pid_t keeper)
+{
+    char **words = spec->argv.items;
+    size_t count = spec->argv.count;
+    bool is_shell = text_is(path_name(words[0]), "sh") || text_is(path_name(words[0]), "bash");
+    bool has_script = is_shell && count >= 3 && text_is(words[1], "-c");
+    struct strv argv = {0};
+    strv_add(&argv, has_script                       ? words[0]
+                    : access("/bin/bash", X_OK) == 0 ? "/bin/bash"
+                                                     : "/bin/sh");
+    strv_add(&argv, "-c");
+    strv_add(&argv, has_script || count == 1 ? RUN_SCRIPT : RUN_WORDS);
+    strv_add(&argv, has_script && count > 3 ? words[3] : "box");
+    strv_add_owned(&argv, dump_path(keeper));
+    for (size_t i = has_script ? 2 : 0; i < count; i++)
+        if (!has_script || i != 3)
+            strv_add(&argv, words[i]);
+    strv_free(&spec->argv);
+    spec->argv = argv;
+}
+
+void shell_state_enter(struct job_spec *spec, pid_t keeper)
+{
+    autofree char *path = path_join(FOLDER, spec->session);
+    autostrv struct strv state = {0};
+    if (read_strings(path, &state)) {
+        if (access(state.items[1], X_OK) == 0) {
+            free(spec->cwd);
+            spec->cwd = xstrdup(state.items[1]);
+        }
+        for (size_t i = 2; i < state.count; i++) {
+            if (strchr(state.items[i], '='))
+                strv_put(&spec->env, state.items[i]);
+            else
+                unset(&spec->env, state.items[i]);
+        }
+    }
+    wrap_in_shell(spec, keeper);
+}
+
+int shell_state_dump(const char *file)
+{
+    autostrv struct strv state = {0};
+    autofree char *here = getcwd(NULL, 0), *folder = path_parent(file);
+    autoclose int dir = dir_open(AT_FDCWD, folder);
+    strv_add(&state, FORMAT);
+    strv_add(&state, here ? here : "");
+    for (char **pair = environ; *pair; pair++)
+        strv_add(&state, *pair);
+    write_strings(dir, path_name(file), &state);
+    return 0;
+}
+
+void shell_state_keep(const struct job_spec *spec, pid_t keeper)
+{
+    autofree char *dump = dump_path(keeper);
+    autostrv struct strv found = {0}, state = {0};
+    bool dumped = read_strings(dump, &found);
+    unlink(dump);
+    autoclose int dir = dumped ? dir_ensure_trusted(FOLDER) : -1;
+    if (dir < 0)
+        return;
+    for (size_t i = 0; i < found.count; i++) {
+        const char *item = found.items[i];
+        bool is_the_shells = text_starts(item, "SHLVL=") || text_starts(item, "_=") ||
+                             text_starts(item, "PWD=") || text_starts(item, "__box_");
+        if (i < 2 || (!is_the_shells && !strv_has(&spec->env, item)))
+            strv_add(&state, item);
+    }
+    strv_each (pair, &spec->env) {
+        autofree char *name = xstrndup(pair, strcspn(pair, "="));
+        if (!strv_get(&found, name))
+            strv_add(&state, name);
+    }
+    flock(dir, LOCK_EX);
+    write_strings(dir, spec->session, &state);
+}

@@ -1,0 +1,70 @@
+/* What a box needs for its agent: the program, its settings, its login and the host's add-ons. */
+#include "policy/builder.h"
+
+#include "base/files.h"
+#include "base/path.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+
+enum {
+    ADD_ONS_MAX = 1024
+};
+
+static void add_own(struct plan *plan, const char *source, const char *target, const char *why)
+{
+    plan_add(plan, (struct mount){MOUNT_BIND, .source = (char *)source, .target = (char *)target,
+                                  .why = (char *)why, .writable = true, .own = true});
+}
+
+/* People link single skills and extensions in from where they work on them. */
+static void show_linked_entries(struct builder *builder, const char *folder, const char *why)
+{
+    autoclose int dir = dir_open(AT_FDCWD, folder);
+    autostrv struct strv names = {0};
+    if (dir >= 0)
+        dir_list(dir, ADD_ONS_MAX, &names);
+    strv_each (name, &names) {
+        struct stat info;
+        autofree char *path = path_join(folder, name);
+        if (fstatat(dir, name, &info, AT_SYMLINK_NOFOLLOW) == 0 && S_ISLNK(info.st_mode))
+            grants_imply(builder, path, why);
+    }
+}
+
+static void share_add_ons(struct builder *builder, const struct agent *agent, const char *why)
+{
+    autofree char *host = agent_host_folder(agent, builder->places);
+    autostrv struct strv names = {0};
+    if (host)
+        json_strings(agent->json, "share", &names);
+    strv_each (name, &names) {
+        autofree char *path = path_join(host, name);
+        autofree char *real = grants_imply(builder, path, why) ? path_resolve(path, NULL) : NULL;
+        if (!real)
+            continue;
+        autofree char *inside = grants_place(builder, real);
+        strv_set(&builder->plan->shared, name, inside);
+        show_linked_entries(builder, real, why);
+    }
+}
+
+void agent_mounts_add(struct builder *builder, const struct agent *agent)
+{
+    struct plan *plan = builder->plan;
+    autofree char *why = xformat("agent %s", agent->name);
+    autofree char *profile = xformat("%s/.box/profile/%s", builder->project, agent->name);
+    autofree char *sessions = path_join(builder->project, ".box/sessions");
+    add_own(plan, profile, INSIDE_PROFILE, why);
+    add_own(plan, sessions, INSIDE_SESSIONS, why);
+    if (json_get(agent->json, "login")) {
+        plan->login = xformat("%s/logins/%s", builder->places->data, agent->name);
+        add_own(plan, plan->login, INSIDE_LOGIN, why);
+    }
+    const cJSON *env = json_get(agent->json, "env"), *variable;
+    cJSON_ArrayForEach (variable, env)
+        strv_set(&plan->env, variable->string, variable->valuestring);
+    autofree char *program = agent_find(agent, builder->places);
+    plan->program = program ? programs_show(builder, program, why) : NULL;
+    share_add_ons(builder, agent, why);
+}

@@ -1,0 +1,159 @@
+/* Collecting the host paths that a box is to see. */
+#include "policy/builder.h"
+
+#include "base/path.h"
+#include "base/text.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+void grants_add(struct builder *builder, struct grant grant)
+{
+    grant.source = xstrdup(grant.source);
+    grant.target = xstrdup(grant.target);
+    grant.why = xstrdup(grant.why);
+    builder->grants = xresize(builder->grants, builder->grant_count + 1, sizeof(grant));
+    builder->grants[builder->grant_count++] = grant;
+}
+
+/* A link in a project that leads out of it, or into a .box. */
+static const char *planted_link(const struct builder *builder, const struct strv *links,
+                                const char *real)
+{
+    strv_each (link, links) {
+        strv_each (project, &builder->projects) {
+            autofree char *box = path_within(link, project) ? path_join(project, ".box") : NULL;
+            if (box && (!path_within(real, project) || path_within(real, box) ||
+                        secrets_covering(&builder->secrets, real)))
+                return link;
+        }
+    }
+    return NULL;
+}
+
+char *grants_resolve(struct builder *builder, const char *path, bool mirror, struct error *err)
+{
+    autostrv struct strv links = {0};
+    autofree char *real = access(path, F_OK) == 0 ? path_resolve(path, &links) : NULL;
+    if (!real) {
+        error_set_errno(err, "cannot use %s", path);
+        return NULL;
+    }
+    const char *planted = planted_link(builder, &links, real);
+    if (planted) {
+        error_set(err, "%s is a link that an agent could have made; if you mean %s, name that",
+                  planted, real);
+        return NULL;
+    }
+    if (mirror)
+        strv_each (link, &links)
+            strv_add_unique(&builder->links, link);
+    return TAKE(real);
+}
+
+static bool place_is_taken(const char *path)
+{
+    return path_within(path, INSIDE_WORK) || path_within(path, INSIDE_HOME) ||
+           path_within(path, INSIDE_OWN) || path_within(path, "/proc") || text_is(path, "/") ||
+           text_is(path, "/run") || text_is(path, "/dev");
+}
+
+char *grants_place(const struct builder *builder, const char *path)
+{
+    if (!place_is_taken(path))
+        return xstrdup(path);
+    const char *rest = builder->project ? path_below(path, builder->project) : NULL;
+    return rest ? path_join(INSIDE_WORK, rest) : path_join(INSIDE_MOVED, path + 1);
+}
+
+bool grants_imply(struct builder *builder, const char *path, const char *why)
+{
+    struct error unused;
+    autofree char *real = grants_resolve(builder, path, true, &unused);
+    if (!real || path_within(builder->places->home, real) ||
+        secrets_covering(&builder->secrets, real) || path_within_any(real, &builder->denied))
+        return false;
+    if (path_within_any(real, &builder->public) && !path_within(real, builder->places->home))
+        return true;
+    if (builder->project && path_within(real, builder->project))
+        return true;
+    autofree char *target = grants_place(builder, real);
+    grants_add(builder, (struct grant){GRANT_IMPLIED, real, target, (char *)why, false});
+    return true;
+}
+
+static int check_target(const char *target, struct error *err)
+{
+    static const char *const fixed[] = {"/", INSIDE_WORK, INSIDE_HOME, "/dev", "/run"};
+    static const char *const closed[] = {"/proc", INSIDE_OWN, INSIDE_WORK "/.box", INSIDE_PROFILE,
+                                         INSIDE_SESSIONS};
+    bool taken = false;
+    for (size_t i = 0; i < COUNT(fixed); i++)
+        taken |= text_is(target, fixed[i]);
+    for (size_t i = 0; i < COUNT(closed); i++)
+        taken |= path_within(target, closed[i]);
+    return taken ? fail(err, "box itself uses %s; choose another place, like /mnt/data", target)
+                 : 0;
+}
+
+/* `target` is NULL for the path's own place. */
+static int add_named(struct builder *builder, const char *given, const char *target, bool writable,
+                     const char *why, struct error *err)
+{
+    const struct places *places = builder->places;
+    const char *base = builder->project ? builder->project : places->cwd ? places->cwd : "/";
+    autofree char *path = path_expand(given, places->home, base);
+    autofree char *real = grants_resolve(builder, path, !target, err);
+    if (!real)
+        return err->code == ENOENT ? fail_hint(err, "create it, or correct the path") : -1;
+    if (path_within(real, places->runtime))
+        return fail(err, "%s holds box's own sockets, which no box may see", real);
+    if (path_within(real, "/proc"))
+        return fail(err, "the host's /proc would show its processes; copy the file instead");
+    if (target && check_target(target, err) < 0)
+        return -1;
+    /* Inside, /bin and the like are the same links as on the host. */
+    autofree char *place = !target                                     ? grants_place(builder, real)
+                           : path_within_any(target, &builder->public) ? path_resolve(target, NULL)
+                                                                       : xstrdup(target);
+    if (!place)
+        return fail_errno(err, "cannot use %s", target);
+    if (!target && path_within(place, INSIDE_MOVED))
+        strv_add_owned(&builder->plan->notices,
+                       xformat("%s shows at %s, as box itself uses that place", real, place));
+    struct stat info;
+    if (stat(real, &info) == 0 && (S_ISSOCK(info.st_mode) || (target && writable)))
+        strv_add(&builder->plan->sockets, place);
+    grants_add(builder, (struct grant){GRANT_NAMED, real, place, (char *)why, writable});
+    return 0;
+}
+
+static int add_rule(struct builder *builder, const struct rule *rule, struct error *err)
+{
+    autofree char *flag = policy_flag(rule), *why = xformat("%s (%s)", flag, rule->layer);
+    autovolume struct volume volume = {0};
+    int result;
+    if (rule->option != OPT_VOLUMES)
+        result = add_named(builder, rule->value, NULL, rule->option == OPT_ALLOW_WRITE, why, err);
+    else if ((result = volume_parse(rule->value, &volume, err)) == 0)
+        result = add_named(builder, volume.source, volume.target, volume.writable, why, err);
+    return result < 0 ? fail_in(err, "%s", why) : 0;
+}
+
+int grants_from_policy(struct builder *builder, struct error *err)
+{
+    static const enum option_id named[] = {OPT_ALLOW_READ, OPT_ALLOW_WRITE, OPT_VOLUMES};
+    if (policy_is_on(builder->policy, OPT_HOME)) {
+        autofree char *why = xformat("--home (%s)", policy_last(builder->policy, OPT_HOME)->layer);
+        const char *home = getenv("HOME");
+        if (add_named(builder, home && *home == '/' ? home : "~", NULL, false, why, err) < 0)
+            return fail_in(err, "%s", why);
+    }
+    for (size_t i = 0; i < COUNT(named); i++)
+        policy_each (rule, builder->policy, named[i])
+            if (add_rule(builder, rule, err) < 0)
+                return -1;
+    return 0;
+}

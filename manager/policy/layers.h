@@ -1,0 +1,25 @@
+/* Puts a box's policy together from its layers, and chooses its agent. */
+#pragma once
+
+#include "policy/policy.h"
+#include "profiles/agent.h"
+#include "registry/registry.h"
+
+struct layers_input {
+    const struct places *places;
+    const char *project;         /* NULL for an empty /work */
+    const struct record *record; /* NULL for a throw-away box */
+    const struct policy *flags;  /* anchored to the project */
+};
+
+struct layers {
+    struct policy policy;
+    struct agent agent;     /* without a name in a throw-away box */
+    bool agent_is_stand_in; /* the shell, because no agent is installed */
+    struct strv notices;
+};
+
+#define autolayers CLEANUP(layers_free)
+
+int layers_load(const struct layers_input *input, struct layers *layers, struct error *err);
+void layers_free(struct layers *layers);

@@ -1,0 +1,244 @@
+/* plan_build: the layout of every box, and the order in which its parts come together. */
+#include "policy/builder.h"
+
+#include "base/path.h"
+#include "base/spawn.h"
+#include "base/text.h"
+#include "profiles/builtin.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static void builder_free(struct builder *builder)
+{
+    for (size_t i = 0; i < builder->grant_count; i++) {
+        free(builder->grants[i].source);
+        free(builder->grants[i].target);
+        free(builder->grants[i].why);
+    }
+    for (size_t i = 0; i < builder->cover_count; i++) {
+        free(builder->covers[i].path);
+        free(builder->covers[i].why);
+        free(builder->covers[i].link);
+    }
+    free(builder->grants);
+    free(builder->covers);
+    cJSON_Delete(builder->system);
+    secrets_free(&builder->secrets);
+    struct strv *lists[] = {&builder->public,  &builder->projects, &builder->denied,
+                            &builder->missing, &builder->holes,    &builder->links,
+                            &builder->path};
+    for (size_t i = 0; i < COUNT(lists); i++)
+        strv_free(lists[i]);
+}
+
+static int find_projects(struct builder *builder, struct error *err)
+{
+    autorecords struct records all = {0};
+    if (registry_list(builder->places, &all, err) < 0)
+        return -1;
+    if (builder->project)
+        strv_add(&builder->projects, builder->project);
+    for (size_t i = 0; i < all.count; i++)
+        if (all.items[i].path && !text_is(all.items[i].path, builder->project))
+            strv_add(&builder->projects, all.items[i].path);
+    return 0;
+}
+
+static void add_private_folders(struct builder *builder)
+{
+    static const struct mount fixed[] = {
+        {MOUNT_PROC, .target = "/proc"},
+        {MOUNT_DEV, .target = "/dev"},
+        {MOUNT_TMPFS, .target = "/tmp", .mode = 01777, .writable = true},
+        {MOUNT_TMPFS, .target = "/run", .writable = true},
+        {MOUNT_TMPFS, .target = "/var/tmp", .mode = 01777, .writable = true},
+        {MOUNT_LINK, .source = "../run", .target = "/var/run"},
+        {MOUNT_DIR, .target = "/home"},
+        {MOUNT_DIR, .target = "/root"},
+    };
+    struct plan *plan = builder->plan;
+    for (size_t i = 0; i < COUNT(fixed); i++)
+        plan_add(plan, fixed[i]);
+    autofree char *runtime = xformat("/run/user/%u", getuid());
+    plan_add(plan, (struct mount){MOUNT_DIR, .target = runtime, .mode = 0700});
+    strv_set(&plan->env, "XDG_RUNTIME_DIR", runtime);
+
+    autofree char *init = spawn_program_path("box-init");
+    plan_add(plan, (struct mount){MOUNT_BIND, .source = init, .target = INSIDE_INIT, .own = true});
+    autofree char *home =
+        builder->record ? registry_path(builder->places, builder->record->id, "home") : NULL;
+    plan_add(plan, (struct mount){home ? MOUNT_BIND : MOUNT_TMPFS, .source = home,
+                                  .target = INSIDE_HOME, .writable = true, .own = true});
+    strv_set(&plan->env, "HOME", INSIDE_HOME);
+}
+
+static void add_system(struct builder *builder)
+{
+    strv_each (folder, &builder->public) {
+        struct stat info;
+        if (lstat(folder, &info) < 0)
+            continue;
+        if (!S_ISLNK(info.st_mode))
+            grants_add(builder,
+                       (struct grant){GRANT_SYSTEM, (char *)folder, (char *)folder, "base", false});
+        else
+            grants_imply(builder, folder, "base");
+    }
+    autostrv struct strv parts = {0};
+    json_strings(builder->system, "parts", &parts);
+    strv_each (part, &parts)
+        grants_imply(builder, part, "base");
+}
+
+/* Variables that name files, such as a company's certificates, come with those files. */
+static void add_path_variables(struct builder *builder, const char *key)
+{
+    autostrv struct strv names = {0};
+    json_strings(builder->system, key, &names);
+    strv_each (name, &names) {
+        const char *value = getenv(name);
+        if (!value || value[0] != '/' || !grants_imply(builder, value, name))
+            continue;
+        autofree char *real = path_resolve(value, NULL);
+        autofree char *inside = grants_place(builder, real ? real : value);
+        strv_set(&builder->plan->env, name, inside);
+    }
+}
+
+static void add_project(struct builder *builder)
+{
+    struct plan *plan = builder->plan;
+    char *project = (char *)builder->project;
+    if (!project) {
+        plan_add(plan, (struct mount){MOUNT_TMPFS, .target = INSIDE_WORK, .writable = true});
+        plan->work = xstrdup(INSIDE_WORK);
+        return;
+    }
+    grants_add(builder, (struct grant){GRANT_PROJECT, project, INSIDE_WORK, "the project", true});
+    autofree char *place = grants_place(builder, project);
+    bool fits = text_is(place, project) && !text_is(project, "/var");
+    if (fits)
+        grants_add(builder, (struct grant){GRANT_PROJECT, project, project, "the project", true});
+    bool same_path = policy_is_on(builder->policy, OPT_SAME_PATH);
+    if (same_path && !fits)
+        strv_add_owned(&plan->notices,
+                       xformat("starting in /work, as box itself uses %s", project));
+    plan->work = xstrdup(same_path && fits ? project : INSIDE_WORK);
+}
+
+static void add_standard_covers(struct builder *builder)
+{
+    strv_each (project, &builder->projects) {
+        autofree char *box = path_join(project, ".box");
+        covers_add(builder,
+                   (struct cover){COVER_HIDE, box, "a box's own folder", .absolute = false});
+    }
+    strv_each (secret, &builder->secrets.system)
+        covers_add(builder,
+                   (struct cover){COVER_HIDE, (char *)secret, "a secret", .absolute = false});
+    strv_each (secret, &builder->secrets.paths)
+        if (builder->project && path_within(secret, builder->project))
+            covers_add(builder,
+                       (struct cover){COVER_HIDE, (char *)secret, "a secret", .absolute = false});
+    /* The host runs these, and may have them from a build in the project. */
+    static const char *const programs[] = {"box", ""};
+    for (size_t i = 0; i < COUNT(programs); i++) {
+        autofree char *path = spawn_program_path(programs[i]);
+        covers_add(builder,
+                   (struct cover){COVER_READ_ONLY, path, "box's own programs", .absolute = false});
+    }
+}
+
+static bool has_mounts_in(const struct plan *plan, const char *folder)
+{
+    for (size_t i = 0; i < plan->count; i++) {
+        autofree char *parent = path_parent(plan->mounts[i].target);
+        if (text_is(parent, folder))
+            return true;
+    }
+    return false;
+}
+
+/* The user's PATH in its own order, without the folders that the box does not have. */
+static void set_path(struct builder *builder)
+{
+    autostrv struct strv wanted = {0}, path = {0};
+    const char *given = getenv("PATH");
+    strv_split(&wanted, given ? given : "", ':');
+    strv_extend(&wanted, &builder->path);
+    strv_each (folder, &wanted) {
+        if (path_within_any(folder, &builder->public) &&
+            !path_within(folder, builder->places->home)) {
+            strv_add_unique(&path, folder);
+            continue;
+        }
+        autofree char *real = folder[0] == '/' ? path_resolve(folder, NULL) : NULL;
+        autofree char *inside = real ? grants_place(builder, real) : NULL;
+        autofree char *host = inside ? plan_host_path(builder->plan, inside) : NULL;
+        if (inside && !strchr(inside, ':') && (host || has_mounts_in(builder->plan, inside)))
+            strv_add_unique(&path, inside);
+    }
+    autostrv struct strv usual = {0};
+    json_strings(builder->system, "path", &usual);
+    strv_each (folder, &usual)
+        strv_add_unique(&path, folder);
+    /* For what is installed inside the box. */
+    strv_add(&path, INSIDE_HOME "/.local/bin");
+    autofree char *joined = strv_join(&path, ":");
+    strv_set(&builder->plan->env, "PATH", joined);
+}
+
+static int collect(struct builder *builder, const struct agent *agent, struct error *err)
+{
+    struct plan *plan = builder->plan;
+    json_strings(builder->system, "folders", &builder->public);
+    secrets_find(builder->places, &builder->public, &builder->secrets);
+    if (find_projects(builder, err) < 0 || deny_from_policy(builder, err) < 0)
+        return -1;
+    add_private_folders(builder);
+    add_system(builder);
+    add_project(builder);
+    add_path_variables(builder, "path_env");
+    if (plan->network)
+        add_path_variables(builder, "network_path_env");
+    if (agent->name)
+        agent_mounts_add(builder, agent);
+    if (policy_is_on(builder->policy, OPT_X11))
+        desktop_add(builder);
+    autofree char *shell = programs_show(builder, builder->places->shell, "your shell");
+    identity_add(builder, shell ? shell : "/bin/sh");
+    strv_set(&plan->env, "BOX", builder->project ? path_name(builder->project) : "box");
+    return grants_from_policy(builder, err);
+}
+
+int plan_build(const struct layers_input *input, const struct layers *layers, struct plan *plan,
+               struct error *err)
+{
+    autoplan struct plan made = {.network = policy_is_on(&layers->policy, OPT_ALLOW_NET)};
+    CLEANUP(builder_free)
+    struct builder builder = {
+        .places = input->places,
+        .policy = &layers->policy,
+        .record = input->record,
+        .project = input->project,
+        .plan = &made,
+        .system = builtin_load("system"),
+    };
+    strv_extend(&made.notices, &layers->notices);
+    if (collect(&builder, &layers->agent, err) < 0 || grants_apply(&builder, err) < 0)
+        return -1;
+    add_standard_covers(&builder);
+    covers_apply(&builder);
+    if (made.count > PLAN_MOUNTS_MAX)
+        return fail(err, "this policy takes more than %d mounts; deny folders, not single files",
+                    PLAN_MOUNTS_MAX);
+    deny_report_missing(&builder);
+    set_path(&builder);
+    plan_sort(&made);
+    *plan = made;
+    made = (struct plan){0};
+    return 0;
+}

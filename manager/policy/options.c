@@ -1,0 +1,174 @@
+#include "policy/options.h"
+
+#include "base/path.h"
+#include "base/text.h"
+#include "term/keys.h"
+
+#include <inttypes.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define WORD "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_"
+
+enum {
+    NUMBER_MAX = 1000000000
+};
+
+static int check_variable_pattern(const char *value, struct error *err)
+{
+    if (value[strspn(value, WORD "*?.-")] != '\0')
+        return fail(err, "'%s' is not a variable's name; write NAME, or a pattern like AWS_*",
+                    value);
+    return 0;
+}
+
+static int check_pair(const char *value, struct error *err)
+{
+    size_t name = strspn(value, WORD ".-");
+    if (name == 0 || value[name] != '=')
+        return fail(err, "'%s' is not NAME=VALUE; --allow-env NAME passes one of yours on", value);
+    return 0;
+}
+
+int option_check_name(const char *value, struct error *err)
+{
+    if (!*value || value[strspn(value, WORD "-")] != '\0' || value[0] == '-' || strlen(value) > 64)
+        return fail(err, "'%s' is not a name; use up to 64 letters, digits, - and _", value);
+    return 0;
+}
+
+static int check_key(const char *value, struct error *err)
+{
+    struct key key;
+    if (!keys_parse(value, &key))
+        return fail(err, "'%s' cannot be the detach key; write one like ctrl-q, or none", value);
+    return 0;
+}
+
+// clang-format off
+const struct option_def option_table[OPT_COUNT] = {
+    [OPT_ALLOW_READ] = {"allow_read", "allow-read", 0, TYPE_PATHS, 0, "PATH", "Files",
+        "show a host path, read-only", NULL, NULL},
+    [OPT_DENY_READ] = {"deny_read", "deny-read", 0, TYPE_PATHS, TIGHTENS, "GLOB", "Files",
+        "hide paths, such as '**/.env'", NULL, NULL},
+    [OPT_ALLOW_WRITE] = {"allow_write", "allow-write", 0, TYPE_PATHS, 0, "PATH", "Files",
+        "show a host path, writable", NULL, NULL},
+    [OPT_DENY_WRITE] = {"deny_write", "deny-write", 0, TYPE_PATHS, TIGHTENS, "GLOB", "Files",
+        "make paths read-only", NULL, NULL},
+    [OPT_VOLUMES] = {"volumes", "volume", 'v', TYPE_VOLUMES, 0, "SRC:DST[:ro|rw]", "Files",
+        "show SRC at DST, read-only unless rw", NULL, NULL},
+    [OPT_HOME] = {"home", "home", 'H', TYPE_SWITCH, OFF_IS_SAFE, NULL, "Files",
+        "show your home, read-only and without secrets", NULL, NULL},
+    [OPT_X11] = {"x11", "x11", 'x', TYPE_SWITCH, OFF_IS_SAFE, NULL, "Files",
+        "allow the display, audio and GPU", NULL, NULL},
+    [OPT_SAME_PATH] = {"same_path", "same-path", 0, TYPE_SWITCH, TIGHTENS, NULL, "Files",
+        "start at the project's host path, not /work", NULL, NULL},
+    [OPT_CWD] = {"cwd", "cwd", 0, TYPE_TEXT, PER_JOB | TIGHTENS, "DIR", "Files",
+        "start in this folder of the box", NULL, NULL},
+    [OPT_ALLOW_NET] = {"allow_net", "net", 0, TYPE_SWITCH, OFF_IS_SAFE, NULL, "Network",
+        "share the host's network", NULL, NULL},
+    [OPT_ENV] = {"env", "env", 'e', TYPE_PAIRS, PER_JOB, "NAME=VALUE", "Environment",
+        "set a variable", NULL, check_pair},
+    [OPT_ALLOW_ENV] = {"allow_env", "allow-env", 0, TYPE_NAMES, PER_JOB, "NAMES", "Environment",
+        "pass variables of yours on", NULL, check_variable_pattern},
+    [OPT_DENY_ENV] = {"deny_env", "deny-env", 0, TYPE_NAMES, PER_JOB | TIGHTENS, "NAMES",
+        "Environment", "keep variables out", NULL, check_variable_pattern},
+    [OPT_TIMEOUT] = {"timeout", "timeout", 0, TYPE_SECONDS, PER_JOB | LIMITS, "SECONDS", "Limits",
+        "end the command after this time", NULL, NULL},
+    [OPT_IDLE_TIMEOUT] = {"idle_timeout", "idle-timeout", 0, TYPE_SECONDS, TIGHTENS, "SECONDS",
+        "Limits", "keep a box without agent up after its last job", "300", NULL},
+    [OPT_AGENT] = {"agent", "agent", 0, TYPE_TEXT, 0, "NAME", "Other",
+        "the agent to start; the box remembers it", NULL, option_check_name},
+    [OPT_DETACH_KEY] = {"detach_key", "detach-key", 0, TYPE_TEXT, PER_CLIENT, "KEY", "Other",
+        "the key that detaches", "ctrl-\\", check_key},
+};
+// clang-format on
+
+int option_by_key(const char *key, struct error *err)
+{
+    const char *nearest = NULL;
+    unsigned best = 4;
+    for (int id = 0; id < OPT_COUNT; id++)
+        if (text_is(option_table[id].key, key))
+            return id;
+    for (int id = 0; id < OPT_COUNT; id++) {
+        unsigned to_key = text_distance(key, option_table[id].key);
+        unsigned to_flag = text_distance(key, option_table[id].flag);
+        if (to_key < best || to_flag < best) {
+            best = to_key < to_flag ? to_key : to_flag;
+            nearest = option_table[id].key;
+        }
+    }
+    if (nearest && best < strlen(key))
+        return fail(err, "unknown key \"%s\"; did you mean \"%s\"?", key, nearest);
+    return fail(err, "unknown key \"%s\"; `box help policy` lists the keys", key);
+}
+
+int volume_parse(const char *text, struct volume *volume, struct error *err)
+{
+    autofree char *rest = xstrdup(text);
+    bool writable = text_ends(rest, ":rw");
+    if (writable || text_ends(rest, ":ro"))
+        rest[strlen(rest) - 3] = '\0';
+    /* The source may hold colons; the target may not. */
+    char *colon = strrchr(rest, ':');
+    if (!colon || colon == rest || (colon[1] != '/' && !path_within(colon + 1, "~")))
+        return fail(err, "'%s' is not SRC:DST[:ro|rw] with an absolute DST, like ~/data:/data:rw",
+                    text);
+    autofree char *target = path_expand(colon + 1, "/box", "/");
+    *volume = (struct volume){xstrndup(rest, (size_t)(colon - rest)), path_clean(target), writable};
+    return 0;
+}
+
+char *volume_print(const char *source, const struct volume *volume)
+{
+    return xformat("%s:%s:%s", source, volume->target, volume->writable ? "rw" : "ro");
+}
+
+void volume_free(struct volume *volume)
+{
+    free(volume->source);
+    free(volume->target);
+}
+
+static char *normalize_seconds(const char *value, struct error *err)
+{
+    char *end;
+    double seconds = strtod(value, &end);
+    if (value[strspn(value, "0123456789.")] == '\0' && *end == '\0' && seconds <= NUMBER_MAX)
+        return xformat("%.13g", seconds > 0 && seconds < 0.001 ? 0.001 : seconds);
+    error_set(err, "'%s' is not a number of seconds; write one like 30 or 0.5", value);
+    return NULL;
+}
+
+char *option_normalize(enum option_id id, const char *value, struct error *err)
+{
+    const struct option_def *option = &option_table[id];
+    autovolume struct volume volume = {0};
+    uint64_t number;
+    if (!*value || (option->type != TYPE_PAIRS && strlen(value) > 2 * PATH_MAX)) {
+        error_set(err, "the value is %s", *value ? "too long" : "empty");
+        return NULL;
+    }
+    if (option->check && option->check(value, err) < 0)
+        return NULL;
+    switch (option->type) {
+    case TYPE_SWITCH:
+        if (text_is(value, "true") || text_is(value, "false"))
+            return xstrdup(value);
+        error_set(err, "'%s' is neither true nor false", value);
+        return NULL;
+    case TYPE_SECONDS:
+        return normalize_seconds(value, err);
+    case TYPE_NUMBER:
+        if (text_number(value, NUMBER_MAX, &number))
+            return xformat("%" PRIu64, number);
+        error_set(err, "'%s' is not a whole number from 0 to %d", value, NUMBER_MAX);
+        return NULL;
+    case TYPE_VOLUMES:
+        return volume_parse(value, &volume, err) < 0 ? NULL : volume_print(volume.source, &volume);
+    default:
+        return xstrdup(value);
+    }
+}

@@ -1,0 +1,88 @@
+/* The one table of policy options. It gives the flags, the JSON keys, the help and the completions.
+ */
+#pragma once
+
+#include "base/error.h"
+
+#include <stdbool.h>
+
+enum option_id {
+    OPT_ALLOW_READ,
+    OPT_DENY_READ,
+    OPT_ALLOW_WRITE,
+    OPT_DENY_WRITE,
+    OPT_VOLUMES,
+    OPT_HOME,
+    OPT_X11,
+    OPT_SAME_PATH,
+    OPT_CWD,
+    OPT_ALLOW_NET,
+    OPT_ENV,
+    OPT_ALLOW_ENV,
+    OPT_DENY_ENV,
+    OPT_TIMEOUT,
+    OPT_IDLE_TIMEOUT,
+    OPT_AGENT,
+    OPT_DETACH_KEY,
+    OPT_COUNT,
+};
+
+enum option_type {
+    TYPE_SWITCH,  /* "true" or "false"; the flag has a --no- form */
+    TYPE_SECONDS, /* may have a fraction */
+    TYPE_NUMBER,
+    TYPE_TEXT,
+    /* The rest are lists. */
+    TYPE_PATHS,   /* absolute, or relative to the project */
+    TYPE_VOLUMES, /* SRC:DST:MODE, with such a path as SRC */
+    TYPE_NAMES,   /* a flag takes several, with commas between */
+    TYPE_PAIRS,   /* NAME=VALUE; an object in JSON */
+};
+
+enum option_trait {
+    PER_JOB = 1,     /* may differ between the jobs of one running box */
+    PER_CLIENT = 2,  /* concerns only the client that gives it */
+    TIGHTENS = 4,    /* any value only takes access away */
+    LIMITS = 8,      /* a smaller value takes access away; 0 is no limit */
+    OFF_IS_SAFE = 16 /* false only takes access away */
+};
+
+struct option_def {
+    const char *key;
+    const char *flag; /* without the dashes */
+    char letter;      /* or 0 */
+    enum option_type type;
+    unsigned traits;
+    const char *value; /* its name in the help */
+    const char *topic;
+    const char *help;
+    const char *base; /* the default, where that is not empty */
+    int (*check)(const char *value, struct error *err);
+};
+
+extern const struct option_def option_table[OPT_COUNT];
+
+static inline bool option_is_list(enum option_id id)
+{
+    return option_table[id].type >= TYPE_PATHS;
+}
+
+/* The option with that JSON key; else -1, and an error that suggests the nearest. */
+int option_by_key(const char *key, struct error *err);
+
+/* Checks a value as people write it, and returns its one standard form. */
+char *option_normalize(enum option_id id, const char *value, struct error *err);
+
+/* For the names of agents, profiles and sessions, which become file names. */
+int option_check_name(const char *value, struct error *err);
+
+struct volume {
+    char *source, *target;
+    bool writable;
+};
+
+#define autovolume CLEANUP(volume_free)
+
+int volume_parse(const char *text, struct volume *volume, struct error *err);
+NEVER_NULL char *volume_print(const char *source, const struct volume *volume);
+void volume_free(struct volume *volume);

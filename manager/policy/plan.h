@@ -1,0 +1,81 @@
+/* A plan: everything that makes up one sandbox. Making one reads the host and changes nothing. */
+#pragma once
+
+#include "policy/layers.h"
+
+/* Fixed places inside a box. */
+#define INSIDE_WORK "/work"
+#define INSIDE_HOME "/box"
+#define INSIDE_PROFILE "/box/profile"
+#define INSIDE_SESSIONS "/box/sessions"
+#define INSIDE_OWN "/run/box"
+#define INSIDE_INIT "/run/box/init"
+#define INSIDE_LOGIN "/run/box/login"
+#define INSIDE_MOVED "/run/box/host" /* for host paths whose own place is taken */
+
+enum {
+    PLAN_MOUNTS_MAX = 8000
+};
+
+enum mount_kind {
+    MOUNT_BIND,
+    MOUNT_DEVICE, /* a bind that may hold devices */
+    MOUNT_TMPFS,
+    MOUNT_DIR,
+    MOUNT_LINK,      /* `source` is its text */
+    MOUNT_LINK_OVER, /* a link mounted over an existing file */
+    MOUNT_DATA,      /* a read-only file; `source` is its content */
+    MOUNT_PROC,
+    MOUNT_DEV,
+    MOUNT_MASK_FILE,
+    MOUNT_MASK_DIR,
+};
+
+struct mount {
+    enum mount_kind kind;
+    char *source;
+    size_t source_len; /* of data; 0: up to its NUL */
+    char *target;
+    char *why; /* for people: the rule or reason behind it */
+    unsigned mode;
+    bool writable;
+    bool optional; /* the source may vanish before the start */
+    bool own;      /* box's own state, which no deny rule is about */
+};
+
+struct plan {
+    struct mount *mounts; /* finally in the order to mount them */
+    size_t count;
+    struct strv env;     /* what the box sets, whatever the caller's environment */
+    struct strv sockets; /* where sockets that the host made may be used */
+    struct strv notices;
+    struct strv shared; /* NAME=PATH: the agent's host folders, and where they are inside */
+    char *work;         /* where jobs find the project */
+    char *program;      /* the agent inside, or NULL if it is not installed */
+    char *login;        /* the host folder that holds its login, or NULL */
+    char *hostname;     /* NULL keeps the host's */
+    bool network;
+    bool nested;
+};
+
+#define autoplan CLEANUP(plan_free)
+
+int plan_build(const struct layers_input *input, const struct layers *layers, struct plan *plan,
+               struct error *err);
+void plan_free(struct plan *plan);
+
+/* Copies the mount and its strings. The result lasts until the next plan_add. */
+struct mount *plan_add(struct plan *plan, struct mount mount);
+
+/* The mount that decides what is at a path inside, or NULL for the empty root. */
+struct mount *plan_find(const struct plan *plan, const char *inside);
+
+/* The host path that shows at a path inside, or NULL. */
+char *plan_host_path(const struct plan *plan, const char *inside);
+
+/* Puts each mount after those that it lies in. */
+void plan_sort(struct plan *plan);
+
+/* The helper's options. The content of each data mount is read from a descriptor: they are
+ * numbered from `first_data_fd`, in the order of the mounts. */
+void plan_helper_args(const struct plan *plan, int first_data_fd, struct strv *args);
