@@ -1,6 +1,7 @@
 /* Every box at a glance, for `box ls` and the menu. All text in here may be hostile. */
 #pragma once
 
+#include "base/buf.h"
 #include "base/strv.h"
 #include "registry/registry.h"
 

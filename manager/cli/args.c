@@ -1,0 +1,195 @@
+/* From argv to a struct cli. Options may stand anywhere, also before the command's name. */
+#include "cli/cli.h"
+
+#include "base/text.h"
+
+#include <string.h>
+
+struct parser {
+    struct cli *cli;
+    char **next;
+};
+
+bool args_takes_option(const struct command *command, enum option_id id)
+{
+    return (command->traits & TAKES_POLICY) ||
+           (id == OPT_DETACH_KEY && (command->traits & TAKES_DETACH_KEY));
+}
+
+static bool takes_flag(const struct command *command, int id)
+{
+    return id == FLAG_HELP || (command->flags & 1u << id);
+}
+
+/* `attached` is what follows `=` or the letter, or NULL. */
+static const char *take_value(struct parser *parser, const char *shown, const char *name,
+                              const char *attached)
+{
+    if (attached)
+        return attached;
+    if (!*parser->next)
+        error_set(&parser->cli->err, "%s needs a value: %s %s", shown, shown, name);
+    return *parser->next ? *parser->next++ : NULL;
+}
+
+static int set_flag(struct parser *parser, int id, const char *shown, const char *attached)
+{
+    const char *name = flag_table[id].value;
+    if (name && parser->cli->flags[id])
+        return fail(&parser->cli->err, "%s is given twice; keep one", shown);
+    parser->cli->flags[id] = name ? take_value(parser, shown, name, attached) : "";
+    return parser->cli->flags[id] ? 0 : -1;
+}
+
+static int set_option(struct parser *parser, int id, const char *shown, const char *attached)
+{
+    const struct option_def *option = &option_table[id];
+    struct cli *cli = parser->cli;
+    const char *value = option->value ? take_value(parser, shown, option->value, attached)
+                        : text_starts(shown, "--no-") && !text_is(shown + 2, option->flag) ? "false"
+                                                                                           : "true";
+    autostrv struct strv values = {0};
+    if (!value)
+        return -1;
+    if (option->type == TYPE_NAMES)
+        strv_split(&values, value, ',');
+    if (!values.count)
+        strv_add(&values, value);
+    strv_each (each, &values)
+        if (policy_add(&cli->policy, id, each, "flag", &cli->err) < 0)
+            return fail_in(&cli->err, "%s", shown);
+    return 0;
+}
+
+static int unknown(struct cli *cli, const char *shown)
+{
+    const char *nearest = NULL;
+    unsigned best = strlen(shown) > 5 ? 3 : 0;
+    for (int id = 0; id < FLAG_COUNT + OPT_COUNT; id++) {
+        const char *name =
+            id < FLAG_COUNT ? flag_table[id].name : option_table[id - FLAG_COUNT].flag;
+        unsigned distance = text_distance(shown + 2, name);
+        if (distance < best) {
+            best = distance;
+            nearest = name;
+        }
+    }
+    if (nearest)
+        return fail(&cli->err, "unknown option %s; did you mean --%s?", shown, nearest);
+    return fail(&cli->err, "unknown option %s; `box --help` lists them", shown);
+}
+
+static int set_command(struct cli *cli, const struct command *command)
+{
+    if (cli->command != command_table && cli->command != command)
+        return fail(&cli->err, "`%s` and `%s` are two commands; keep one", cli->command->name,
+                    command->name);
+    cli->command = command;
+    return 0;
+}
+
+/* One option, as "--name" or "-x". Returns 1 if it took the attached text as its value. */
+static int apply(struct parser *parser, const char *shown, const char *attached)
+{
+    struct cli *cli = parser->cli;
+    bool is_long = shown[1] == '-';
+    int flag = -1;
+    for (const struct command *command = command_table; command->run; command++)
+        if (text_is(command->alias, shown))
+            return set_command(cli, command);
+    /* Where two share a letter, the command's own wins. */
+    for (int id = 0; id < FLAG_COUNT; id++)
+        if ((is_long ? text_is(flag_table[id].name, shown + 2)
+                     : flag_table[id].letter == shown[1]) &&
+            (flag < 0 || takes_flag(cli->command, id)))
+            flag = id;
+    if (flag >= 0)
+        return set_flag(parser, flag, shown, attached) < 0 ? -1 : flag_table[flag].value != NULL;
+    for (int id = 0; id < OPT_COUNT; id++) {
+        const struct option_def *option = &option_table[id];
+        bool negated =
+            !option->value && text_starts(shown, "--no-") && text_is(option->flag, shown + 5);
+        if (is_long ? negated || text_is(option->flag, shown + 2) : option->letter == shown[1])
+            return set_option(parser, id, shown, attached) < 0 ? -1 : option->value != NULL;
+    }
+    return unknown(cli, shown);
+}
+
+static int parse_option(struct parser *parser, const char *word)
+{
+    if (word[1] == '-') {
+        const char *equals = strchr(word, '=');
+        autofree char *name = xstrndup(word, strcspn(word, "="));
+        int took = apply(parser, name, equals ? equals + 1 : NULL);
+        return took == 0 && equals ? fail(&parser->cli->err, "%s takes no value", name) : took;
+    }
+    int took = 0;
+    for (const char *letter = word + 1; *letter && took == 0; letter++)
+        took = apply(parser, (char[]){'-', *letter, '\0'}, letter[1] ? letter + 1 : NULL);
+    return took;
+}
+
+static void take_rest(struct parser *parser, struct strv *into)
+{
+    while (*parser->next)
+        strv_add(into, *parser->next++);
+}
+
+static void parse_operand(struct parser *parser, const char *word)
+{
+    struct cli *cli = parser->cli;
+    bool may_be_command = cli->command == command_table && !cli->words.count && *word;
+    for (const struct command *command = command_table; may_be_command && command->run; command++) {
+        if (text_is(command->name, word)) {
+            cli->command = command;
+            return;
+        }
+    }
+    strv_add(&cli->words, word);
+    if (cli->command->traits & RUNS_WORDS)
+        take_rest(parser, &cli->words);
+}
+
+static int check_fit(struct cli *cli)
+{
+    const struct command *command = cli->command;
+    const char *space = *command->name ? " " : "", *stray = NULL;
+    if (cli->flags[FLAG_FORCE] && takes_flag(command, FLAG_FOLLOW))
+        cli->flags[FLAG_FOLLOW] = TAKE(cli->flags[FLAG_FORCE]); /* `box -f logs` */
+    for (int id = 0; id < FLAG_COUNT; id++)
+        if (cli->flags[id] && !takes_flag(command, id))
+            stray = flag_table[id].name;
+    for (size_t i = 0; i < cli->policy.count; i++)
+        if (!args_takes_option(command, cli->policy.rules[i].option))
+            stray = option_table[cli->policy.rules[i].option].flag;
+    if (stray)
+        return fail(&cli->err, "`box%s%s` takes no --%s; `box%s%s --help` shows what it does take",
+                    space, command->name, stray, space, command->name);
+    if (cli->words.count < command->min_words)
+        return fail(&cli->err, "usage: box%s%s %s", space, command->name, command->usage);
+    if (cli->words.count > command->max_words)
+        return fail(&cli->err, "unexpected '%s'; usage: box%s%s %s",
+                    cli->words.items[command->max_words], space, command->name, command->usage);
+    return 0;
+}
+
+int args_parse(struct cli *cli, char **argv)
+{
+    struct parser parser = {cli, *argv ? argv + 1 : argv};
+    struct error first = {0};
+    cli->command = command_table;
+    /* Parsing goes on after an error, since the command decides the exit status. */
+    while (*parser.next) {
+        const char *word = *parser.next++;
+        if (text_is(word, "--"))
+            take_rest(&parser, cli->command == command_table ? &cli->rest : &cli->words);
+        else if (word[0] != '-' || !word[1])
+            parse_operand(&parser, word);
+        else if (parse_option(&parser, word) < 0 && !*first.text)
+            first = cli->err;
+    }
+    cli->err = first;
+    if (*first.text)
+        return -1;
+    return cli->flags[FLAG_HELP] ? 0 : check_fit(cli);
+}

@@ -1,0 +1,162 @@
+/* The `box` command: its arguments, its table of commands, and what the commands share. */
+#pragma once
+
+#include "policy/policy.h"
+#include "registry/registry.h"
+#include "session/foreground.h"
+
+enum {
+    EXIT_USAGE = 2,
+    EXIT_BOX_FAILED = 125
+};
+
+/* Flags that are not policy. */
+enum flag_id {
+    FLAG_PROMPT,
+    FLAG_DETACH,
+    FLAG_NEW,
+    FLAG_SESSION_ID,
+    FLAG_STDIN,
+    FLAG_DRY_RUN,
+    FLAG_FORCE,
+    FLAG_BOX,
+    FLAG_JSON,
+    FLAG_READ_ONLY,
+    FLAG_BACKGROUND,
+    FLAG_SESSION,
+    FLAG_FOLLOW,
+    FLAG_JOB,
+    FLAG_NO_ENTER,
+    FLAG_EOF,
+    FLAG_SIGNAL,
+    FLAG_COLOR,
+    FLAG_HELP,
+    FLAG_VERSION,
+    FLAG_COUNT,
+};
+
+#define TAKES(flag) (1u << FLAG_##flag)
+
+struct flag_def {
+    const char *name;
+    char letter;
+    const char *value; /* its name in the help; NULL if the flag takes none */
+    const char *help;
+};
+
+extern const struct flag_def flag_table[FLAG_COUNT];
+
+struct cli {
+    const struct command *command;
+    const char *flags[FLAG_COUNT]; /* NULL if not given, "" if given without a value */
+    struct policy policy;          /* from flags */
+    struct strv words;             /* operands */
+    struct strv rest;              /* after --, for the agent */
+    struct places places;
+    struct error err; /* what a command that returns a negative number has failed with */
+};
+
+/* What a command returns instead of an exit status. */
+enum {
+    FAILED = -1,
+    MISUSED = -2
+};
+#define misuse(cli, ...) (error_set(&(cli)->err, __VA_ARGS__), MISUSED)
+
+enum command_trait {
+    TAKES_POLICY = 1,
+    TAKES_DETACH_KEY = 2,
+    RUNS_WORDS = 4, /* its options end where the command to run begins */
+    JOB_STATUS = 8, /* it exits as a job does, so its own failure is 125 */
+    NAMES_BOX = 16, /* its operand is a box's name */
+    UNLISTED = 32,
+};
+
+struct command {
+    const char *name;
+    const char *alias; /* a flag that stands for it */
+    int (*run)(struct cli *cli);
+    unsigned flags, traits;
+    unsigned min_words, max_words;
+    const char *usage, *summary, *example;
+};
+
+/* The first one is the start command, which has no name. A NULL `run` ends the table. */
+extern const struct command command_table[];
+
+/* args.c */
+int args_parse(struct cli *cli, char **argv);
+bool args_takes_option(const struct command *command, enum option_id id);
+
+/* output.c: all text is escaped, and messages go to standard error. */
+PRINTF(1, 2) void say(const char *format, ...);
+void say_all(const struct strv *notices);
+void print_json(const cJSON *json);
+bool wants_color(void);
+
+/* Prints rows of `columns` cells each, aligned; the first row is the heading. */
+void print_table(const struct strv *cells, size_t columns);
+
+/* Asks on the terminal: 1 for yes, 0 for no, -1 if there is no terminal. */
+PRINTF(1, 2) int ask(const char *format, ...);
+
+/* target.c */
+
+/* The box named by -b or the operand, else the current folder's. With `or_only_running`, the one
+ * box that runs will do. It may be damaged. */
+int target_find(struct cli *cli, bool or_only_running, struct record *record);
+
+/* The usable box of a folder, or of -b. With `create`, a folder without one gets one. */
+int target_open(struct cli *cli, const char *folder, bool create, struct record *record);
+
+/* Makes the box at exactly this path, asking before it adopts a .box. */
+int target_claim(struct cli *cli, const char *path, bool create, struct record *record);
+
+/* Connects to the box of target_find, which must be running. */
+int target_connect(struct cli *cli, struct client *client);
+
+/* job.c */
+
+/* The job's environment, folder and limits, for the box that a greeting describes. */
+int job_prepare(struct cli *cli, const cJSON *box, bool from_here, struct job_spec *spec,
+                struct policy *policy);
+
+/* Runs a job in the foreground, reports its end, and returns the exit status. */
+int job_run(struct cli *cli, struct client *client, struct job_spec *spec,
+            const struct policy *policy, enum input_mode input);
+
+/* Says why box ended a job, if it did. */
+void job_say_limit(const struct job_ending *ending);
+
+/* dry_run.c: prints the helper's command line for the box, or a throw-away one for `record` NULL.
+ */
+int dry_run(struct cli *cli, const char *project, const struct record *record);
+
+/* cmd_attach.c: attaches on a greeted connection, and reports how that ended. */
+int attach_and_report(struct cli *cli, struct client *client, const struct record *record);
+
+int cmd_start(struct cli *cli);
+int cmd_run(struct cli *cli);
+int cmd_attach(struct cli *cli);
+int cmd_ls(struct cli *cli);
+int cmd_stop(struct cli *cli);
+int cmd_rm(struct cli *cli);
+int cmd_create(struct cli *cli);
+int cmd_menu(struct cli *cli);
+int cmd_exec(struct cli *cli);
+int cmd_shell(struct cli *cli);
+int cmd_ps(struct cli *cli);
+int cmd_logs(struct cli *cli);
+int cmd_wait(struct cli *cli);
+int cmd_kill(struct cli *cli);
+int cmd_send(struct cli *cli);
+int cmd_screen(struct cli *cli);
+int cmd_config(struct cli *cli);
+int cmd_help(struct cli *cli);
+int cmd_complete(struct cli *cli);
+
+int help_command(const struct command *command);
+int menu_open(struct cli *cli, bool create_here);
+
+/* cmd_jobs.c: the job that `word` names. */
+int job_parse_id(struct cli *cli, const char *word, int64_t *id);

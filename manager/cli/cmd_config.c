@@ -1,0 +1,121 @@
+/* box config and box create: a box's saved settings. */
+#include "cli/cli.h"
+
+#include "base/path.h"
+#include "base/text.h"
+#include "policy/layers.h"
+#include "registry/project.h"
+#include "registry/run_lock.h"
+
+#include <stdio.h>
+#include <string.h>
+
+/* Replaces the keys that `given` has, and removes the key `unset` unless that is NULL. */
+static int save(struct cli *cli, const char *id, const struct policy *given, const char *unset)
+{
+    autorecord struct record record = {0};
+    autoagent struct agent agent = {0};
+    const struct rule *wanted = policy_last(given, OPT_AGENT);
+    if (wanted && agent_load(&cli->places, wanted->value, &agent, &cli->err) < 0)
+        return -1;
+    autoclose int lock = registry_lock(&cli->places, &cli->err);
+    if (lock < 0 || registry_load(&cli->places, id, &record, &cli->err) < 0)
+        return -1;
+    if (record.problem)
+        return fail(&cli->err, "%s", record.problem);
+    if (!cJSON_IsObject(json_get(record.json, "settings")))
+        json_set(record.json, "settings", cJSON_CreateObject());
+    cJSON *settings = json_get(record.json, "settings");
+    autojson cJSON *values = policy_to_json(given);
+    const cJSON *value;
+    cJSON_ArrayForEach (value, values)
+        json_set(settings, value->string, cJSON_Duplicate(value, true));
+    if (unset)
+        json_set(settings, unset, NULL);
+    return registry_save(&cli->places, &record, &cli->err);
+}
+
+static int show(const struct cli *cli, const struct record *record)
+{
+    autojson cJSON *none = cJSON_CreateObject();
+    const cJSON *settings = json_get(record->json, "settings"), *value;
+    if (cli->flags[FLAG_JSON]) {
+        print_json(settings ? settings : none);
+        return 0;
+    }
+    cJSON_ArrayForEach (value, settings) {
+        autofree char *key = text_escape(value->string), *text = json_print_shown(value);
+        printf("%s = %s", key, text);
+    }
+    if (!settings || !settings->child)
+        say("%s has no saved settings; `box config set KEY VALUE` saves one", record_name(record));
+    return 0;
+}
+
+static int parse_values(struct cli *cli, const struct record *record, struct policy *given)
+{
+    const struct strv *words = &cli->words;
+    int id = option_by_key(words->items[1], &cli->err);
+    if (id < 0)
+        return -1;
+    if (words->count > 3 && !option_is_list(id))
+        return fail(&cli->err, "\"%s\" takes one value", option_table[id].key);
+    for (size_t i = 2; i < words->count; i++) {
+        autostrv struct strv values = {0};
+        strv_split(&values, words->items[i], option_table[id].type == TYPE_NAMES ? ',' : '\0');
+        if (!values.count)
+            strv_add(&values, "");
+        strv_each (value, &values)
+            if (policy_add(given, id, value, "saved settings", &cli->err) < 0)
+                return fail_in(&cli->err, "\"%s\"", option_table[id].key);
+    }
+    policy_anchor(given, cli->places.cwd, record->path);
+    return 0;
+}
+
+int cmd_config(struct cli *cli)
+{
+    const struct strv *words = &cli->words;
+    const char *verb = words->count ? words->items[0] : "show";
+    autorecord struct record record = {0};
+    autopolicy struct policy given = {0};
+    struct run_holder holder;
+    bool shows = text_is(verb, "show") && words->count <= 1;
+    bool sets = text_is(verb, "set") && words->count >= 3;
+    if (!shows && !sets && !(text_is(verb, "unset") && words->count == 2))
+        return misuse(cli, "usage: box config %s", cli->command->usage);
+    if (target_find(cli, false, &record) < 0)
+        return FAILED;
+    if (record.problem)
+        return fail(&cli->err, "%s", record.problem);
+    if (shows)
+        return show(cli, &record);
+    if (sets ? parse_values(cli, &record, &given) < 0
+             : !json_get(json_get(record.json, "settings"), words->items[1]) &&
+                   option_by_key(words->items[1], &cli->err) < 0)
+        return MISUSED;
+    if (save(cli, record.id, &given, sets ? NULL : words->items[1]) < 0)
+        return FAILED;
+    if (run_lock_is_held(&cli->places, record.id, &holder))
+        say("saved; it applies when the box next starts");
+    return 0;
+}
+
+int cmd_create(struct cli *cli)
+{
+    autorecord struct record record = {0};
+    autofree char *path = places_folder(&cli->places, cli->words.items[0], &cli->err);
+    if (!path || target_claim(cli, path, true, &record) < 0)
+        return FAILED;
+    policy_anchor(&cli->policy, cli->places.cwd, record.path);
+    if (cli->policy.count && save(cli, record.id, &cli->policy, NULL) < 0)
+        return FAILED;
+    if (cli->flags[FLAG_JSON]) {
+        autojson cJSON *json = cJSON_CreateObject();
+        json_set_string(json, "id", record.id);
+        json_set_string(json, "name", record_name(&record));
+        json_set_string(json, "path", record.path);
+        print_json(json);
+    }
+    return 0;
+}

@@ -1,0 +1,65 @@
+/* box exec and box shell: a job in the project's box, which is started for it if need be. */
+#include "cli/cli.h"
+
+#include "session/start.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+
+static int start_background(struct cli *cli, struct client *client, const struct job_spec *spec)
+{
+    if (foreground_send_spec(client, spec, NULL, 0, &cli->err) < 0)
+        return FAILED;
+    struct message *answer = client_receive(client, CLIENT_PATIENCE_MS, &cli->err);
+    autojson cJSON *job = answer ? json_parse(answer->data, answer->len, &cli->err) : NULL;
+    if (!job)
+        return FAILED;
+    if (cli->flags[FLAG_JSON])
+        print_json(job);
+    else
+        printf("%" PRId64 "\n", json_int(job, "id", 0));
+    return 0;
+}
+
+/* `words` NULL: the user's shell. */
+static int run_job(struct cli *cli, const struct strv *words)
+{
+    autorecord struct record record = {0};
+    if (target_open(cli, ".", false, &record) < 0)
+        return FAILED;
+    policy_anchor(&cli->policy, cli->places.cwd, record.path);
+    autopolicy struct policy policy = {0};
+    struct start_request request = {.input = {&cli->places, record.path, &record, &cli->policy}};
+    autoclient struct client client = CLIENT_NONE;
+    autostrv struct strv notices = {0};
+    autospec struct job_spec spec = {0};
+    if (start_box(&request, &client, &notices, &cli->err) < 0 ||
+        job_prepare(cli, client.box, true, &spec, &policy) < 0)
+        return FAILED;
+    say_all(&notices);
+    const char *shell = strv_get(&spec.env, "SHELL");
+    if (words)
+        strv_extend(&spec.argv, words);
+    else
+        strv_add(&spec.argv, shell ? shell : "/bin/sh");
+    if (cli->flags[FLAG_SESSION])
+        spec.session = xstrdup(cli->flags[FLAG_SESSION]);
+    autojson cJSON *kind = cJSON_CreateObject();
+    json_set_bool(kind, "background", cli->flags[FLAG_BACKGROUND]);
+    client_send(&client, MSG_JOB_START, kind);
+    return cli->flags[FLAG_BACKGROUND] ? start_background(cli, &client, &spec)
+                                       : job_run(cli, &client, &spec, &policy, INPUT_AS_IS);
+}
+
+int cmd_exec(struct cli *cli)
+{
+    if (cli->flags[FLAG_SESSION] && option_check_name(cli->flags[FLAG_SESSION], &cli->err) < 0)
+        return fail_in(&cli->err, "--session");
+    return run_job(cli, &cli->words);
+}
+
+int cmd_shell(struct cli *cli)
+{
+    return run_job(cli, NULL);
+}

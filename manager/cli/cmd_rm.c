@@ -1,0 +1,65 @@
+/* box stop and box rm */
+#include "cli/cli.h"
+
+#include "base/text.h"
+#include "registry/project.h"
+#include "registry/run_lock.h"
+
+#include <errno.h>
+#include <inttypes.h>
+
+int cmd_stop(struct cli *cli)
+{
+    autorecord struct record record = {0};
+    /* Inside a project, only that project's box is meant. */
+    autofree char *project = cli->places.cwd ? project_search(&cli->places, cli->places.cwd) : NULL;
+    int found = target_find(cli, !project, &record);
+    if (found < 0)
+        return found;
+    int ran = client_stop(&cli->places, record.id, &cli->err);
+    if (ran >= 0)
+        say(ran ? "stopped %s" : "%s was not running", record_name(&record));
+    return ran < 0 ? FAILED : 0;
+}
+
+static int confirm(struct cli *cli, const struct record *record)
+{
+    struct run_holder holder;
+    uint64_t bytes = 0, sessions = 0;
+    project_measure(&cli->places, record->id, project_is_present(record) ? record->path : NULL,
+                    INT64_MAX, &bytes, &sessions);
+    int answer =
+        ask("%s the box of %s, with its history (%" PRIu64 " session%s) and home (%s)? "
+            "The project's files stay.",
+            run_lock_is_held(&cli->places, record->id, &holder) ? "Stop and delete" : "Delete",
+            record->path ? record->path : record->id, sessions, sessions == 1 ? "" : "s",
+            text_size(bytes).text);
+    if (answer < 0)
+        return fail(&cli->err,
+                    "this deletes the history of %s, and there is no terminal to ask on; "
+                    "add -f",
+                    record_name(record));
+    return answer ? 0 : fail(&cli->err, "nothing was deleted");
+}
+
+int cmd_rm(struct cli *cli)
+{
+    autorecord struct record record = {0};
+    if (!cli->words.count && !cli->flags[FLAG_BOX])
+        return misuse(cli,
+                      "name the box to delete: `box rm NAME`, or `box rm .` for this folder's");
+    int found = target_find(cli, false, &record);
+    if (found < 0)
+        return found;
+    if (record.newer)
+        return fail(&cli->err, "%s", record.problem);
+    if (!cli->flags[FLAG_FORCE] && confirm(cli, &record) < 0)
+        return FAILED;
+    if (client_stop(&cli->places, record.id, &cli->err) < 0)
+        return FAILED;
+    autoclose int lock = client_hold_stopped(&cli->places, record.id, &cli->err);
+    if (lock < 0 || project_remove(&cli->places, &record, &cli->err) < 0)
+        return FAILED;
+    say("deleted the box %s", record_name(&record));
+    return 0;
+}

@@ -1,0 +1,92 @@
+/* What `run`, `exec`, `shell` and `-p` share: from flags to a job, and from its end to a status. */
+#include "cli/cli.h"
+
+#include "base/path.h"
+#include "base/text.h"
+#include "policy/environment.h"
+
+#include <stdio.h>
+#include <unistd.h>
+
+/* The place inside that answers to the caller's folder. */
+static char *start_folder(const struct cli *cli, const cJSON *box, bool from_here)
+{
+    const char *project = json_string(box, "path", NULL), *cwd = cli->places.cwd;
+    const char *rest = from_here && project && cwd ? path_below(cwd, project) : NULL;
+    return path_join(json_string(box, "work", "/"), rest && !path_within(rest, ".box") ? rest : "");
+}
+
+int job_prepare(struct cli *cli, const cJSON *box, bool from_here, struct job_spec *spec,
+                struct policy *policy)
+{
+    autostrv struct strv fixed = {0};
+    if (policy_add_json(policy, json_get(box, "policy"), "the running box", &cli->err) < 0)
+        return -1;
+    policy_extend(policy, &cli->policy);
+    json_strings(box, "env", &fixed);
+    environment_build(policy, &fixed, environ, &spec->env);
+    /* Said again, so that they also win over what a session has kept. */
+    policy_each (rule, &cli->policy, OPT_ENV)
+        if (strv_has(&spec->env, rule->value))
+            strv_add(&spec->env_over, rule->value);
+    spec->cwd = start_folder(cli, box, from_here);
+    const char *cwd = policy_text(policy, OPT_CWD);
+    if (cwd)
+        spec->cwd_over = path_within(cwd, "~") ? path_expand(cwd, "/box", "/") : xstrdup(cwd);
+    spec->settings.timeout_ms = policy_ms(policy, OPT_TIMEOUT);
+    return 0;
+}
+
+void job_say_limit(const struct job_ending *ending)
+{
+    static const char *const limits[] = {
+        [LIMIT_TIMEOUT] = "its time limit (timeout)",
+        [LIMIT_CPU] = "its limit of processor time (cpu_seconds)",
+        [LIMIT_MEMORY] = "its memory limit (memory_mb)",
+        [LIMIT_PIDS] = "its limit of processes (pids)",
+    };
+    if (ending->limit > 0 && (size_t)ending->limit < COUNT(limits))
+        say("ended the command and all that it started: it reached %s", limits[ending->limit]);
+    else if (ending->box_stopped)
+        say("the box was stopped");
+}
+
+/* Cutting at the cap must not turn text into bytes. */
+static void set_stream(cJSON *json, const char *key, struct buf *bytes)
+{
+    for (size_t cut = 1; bytes->len == CAPTURE_MAX && cut < 4; cut++)
+        if (!text_is_utf8(bytes->data, bytes->len) && text_is_utf8(bytes->data, bytes->len - cut))
+            buf_truncate(bytes, bytes->len - cut);
+    json_set_bytes(json, key, buf_text(bytes), bytes->len);
+}
+
+static void print_result(struct foreground_result *result, const struct policy *policy)
+{
+    autojson cJSON *json = cJSON_CreateObject(), *values = policy_to_json(policy);
+    set_stream(json, "stdout", &result->out);
+    set_stream(json, "stderr", &result->err);
+    json_set_int(json, "exit_code", result->ending.code);
+    json_set_bool(json, "timed_out", result->ending.limit == LIMIT_TIMEOUT);
+    json_set_int(json, "duration_ms", result->duration_ms);
+    json_set_bool(json, "truncated", result->truncated);
+    cJSON *limits = cJSON_AddObjectToObject(json, "limits_applied");
+    for (int id = 0; id < OPT_COUNT; id++)
+        if ((option_table[id].traits & LIMITS) && policy_ms(policy, id))
+            json_set(limits, option_table[id].key,
+                     cJSON_Duplicate(json_get(values, option_table[id].key), false));
+    print_json(json);
+}
+
+int job_run(struct cli *cli, struct client *client, struct job_spec *spec,
+            const struct policy *policy, enum input_mode input)
+{
+    struct foreground_result result = {0};
+    int status = foreground_run(client, spec, input, cli->flags[FLAG_JSON], &result, &cli->err);
+    if (status == 0 && cli->flags[FLAG_JSON])
+        print_result(&result, policy);
+    if (status == 0)
+        job_say_limit(&result.ending);
+    buf_free(&result.out);
+    buf_free(&result.err);
+    return status < 0 ? FAILED : result.ending.code & 255;
+}

@@ -1,0 +1,111 @@
+/* What box itself prints and asks. Names come from anywhere, so all of it is escaped. */
+#include "cli/cli.h"
+
+#include "base/text.h"
+
+#include <fcntl.h>
+#include <locale.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+#include <wchar.h>
+
+static PRINTF(1, 0) char *escaped(const char *format, va_list args)
+{
+    autofree char *text = NULL;
+    if (vasprintf(&text, format, args) < 0)
+        mem_exhausted();
+    return text_escape(text);
+}
+
+void say(const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    autofree char *text = escaped(format, args);
+    va_end(args);
+    fflush(stdout);
+    fprintf(stderr, "box: %s\n", text);
+}
+
+void say_all(const struct strv *notices)
+{
+    strv_each (notice, notices)
+        say("%s", notice);
+}
+
+void print_json(const cJSON *json)
+{
+    autofree char *text = json_print_shown(json);
+    fputs(text, stdout);
+}
+
+bool wants_color(void)
+{
+    const char *no_color = getenv("NO_COLOR");
+    return isatty(STDOUT_FILENO) && !(no_color && *no_color);
+}
+
+static size_t width_of(const char *text)
+{
+    static bool has_locale;
+    size_t width = 0;
+    for (size_t left = strlen(text), size; left; text += size, left -= size) {
+        uint32_t c = 0;
+        size = text_decode(text, left, &c); /* it is escaped, and so valid */
+        if (c > 0x7f && !has_locale) {
+            setlocale(LC_CTYPE, "C.UTF-8");
+            has_locale = true;
+        }
+        int columns = c > 0x7f ? wcwidth((wchar_t)c) : 1;
+        width += columns < 0 ? 1 : (size_t)columns;
+    }
+    return width;
+}
+
+void print_table(const struct strv *cells, size_t columns)
+{
+    enum {
+        ALIGNED_MAX = 40
+    }; /* one long name must not push every row apart */
+    autostrv struct strv safe = {0};
+    autofree size_t *widths = xalloc(columns * sizeof(size_t));
+    for (size_t i = 0; i < cells->count; i++) {
+        strv_add_owned(&safe, text_escape(cells->items[i]));
+        size_t width = width_of(safe.items[i]);
+        if (width > widths[i % columns] && width <= ALIGNED_MAX)
+            widths[i % columns] = width;
+    }
+    bool bold = wants_color();
+    for (size_t i = 0; i < safe.count; i++) {
+        size_t width = width_of(safe.items[i]), wanted = widths[i % columns];
+        printf(bold && i < columns ? "\033[1m%s\033[m" : "%s", safe.items[i]);
+        if (i % columns == columns - 1)
+            putchar('\n');
+        else
+            printf("%*s", (int)(wanted > width ? wanted - width : 0) + 2, "");
+    }
+}
+
+int ask(const char *format, ...)
+{
+    /* Not standard input, which may be data for the agent. */
+    autoclose int terminal = open("/dev/tty", O_RDWR | O_CLOEXEC);
+    if (terminal < 0 && isatty(STDIN_FILENO))
+        terminal = fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 3);
+    if (terminal < 0 || !(isatty(STDIN_FILENO) || isatty(STDERR_FILENO)))
+        return -1;
+    va_list args;
+    va_start(args, format);
+    autofree char *question = escaped(format, args);
+    va_end(args);
+    fflush(stdout);
+    dprintf(terminal, "%s [y/N] ", question);
+    char answer[256] = "";
+    if (read(terminal, answer, sizeof(answer) - 1) <= 0)
+        dprintf(terminal, "\n");
+    answer[strcspn(answer, " \r\n")] = '\0';
+    return strcasecmp(answer, "y") == 0 || strcasecmp(answer, "yes") == 0;
+}

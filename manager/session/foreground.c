@@ -1,0 +1,151 @@
+#include "session/foreground.h"
+
+#include "base/io.h"
+#include "session/tty_relay.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <sys/signalfd.h>
+#include <unistd.h>
+
+struct foreground {
+    struct client *client;
+    struct streams streams;
+    struct tty_relay tty;
+    bool started, ended;
+    bool asked_to_stop;
+    struct job_ending ending;
+};
+
+int foreground_send_spec(struct client *client, const struct job_spec *spec, const int *fds,
+                         unsigned fd_count, struct error *err)
+{
+    autobuf struct buf packed = {0};
+    job_spec_pack(spec, &packed);
+    /* After any other failure the reason is waiting to be read. */
+    if (wire_send_fds(client->socket, MSG_SPAWN, packed.data, packed.len, fds, fd_count) < 0 &&
+        errno == EMSGSIZE)
+        return fail(err, "the command and its environment are over 16 MiB; pass data in files");
+    return 0;
+}
+
+static int catch_signals(void)
+{
+    static const int passed[] = {SIGHUP,  SIGINT,  SIGQUIT, SIGTERM,
+                                 SIGUSR1, SIGUSR2, SIGTSTP, SIGWINCH};
+    sigset_t set;
+    sigemptyset(&set);
+    for (size_t i = 0; i < COUNT(passed); i++) {
+        struct sigaction action;
+        /* What the caller ignores, as nohup does, stays ignored. */
+        if (sigaction(passed[i], NULL, &action) == 0 && action.sa_handler != SIG_IGN)
+            sigaddset(&set, passed[i]);
+    }
+    int fd = signalfd(-1, &set, SFD_CLOEXEC | SFD_NONBLOCK);
+    sigaddset(&set, SIGPIPE);
+    sigprocmask(SIG_BLOCK, &set, NULL);
+    return fd;
+}
+
+static void send_signal(struct foreground *job, int32_t number)
+{
+    wire_send(job->client->socket, MSG_SIGNAL, &number, sizeof(number));
+}
+
+static void on_signal(struct foreground *job, int signals)
+{
+    struct signalfd_siginfo info;
+    while (read(signals, &info, sizeof(info)) == sizeof(info)) {
+        job->asked_to_stop |= info.ssi_signo == SIGTSTP;
+        if (info.ssi_signo == SIGWINCH)
+            tty_relay_resize(&job->tty);
+        else
+            send_signal(job, (int32_t)info.ssi_signo);
+    }
+}
+
+/* Stops as the job has, and takes it along on `fg`. Where no shell could continue this process,
+ * the kernel drops the signal, and the job goes on at once. */
+static void stop_too(struct foreground *job)
+{
+    /* With the terminal raw, its Ctrl-Z has not reached the rest of the pipeline. */
+    pid_t who = job->asked_to_stop ? getpid() : 0;
+    sigset_t stop, before;
+    sigemptyset(&stop);
+    sigaddset(&stop, SIGTSTP);
+    tty_relay_leave(&job->tty);
+    sigprocmask(SIG_UNBLOCK, &stop, &before);
+    kill(who, SIGTSTP);
+    sigprocmask(SIG_SETMASK, &before, NULL);
+    job->asked_to_stop = false;
+    tty_relay_return(&job->tty);
+    send_signal(job, SIGCONT);
+}
+
+static int on_messages(struct foreground *job, struct error *err)
+{
+    for (struct message *message; !job->ended && (message = client_receive(job->client, 0, err));) {
+        if (message->type == MSG_STARTED && !job->started) {
+            job->started = true;
+            if (message->fd_count && job->tty.output >= 0)
+                tty_relay_start(&job->tty, fd_take(&message->fds[0]));
+        } else if (message->type == MSG_STOPPED && (job->asked_to_stop || job->tty.is_raw)) {
+            stop_too(job);
+        } else if (message->type == MSG_EXITED) {
+            job->ended = message_read(message, &job->ending, sizeof(job->ending));
+        }
+    }
+    if (job->ended || err->code == ETIMEDOUT)
+        return 0;
+    return job->started && err->code ? fail(err, "the box was killed while the command ran") : -1;
+}
+
+static int relay(struct foreground *job, int signals, struct error *err)
+{
+    enum {
+        SOCKET,
+        SIGNALS,
+        STREAMS,
+        TTY = STREAMS + 3,
+        WATCHED = TTY + 2
+    };
+    while (!job->ended) {
+        struct pollfd watched[WATCHED] = {{job->client->socket, POLLIN, 0}, {signals, POLLIN, 0}};
+        streams_watch(&job->streams, watched + STREAMS);
+        if (poll(watched, WATCHED, tty_relay_watch(&job->tty, watched + TTY)) < 0 && errno != EINTR)
+            return fail_errno(err, "cannot wait for the command");
+        streams_move(&job->streams, watched + STREAMS);
+        tty_relay_move(&job->tty, watched + TTY);
+        if (watched[SIGNALS].revents)
+            on_signal(job, signals);
+        if (watched[SOCKET].revents && on_messages(job, err) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+int foreground_run(struct client *client, struct job_spec *spec, enum input_mode input,
+                   bool capture, struct foreground_result *result, struct error *err)
+{
+    struct foreground job = {.client = client};
+    int64_t start = io_clock_ms();
+    autoclose int signals = catch_signals();
+    if (signals < 0)
+        return fail_errno(err, "cannot catch signals");
+    int status = streams_open(&job.streams, input, capture, &spec->settings, err);
+    tty_relay_open(&job.tty, &spec->settings);
+    if (status == 0)
+        status =
+            foreground_send_spec(client, spec, job.streams.theirs, job.streams.their_count, err);
+    streams_release(&job.streams);
+    if (status == 0)
+        status = relay(&job, signals, err);
+    tty_relay_close(&job.tty);
+    streams_finish(&job.streams);
+    /* The signals stay blocked: one that comes now was meant for the job, which has its status. */
+    *result =
+        (struct foreground_result){job.ending, job.streams.captured[1], job.streams.captured[2],
+                                   job.streams.truncated, io_clock_ms() - start};
+    errno = job.streams.write_error;
+    return status == 0 && errno ? fail_errno(err, "cannot write the command's output") : status;
+}

@@ -1,0 +1,21 @@
+/* Runs one job as if it were the caller's own child: streams, terminal, signals and Ctrl-Z. */
+#pragma once
+
+#include "session/client.h"
+#include "session/streams.h"
+
+struct foreground_result {
+    struct job_ending ending;
+    struct buf out, err; /* if captured */
+    bool truncated;
+    int64_t duration_ms;
+};
+
+/* The client's socket leads to a keeper, directly or through a supervisor. If it closes before the
+ * job has started, the code is ECONNRESET. */
+int foreground_run(struct client *client, struct job_spec *spec, enum input_mode input,
+                   bool capture, struct foreground_result *result, struct error *err);
+
+/* Sends MSG_SPAWN. */
+int foreground_send_spec(struct client *client, const struct job_spec *spec, const int *fds,
+                         unsigned fd_count, struct error *err);

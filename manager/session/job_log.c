@@ -1,0 +1,103 @@
+#include "session/job_log.h"
+
+#include "base/files.h"
+#include "base/io.h"
+#include "base/text.h"
+#include "registry/registry.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+enum {
+    RECORD_MAX = 1 << 20,
+    FILES_MAX = 1 << 16
+};
+
+int job_log_folder(const struct places *places, const char *box_id, bool create)
+{
+    autofree char *path = registry_path(places, box_id, "logs");
+    return create ? dir_ensure_trusted(path) : dir_open(AT_FDCWD, path);
+}
+
+char *job_log_name(int64_t job, const char *suffix)
+{
+    return xformat("%" PRId64 ".%s", job, suffix);
+}
+
+cJSON *job_log_load(int folder, int64_t job)
+{
+    autofree char *name = job_log_name(job, "json");
+    autobuf struct buf text = {0};
+    struct error unused;
+    autojson cJSON *record = file_read(folder, name, RECORD_MAX, &text) < 0
+                                 ? NULL
+                                 : json_parse(buf_text(&text), text.len, &unused);
+    if (json_int(record, "version", 0) != JOB_LOG_VERSION)
+        return NULL;
+    json_set(record, "version", NULL);
+    return TAKE(record);
+}
+
+static int by_number(const void *a, const void *b)
+{
+    return strverscmp(*(char *const *)a, *(char *const *)b);
+}
+
+cJSON *job_log_list(int folder)
+{
+    cJSON *records = cJSON_CreateArray();
+    autostrv struct strv names = {0};
+    if (folder >= 0 && dir_list(folder, FILES_MAX, &names) == 0 && names.count)
+        qsort(names.items, names.count, sizeof(*names.items), by_number);
+    strv_each (name, &names) {
+        cJSON *record =
+            text_ends(name, ".json") ? job_log_load(folder, strtoll(name, NULL, 10)) : NULL;
+        if (record)
+            cJSON_AddItemToArray(records, record);
+    }
+    return records;
+}
+
+int job_log_save(int folder, const cJSON *record)
+{
+    autojson cJSON *stored = cJSON_Duplicate(record, true);
+    json_set_int(stored, "version", JOB_LOG_VERSION);
+    autofree char *name = job_log_name(json_int(record, "id", 0), "json");
+    autofree char *text = json_print(stored, false);
+    return file_replace(folder, name, text, strlen(text), false);
+}
+
+void job_log_prune(int folder)
+{
+    static const char *const suffixes[] = {"old", "log", "json"};
+    autojson cJSON *records = job_log_list(folder);
+    int ended = 0;
+    const cJSON *record;
+    cJSON_ArrayForEach (record, records)
+        ended += !text_is(json_string(record, "state", ""), "running");
+    cJSON_ArrayForEach (record, records) {
+        if (text_is(json_string(record, "state", ""), "running") || ended-- <= JOB_LOG_JOBS_KEPT)
+            continue;
+        for (size_t i = 0; i < COUNT(suffixes); i++) {
+            autofree char *name = job_log_name(json_int(record, "id", 0), suffixes[i]);
+            unlinkat(folder, name, 0);
+        }
+    }
+}
+
+void job_log_write(int folder, int64_t job, int *file, const char *bytes, size_t len)
+{
+    bool full = *file >= 0 && (uint64_t)lseek(*file, 0, SEEK_CUR) + len > JOB_LOG_PART_MAX;
+    if (*file < 0 || full) {
+        autofree char *name = job_log_name(job, "log"), *older = job_log_name(job, "old");
+        if (full)
+            renameat(folder, name, folder, older);
+        fd_close(file);
+        *file = file_open(folder, name, O_WRONLY | O_CREAT | O_TRUNC, 0600);
+    }
+    io_write_all(*file, bytes, len);
+}

@@ -1,0 +1,31 @@
+/* What outlasts a run, in the `logs` folder of a box: the agent's last screen, and for each
+ * background job N its record N.json and its output, in N.log and before that N.old. */
+#pragma once
+
+#include "base/json.h"
+#include "registry/places.h"
+
+#define JOB_LOG_LAST_SCREEN "agent.txt"
+
+enum {
+    JOB_LOG_VERSION = 1,
+    JOB_LOG_PART_MAX = 4 << 20, /* of each of the two files */
+    JOB_LOG_JOBS_KEPT = 32,     /* ended ones */
+};
+
+/* Opens the folder. Without `create` it may be missing: -1 with errno. */
+int job_log_folder(const struct places *places, const char *box_id, bool create);
+
+NEVER_NULL char *job_log_name(int64_t job, const char *suffix);
+
+/* The records, as an array by rising id. One that cannot be read is left out. */
+cJSON *job_log_list(int folder);
+cJSON *job_log_load(int folder, int64_t job);
+int job_log_save(int folder, const cJSON *record);
+
+/* Deletes the oldest jobs that have ended, down to JOB_LOG_JOBS_KEPT. */
+void job_log_prune(int folder);
+
+/* Appends to the output. `*file` starts as -1, and stays open. What does not fit on disk is lost.
+ */
+void job_log_write(int folder, int64_t job, int *file, const char *bytes, size_t len);

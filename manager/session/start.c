@@ -1,0 +1,207 @@
+#include "session/start.h"
+
+#include "base/io.h"
+#include "base/path.h"
+#include "base/spawn.h"
+#include "base/text.h"
+#include "registry/project.h"
+#include "registry/run_lock.h"
+#include "session/agent_home.h"
+#include "session/sandbox.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+cJSON *start_describe(const struct layers_input *input, const struct layers *layers,
+                      const struct plan *plan)
+{
+    cJSON *box = cJSON_CreateObject();
+    autofree char *modes = policy_modes(&layers->policy);
+    json_set_int(box, "protocol", PROTOCOL_VERSION);
+    json_set_string(box, "id", input->record ? input->record->id : NULL);
+    json_set_string(box, "path", input->project);
+    /* Flags for one job must not become part of a box that the job happens to start. */
+    autopolicy struct policy lasting = {0};
+    for (size_t i = 0; i < layers->policy.count; i++) {
+        const struct rule *rule = &layers->policy.rules[i];
+        if (!text_is(rule->layer, "flag") || !(option_table[rule->option].traits & PER_JOB))
+            policy_add_rule(&lasting, rule);
+    }
+    json_set(box, "policy", policy_to_json(&lasting));
+    json_set_string(box, "modes", modes);
+    json_set_strings(box, "env", &plan->env);
+    json_set_string(box, "work", plan->work);
+    json_set_string(box, "agent", layers->agent.name);
+    json_set_bool(box, "agent_is_stand_in", layers->agent_is_stand_in);
+    json_set_string(box, "program", plan->program);
+    json_set_int(box, "idle_ms", (int64_t)policy_ms(&layers->policy, OPT_IDLE_TIMEOUT));
+    return box;
+}
+
+int start_check_agent(const struct start_request *request, const cJSON *box, struct error *err)
+{
+    const struct places *places = request->input.places;
+    autoagent struct agent agent = {0};
+    bool stand_in = request->for_prompt && json_bool(box, "agent_is_stand_in");
+    if (!request->needs_agent || (!stand_in && json_string(box, "program", NULL)))
+        return 0;
+    autostrv struct strv names = {0};
+    agent_names(places, &names);
+    if (agent_load(places, stand_in ? names.items[0] : json_string(box, "agent", ""), &agent, err) <
+        0)
+        return -1;
+    autofree char *found = agent_find(&agent, places);
+    if (found && json_get(box, "started"))
+        return fail(err, "the box was started without %s; `box stop` it first", agent.name);
+    if (found)
+        return fail(err,
+                    "%s cannot be shown in the box: it lies in a secret or denied folder, or "
+                    "behind a link in a project",
+                    found);
+    if (stand_in)
+        error_set(err, "no agent is installed, so there is nothing to answer the prompt");
+    else
+        error_set(err, "the agent %s is not on your PATH", agent.name);
+    const char *install = json_string(agent.json, "install", NULL);
+    return install ? fail_hint(err, "install it with `%s`, or choose another with --agent", install)
+                   : fail_hint(err, "install it, or choose another with --agent");
+}
+
+static int check_same_options(const struct policy *flags, const cJSON *box, bool joins_agent,
+                              struct error *err)
+{
+    unsigned free_to_differ = joins_agent ? PER_CLIENT : PER_CLIENT | PER_JOB;
+    autopolicy struct policy running = {0};
+    if (flags->count &&
+        policy_add_json(&running, json_get(box, "policy"), "the running box", err) < 0)
+        return -1;
+    const cJSON *of_agent = joins_agent ? json_get(box, "agent_flags") : NULL;
+    if (policy_add_json(&running, of_agent, "the running agent", err) < 0)
+        return -1;
+    for (const struct rule *rule = flags->rules; rule < flags->rules + flags->count; rule++) {
+        bool counts = option_is_list(rule->option) || rule == policy_last(flags, rule->option);
+        if (!counts || (option_table[rule->option].traits & free_to_differ) ||
+            policy_has(&running, rule->option, rule->value))
+            continue;
+        autofree char *flag = policy_flag(rule);
+        return fail(err,
+                    "the box is already running, and not with %s; `box stop` it first, or "
+                    "leave that option out",
+                    flag);
+    }
+    return 0;
+}
+
+static int listen_at(const struct places *places, const char *name, struct error *err)
+{
+    autoclose int dir = places_open_runtime(places, err);
+    if (dir < 0)
+        return -1;
+    /* Through the descriptor, since an address holds only a short path. */
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+    snprintf(address.sun_path, sizeof(address.sun_path), "/proc/self/fd/%d/%s", dir, name);
+    unlinkat(dir, name, 0);
+    autoclose int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    if (fd < 0 || bind(fd, (struct sockaddr *)&address, sizeof(address)) < 0 ||
+        listen(fd, SOMAXCONN) < 0)
+        return fail_errno(err, "cannot make a socket in %s", places->runtime);
+    return fd_take(&fd);
+}
+
+/* Returns a connection to the new supervisor. */
+static int spawn_supervisor(const struct places *places, cJSON *box, int lock,
+                            const struct launch *launch, struct error *err)
+{
+    autofree char *name = xformat("%s.sock", json_string(box, "id", ""));
+    autofree char *socket_path = path_join(places->runtime, name);
+    autoclose int listener = listen_at(places, name, err);
+    if (listener < 0)
+        return -1;
+    json_set_string(box, "socket", socket_path);
+    json_set_int(box, "helper_fds", (int64_t)launch->fd_count);
+    autofree char *text = json_print(box, false);
+    autoclose int description = io_memory_file(text, strlen(text));
+    int pair[2];
+    if (description < 0 || socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair) < 0)
+        return fail_errno(err, "cannot prepare the box's supervisor");
+    autoclose int ours = pair[0], theirs = pair[1];
+
+    size_t count = START_FIRST_FD + launch->fd_count;
+    autofree int *fds = xresize(NULL, count, sizeof(int));
+    int own[START_FIRST_FD] = {-1, -1, -1, description, lock, listener, theirs};
+    memcpy(fds, own, sizeof(own));
+    memcpy(fds + START_FIRST_FD, launch->fds, launch->fd_count * sizeof(int));
+    autostrv struct strv argv = {0}, env = {0};
+    strv_add_owned(&argv, spawn_program_path("box-supervisor"));
+    strv_extend(&argv, &launch->argv);
+    strv_set(&env, "HOME", places->home);
+    strv_set(&env, "BOX_HOME", places->data);
+    pid_t pid =
+        spawn_start(&(struct spawn){argv.items[0], argv.items, env.items, fds, count, true}, err);
+    if (pid < 0)
+        return -1;
+    spawn_wait(pid); /* it goes on in a child */
+    return fd_take(&ours);
+}
+
+/* A box remembers the agent that it was given. */
+static int remember_agent(const struct layers_input *input, const struct layers *layers,
+                          struct error *err)
+{
+    const cJSON *saved = json_get(input->record->json, "settings");
+    if (!policy_last(input->flags, OPT_AGENT) ||
+        text_is(json_string(saved, "agent", NULL), layers->agent.name))
+        return 0;
+    autojson cJSON *changes = cJSON_CreateObject();
+    cJSON *settings = saved ? cJSON_Duplicate(saved, true) : cJSON_CreateObject();
+    json_set_string(settings, "agent", layers->agent.name);
+    json_set(changes, "settings", settings);
+    return registry_update(input->places, input->record->id, changes, err);
+}
+
+static int start_stopped(const struct start_request *request, int lock, struct client *client,
+                         struct strv *notices, struct error *err)
+{
+    const struct layers_input *input = &request->input;
+    autolayers struct layers layers = {0};
+    autoplan struct plan plan = {0};
+    autolaunch struct launch launch = {0};
+    if (layers_load(input, &layers, err) < 0 || plan_build(input, &layers, &plan, err) < 0)
+        return -1;
+    autojson cJSON *box = start_describe(input, &layers, &plan);
+    strv_extend(notices, &plan.notices);
+    if (start_check_agent(request, box, err) < 0 ||
+        (request->fresh && project_reset(input->places, input->record, err) < 0) ||
+        agent_home_prepare(input->places, input->record, &layers.agent, &plan, notices, err) < 0 ||
+        remember_agent(input, &layers, err) < 0 || sandbox_prepare(&plan, false, &launch, err) < 0)
+        return -1;
+    client->socket = spawn_supervisor(input->places, box, lock, &launch, err);
+    return client->socket < 0 || client_greet(client, err) < 0 ? -1 : 1;
+}
+
+int start_box(const struct start_request *request, struct client *client, struct strv *notices,
+              struct error *err)
+{
+    const struct layers_input *input = &request->input;
+    while (client_connect(input->places, input->record->id, client, err) < 0) {
+        if (err->code != ESRCH)
+            return -1;
+        autoclose int lock = run_lock_take(input->places, input->record->id, err);
+        if (lock >= 0)
+            return start_stopped(request, lock, client, notices, err);
+        if (err->code != EAGAIN)
+            return -1;
+    }
+    if (request->fresh)
+        return fail(err, "--new is refused while the box runs; `box stop` it first");
+    bool joins_agent =
+        request->needs_agent && !request->for_prompt && json_bool(client->box, "agent_running");
+    if (check_same_options(input->flags, client->box, joins_agent, err) < 0)
+        return -1;
+    return start_check_agent(request, client->box, err);
+}

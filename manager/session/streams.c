@@ -1,0 +1,136 @@
+#include "session/streams.h"
+
+#include "base/io.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <sys/sysmacros.h>
+#include <unistd.h>
+
+enum {
+    BLOCK = 65536,
+    DRAIN_READS_MAX = 32
+};
+
+static int add_pipe(struct streams *streams, int number)
+{
+    int ends[2];
+    if (pipe2(ends, O_CLOEXEC) < 0)
+        return -1;
+    streams->pipes[number] = ends[number == 0];
+    streams->theirs[streams->their_count++] = ends[number != 0];
+    if (number == 0)
+        streams->unread = fcntl(ends[0], F_DUPFD_CLOEXEC, 3);
+    return io_set_blocking(streams->pipes[number], false);
+}
+
+static int add_copy(struct streams *streams, int fd)
+{
+    return (streams->theirs[streams->their_count++] = fcntl(fd, F_DUPFD_CLOEXEC, 3));
+}
+
+int streams_open(struct streams *streams, enum input_mode input, bool capture,
+                 struct job_settings *settings, struct error *err)
+{
+    struct stat info[3] = {0};
+    *streams = (struct streams){.pipes = {-1, -1, -1}, .unread = -1, .capture = capture};
+    for (int i = 0; i < 3; i++) {
+        bool captured = capture && i > 0,
+             device = fstat(i, &info[i]) == 0 && S_ISCHR(info[i].st_mode);
+        bool terminal = device && !(i == 0 && input == INPUT_PIPED) && isatty(i);
+        bool nothing = (i == 0 && (input == INPUT_NONE || (capture && terminal))) ||
+                       (device && info[i].st_rdev == makedev(1, 3));
+        int result = 0;
+        if (!captured && nothing)
+            settings->null_streams |= 1u << i;
+        else if (!captured && terminal)
+            settings->pty_streams |= 1u << i;
+        else if (!captured && S_ISFIFO(info[i].st_mode))
+            result = add_copy(streams, i);
+        else if (i == 2 && !captured && streams->pipes[1] >= 0 &&
+                 info[1].st_dev == info[2].st_dev && info[1].st_ino == info[2].st_ino)
+            result = add_copy(streams, streams->theirs[streams->their_count - 1]); /* keeps order */
+        else
+            result = add_pipe(streams, i);
+        if (result < 0)
+            return fail_errno(err, "cannot pass on the standard streams");
+    }
+    return 0;
+}
+
+void streams_release(struct streams *streams)
+{
+    while (streams->their_count)
+        fd_close(&streams->theirs[--streams->their_count]);
+}
+
+void streams_watch(const struct streams *streams, struct pollfd watched[3])
+{
+    if (streams->pending.len)
+        watched[0] = (struct pollfd){streams->pipes[0], POLLOUT, 0};
+    else
+        watched[0] = (struct pollfd){streams->pipes[0] < 0 ? -1 : STDIN_FILENO, POLLIN, 0};
+    for (int i = 1; i < 3; i++)
+        watched[i] = (struct pollfd){streams->pipes[i], POLLIN, 0};
+}
+
+static void move_input(struct streams *streams)
+{
+    struct buf *pending = &streams->pending;
+    ssize_t n = pending->len ? 1 : read(STDIN_FILENO, buf_reserve(pending, BLOCK), BLOCK);
+    if (n > 0 && !pending->len)
+        buf_commit(pending, (size_t)n);
+    if (n > 0 && (n = write(streams->pipes[0], pending->data, pending->len)) > 0)
+        buf_drop(pending, (size_t)n);
+    if (n == 0 || (n < 0 && errno != EAGAIN && errno != EINTR))
+        fd_close(&streams->pipes[0]);
+}
+
+static bool move_output(struct streams *streams, int number)
+{
+    char block[BLOCK];
+    ssize_t n = read(streams->pipes[number], block, sizeof(block));
+    if (n <= 0) {
+        if (n == 0 || errno != EAGAIN)
+            fd_close(&streams->pipes[number]);
+        return false;
+    }
+    if (streams->capture) {
+        size_t room = CAPTURE_MAX - streams->captured[number].len;
+        streams->truncated |= (size_t)n > room;
+        buf_add(&streams->captured[number], block, (size_t)n > room ? room : (size_t)n);
+    } else if (io_write_all(number, block, (size_t)n) < 0) {
+        if (errno != EPIPE && errno != ECONNRESET)
+            streams->write_error = errno;
+        fd_close(&streams->pipes[number]);
+    }
+    return true;
+}
+
+void streams_move(struct streams *streams, const struct pollfd watched[3])
+{
+    if (watched[0].revents)
+        move_input(streams);
+    for (int i = 1; i < 3; i++)
+        if (watched[i].revents)
+            move_output(streams, i);
+}
+
+void streams_finish(struct streams *streams)
+{
+    /* Bounded, since a process that the job left behind may write for ever. */
+    for (int i = 1; i < 3; i++)
+        for (int reads = 0; reads < DRAIN_READS_MAX && streams->pipes[i] >= 0; reads++)
+            if (!move_output(streams, i))
+                break;
+    /* So that the next command reads a file on from where the job stopped. */
+    int left = 0;
+    if (streams->unread >= 0 && ioctl(streams->unread, FIONREAD, &left) == 0)
+        lseek(STDIN_FILENO, -(off_t)left - (off_t)streams->pending.len, SEEK_CUR);
+    streams_release(streams);
+    fd_close(&streams->unread);
+    for (int i = 0; i < 3; i++)
+        fd_close(&streams->pipes[i]);
+    buf_free(&streams->pending);
+}

@@ -1,0 +1,45 @@
+/* The caller's standard streams on their way to a job.
+ *
+ * Only a pipe goes into a box as it is. Through /proc a job could open a file again with more
+ * rights, walk out of a folder, or point a socket elsewhere; so those are relayed through pipes. */
+#pragma once
+
+#include "base/error.h"
+#include "session/job_spec.h"
+
+#include <poll.h>
+
+enum {
+    CAPTURE_MAX = 16 << 20
+};
+
+enum input_mode {
+    INPUT_AS_IS,
+    INPUT_NONE,
+    INPUT_PIPED
+};
+
+struct streams {
+    int theirs[3]; /* to send to the job */
+    unsigned their_count;
+    int pipes[3]; /* our end for each relayed stream, or -1 */
+    int unread;   /* the job's end of a relayed input, to give back what it leaves */
+    struct buf pending;
+    bool capture; /* output goes to `captured` instead of the caller's streams */
+    struct buf captured[3];
+    bool truncated;
+    int write_error; /* errno, if output could not be delivered */
+};
+
+/* Also fills in which of the job's streams are its PTY or /dev/null. */
+int streams_open(struct streams *streams, enum input_mode input, bool capture,
+                 struct job_settings *settings, struct error *err);
+
+/* Once the job has been sent its descriptors. */
+void streams_release(struct streams *streams);
+
+void streams_watch(const struct streams *streams, struct pollfd watched[3]);
+void streams_move(struct streams *streams, const struct pollfd watched[3]);
+
+/* Once the job has ended: passes on the rest of its output, and closes all but `captured`. */
+void streams_finish(struct streams *streams);

@@ -1,0 +1,208 @@
+#include "session/tty_relay.h"
+
+#include "base/io.h"
+#include "term/tty.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <unistd.h>
+
+enum {
+    BLOCK = 16384,
+    DRAIN_READS_MAX = 256,
+    LOOK_AGAIN_MS = 200
+};
+
+#define LINE_MODES (ICANON | ECHO | ISIG)
+
+static bool is_foreground(int terminal)
+{
+    pid_t group = tcgetpgrp(terminal);
+    return group < 0 || group == getpgrp();
+}
+
+void tty_relay_open(struct tty_relay *relay, struct job_settings *settings)
+{
+    *relay = (struct tty_relay){.input = -1, .output = -1, .master = -1};
+    unsigned streams = settings->pty_streams;
+    if (!streams)
+        return;
+    relay->output = streams & 2 ? STDOUT_FILENO : streams & 4 ? STDERR_FILENO : STDIN_FILENO;
+    relay->reads_stdin = streams & 1;
+    relay->input = relay->reads_stdin ? STDIN_FILENO : relay->output;
+    relay->wants_raw = (streams & 3) == 3;
+    ioctl(relay->output, TIOCGWINSZ, &settings->size);
+    /* From the background, the settings are those of whatever has the terminal now. */
+    tcgetattr(relay->input, &relay->found);
+    settings->modes = relay->found;
+    if (!is_foreground(relay->input) || !relay->wants_raw) {
+        settings->modes.c_lflag |= LINE_MODES | IEXTEN;
+        settings->modes.c_iflag |= ICRNL;
+        settings->modes.c_oflag |= OPOST | ONLCR;
+    }
+    /* The PTY then neither edits nor echoes, and reports each change of its settings. */
+    if (!relay->wants_raw)
+        settings->modes.c_lflag |= EXTPROC;
+    settings->has_modes = true;
+}
+
+void tty_relay_start(struct tty_relay *relay, int master)
+{
+    int on = 1;
+    relay->master = master;
+    relay->filter = term_output_new();
+    io_set_blocking(master, false);
+    ioctl(master, TIOCPKT, &on);
+    tty_relay_resize(relay);
+}
+
+/* Switches to raw for good once the job has changed how input is read. */
+static void follow_settings(struct tty_relay *relay)
+{
+    struct termios modes;
+    if (tcgetattr(relay->master, &modes) < 0)
+        return;
+    relay->wants_raw |= (modes.c_lflag & (LINE_MODES | EXTPROC)) != (LINE_MODES | EXTPROC);
+    if (relay->wants_raw && (modes.c_lflag & EXTPROC)) {
+        modes.c_lflag &= ~(tcflag_t)EXTPROC;
+        tcsetattr(relay->master, TCSANOW, &modes);
+    }
+}
+
+static void take_terminal(struct tty_relay *relay)
+{
+    struct termios modes;
+    relay->is_raw = tty_make_raw(relay->input, &relay->found) == 0;
+    /* The rest of a pipeline still writes plain newlines. */
+    if (relay->is_raw && relay->output != STDOUT_FILENO && tcgetattr(relay->input, &modes) == 0) {
+        modes.c_oflag = relay->found.c_oflag;
+        tcsetattr(relay->input, TCSANOW, &modes);
+    }
+    relay->reads_stdin = true;
+}
+
+int tty_relay_watch(struct tty_relay *relay, struct pollfd watched[2])
+{
+    watched[0] = watched[1] = (struct pollfd){.fd = -1};
+    if (relay->master < 0 || relay->master_hung_up)
+        return -1;
+    watched[1] = (struct pollfd){relay->master, relay->typed.len ? POLLIN | POLLOUT : POLLIN, 0};
+    if (relay->input < 0 || relay->typed.len)
+        return -1;
+    if (!relay->is_raw) {
+        struct termios now;
+        if (!relay->wants_raw)
+            follow_settings(relay);
+        if (!relay->wants_raw && !relay->reads_stdin)
+            return -1;
+        /* No signal tells of `fg` on a running command, or of a pager that has quit. */
+        if (!is_foreground(relay->input))
+            return LOOK_AGAIN_MS;
+        if (relay->wants_raw)
+            take_terminal(relay);
+        else if (tcgetattr(relay->input, &now) == 0 && !(now.c_lflag & ICANON))
+            return LOOK_AGAIN_MS;
+    }
+    watched[0] = (struct pollfd){relay->input, POLLIN, 0};
+    return -1;
+}
+
+static void show(struct tty_relay *relay, struct buf *text)
+{
+    /* A terminal that is not raw adds the carriage return itself. */
+    if (!relay->is_raw) {
+        size_t kept = 0;
+        for (size_t i = 0; i < text->len; i++)
+            if (text->data[i] != '\r' || text->data[i + 1] != '\n')
+                text->data[kept++] = text->data[i];
+        buf_truncate(text, kept);
+    }
+    io_write_all(relay->output, text->data, text->len);
+}
+
+static bool move_output(struct tty_relay *relay)
+{
+    char packet[BLOCK];
+    autobuf struct buf text = {0};
+    ssize_t n = read(relay->master, packet, sizeof(packet));
+    if (n <= 0) {
+        relay->master_hung_up = n == 0 || errno != EAGAIN;
+        return false;
+    }
+    if (packet[0] & TIOCPKT_IOCTL)
+        follow_settings(relay);
+    if (packet[0] == TIOCPKT_DATA)
+        term_output_feed(relay->filter, packet + 1, (size_t)n - 1, &text);
+    show(relay, &text);
+    return true;
+}
+
+static void read_input(struct tty_relay *relay)
+{
+    struct termios now;
+    if (!relay->is_raw && (!is_foreground(relay->input) ||
+                           (tcgetattr(relay->input, &now) == 0 && !(now.c_lflag & ICANON))))
+        return;
+    ssize_t n = read(relay->input, buf_reserve(&relay->typed, BLOCK), BLOCK);
+    if (n > 0)
+        buf_commit(&relay->typed, (size_t)n);
+    else if (n == 0 && !relay->is_raw && isatty(relay->input))
+        buf_add_char(&relay->typed, (char)relay->found.c_cc[VEOF]);
+    else if (n == 0 || (errno != EAGAIN && errno != EINTR))
+        relay->input = -1;
+}
+
+void tty_relay_move(struct tty_relay *relay, const struct pollfd watched[2])
+{
+    if (watched[0].revents)
+        read_input(relay);
+    ssize_t n = relay->typed.len ? write(relay->master, relay->typed.data, relay->typed.len) : 0;
+    if (n > 0)
+        buf_drop(&relay->typed, (size_t)n);
+    if (watched[1].revents & ~POLLOUT)
+        move_output(relay);
+}
+
+void tty_relay_resize(struct tty_relay *relay)
+{
+    struct winsize size;
+    if (relay->master < 0 || ioctl(relay->output, TIOCGWINSZ, &size) < 0)
+        return;
+    ioctl(relay->master, TIOCSWINSZ, &size);
+    term_output_resized(relay->filter);
+}
+
+void tty_relay_leave(struct tty_relay *relay)
+{
+    autobuf struct buf undo = {0};
+    if (relay->master < 0)
+        return;
+    for (int reads = 0; reads < DRAIN_READS_MAX && move_output(relay); reads++)
+        continue;
+    term_output_undo(relay->filter, &undo);
+    show(relay, &undo);
+    if (relay->is_raw)
+        tty_restore(relay->input >= 0 ? relay->input : relay->output, &relay->found);
+    relay->is_raw = false;
+}
+
+void tty_relay_return(struct tty_relay *relay)
+{
+    autobuf struct buf redo = {0};
+    if (relay->master < 0 || !is_foreground(relay->output))
+        return;
+    if (relay->wants_raw && relay->input >= 0)
+        take_terminal(relay);
+    term_output_redo(relay->filter, &redo);
+    show(relay, &redo);
+    tty_relay_resize(relay);
+}
+
+void tty_relay_close(struct tty_relay *relay)
+{
+    tty_relay_leave(relay);
+    term_output_free(TAKE(relay->filter));
+    buf_free(&relay->typed);
+    fd_close(&relay->master);
+}

@@ -1,0 +1,35 @@
+/* Joins the user's terminal to the PTY of a job in the foreground.
+ *
+ * A job that has the terminal for input and output gets it raw. In a pipeline others use the
+ * terminal too, so it stays as it is, and does the line editing, until the job asks for more. */
+#pragma once
+
+#include "session/job_spec.h"
+#include "term/output.h"
+
+#include <poll.h>
+
+struct tty_relay {
+    int input, output; /* the user's terminal; -1 if the job has no PTY */
+    int master;
+    bool reads_stdin; /* whether the terminal is the job's standard input */
+    bool wants_raw, is_raw, master_hung_up;
+    struct termios found;
+    struct term_output *filter;
+    struct buf typed;
+};
+
+/* Looks at the terminal, and fills in what the job's PTY is to be like. */
+void tty_relay_open(struct tty_relay *relay, struct job_settings *settings);
+void tty_relay_start(struct tty_relay *relay, int master);
+
+/* Returns how long poll may wait, in ms, or -1. */
+int tty_relay_watch(struct tty_relay *relay, struct pollfd watched[2]);
+void tty_relay_move(struct tty_relay *relay, const struct pollfd watched[2]);
+void tty_relay_resize(struct tty_relay *relay);
+
+/* Gives the terminal back as it was found, and takes it again. */
+void tty_relay_leave(struct tty_relay *relay);
+void tty_relay_return(struct tty_relay *relay);
+
+void tty_relay_close(struct tty_relay *relay);

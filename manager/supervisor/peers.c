@@ -1,0 +1,342 @@
+/* Clients, and the table of what they may ask. */
+#include "supervisor/supervisor.h"
+
+#include "base/text.h"
+
+#include <inttypes.h>
+#include <signal.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+void peer_refuse(struct peer *peer, const char *format, ...)
+{
+    char text[sizeof(((struct error *)NULL)->text)];
+    va_list args;
+    va_start(args, format);
+    vsnprintf(text, sizeof(text), format, args);
+    va_end(args);
+    link_send(peer->link, MSG_ERROR, text, strlen(text));
+}
+
+void peer_reply(struct peer *peer, unsigned type, const cJSON *json)
+{
+    autofree char *text = json ? json_print(json, false) : xstrdup("{}");
+    link_send(peer->link, type, text, strlen(text));
+}
+
+/* Forgets a peer whose link is gone or handed over. */
+static void drop(struct peer *peer)
+{
+    *peer = (struct peer){.next = peer->next,
+                          .supervisor = peer->supervisor,
+                          .announced = peer->announced,
+                          .attach = peer->attach,
+                          .captures = peer->captures,
+                          .stage = PEER_SERVED};
+    if (peer->captures)
+        return;
+    struct peer **at = &peer->supervisor->peers;
+    while (*at != peer)
+        at = &(*at)->next;
+    *at = peer->next;
+    cJSON_Delete(peer->announced);
+    buf_free(&peer->attach);
+    free(peer);
+}
+
+static void greet(struct peer *peer)
+{
+    struct supervisor *supervisor = peer->supervisor;
+    peer->stage = PEER_GREETED;
+    json_set_bool(supervisor->box, "agent_running", supervisor->agent != NULL);
+    peer_reply(peer, MSG_HELLO, supervisor->box);
+}
+
+void peers_box_is_ready(struct supervisor *supervisor, const char *failure)
+{
+    for (struct peer *peer = supervisor->peers; peer; peer = peer->next) {
+        if (failure && peer->link)
+            peer_refuse(peer, "%s", failure);
+        else if (peer->stage == PEER_AWAITS_BOX)
+            greet(peer);
+    }
+}
+
+static void ask_hello(struct peer *peer, struct message *message, const cJSON *request)
+{
+    (void)message, (void)request;
+    if (peer->supervisor->phase == PHASE_STARTING) {
+        peer->stage = PEER_AWAITS_BOX;
+    } else if (peer->supervisor->phase == PHASE_RUNNING) {
+        greet(peer);
+    } else {
+        link_finish(peer->link);
+        drop(peer);
+    }
+}
+
+static void ask_stop(struct peer *peer, struct message *message, const cJSON *request)
+{
+    (void)message, (void)request;
+    peer->supervisor->stop_was_asked = true;
+    life_stop(peer->supervisor);
+}
+
+static void ask_status(struct peer *peer, struct message *message, const cJSON *request)
+{
+    static const char *const activities[] = {"idle", "working", "attention"};
+    static const char *const copied[] = {"protocol", "agent", "modes", "started"};
+    struct supervisor *supervisor = peer->supervisor;
+    autojson cJSON *status = cJSON_CreateObject();
+    const cJSON *policy = json_get(supervisor->box, "policy");
+    (void)message, (void)request;
+    for (size_t i = 0; i < COUNT(copied); i++)
+        json_set(status, copied[i], cJSON_Duplicate(json_get(supervisor->box, copied[i]), true));
+    json_set_bool(status, "home", json_bool(policy, "home"));
+    json_set_bool(status, "x11", json_bool(policy, "x11"));
+    if (supervisor->terminal) {
+        struct terminal_state state = terminal_state(supervisor->terminal);
+        json_set_string(status, "activity", activities[state.activity]);
+        json_set_string(status, "title", state.title);
+        json_set_int(status, "viewers", state.viewers);
+    } else if (supervisor->agent) {
+        json_set_string(status, "activity", "working");
+    }
+    cJSON *jobs = cJSON_AddArrayToObject(status, "jobs");
+    for (struct job *job = supervisor->jobs; job; job = job->next)
+        if (!job->ended)
+            cJSON_AddItemReferenceToArray(jobs, job->record);
+    peer_reply(peer, MSG_STATUS, status);
+}
+
+static void ask_job_start(struct peer *peer, struct message *message, const cJSON *request)
+{
+    cJSON_Delete(peer->announced);
+    peer->announced = cJSON_Duplicate(request, true);
+    json_set_bool(peer->announced, "agent", message->type == MSG_AGENT_START);
+}
+
+static void ask_spawn(struct peer *peer, struct message *message, const cJSON *request)
+{
+    const cJSON *announced = peer->announced;
+    (void)request;
+    if (!announced || peer->job)
+        peer_refuse(peer, "a job must be announced, and a connection owns one");
+    else
+        jobs_start(peer,
+                   json_bool(announced, "agent")        ? JOB_AGENT
+                   : json_bool(announced, "background") ? JOB_BACKGROUND
+                   : json_bool(announced, "prompt")     ? JOB_PROMPT
+                                                        : JOB_FOREGROUND,
+                   message);
+    json_free(&peer->announced);
+}
+
+static void ask_signal(struct peer *peer, struct message *message, const cJSON *request)
+{
+    int32_t number;
+    (void)request;
+    if (peer->job && peer->interest == WANTS_ALL && message_read(message, &number, sizeof(number)))
+        job_signal(peer->job, message->type, number);
+}
+
+static bool has_terminal(struct peer *peer)
+{
+    if (!peer->supervisor->terminal)
+        peer_refuse(peer, "the box runs without its agent; `box` in the project starts that");
+    return peer->supervisor->terminal != NULL;
+}
+
+static void attach(struct peer *peer)
+{
+    terminal_attach(peer->supervisor->terminal, peer->link, buf_text(&peer->attach),
+                    peer->attach.len);
+    drop(peer);
+}
+
+static void ask_attach(struct peer *peer, struct message *message, const cJSON *request)
+{
+    (void)request;
+    buf_truncate(&peer->attach, 0);
+    buf_add(&peer->attach, message->data, message->len);
+    if (peer->supervisor->agent && !peer->supervisor->terminal) {
+        peer->awaits_terminal = true;
+        link_pause(peer->link, true);
+    } else if (has_terminal(peer)) {
+        attach(peer);
+    }
+}
+
+void peers_agent_has_started(struct supervisor *supervisor)
+{
+    for (struct peer *peer = supervisor->peers, *next; peer; peer = next) {
+        next = peer->next;
+        if (!peer->awaits_terminal)
+            continue;
+        peer->awaits_terminal = false;
+        link_pause(peer->link, false);
+        if (has_terminal(peer))
+            attach(peer);
+    }
+}
+
+static void send_screen(void *data, const char *text, size_t len)
+{
+    struct peer *peer = data;
+    struct supervisor *supervisor = peer->supervisor;
+    size_t cut = len > WIRE_PAYLOAD_MAX ? len - WIRE_PAYLOAD_MAX : 0;
+    peer->captures--;
+    if (peer->link)
+        link_send(peer->link, MSG_DATA, text + cut, len - cut);
+    else
+        drop(peer);
+    life_review(supervisor);
+}
+
+static void ask_screen(struct peer *peer, struct message *message, const cJSON *request)
+{
+    (void)message;
+    if (!has_terminal(peer))
+        return;
+    peer->captures++;
+    terminal_capture(peer->supervisor->terminal,
+                     (json_bool(request, "color") ? CAPTURE_COLOR : 0) |
+                         (json_bool(request, "scrollback") ? CAPTURE_SCROLLBACK : 0),
+                     send_screen, peer);
+}
+
+static struct job *named_job(struct peer *peer, const cJSON *request)
+{
+    int64_t id = json_int(request, "job", 0);
+    struct job *job = jobs_find(peer->supervisor, id);
+    if (!job)
+        peer_refuse(peer, "job %" PRId64 " is not running; `box ps` lists the jobs", id);
+    return job;
+}
+
+static void ask_send(struct peer *peer, struct message *message, const cJSON *request)
+{
+    autobuf struct buf bytes = {0};
+    struct error err;
+    (void)message;
+    text_unbase64(json_string(request, "base64", ""), &bytes);
+    struct job *job = json_get(request, "job") ? named_job(peer, request) : peer->supervisor->agent;
+    if (!job && json_get(request, "job"))
+        return;
+    if (!job || job->kind == JOB_AGENT) {
+        if (!has_terminal(peer))
+            return;
+        if (terminal_type(peer->supervisor->terminal, buf_text(&bytes), bytes.len,
+                          json_bool(request, "paste")))
+            peer_reply(peer, MSG_OK, NULL);
+        else
+            peer_refuse(peer, "the agent has not read its earlier input yet; try again later");
+    } else if (!job->streams) {
+        peer_refuse(peer, "that job's input belongs to the command that started it");
+    } else if (job_streams_send(job->streams, buf_text(&bytes), bytes.len,
+                                json_bool(request, "close"), &err) < 0) {
+        peer_refuse(peer, "%s", err.text);
+    } else {
+        peer_reply(peer, MSG_OK, NULL);
+    }
+}
+
+static void ask_wait(struct peer *peer, struct message *message, const cJSON *request)
+{
+    struct job *job = peer->job && peer->interest == WANTS_ALL ? NULL : named_job(peer, request);
+    bool killing = message->type == MSG_JOB_KILL;
+    if (!job)
+        return;
+    if (job->ended && !killing) {
+        link_send(peer->link, MSG_EXITED, &job->ending, sizeof(job->ending));
+        return;
+    }
+    peer->job = job;
+    peer->stage = PEER_SERVED;
+    peer->interest = killing ? WANTS_NOTHING_LEFT : WANTS_END;
+    int usual = json_bool(job->record, "terminal") ? SIGHUP : SIGTERM;
+    if (killing)
+        job_signal(job, MSG_TERMINATE, (int32_t)json_int(request, "signal", usual));
+}
+
+static const struct request {
+    unsigned type;
+    bool is_json;
+    bool needs_greeting; /* the others are the same in every version */
+    void (*serve)(struct peer *, struct message *, const cJSON *);
+} requests[] = {
+    {MSG_HELLO, true, false, ask_hello},
+    {MSG_STOP, false, false, ask_stop},
+    {MSG_STATUS, false, false, ask_status},
+    {MSG_SCREEN, true, false, ask_screen},
+    {MSG_AGENT_START, true, true, ask_job_start},
+    {MSG_JOB_START, true, true, ask_job_start},
+    {MSG_SPAWN, false, true, ask_spawn},
+    {MSG_SIGNAL, false, true, ask_signal},
+    {MSG_TERMINATE, false, true, ask_signal},
+    {MSG_ATTACH, false, true, ask_attach},
+    {MSG_SEND, true, true, ask_send},
+    {MSG_JOB_WAIT, true, true, ask_wait},
+    {MSG_JOB_KILL, true, true, ask_wait},
+};
+
+static void on_message(void *owner, struct link *link, struct message *message)
+{
+    struct peer *peer = owner;
+    struct supervisor *supervisor = peer->supervisor;
+    const struct request *request = NULL;
+    struct error err;
+    (void)link;
+    for (size_t i = 0; i < COUNT(requests); i++)
+        if (requests[i].type == message->type)
+            request = &requests[i];
+    autojson cJSON *json =
+        request && request->is_json ? json_parse(message->data, message->len, &err) : NULL;
+    if (!request)
+        peer_refuse(peer, "an older release started this box, and cannot do that; restart the box");
+    else if (request->is_json && !json)
+        peer_refuse(peer, "bad request: %s", err.text);
+    else if (request->needs_greeting && peer->stage < PEER_GREETED)
+        peer_refuse(peer, "bad request: the greeting comes first");
+    else
+        request->serve(peer, message, json);
+    life_review(supervisor);
+}
+
+static void on_closed(void *owner, struct link *link)
+{
+    struct peer *peer = owner;
+    struct supervisor *supervisor = peer->supervisor;
+    (void)link;
+    if (peer->job && peer->interest == WANTS_ALL && !peer->job->ended)
+        job_signal(peer->job, MSG_TERMINATE, SIGHUP);
+    drop(peer);
+    life_review(supervisor);
+}
+
+static void on_drained(void *owner, struct link *link)
+{
+    (void)link;
+    life_review(((struct peer *)owner)->supervisor);
+}
+
+void peers_accept(struct supervisor *supervisor, int socket)
+{
+    static const struct link_handler handler = {on_message, on_closed, on_drained};
+    size_t count = 0;
+    for (struct peer *peer = supervisor->peers; peer; peer = peer->next)
+        count++;
+    if (count >= PEERS_MAX) {
+        static const char full[] = "the box has too many clients; try again when some have ended";
+        wire_send(socket, MSG_ERROR, full, strlen(full));
+        close(socket);
+        return;
+    }
+    struct peer *peer = xalloc(sizeof(*peer));
+    *peer = (struct peer){.next = supervisor->peers, .supervisor = supervisor};
+    peer->link = link_open(supervisor->base, socket, &handler, peer);
+    supervisor->peers = peer;
+}

@@ -1,0 +1,121 @@
+/* The supervisor of one box: the state that its parts share. */
+#pragma once
+
+#include "registry/places.h"
+#include "session/protocol.h"
+#include "session/sandbox.h"
+#include "supervisor/terminal.h"
+
+struct event;
+
+enum job_kind {
+    JOB_AGENT,
+    JOB_PROMPT,
+    JOB_FOREGROUND,
+    JOB_BACKGROUND
+};
+
+enum {
+    JOBS_MAX = 1024,
+    PEERS_MAX = 2048
+};
+
+/* A connected client, unless the terminal has taken it over. */
+struct peer {
+    struct peer *next;
+    struct supervisor *supervisor;
+    struct link *link;
+    enum {
+        PEER_NEW,
+        PEER_AWAITS_BOX,
+        PEER_GREETED,
+        PEER_SERVED
+    } stage;
+    cJSON *announced; /* the job whose MSG_SPAWN comes next */
+    struct job *job;  /* that it owns, or else waits for */
+    enum {
+        WANTS_START,
+        WANTS_ALL,
+        WANTS_END,
+        WANTS_NOTHING_LEFT
+    } interest;
+    bool awaits_terminal; /* its MSG_ATTACH is in `attach` until the agent has started */
+    struct buf attach;
+    unsigned captures; /* under way: it is freed when the last is done */
+};
+
+struct job {
+    struct job *next;
+    struct supervisor *supervisor;
+    enum job_kind kind;
+    int64_t id;
+    cJSON *record; /* as `box ps` shows it */
+    struct link *keeper;
+    bool ended; /* its command has; processes that it started may be left */
+    struct job_ending ending;
+    struct job_streams *streams; /* of a background job */
+};
+
+struct supervisor {
+    struct event_base *base;
+    struct places places;
+    cJSON *box; /* the greeting */
+    const char *id;
+    int logs;
+    struct sandbox sandbox;
+    struct link *init;
+    enum {
+        PHASE_STARTING,
+        PHASE_RUNNING,
+        PHASE_STOPPING,
+        PHASE_GONE
+    } phase;
+    bool stop_was_asked;
+    struct event *listener, *timer;
+    int64_t idle_until; /* how long the box stays up with nothing to do */
+    struct peer *peers;
+    struct job *jobs, *agent;
+    int64_t last_job;
+    struct terminal *terminal;
+    unsigned finishing; /* terminals whose last screen is not saved yet */
+};
+
+/* life.c */
+
+int life_begin(struct supervisor *supervisor, const struct launch *launch, struct error *err);
+
+/* Stops the box, now or after the idle time, if nothing needs it. Call it after any change. */
+void life_review(struct supervisor *supervisor);
+void life_stop(struct supervisor *supervisor);
+
+/* Stores one value in the box's record, as far as that works. */
+void life_note(struct supervisor *supervisor, const char *key, cJSON *value);
+
+/* peers.c */
+
+void peers_accept(struct supervisor *supervisor, int socket);
+
+/* The box has started, or with `failure` has not. */
+void peers_box_is_ready(struct supervisor *supervisor, const char *failure);
+void peers_agent_has_started(struct supervisor *supervisor);
+PRINTF(2, 3) void peer_refuse(struct peer *peer, const char *format, ...);
+void peer_reply(struct peer *peer, unsigned type, const cJSON *json);
+
+/* jobs.c */
+
+void jobs_recover(struct supervisor *supervisor);
+void jobs_start(struct peer *owner, enum job_kind kind, struct message *spawn);
+struct job *jobs_find(const struct supervisor *supervisor, int64_t id);
+void job_signal(struct job *job, unsigned type, int32_t number);
+
+/* Ends the records of all jobs, when the box is gone. */
+void jobs_abandon(struct supervisor *supervisor);
+
+/* job_streams.c: the input and the log of a background job. */
+
+/* `fds` gets the job's ends, for the caller to close. NULL with errno. */
+struct job_streams *job_streams_open(struct supervisor *supervisor, int64_t job, int fds[2]);
+void job_streams_drain(struct job_streams *streams);
+int job_streams_send(struct job_streams *streams, const char *bytes, size_t len, bool then_close,
+                     struct error *err);
+void job_streams_close(struct job_streams *streams);
