@@ -44,7 +44,7 @@ struct request {
     gid_t caller_gid, gid;
     const char *caller_cwd; /* NULL if it has no name */
     unsigned namespaces;    /* CLONE_NEW* */
-    bool try_userns, disable_userns, new_session, die_with_parent, as_pid_1;
+    bool try_userns, disable_userns, new_session, die_with_parent, as_pid_1, exact_sources;
     const char *hostname, *chdir, *argv0;
     int status_fd; /* or -1 */
     struct sock_fprog filter;
@@ -98,6 +98,7 @@ int target_parent(const char *path, mode_t mode, char *name);
 /* mount.c */
 int mount_new(const char *type, unsigned attributes, const char *const *options);
 int mount_clone(const char *path, int flags);
+int mount_clone_exact(const char *path);
 int mount_clone_foreign(int fd);
 void mount_change(int mount, int at_flags, unsigned set, unsigned clear, const char *name);
 void mount_restrict(int tree, unsigned op_flags, const char *name);

@@ -5,6 +5,7 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <linux/mount.h>
+#include <linux/openat2.h>
 #include <stdio.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -30,6 +31,15 @@ int mount_clone(const char *path, int flags)
 {
     return (int)syscall(SYS_open_tree, AT_FDCWD, path,
                         flags | OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC | AT_RECURSIVE);
+}
+
+/* The same, but ELOOP if any component is a link. */
+int mount_clone_exact(const char *path)
+{
+    struct open_how how = {.flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_NO_SYMLINKS};
+    int fd = (int)syscall(SYS_openat2, AT_FDCWD, path, &how, sizeof how);
+    int tree = fd < 0 ? -1 : MUST(mount_clone(fd_path(fd).text, 0), "cannot bind %s", path);
+    return fd < 0 || close(fd) < 0 ? -1 : tree;
 }
 
 /* The same for a descriptor from the caller's mount namespace, which the kernel does not copy

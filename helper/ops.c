@@ -29,7 +29,8 @@ static void bind_tree(const struct op *op, int tree)
 
 void op_bind(const struct request *request, const struct op *op)
 {
-    int tree = mount_clone(mount_host_path(request, op->source), 0);
+    const char *path = mount_host_path(request, op->source);
+    int tree = request->exact_sources ? mount_clone_exact(path) : mount_clone(path, 0);
     if (tree >= 0 || errno != ENOENT || !(op->flags & OP_OPTIONAL))
         bind_tree(op, MUST(tree, "cannot bind %s", op->source));
 }

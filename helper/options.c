@@ -87,6 +87,7 @@ static const struct option {
     {"--new-session", "", set_flag, FIELD(new_session)},
     {"--die-with-parent", "", set_flag, FIELD(die_with_parent)},
     {"--as-pid-1", "", set_flag, FIELD(as_pid_1)},
+    {"--exact-sources", "", set_flag, FIELD(exact_sources)},
     {"--json-status-fd", " FD", .handle = set_status_fd},
     {"--args", " FD", .handle = read_args},
     {"--help", "", .handle = show},

@@ -29,8 +29,7 @@ static int resolve(const char *path, int flags)
     return fd;
 }
 
-/* Neither call follows a link at name. Whatever is there already is left for the caller to judge.
- */
+/* Neither call follows a link at name. What is there already is for the caller to judge. */
 static void create(int parent, const char *name, bool folder, mode_t mode, const char *path)
 {
     int made = folder ? mkdirat(parent, name, mode) : mknodat(parent, name, S_IFREG | 0444, 0);

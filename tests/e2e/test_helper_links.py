@@ -108,3 +108,14 @@ def test_a_folder_swapped_for_a_link_during_set_up_leads_nowhere(user, outside):
         swapper.join()
     assert set(results) == {0, 1}
     assert snapshot(outside) == before
+
+
+@pytest.mark.parametrize("source", ["link", "link/file"])
+def test_exact_sources_refuses_a_link_in_a_source(user, outside, source):
+    (user.project / "link").symlink_to(outside)
+    helper = [user.prefix / "libexec/box/box-helper", "--ro-bind", "/", "/", "--tmpfs", "/mnt"]
+    linked = ["--ro-bind-try", user.project / source, "/mnt/x", "test", "-e", "/mnt/x"]
+    user.host(*helper, *linked)
+    assert "symbolic links" in user.host(*helper, "--exact-sources", *linked, status=1).stderr
+    linked[1] = linked[1].resolve()
+    user.host(*helper, "--exact-sources", *linked)
