@@ -50,9 +50,9 @@ def _root_command(*argv: "str | Path") -> None:
         subprocess.run(argv, check=True, env={"PATH": SYSTEM_PATH})
 
 
-def bind(source: "str | Path", target: "str | Path") -> None:
+def bind(source: "str | Path", target: "str | Path", read_only: bool = False) -> None:
     """A bind mount that only this test run sees."""
-    _root_command("mount", "--rbind", source, target)
+    _root_command("mount", "--rbind", "-o", "ro" if read_only else "rw", source, target)
 
 
 def unbind(target: "str | Path") -> None:
