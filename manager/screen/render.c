@@ -73,11 +73,15 @@ static void draw_screen(const struct grid *grid, bool alternate, struct screen_s
 {
     const struct line *lines = grid->screens[alternate];
     int first = first_row(grid, size), end = first + size.rows;
+    bool runs_on = true;
     for (int row = first; row < end; row++) {
         if (row < grid->rows)
             line_write(&lines[row], 0, size.columns, &grid->links, out);
-        bool runs_on = row + 1 < grid->rows && size.columns == grid->columns &&
-                       line_runs_on(&lines[row], &lines[row + 1], size.columns);
+        /* A row that wrapping has scrolled in has the background of the character that wrapped. */
+        if (runs_on && row < grid->rows && lines[row].used < size.columns && !lines[row].fill)
+            buf_add_text(out, "\033[K");
+        runs_on = row + 1 < grid->rows && size.columns == grid->columns &&
+                  line_runs_on(&lines[row], &lines[row + 1], size.columns);
         if (row + 1 < end && !runs_on)
             buf_add_text(out, "\r\n");
     }
@@ -102,7 +106,6 @@ static void draw_cursors(const struct emulator *emulator, struct screen_size siz
     const struct grid *grid = &emulator->grid;
     struct place origin = origin_of(&emulator->modes), cursor = grid->cursor;
     origin.row += first_row(grid, size);
-    /* Some terminals have one saved cursor for both screens, which mode 1049 is using. */
     struct place saved = grid->saved[grid->alternate];
     if (saved.row || saved.column) {
         move_to(saved, origin, out);

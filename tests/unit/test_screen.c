@@ -173,6 +173,7 @@ TEST(malformed_output_at_any_size_leaves_it_working)
             int rows = (int)random_below(&seed, 9), columns = (int)random_below(&seed, 12);
             emulator_resize(emulator, (struct screen_size){rows, columns});
             autofree char *drawing = rendered(emulator, FORM_APPEND);
+            assert_true(drawing[0] == '\r');
         }
         emulator_feed(emulator, "\030\033c\033[3Jok", 9);
         assert_renders(emulator, FORM_TEXT, "ok\n");
