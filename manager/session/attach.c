@@ -12,6 +12,7 @@
 #include <signal.h>
 #include <string.h>
 #include <sys/ioctl.h>
+#include <sys/param.h>
 #include <sys/signalfd.h>
 #include <unistd.h>
 
@@ -137,9 +138,8 @@ static enum outcome on_message(struct attachment *self, const struct message *me
     case MSG_VIEW_SUSPEND: /* the whole job stops, as it does for Ctrl-Z */
         return self->resuming ? GO_ON : suspend(self, 0);
     case MSG_EXITED:
-        if (message->len < sizeof(self->result.ending))
-            return end_as(self, ATTACH_LOST, 0);
-        memcpy(&self->result.ending, message->data, sizeof(self->result.ending));
+        /* A supervisor from another release may know fewer fields, or more. */
+        memcpy(&self->result.ending, message->data, MIN(message->len, sizeof(struct job_ending)));
         return end_as(self, ATTACH_EXITED, 0);
     case MSG_ERROR:
         return fail(self->err, "%.*s", (int)message->len, message->data);

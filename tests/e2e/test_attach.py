@@ -141,13 +141,14 @@ def test_closing_the_terminal_leaves_the_agent_running(user):
 
 def test_an_agent_that_dies_at_start_shows_its_error_and_status(user):
     pty = Pty(user, "box", *shell_agent("echo no such model >&2; exit 7"))
-    assert pty.finish() == 7 and pty.is_as_found()
-    assert b"no such model" in pty.output
+    assert pty.finish() == 1 and pty.is_as_found()
+    assert re.search(rb"no such model\r\n.*status 7", pty.output)
 
 
 def test_the_last_screen_of_an_agent_that_ends_while_detached_is_kept(user):
-    user.box(*shell_agent(r"read; seq 500; printf 'wrong\rlast words\n'; exit 3", "-d"))
-    user.box("send", "go\r")
+    user.box(*shell_agent(r"echo up; read; seq 500; printf 'wrong\rlast words\n'; exit 3", "-d"))
+    expect_screen(user, "up")
+    user.box("send", "go")
     wait_for(lambda: "exited 3" in user.box("ls").stdout, lambda: user.box("ls").stdout)
     assert user.box("logs").stdout.endswith("499\n500\nlast words\n")
 
@@ -279,15 +280,15 @@ say("\033]2;title\007\033]9;4;1;50\007quiet")
 cue("go")
 say("{signal_text}")""", "-d"))
     expect_screen(user, "quiet")
-    assert user.boxes()[0]["state"] != "attention"
+    assert user.boxes()[0]["activity"] != "attention"
     cue(user, "go")
-    wait_for(lambda: user.boxes()[0]["state"] == "attention", "attention")
+    wait_for(lambda: user.boxes()[0]["activity"] == "attention", "attention")
     Pty(user, "box", "attach").expect(b"quiet")
-    assert user.boxes()[0]["state"] != "attention"
+    assert user.boxes()[0]["activity"] != "attention"
 
 
 def test_a_box_works_while_it_prints_and_idles_afterwards(user):
     user.box(*shell_agent("until [ -e enough ]; do echo .; sleep 0.1; done; exec cat", "-d"))
-    wait_for(lambda: user.boxes()[0]["state"] == "working", "work")
+    wait_for(lambda: user.boxes()[0]["activity"] == "working", "work")
     cue(user, "enough")
-    wait_for(lambda: user.boxes()[0]["state"] == "idle", "rest")
+    wait_for(lambda: user.boxes()[0]["activity"] == "idle", "rest")

@@ -32,7 +32,7 @@ def test_all_clients_see_the_output_and_the_last_one_used_sets_the_size(user):
     second.type(DETACH)
     second.finish()
     expect_viewers(user, 1)
-    user.box("send", "sent\r")
+    user.box("send", "sent")
     first.expect(b"sent 30 100")
 
 
@@ -85,7 +85,7 @@ def test_the_supervisor_drops_a_read_only_clients_input_and_size(user):
     type_over_the_socket(user, False, b"allowed\r")
     expect_screen(user, "got allowed 11 44")
     type_over_the_socket(user, True, b"forbidden\r")
-    user.box("send", "sent\r")
+    user.box("send", "sent")
     expect_screen(user, "got sent 11 44")
     assert "forbidden" not in user.box("screen").stdout
 
@@ -131,4 +131,4 @@ def test_the_detach_key_works_in_a_flood(user):
     terminal.run("box attach")
     terminal.expect(re.compile(r"\A(flood\n){20}"))
     terminal.type(DETACH)
-    wait_for(lambda: user.boxes()[0]["viewers"] == 0, "the second detach")
+    wait_for(lambda: user.boxes()[0]["clients"] == 0, "the second detach")

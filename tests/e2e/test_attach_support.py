@@ -57,11 +57,12 @@ def cue(user: User, name: str) -> None:
 
 
 def expect_screen(user: User, text: str) -> None:
-    wait_for(lambda: text in user.box("screen").stdout, lambda: user.box("screen").stdout)
+    wait_for(lambda: text in user.box("screen", status=None).stdout,
+             lambda: user.box("screen").stdout)
 
 
 def expect_viewers(user: User, count: int) -> None:
-    wait_for(lambda: user.boxes()[0]["viewers"] == count, f"{count} viewers")
+    wait_for(lambda: user.boxes()[0]["clients"] == count, f"{count} viewers")
 
 
 def pids(user: User, name: str) -> list[int]:
