@@ -1,0 +1,25 @@
+/* What each key does. */
+#pragma once
+
+#include "tui/menu.h"
+
+/* A line of the help. */
+struct binding {
+    uint32_t keys[2];
+    void (*act)(struct menu *menu);
+    const char *label, *help; /* NULL: another line covers it */
+};
+
+/* Ends with a binding that has no `act`. */
+extern const struct binding action_bindings[];
+
+/* The binding's label on this terminal. */
+const char *action_label(const struct menu *menu, const struct binding *binding);
+
+void action_press(struct menu *menu, uint32_t key);
+
+/* Reads the list again, after a command has changed it. */
+void action_reload(struct menu *menu);
+
+/* Closes a dialog whose box is gone, and opens the one for failures if there are any. */
+void action_settle_dialog(struct menu *menu);
