@@ -132,6 +132,10 @@ static enum outcome on_message(struct attachment *self, const struct message *me
         if (!self->resuming)
             display_show(&self->display, message->data, message->len);
         return GO_ON;
+    case MSG_VIEW_TEXT:
+        if (!self->resuming)
+            display_show_text(&self->display, message->data, message->len);
+        return GO_ON;
     case MSG_VIEW_RESUMED:
         self->resuming = false;
         return GO_ON;

@@ -58,6 +58,15 @@ void display_show(struct display *display, const char *bytes, size_t len)
     term_output_feed(display->output, bytes, len, &display->unwritten);
 }
 
+void display_show_text(struct display *display, const char *bytes, size_t len)
+{
+    const char *last_line = memrchr(bytes, '\n', len);
+    size_t unscanned = last_line ? (size_t)(last_line - bytes) : 0;
+    buf_add(&display->unwritten, bytes, unscanned);
+    display->unscanned = display->unscanned || memchr(bytes, '\033', unscanned);
+    display_show(display, bytes + unscanned, len - unscanned);
+}
+
 int display_flush(struct display *display)
 {
     struct buf *unwritten = &display->unwritten;
@@ -104,7 +113,7 @@ void display_leave(struct display *display)
         return;
     struct buf *out = &display->unwritten;
     term_output_undo(display->output, out);
-    buf_add_text(out, "\033[23;0t");
+    buf_add_text(out, display->unscanned ? "\033[0m\033[23;0t" : "\033[23;0t");
     /* What lies below the cursor, such as a status line, would mix with the shell's prompt. */
     if (display->drawn)
         buf_add_text(out, display->mid_line ? "\r\n\033[J" : "\r\033[J");

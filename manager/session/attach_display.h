@@ -12,6 +12,7 @@ struct display {
     struct term_output *output; /* NULL while the terminal is the user's own */
     struct buf unwritten;
     size_t written; /* how much of that has been written after all */
+    bool unscanned; /* the pen may be set without `output` knowing */
     bool drawn;     /* on the primary screen */
     bool mid_line;  /* the cursor may not be at the start of a line there */
 };
@@ -21,6 +22,9 @@ int display_enter(struct display *display);
 
 /* Queues the program's output. */
 void display_show(struct display *display, const char *bytes, size_t len);
+
+/* The same for output that changes no mode but the pen, most of which need not be scanned. */
+void display_show_text(struct display *display, const char *bytes, size_t len);
 
 /* Writes what the terminal takes at once. -1 if it is gone. */
 int display_flush(struct display *display);

@@ -12,6 +12,7 @@ enum view_message {
     MSG_VIEW_OUTPUT = MSG_VIEW_FIRST, /* bytes for its terminal */
     MSG_VIEW_SUSPEND = 65,            /* the program has stopped: stop too */
     MSG_VIEW_RESUMED = 66,            /* output from here on is for a terminal in default modes */
+    MSG_VIEW_TEXT = 67,               /* output with no sequences but whole SGR and EL ones */
 
     /* From the client. */
     MSG_VIEW_INPUT = 72,    /* bytes from its terminal */

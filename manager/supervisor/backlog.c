@@ -148,9 +148,9 @@ static bool modes_let_scroll(const struct modes *modes)
 
 void backlog_note(struct backlog *backlog, const struct token *token)
 {
+    backlog->sequence_bytes += token->kind == TOKEN_TEXT ? token->styling : token->len;
     if (token->kind == TOKEN_TEXT)
         return;
-    backlog->sequence_bytes += token->len;
     int id = token_id(token);
     bool stays = false;
     if (token->kind == TOKEN_CSI && (id == SEQUENCE('?', 0, 'h') || id == SEQUENCE('?', 0, 'l')))

@@ -43,6 +43,10 @@ static void on_token(void *data, const struct token *token, const struct buf *ba
     struct terminal *terminal = data;
     activity_on_token(&terminal->activity, token);
     screen_note(terminal->screen, token);
+    if (token->kind == TOKEN_TEXT ||
+        (token->kind == TOKEN_CSI && (token_id(token) == 'm' || token_id(token) == 'K')))
+        return;
+    terminal->batch_is_text = false;
     if (!query_is(token))
         return;
     copy_for_others(terminal, batch->len - token->len);
@@ -59,6 +63,7 @@ static void pass_on(struct terminal *terminal, const char *bytes, size_t len)
     buf_truncate(&terminal->batch, 0);
     buf_truncate(&terminal->without_queries, 0);
     terminal->batch_fed = terminal->batch_copied = 0;
+    terminal->batch_is_text = !term_output_is_open(terminal->output);
     /* The reply to a program that has ended would land in the user's shell. */
     terminal->answerer = terminal->hooks ? viewers_pick_answerer(terminal) : NULL;
     term_output_feed(terminal->output, bytes, len, &terminal->batch);

@@ -26,6 +26,7 @@ struct terminal {
     /* The output that is being passed on: for the viewer that answers queries, and for others. */
     struct buf batch, without_queries;
     size_t batch_fed, batch_copied; /* how much is with the screen, and in `without_queries` */
+    bool batch_is_text;             /* fit for MSG_VIEW_TEXT */
     struct viewer *answerer;
     bool awaits_cursor; /* that viewer has been asked where its cursor is */
 

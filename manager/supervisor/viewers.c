@@ -291,7 +291,10 @@ void viewers_send(struct terminal *terminal, const struct buf *for_answerer,
         viewer->missed = viewer->away;
         if (!is_live(viewer))
             continue;
-        send_output(viewer, bytes->data, bytes->len);
+        if (terminal->batch_is_text && bytes->len && !viewer->drawings)
+            link_send(viewer->link, MSG_VIEW_TEXT, bytes->data, bytes->len);
+        else
+            send_output(viewer, bytes->data, bytes->len);
         if (lag(viewer) > DROP_BYTES + viewer->drawing_bytes)
             drop(viewer);
     }

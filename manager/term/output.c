@@ -18,6 +18,7 @@ struct term_output {
     bool open;       /* the terminal is inside a sequence */
     bool after_lead; /* the last byte that it got is C1_LEAD */
     bool dropping;   /* the rest of a long string */
+    struct token text;
     struct modes modes;
     struct scanner scanner;
 };
@@ -76,6 +77,34 @@ static void close_sequence(struct term_output *output, struct buf *out)
     output->open = output->after_lead = false;
 }
 
+/* Makes `output->text` of a token and the colours and line erasures after it, with the text between
+ * them, so that coloured output costs one token for many lines. Returns its end. Sequences after
+ * the last text are left for the scanner: setting the same pen twice does no harm. */
+static const char *extend_text(struct term_output *output, const struct token *token,
+                               const char *end)
+{
+    struct token *text = &output->text;
+    const char *at = token->bytes + token->len;
+    text->bytes = token->bytes;
+    text->len = token->len;
+    text->styling = 0;
+    struct token csi;
+    size_t styling = 0;
+    while (scan_plain_csi(at, end, &csi) && (token_id(&csi) == 'm' || token_id(&csi) == 'K')) {
+        if (csi.final == 'm')
+            pen_apply(&output->modes.style.pen, &csi);
+        styling += csi.len;
+        at += csi.len;
+        if (at == end || *at == '\033')
+            continue;
+        const char *escape = memchr(at, '\033', (size_t)(end - at));
+        at = escape ? escape : end;
+        text->len = (size_t)(at - text->bytes);
+        text->styling = styling;
+    }
+    return text->bytes + text->len;
+}
+
 void term_output_feed(struct term_output *output, const char *bytes, size_t len, struct buf *out)
 {
     const char *end = bytes + len;
@@ -87,7 +116,12 @@ void term_output_feed(struct term_output *output, const char *bytes, size_t len,
         if (output->open ? token->kind == TOKEN_TEXT || query_is(token)
                          : output->after_lead && query_is(token))
             close_sequence(output, out);
-        pass(output, token, out);
+        if (token->kind != TOKEN_TEXT || bytes == end || !scan_is_between(&output->scanner)) {
+            pass(output, token, out);
+            continue;
+        }
+        bytes = extend_text(output, token, end);
+        pass(output, &output->text, out);
     }
 }
 
@@ -103,6 +137,11 @@ void term_output_redo(const struct term_output *output, struct buf *out)
     modes_redo(&output->modes, out);
     if (!output->dropping)
         scan_rejoin(&output->scanner, out);
+}
+
+bool term_output_is_open(const struct term_output *output)
+{
+    return output->open;
 }
 
 void term_output_resized(struct term_output *output)

@@ -17,12 +17,16 @@ void term_output_feed(struct term_output *output, const char *bytes, size_t len,
 void term_output_undo(const struct term_output *output, struct buf *out);
 void term_output_redo(const struct term_output *output, struct buf *out);
 
+/* Whether a terminal that has had the output so far is in the middle of a sequence. */
+bool term_output_is_open(const struct term_output *output);
+
 /* Call it when the terminal's size has changed. */
 void term_output_resized(struct term_output *output);
 
 NEVER_NULL const struct modes *term_output_modes(const struct term_output *output);
 
-/* Has `watcher` told of each token that passes, right after it has joined the end of `out`. A
- * query may be cut out of `out` again: what is left around it never joins into a new sequence. */
+/* Has `watcher` told of each token that passes, right after it has joined the end of `out`. Text
+ * may have SGR and EL sequences in it. A query may be cut out of `out` again: what is left around
+ * it never joins into a new sequence. */
 typedef void term_watcher(void *data, const struct token *token, const struct buf *out);
 void term_output_watch(struct term_output *output, term_watcher *watcher, void *data);

@@ -2,10 +2,12 @@
 
 #include <string.h>
 
-/* An attribute's bit is its place here. */
-static const struct {
-    int on, off;
-} attributes[] = {{1, 22}, {2, 22}, {3, 23}, {5, 25}, {6, 25}, {7, 27}, {8, 28}, {9, 29}, {53, 55}};
+/* Bit N of the attributes is what SGR N sets and SGR 20+N clears. Overline takes the free bit 0. */
+enum {
+    OVERLINE = 1 << 0,
+    BOLD = 1 << 1,
+    RAPID_BLINK = 1 << 6,
+};
 
 /* How many parameters after `index` are joined to it by colons. */
 static unsigned joined_after(const struct token *sgr, unsigned index)
@@ -50,12 +52,12 @@ static void apply_code(struct pen *pen, int code)
         pen->underline = code == 21 ? 2 : 0;
     } else if (code == 59) {
         pen->underline_color = 0;
-    } else {
-        for (unsigned bit = 0; bit < COUNT(attributes); bit++)
-            if (code == attributes[bit].on)
-                pen->attributes |= 1U << bit;
-            else if (code == attributes[bit].off)
-                pen->attributes &= ~(1U << bit);
+    } else if (tens == 0 || code == 53) {
+        pen->attributes |= code == 53 ? OVERLINE : 1 << unit;
+    } else if (tens == 2 && unit != 0 && unit != 6) {
+        pen->attributes &= ~(1 << unit | (unit == 2 ? BOLD : unit == 5 ? RAPID_BLINK : 0));
+    } else if (code == 55) {
+        pen->attributes &= ~OVERLINE;
     }
 }
 
@@ -104,9 +106,9 @@ static void write_color(uint32_t color, unsigned base, struct buf *out)
 void pen_write(const struct pen *pen, struct buf *out)
 {
     buf_add_text(out, "\033[0");
-    for (unsigned bit = 0; bit < COUNT(attributes); bit++)
+    for (unsigned bit = 0; bit < 10; bit++)
         if (pen->attributes >> bit & 1)
-            buf_printf(out, ";%d", attributes[bit].on);
+            buf_printf(out, ";%u", bit ? bit : 53);
     if (pen->underline == 1)
         buf_add_text(out, ";4");
     else if (pen->underline)

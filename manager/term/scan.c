@@ -1,6 +1,7 @@
 #include "term/scan.h"
 
 #include <string.h>
+#include <sys/param.h>
 
 enum {
     BEL = 0x07,
@@ -50,27 +51,47 @@ static const struct token *finish(struct scanner *scanner, enum token_kind kind,
     return emit(scanner, kind, scanner->held, scanner->held_len, open);
 }
 
-/* Reads the bytes between `ESC [` and the final one. */
-static bool parse_csi(struct token *token, const char *at, const char *end)
+/* Reads what follows `ESC [`, and returns where it ends; NULL if that is no well-formed CSI. */
+static const char *parse_csi(struct token *token, const char *at, const char *end)
 {
+    unsigned count = 0;
+    int param = -1;
+    token->leader = token->intermediate = 0;
+    token->joined = 0;
     if (at < end && *at >= '<' && *at <= '?')
         token->leader = *at++;
-    if (at < end && end[-1] < '0')
-        token->intermediate = *--end;
-    if (at < end)
-        token->params[token->count++] = -1;
-    for (; at < end; at++) {
-        int *param = &token->params[token->count - 1];
-        if (*at >= '0' && *at <= '9') {
-            int grown = (*param < 0 ? 0 : *param * 10) + *at - '0';
-            *param = grown < SCAN_PARAM_LIMIT ? grown : SCAN_PARAM_LIMIT;
-        } else if ((*at == ';' || *at == ':') && token->count < SCAN_PARAMS_MAX) {
-            token->joined |= (uint32_t)(*at == ':') << token->count;
-            token->params[token->count++] = -1;
-        } else {
-            return false;
+    for (; at < end && *at >= '0' && *at <= ';'; at++) {
+        if (*at <= '9') {
+            param = MIN(MAX(param, 0) * 10 + *at - '0', SCAN_PARAM_LIMIT);
+            continue;
         }
+        if (count == SCAN_PARAMS_MAX - 1)
+            return NULL;
+        token->params[count++] = param;
+        token->joined |= (uint32_t)(*at == ':') << count;
+        param = -1;
     }
+    token->params[count] = param;
+    token->count = count + (count > 0 || param >= 0);
+    if (at < end && *at >= ' ' && *at < '0')
+        token->intermediate = *at++;
+    if (at == end || *at < '@' || *at > '~')
+        return NULL;
+    token->final = *at;
+    return at + 1;
+}
+
+bool scan_plain_csi(const char *at, const char *end, struct token *token)
+{
+    if (end - at < 3 || at[0] != ESC || at[1] != '[')
+        return false;
+    const char *after = parse_csi(token, at + 2, at + MIN(end - at, SCAN_HELD_MAX - 1));
+    if (!after)
+        return false;
+    token->kind = TOKEN_CSI;
+    token->bytes = at;
+    token->len = (size_t)(after - at);
+    token->open = token->is_long = false;
     return true;
 }
 
@@ -173,15 +194,17 @@ static const struct token *step_sequence(struct scanner *scanner, const char **a
         return c < '0' ? NULL : step_esc_final(scanner, (char)c);
     if (c < '@')
         return NULL;
-    scanner->token.final = (char)c;
-    bool valid =
-        parse_csi(&scanner->token, scanner->held + 2, scanner->held + scanner->held_len - 1);
+    bool valid = parse_csi(&scanner->token, scanner->held + 2, scanner->held + scanner->held_len);
     return finish(scanner, valid ? TOKEN_CSI : TOKEN_BROKEN, false);
 }
 
 static const struct token *step_ground(struct scanner *scanner, const char **at, const char *end)
 {
     const char *start = *at;
+    if (scan_plain_csi(start, end, &scanner->token)) {
+        *at += scanner->token.len;
+        return &scanner->token;
+    }
     if (*start == ESC) {
         ++*at;
         begin(scanner);
@@ -215,6 +238,11 @@ const struct token *scan_next(struct scanner *scanner, const char **at, const ch
         }
     }
     return token;
+}
+
+bool scan_is_between(const struct scanner *scanner)
+{
+    return scanner->state == GROUND;
 }
 
 void scan_rejoin(const struct scanner *scanner, struct buf *out)

@@ -25,6 +25,7 @@ struct token {
     enum token_kind kind;
     const char *bytes; /* as they came */
     size_t len;
+    size_t styling;    /* of text from a term_output: how many bytes are SGR and EL sequences */
     bool open;         /* a terminal that has read this is still inside a sequence */
     bool is_long;      /* of a string: TOKEN_MORE follows */
     char leader;       /* one of <=>? or 0 */
@@ -49,6 +50,13 @@ struct scanner {
 /* Takes the next token off the bytes from *at to `end`. NULL once they are used up: the scanner
  * then holds any unfinished sequence. The token lasts until the next call. */
 const struct token *scan_next(struct scanner *scanner, const char **at, const char *end);
+
+/* The fast way for most sequences: reads a CSI that stands whole at `at`, with nothing unusual
+ * about it. False leaves the bytes to scan_next. */
+bool scan_plain_csi(const char *at, const char *end, struct token *token);
+
+/* Whether the next byte belongs to no sequence that has begun. */
+bool scan_is_between(const struct scanner *scanner);
 
 /* In the middle of a long string, appends the start of one that terminals ignore, so that a
  * terminal that joins the stream here does not show the rest as text. */

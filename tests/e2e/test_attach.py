@@ -114,6 +114,14 @@ def test_the_terminal_is_left_as_it_was_found(user, how):
     assert "\033[41m" not in terminal.screen("-e")
 
 
+def test_a_colour_that_the_agent_leaves_on_does_not_reach_the_shell(user):
+    terminal = Terminal(user)
+    terminal.run(r"""box --agent shell . -- -c "printf '\e[31m'\$((1+1))'red\n\n'" """)
+    terminal.expect("2red")
+    terminal.expect_prompt()
+    assert re.search(r"\033\[31m2red\n+\033\[39m", terminal.screen("-e"))
+
+
 def test_the_keyboard_protocol_is_undone_and_redone_and_no_release_reaches_the_shell(user):
     argv = python_agent(user, r'say("\033[>1u\033[?1049h\033[>7u\033[>4;2m\033[?2004hready")')
     pty = Pty(user, "sh", "-c", 'box "$@"; read line; echo "shell:$line:"', "sh", *argv)

@@ -83,6 +83,25 @@ TEST(what_is_left_around_a_dropped_sequence_forms_no_clipboard_read)
     assert_filtered("\302\033]52;c;?\a\23552;c;?\a", "\302\23452;c;?\a");
 }
 
+TEST(random_output_is_filtered_alike_in_any_pieces)
+{
+    static const char *const pieces[] = {"\033", "\033[", "\033]", "\033]52;c;", "52",   ";",
+                                         "?",    "c",     "1",     "m",          "K",    "\a",
+                                         "\\",   "\n",    "\030",  "\302",       "\235", "\033[1m"};
+    uint32_t seed = 1;
+    for (int round = 0; round < 3000; round++) {
+        autobuf struct buf bytes = {0};
+        for (int i = 0; i < 30; i++) {
+            seed = seed * 1664525 + 1013904223;
+            buf_add_text(&bytes, pieces[(seed >> 8) % COUNT(pieces)]);
+        }
+        autofree char *whole = filtered(bytes.data, SIZE_MAX);
+        assert_null(strstr(whole, "\033]52;c;?"));
+        assert_null(strstr(whole, "\302\235"));
+        assert_filtered(bytes.data, whole);
+    }
+}
+
 static char *after(const char *bytes, void (*write)(const struct term_output *, struct buf *))
 {
     struct term_output *output = term_output_new();
@@ -116,6 +135,7 @@ TEST(each_mode_is_undone_and_redone)
         {"\033[=3;1u", "\033[=0;1u", NULL},
         {"\033[2;9r", "\0337\033[r\0338", "\0337\033[2;9r\0338"},
         {"\033[1;4:3;91m", "\033[0m", "\033[0;1;4:3;91m"},
+        {"a\033[1;2;3;6;9;53mb\033[22;25mc\033[K\033[32m", "\033[0m", "\033[0;53;3;9;32m"},
         {"\033)0\016", "\017\033)B", NULL},
         {"\033]0;a\302\233b\a", "", "\033]2;ab\033\\"},
         {"\033]11;#102030\033\\", "\033]111\033\\", NULL},
@@ -269,6 +289,7 @@ int main(void)
         cmocka_unit_test(ordinary_output_passes_unchanged_however_it_is_split),
         cmocka_unit_test(clipboard_reads_are_dropped_in_every_spelling),
         cmocka_unit_test(what_is_left_around_a_dropped_sequence_forms_no_clipboard_read),
+        cmocka_unit_test(random_output_is_filtered_alike_in_any_pieces),
         cmocka_unit_test(each_mode_is_undone_and_redone),
         cmocka_unit_test(a_terminal_can_leave_and_join_in_the_middle_of_an_image),
         cmocka_unit_test(queries_are_recognised_and_answered),
