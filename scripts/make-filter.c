@@ -73,7 +73,8 @@ static void print_filter(const char *name, uint32_t arch, bool nested)
     /* The kernel reads only the low 32 bits of these arguments. */
     deny_when(filter, "ioctl", 1, UINT32_MAX, TIOCSTI);
     deny_when(filter, "ioctl", 1, UINT32_MAX, TIOCLINUX);
-    /* It reaches the hypervisor from any network namespace. */
+    /* It reaches the hypervisor from any network namespace. The old socketcall of 32-bit x86 hides
+     * the family from a filter, so libseccomp lets it make no socket at all. */
     deny_when(filter, "socket", 0, UINT32_MAX, AF_VSOCK);
     if (!nested) {
         deny_when(filter, "unshare", 0, CLONE_NEWUSER, CLONE_NEWUSER);

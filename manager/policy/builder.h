@@ -20,6 +20,7 @@ struct grant {
     char *target;
     char *why;
     bool writable;
+    bool exact; /* read-only means read-only, even where the place is writable already */
 };
 
 enum cover_kind {
@@ -54,6 +55,7 @@ struct builder {
     struct strv path;    /* host folders for the box's PATH, beside the user's own */
     struct grant *grants;
     size_t grant_count;
+    size_t fixed_count; /* how many of the plan's first mounts come from no grant */
     struct cover *covers;
     size_t cover_count;
 };

@@ -11,10 +11,13 @@
 #include <sys/stat.h>
 
 #define INSIDE_AUTHORITY INSIDE_OWN "/Xauthority"
+#define X11_SOCKET "/tmp/.X11-unix/X"
 
 enum {
     AUTHORITY_MAX = 1 << 20,
-    DEVICES_MAX = 4096
+    DEVICES_MAX = 4096,
+    DISPLAY_DIGITS_MAX = 6,
+    SPARE_DISPLAYS = 30000
 };
 
 static bool add_socket(struct builder *builder, const char *path, const char *target, char *why)
@@ -30,9 +33,10 @@ static bool add_socket(struct builder *builder, const char *path, const char *ta
     return true;
 }
 
-/* Copies the cookies of one display, and makes them valid for any host name. An entry is a 16-bit
- * family and four counted strings: address, display number, method and cookie. */
-static void copy_cookies(const struct buf *file, const char *number, struct buf *out)
+/* Copies the cookies of one display, as valid for the display `inner` at any host name. An entry is
+ * a 16-bit family and four counted strings: address, display number, method and cookie. */
+static void copy_cookies(const struct buf *file, const char *number, const char *inner,
+                         struct buf *out)
 {
     enum {
         FAMILY_LOCAL = 256,
@@ -52,8 +56,10 @@ static void copy_cookies(const struct buf *file, const char *number, struct buf 
         size_t len = starts[2] - starts[1] - 2;
         if ((family == FAMILY_LOCAL || family == FAMILY_ANY) &&
             (len == 0 || (len == strlen(number) && !memcmp(bytes + starts[1] + 2, number, len)))) {
-            buf_add(out, "\xff\xff\0\0", 4);
-            buf_add(out, bytes + starts[1], at - starts[1]);
+            buf_add(out, "\xff\xff\0\0\0", 5);
+            buf_add_char(out, (char)strlen(inner));
+            buf_add_text(out, inner);
+            buf_add(out, bytes + starts[2], at - starts[2]);
         }
     }
 }
@@ -63,19 +69,28 @@ static bool add_x11(struct builder *builder, char *why)
     const char *display = getenv("DISPLAY"), *colon = display ? strrchr(display, ':') : NULL;
     if (!colon)
         return false;
-    autofree char *number = xstrndup(colon + 1, strspn(colon + 1, "0123456789"));
-    autofree char *socket = xformat("/tmp/.X11-unix/X%s", number);
+    size_t digits = strspn(colon + 1, "0123456789");
+    if (digits > DISPLAY_DIGITS_MAX)
+        return false;
+    autofree char *number = xstrndup(colon + 1, digits);
     /* A display with a host name, as ssh -X sets it, is reached over the network. */
     bool local = colon == display || text_starts(display, "unix:");
-    if (local ? !add_socket(builder, socket, socket, why) : !builder->plan->network)
+    /* On the host's network a client finds the server's abstract socket first, and gives up when
+     * Landlock denies that. Under a number that no server has, it goes on to the socket's path. */
+    unsigned long shift = local && builder->plan->network ? SPARE_DISPLAYS : 0;
+    autofree char *inner = xformat("%lu", strtoul(number, NULL, 10) + shift);
+    autofree char *socket = xformat(X11_SOCKET "%s", number),
+                  *target = xformat(X11_SOCKET "%s", inner);
+    if (local ? !add_socket(builder, socket, target, why) : !builder->plan->network)
         return false;
-    strv_set(&builder->plan->env, "DISPLAY", display);
+    strv_add_owned(&builder->plan->env, xformat("DISPLAY=%.*s:%s%s", (int)(colon - display),
+                                                display, inner, colon + 1 + digits));
 
     autofree char *usual = path_join(builder->places->home, ".Xauthority");
     const char *named = getenv("XAUTHORITY");
     autobuf struct buf file = {0}, cookies = {0};
     if (file_read_trusted(named && *named ? named : usual, AUTHORITY_MAX, &file) == 0)
-        copy_cookies(&file, number, &cookies);
+        copy_cookies(&file, number, inner, &cookies);
     if (cookies.len) {
         plan_add(builder->plan, (struct mount){MOUNT_DATA, cookies.data, cookies.len,
                                                INSIDE_AUTHORITY, why, .mode = 0600});
@@ -96,6 +111,14 @@ static bool add_runtime_socket(struct builder *builder, const char *name, const 
     return add_socket(builder, path, target, why);
 }
 
+static void add_if_present(struct builder *builder, enum mount_kind kind, char *path, char *why)
+{
+    autofree char *real = path_resolve(path, NULL);
+    if (real)
+        plan_add(builder->plan, (struct mount){kind, .source = real, .target = path, .why = why,
+                                               .writable = kind == MOUNT_DEVICE, .optional = true});
+}
+
 static void add_gpu(struct builder *builder, char *why)
 {
     autoclose int dev = dir_open(AT_FDCWD, "/dev");
@@ -106,11 +129,9 @@ static void add_gpu(struct builder *builder, char *why)
         autofree char *path = path_join("/dev", name);
         if (text_is(name, "dri") || text_is(name, "kfd") || text_is(name, "dxg") ||
             text_starts(name, "nvidia"))
-            plan_add(builder->plan, (struct mount){MOUNT_DEVICE, .source = path, .target = path,
-                                                   .why = why, .writable = true, .optional = true});
+            add_if_present(builder, MOUNT_DEVICE, path, why);
     }
-    plan_add(builder->plan, (struct mount){MOUNT_BIND, .source = "/sys", .target = "/sys",
-                                           .why = why, .optional = true});
+    add_if_present(builder, MOUNT_BIND, "/sys", why);
 }
 
 void desktop_add(struct builder *builder)

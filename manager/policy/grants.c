@@ -80,7 +80,8 @@ bool grants_imply(struct builder *builder, const char *path, const char *why)
     if (builder->project && path_within(real, builder->project))
         return true;
     autofree char *target = grants_place(builder, real);
-    grants_add(builder, (struct grant){GRANT_IMPLIED, real, target, (char *)why, false});
+    grants_add(builder,
+               (struct grant){GRANT_IMPLIED, real, target, (char *)why, .writable = false});
     return true;
 }
 
@@ -98,6 +99,28 @@ static int check_target(const char *target, struct error *err)
                  : 0;
 }
 
+/* Inside, /var/run, /bin and the like are links, as on the host. */
+static char *volume_place(const struct builder *builder, const char *target, struct error *err)
+{
+    const char *in_run = path_below(target, "/var/run");
+    autofree char *place = in_run                                      ? path_join("/run", in_run)
+                           : path_within_any(target, &builder->public) ? path_resolve(target, NULL)
+                                                                       : xstrdup(target);
+    if (!place)
+        error_set_errno(err, "cannot use %s", target);
+    return place && check_target(place, err) == 0 ? TAKE(place) : NULL;
+}
+
+/* The project shows twice, so a part of it that is mounted onto itself must be read-only twice. */
+static void protect_in_project(struct builder *builder, const struct grant *volume)
+{
+    const char *rest = builder->project ? path_below(volume->source, builder->project) : NULL;
+    if (rest && (text_is(volume->target, volume->source) ||
+                 text_is(path_below(volume->target, INSIDE_WORK), rest)))
+        covers_add(builder,
+                   (struct cover){COVER_READ_ONLY, volume->source, volume->why, .absolute = true});
+}
+
 /* `target` is NULL for the path's own place. */
 static int add_named(struct builder *builder, const char *given, const char *target, bool writable,
                      const char *why, struct error *err)
@@ -112,21 +135,20 @@ static int add_named(struct builder *builder, const char *given, const char *tar
         return fail(err, "%s holds box's own sockets, which no box may see", real);
     if (path_within(real, "/proc"))
         return fail(err, "the host's /proc would show its processes; copy the file instead");
-    if (target && check_target(target, err) < 0)
-        return -1;
-    /* Inside, /bin and the like are the same links as on the host. */
-    autofree char *place = !target                                     ? grants_place(builder, real)
-                           : path_within_any(target, &builder->public) ? path_resolve(target, NULL)
-                                                                       : xstrdup(target);
+    autofree char *place =
+        target ? volume_place(builder, target, err) : grants_place(builder, real);
     if (!place)
-        return fail_errno(err, "cannot use %s", target);
+        return -1;
     if (!target && path_within(place, INSIDE_MOVED))
         strv_add_owned(&builder->plan->notices,
                        xformat("%s shows at %s, as box itself uses that place", real, place));
     struct stat info;
     if (stat(real, &info) == 0 && (S_ISSOCK(info.st_mode) || (target && writable)))
         strv_add(&builder->plan->sockets, place);
-    grants_add(builder, (struct grant){GRANT_NAMED, real, place, (char *)why, writable});
+    struct grant grant = {GRANT_NAMED, real, place, (char *)why, writable, .exact = target != NULL};
+    grants_add(builder, grant);
+    if (target && !writable)
+        protect_in_project(builder, &grant);
     return 0;
 }
 

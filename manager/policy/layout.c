@@ -1,14 +1,16 @@
 /* plan_build: the layout of every box, and the order in which its parts come together. */
 #include "policy/builder.h"
 
+#include "base/files.h"
 #include "base/path.h"
 #include "base/spawn.h"
 #include "base/text.h"
 #include "profiles/builtin.h"
 
+#include <errno.h>
+#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 static void builder_free(struct builder *builder)
@@ -47,6 +49,14 @@ static int find_projects(struct builder *builder, struct error *err)
     return 0;
 }
 
+/* An installer such as stow links box's programs in from elsewhere. */
+static char *real_program_path(const char *name)
+{
+    autofree char *path = spawn_program_path(name);
+    char *real = path_resolve(path, NULL);
+    return real ? real : TAKE(path);
+}
+
 static void add_private_folders(struct builder *builder)
 {
     static const struct mount fixed[] = {
@@ -66,7 +76,7 @@ static void add_private_folders(struct builder *builder)
     plan_add(plan, (struct mount){MOUNT_DIR, .target = runtime, .mode = 0700});
     strv_set(&plan->env, "XDG_RUNTIME_DIR", runtime);
 
-    autofree char *init = spawn_program_path("box-init");
+    autofree char *init = real_program_path("box-init");
     plan_add(plan, (struct mount){MOUNT_BIND, .source = init, .target = INSIDE_INIT, .own = true});
     autofree char *home =
         builder->record ? registry_path(builder->places, builder->record->id, "home") : NULL;
@@ -78,13 +88,11 @@ static void add_private_folders(struct builder *builder)
 static void add_system(struct builder *builder)
 {
     strv_each (folder, &builder->public) {
-        struct stat info;
-        if (lstat(folder, &info) < 0)
-            continue;
-        if (!S_ISLNK(info.st_mode))
-            grants_add(builder,
-                       (struct grant){GRANT_SYSTEM, (char *)folder, (char *)folder, "base", false});
-        else
+        autoclose int direct = file_open(AT_FDCWD, folder, O_PATH, 0);
+        if (direct >= 0)
+            grants_add(builder, (struct grant){GRANT_SYSTEM, (char *)folder, (char *)folder, "base",
+                                               .writable = false});
+        else if (errno == ELOOP)
             grants_imply(builder, folder, "base");
     }
     autostrv struct strv parts = {0};
@@ -117,11 +125,13 @@ static void add_project(struct builder *builder)
         plan->work = xstrdup(INSIDE_WORK);
         return;
     }
-    grants_add(builder, (struct grant){GRANT_PROJECT, project, INSIDE_WORK, "the project", true});
+    grants_add(builder, (struct grant){GRANT_PROJECT, project, INSIDE_WORK, "the project",
+                                       .writable = true});
     autofree char *place = grants_place(builder, project);
     bool fits = text_is(place, project) && !text_is(project, "/var");
     if (fits)
-        grants_add(builder, (struct grant){GRANT_PROJECT, project, project, "the project", true});
+        grants_add(builder, (struct grant){GRANT_PROJECT, project, project, "the project",
+                                           .writable = true});
     bool same_path = policy_is_on(builder->policy, OPT_SAME_PATH);
     if (same_path && !fits)
         strv_add_owned(&plan->notices,
@@ -146,7 +156,7 @@ static void add_standard_covers(struct builder *builder)
     /* The host runs these, and may have them from a build in the project. */
     static const char *const programs[] = {"box", ""};
     for (size_t i = 0; i < COUNT(programs); i++) {
-        autofree char *path = spawn_program_path(programs[i]);
+        autofree char *path = real_program_path(programs[i]);
         covers_add(builder,
                    (struct cover){COVER_READ_ONLY, path, "box's own programs", .absolute = false});
     }
@@ -191,11 +201,18 @@ static void set_path(struct builder *builder)
     strv_set(&builder->plan->env, "PATH", joined);
 }
 
+/* Whether the box is to see more of the user's files than the project. */
+static bool shows_more(const struct policy *policy)
+{
+    return policy_is_on(policy, OPT_HOME) || policy_last(policy, OPT_VOLUMES) ||
+           policy_last(policy, OPT_ALLOW_READ) || policy_last(policy, OPT_ALLOW_WRITE);
+}
+
 static int collect(struct builder *builder, const struct agent *agent, struct error *err)
 {
     struct plan *plan = builder->plan;
     json_strings(builder->system, "folders", &builder->public);
-    secrets_find(builder->places, &builder->public, &builder->secrets);
+    secrets_find(builder->places, &builder->public, shows_more(builder->policy), &builder->secrets);
     if (find_projects(builder, err) < 0 || deny_from_policy(builder, err) < 0)
         return -1;
     add_private_folders(builder);

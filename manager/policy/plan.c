@@ -22,6 +22,20 @@ struct mount *plan_add(struct plan *plan, struct mount mount)
     return &plan->mounts[plan->count++];
 }
 
+static void mount_free(struct mount *mount)
+{
+    free(mount->source);
+    free(mount->target);
+    free(mount->why);
+}
+
+void plan_remove(struct plan *plan, size_t index)
+{
+    struct mount *mount = &plan->mounts[index];
+    mount_free(mount);
+    memmove(mount, mount + 1, (--plan->count - index) * sizeof(*mount));
+}
+
 struct mount *plan_find(const struct plan *plan, const char *inside)
 {
     struct mount *best = NULL;
@@ -120,11 +134,8 @@ void plan_helper_args(const struct plan *plan, int first_data_fd, struct strv *a
 
 void plan_free(struct plan *plan)
 {
-    for (size_t i = 0; i < plan->count; i++) {
-        free(plan->mounts[i].source);
-        free(plan->mounts[i].target);
-        free(plan->mounts[i].why);
-    }
+    for (size_t i = 0; i < plan->count; i++)
+        mount_free(&plan->mounts[i]);
     free(plan->mounts);
     strv_free(&plan->env);
     strv_free(&plan->sockets);

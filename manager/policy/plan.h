@@ -67,6 +67,8 @@ void plan_free(struct plan *plan);
 /* Copies the mount and its strings. The result lasts until the next plan_add. */
 struct mount *plan_add(struct plan *plan, struct mount mount);
 
+void plan_remove(struct plan *plan, size_t index);
+
 /* The mount that decides what is at a path inside, or NULL for the empty root. */
 struct mount *plan_find(const struct plan *plan, const char *inside);
 

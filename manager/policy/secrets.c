@@ -21,8 +21,8 @@ enum {
 };
 
 struct search {
-    const struct places *places;
     const struct strv *public;
+    bool thorough;
     struct secrets *secrets;
     const char *home;
     struct strv home_entries; /* most secrets do not exist, and this tells so without a call */
@@ -125,14 +125,15 @@ static void search_home(struct search *search, const cJSON *data, const char *ho
     search->home_is_listed =
         dir >= 0 && dir_list(dir, HOME_ENTRIES_MAX, &search->home_entries) == 0;
     add_list(search, data, "credentials", INNER_DEPTH);
-    add_list(search, data, "stores", 0);
+    add_list(search, data, "stores", search->thorough ? INNER_DEPTH : 0);
     strv_free(&search->home_entries);
 }
 
-void secrets_find(const struct places *places, const struct strv *public, struct secrets *secrets)
+void secrets_find(const struct places *places, const struct strv *public, bool thorough,
+                  struct secrets *secrets)
 {
     autojson cJSON *data = builtin_load("secrets");
-    struct search search = {.places = places, .public = public, .secrets = secrets};
+    struct search search = {.public = public, .thorough = thorough, .secrets = secrets};
     search_home(&search, data, places->home);
     if (!text_is(places->account_home, places->home) && access(places->account_home, X_OK) == 0 &&
         !path_within_any(places->account_home, public))
@@ -140,6 +141,8 @@ void secrets_find(const struct places *places, const struct strv *public, struct
     strv_add(&secrets->paths, places->data);
     strv_add(&secrets->paths, places->config);
     strv_add(&secrets->paths, places->runtime);
+    autofree char *logins = path_join(places->data, "logins");
+    follow(&search, logins, INNER_DEPTH);
 
     autostrv struct strv system = {0};
     json_strings(data, "system", &system);

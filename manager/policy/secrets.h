@@ -21,8 +21,10 @@ struct secrets {
     size_t linked_count;
 };
 
-/* Links into `public` folders lead to programs and such, not to secrets. */
-void secrets_find(const struct places *places, const struct strv *public, struct secrets *secrets);
+/* Links into `public` folders lead to programs and such, not to secrets. `thorough` also looks for
+ * links inside browser profiles and other large stores. */
+void secrets_find(const struct places *places, const struct strv *public, bool thorough,
+                  struct secrets *secrets);
 
 /* Looks below a folder for the further names of secret files. False if it is too large for that. */
 bool secrets_find_hard_links(struct secrets *secrets, const char *folder);

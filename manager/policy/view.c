@@ -140,6 +140,37 @@ static int add_view(struct builder *builder, const struct grant *grant, struct e
     return result;
 }
 
+static bool is_folder(const char *path)
+{
+    struct stat info;
+    return stat(path, &info) == 0 && S_ISDIR(info.st_mode);
+}
+
+/* Mounts are sorted in the end, so whatever is planned below a grant would land in its source.
+ * The entries of an outer grant give way to it, and so do box's own where it has no place for
+ * them. */
+static int make_room(struct builder *builder, const struct grant *grant, struct error *err)
+{
+    struct plan *plan = builder->plan;
+    for (size_t i = plan->count; i-- > 0;) {
+        const struct mount *mount = &plan->mounts[i];
+        const char *rest = path_below(mount->target, grant->target);
+        if (!rest || !*rest)
+            continue;
+        if (i < builder->fixed_count) {
+            autofree char *host = path_join(grant->source, rest);
+            autoclose int place = file_open(AT_FDCWD, host, O_PATH, 0);
+            if (place >= 0 && mount->kind != MOUNT_LINK && mount->kind != MOUNT_DIR)
+                continue;
+            if (mount->kind == MOUNT_BIND || mount->kind == MOUNT_DEVICE)
+                return fail(err, "%s needs %s; mount elsewhere", mount->why, mount->target);
+            builder->fixed_count--;
+        }
+        plan_remove(plan, i);
+    }
+    return 0;
+}
+
 /* Whether the helper can mount at `target` without following a link there, and without leaving a
  * mount point in a folder of the user's. */
 static int check_mount_point(struct builder *builder, const struct grant *grant, struct error *err)
@@ -148,10 +179,16 @@ static int check_mount_point(struct builder *builder, const struct grant *grant,
     autofree char *host = plan_host_path(builder->plan, grant->target);
     if (outer && outer->kind == MOUNT_LINK)
         return fail(err, "%s is a link in the box; mount where it leads", outer->target);
-    if (!host || text_is(outer->target, grant->target))
+    if (!outer)
+        return 0;
+    bool same_place = text_is(outer->target, grant->target);
+    if (!host && (same_place || outer->kind == MOUNT_DATA) &&
+        (outer->kind == MOUNT_DATA) == (!same_place || is_folder(grant->source)))
+        return fail(err, "%s is a %s in the box; mount elsewhere", outer->target,
+                    outer->kind == MOUNT_DATA ? "file" : "folder");
+    if (!host)
         return 0;
     autoclose int place = file_open(AT_FDCWD, host, O_PATH, 0);
-    struct stat here, source;
     if (place < 0 && errno == ENOENT && outer->own)
         return 0;
     if (place < 0 && errno == ELOOP)
@@ -161,8 +198,7 @@ static int check_mount_point(struct builder *builder, const struct grant *grant,
                     "%s does not exist, and box leaves no mount points in your folders; create "
                     "it, or mount elsewhere, like /mnt/%s",
                     host, path_name(host));
-    if (fstat(place, &here) == 0 && stat(grant->source, &source) == 0 &&
-        S_ISDIR(here.st_mode) != S_ISDIR(source.st_mode))
+    if (is_folder(host) != is_folder(grant->source))
         return fail(err, "of %s and %s only one is a folder; mount elsewhere", grant->source, host);
     return 0;
 }
@@ -174,7 +210,8 @@ static bool is_redundant(const struct builder *builder, const struct grant *gran
     autofree char *host = plan_host_path(builder->plan, grant->target);
     if (outer && outer->kind == MOUNT_TMPFS && grant->kind == GRANT_IMPLIED)
         return !outer->writable && text_is(outer->target, grant->target);
-    return text_is(host, grant->source) && (outer->writable || !grant->writable) &&
+    return outer && text_is(host, grant->source) &&
+           (outer->writable == grant->writable || (outer->writable && !grant->exact)) &&
            !(grant->kind == GRANT_NAMED && secrets_covering(&builder->secrets, grant->source));
 }
 
@@ -227,26 +264,35 @@ static void add_links(struct builder *builder)
     }
 }
 
-int grants_apply(struct builder *builder, struct error *err)
+static void find_hard_links(struct builder *builder)
 {
-    qsort(builder->grants, builder->grant_count, sizeof(struct grant), by_target);
-    if (find_holes(builder, err) < 0)
-        return -1;
-    for (size_t i = 0; i < builder->grant_count; i++) {
+    autostrv struct strv searched = {0};
+    for (size_t i = 0; i < builder->grant_count && builder->secrets.linked_count; i++) {
         const struct grant *grant = &builder->grants[i];
-        if (grant->kind != GRANT_SYSTEM &&
-            !secrets_find_hard_links(&builder->secrets, grant->source))
+        if (grant->kind == GRANT_SYSTEM || strv_has(&searched, grant->source))
+            continue;
+        strv_add(&searched, grant->source);
+        if (!secrets_find_hard_links(&builder->secrets, grant->source))
             strv_add_owned(&builder->plan->notices,
                            xformat("a secret file has further hard links, and %s is too large to "
                                    "search for them",
                                    grant->source));
     }
+}
+
+int grants_apply(struct builder *builder, struct error *err)
+{
+    builder->fixed_count = builder->plan->count;
+    qsort(builder->grants, builder->grant_count, sizeof(struct grant), by_target);
+    if (find_holes(builder, err) < 0)
+        return -1;
+    find_hard_links(builder);
     for (size_t i = 0; i < builder->grant_count; i++) {
         const struct grant *grant = &builder->grants[i];
         if (is_redundant(builder, grant) ||
             (grant->kind != GRANT_PROJECT && path_within_any(grant->source, &builder->denied)))
             continue;
-        if (check_mount_point(builder, grant, err) == 0) {
+        if (check_mount_point(builder, grant, err) == 0 && make_room(builder, grant, err) == 0) {
             if (add_view(builder, grant, err) < 0)
                 return -1;
         } else if (grant->kind == GRANT_NAMED) {

@@ -8,12 +8,17 @@
 #include <sys/signalfd.h>
 #include <unistd.h>
 
+enum {
+    STALLED_READER_MS = 1000
+};
+
 struct foreground {
     struct client *client;
     struct streams streams;
     struct tty_relay tty;
     bool started, ended;
-    bool asked_to_stop;
+    bool asked_to_stop, is_stopped, told_to_end;
+    sigset_t ending_set;
     struct job_ending ending;
 };
 
@@ -29,18 +34,24 @@ int foreground_send_spec(struct client *client, const struct job_spec *spec, con
     return 0;
 }
 
-static int catch_signals(void)
+static const int ending_signals[] = {SIGHUP, SIGINT, SIGQUIT, SIGTERM};
+static const int other_signals[] = {SIGUSR1, SIGUSR2, SIGALRM, SIGTSTP, SIGCONT, SIGWINCH};
+
+/* What the caller ignores, as nohup does, stays ignored. */
+static void add_signals(sigset_t *set, const int *numbers, size_t count)
 {
-    static const int passed[] = {SIGHUP,  SIGINT,  SIGQUIT, SIGTERM,
-                                 SIGUSR1, SIGUSR2, SIGTSTP, SIGWINCH};
-    sigset_t set;
-    sigemptyset(&set);
-    for (size_t i = 0; i < COUNT(passed); i++) {
-        struct sigaction action;
-        /* What the caller ignores, as nohup does, stays ignored. */
-        if (sigaction(passed[i], NULL, &action) == 0 && action.sa_handler != SIG_IGN)
-            sigaddset(&set, passed[i]);
-    }
+    struct sigaction action;
+    for (size_t i = 0; i < count; i++)
+        if (sigaction(numbers[i], NULL, &action) == 0 && action.sa_handler != SIG_IGN)
+            sigaddset(set, numbers[i]);
+}
+
+static int catch_signals(sigset_t *ending)
+{
+    sigemptyset(ending);
+    add_signals(ending, ending_signals, COUNT(ending_signals));
+    sigset_t set = *ending;
+    add_signals(&set, other_signals, COUNT(other_signals));
     int fd = signalfd(-1, &set, SFD_CLOEXEC | SFD_NONBLOCK);
     sigaddset(&set, SIGPIPE);
     sigprocmask(SIG_BLOCK, &set, NULL);
@@ -50,18 +61,6 @@ static int catch_signals(void)
 static void send_signal(struct foreground *job, int32_t number)
 {
     wire_send(job->client->socket, MSG_SIGNAL, &number, sizeof(number));
-}
-
-static void on_signal(struct foreground *job, int signals)
-{
-    struct signalfd_siginfo info;
-    while (read(signals, &info, sizeof(info)) == sizeof(info)) {
-        job->asked_to_stop |= info.ssi_signo == SIGTSTP;
-        if (info.ssi_signo == SIGWINCH)
-            tty_relay_resize(&job->tty);
-        else
-            send_signal(job, (int32_t)info.ssi_signo);
-    }
 }
 
 /* Stops as the job has, and takes it along on `fg`. Where no shell could continue this process,
@@ -77,9 +76,23 @@ static void stop_too(struct foreground *job)
     sigprocmask(SIG_UNBLOCK, &stop, &before);
     kill(who, SIGTSTP);
     sigprocmask(SIG_SETMASK, &before, NULL);
-    job->asked_to_stop = false;
+    job->asked_to_stop = job->is_stopped = false;
     tty_relay_return(&job->tty);
     send_signal(job, SIGCONT);
+}
+
+static void on_signal(struct foreground *job, int number)
+{
+    job->asked_to_stop |= number == SIGTSTP;
+    job->told_to_end |= sigismember(&job->ending_set, number) == 1;
+    if (number == SIGWINCH) {
+        tty_relay_resize(&job->tty);
+    } else if (number == SIGTSTP && job->is_stopped) {
+        stop_too(job);
+    } else if (number != SIGCONT || job->is_stopped) {
+        job->is_stopped &= number != SIGCONT;
+        send_signal(job, number);
+    }
 }
 
 static int on_messages(struct foreground *job, struct error *err)
@@ -89,8 +102,10 @@ static int on_messages(struct foreground *job, struct error *err)
             job->started = true;
             if (message->fd_count && job->tty.output >= 0)
                 tty_relay_start(&job->tty, fd_take(&message->fds[0]));
-        } else if (message->type == MSG_STOPPED && (job->asked_to_stop || job->tty.is_raw)) {
-            stop_too(job);
+        } else if (message->type == MSG_STOPPED) {
+            job->is_stopped = true;
+            if (job->asked_to_stop || job->tty.is_raw)
+                stop_too(job);
         } else if (message->type == MSG_EXITED) {
             job->ended = message_read(message, &job->ending, sizeof(job->ending));
         }
@@ -116,8 +131,9 @@ static int relay(struct foreground *job, int signals, struct error *err)
             return fail_errno(err, "cannot wait for the command");
         streams_move(&job->streams, watched + STREAMS);
         tty_relay_move(&job->tty, watched + TTY);
-        if (watched[SIGNALS].revents)
-            on_signal(job, signals);
+        struct signalfd_siginfo info;
+        while (watched[SIGNALS].revents && read(signals, &info, sizeof(info)) == sizeof(info))
+            on_signal(job, (int)info.ssi_signo);
         if (watched[SOCKET].revents && on_messages(job, err) < 0)
             return -1;
     }
@@ -129,7 +145,7 @@ int foreground_run(struct client *client, struct job_spec *spec, enum input_mode
 {
     struct foreground job = {.client = client};
     int64_t start = io_clock_ms();
-    autoclose int signals = catch_signals();
+    autoclose int signals = catch_signals(&job.ending_set);
     if (signals < 0)
         return fail_errno(err, "cannot catch signals");
     int status = streams_open(&job.streams, input, capture, &spec->settings, err);
@@ -141,7 +157,9 @@ int foreground_run(struct client *client, struct job_spec *spec, enum input_mode
     if (status == 0)
         status = relay(&job, signals, err);
     tty_relay_close(&job.tty);
-    streams_finish(&job.streams);
+    signalfd(signals, &job.ending_set, 0);
+    bool cut_short = job.told_to_end || job.ending.limit != LIMIT_NONE;
+    streams_finish(&job.streams, signals, cut_short ? STALLED_READER_MS : -1);
     /* The signals stay blocked: one that comes now was meant for the job, which has its status. */
     *result =
         (struct foreground_result){job.ending, job.streams.captured[1], job.streams.captured[2],

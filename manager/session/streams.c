@@ -4,6 +4,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
 #include <unistd.h>
@@ -67,17 +68,18 @@ void streams_release(struct streams *streams)
 
 void streams_watch(const struct streams *streams, struct pollfd watched[3])
 {
-    if (streams->pending.len)
+    if (streams->pending[0].len)
         watched[0] = (struct pollfd){streams->pipes[0], POLLOUT, 0};
     else
         watched[0] = (struct pollfd){streams->pipes[0] < 0 ? -1 : STDIN_FILENO, POLLIN, 0};
     for (int i = 1; i < 3; i++)
-        watched[i] = (struct pollfd){streams->pipes[i], POLLIN, 0};
+        watched[i] = streams->pending[i].len ? (struct pollfd){i, POLLOUT, 0}
+                                             : (struct pollfd){streams->pipes[i], POLLIN, 0};
 }
 
 static void move_input(struct streams *streams)
 {
-    struct buf *pending = &streams->pending;
+    struct buf *pending = &streams->pending[0];
     ssize_t n = pending->len ? 1 : read(STDIN_FILENO, buf_reserve(pending, BLOCK), BLOCK);
     if (n > 0 && !pending->len)
         buf_commit(pending, (size_t)n);
@@ -87,25 +89,43 @@ static void move_input(struct streams *streams)
         fd_close(&streams->pipes[0]);
 }
 
-static bool move_output(struct streams *streams, int number)
+/* Never blocks on a socket, so that signals still reach the job while its reader stalls. */
+static void deliver(struct streams *streams, int number)
 {
-    char block[BLOCK];
-    ssize_t n = read(streams->pipes[number], block, sizeof(block));
-    if (n <= 0) {
-        if (n == 0 || errno != EAGAIN)
-            fd_close(&streams->pipes[number]);
-        return false;
-    }
-    if (streams->capture) {
-        size_t room = CAPTURE_MAX - streams->captured[number].len;
-        streams->truncated |= (size_t)n > room;
-        buf_add(&streams->captured[number], block, (size_t)n > room ? room : (size_t)n);
-    } else if (io_write_all(number, block, (size_t)n) < 0) {
+    struct buf *pending = &streams->pending[number];
+    ssize_t n = send(number, pending->data, pending->len, MSG_DONTWAIT | MSG_NOSIGNAL);
+    if (n < 0 && errno == ENOTSOCK)
+        n = io_write_all(number, pending->data, pending->len) < 0 ? -1 : (ssize_t)pending->len;
+    if (n >= 0) {
+        buf_drop(pending, (size_t)n);
+    } else if (errno != EAGAIN && errno != EINTR) {
         if (errno != EPIPE && errno != ECONNRESET)
             streams->write_error = errno;
         fd_close(&streams->pipes[number]);
+        buf_free(pending);
     }
-    return true;
+}
+
+static bool fetch(struct streams *streams, int number)
+{
+    struct buf *into = streams->capture ? &streams->captured[number] : &streams->pending[number];
+    ssize_t n = read(streams->pipes[number], buf_reserve(into, BLOCK), BLOCK);
+    if (n == 0 || (n < 0 && errno != EAGAIN))
+        fd_close(&streams->pipes[number]);
+    buf_commit(into, n > 0 ? (size_t)n : 0);
+    if (into->len > CAPTURE_MAX) {
+        streams->truncated = true;
+        buf_truncate(into, CAPTURE_MAX);
+    }
+    return n > 0;
+}
+
+static void move_output(struct streams *streams, int number)
+{
+    if (!streams->pending[number].len)
+        fetch(streams, number);
+    if (streams->pending[number].len)
+        deliver(streams, number);
 }
 
 void streams_move(struct streams *streams, const struct pollfd watched[3])
@@ -117,20 +137,31 @@ void streams_move(struct streams *streams, const struct pollfd watched[3])
             move_output(streams, i);
 }
 
-void streams_finish(struct streams *streams)
+void streams_finish(struct streams *streams, int interrupt, int patience_ms)
 {
     /* Bounded, since a process that the job left behind may write for ever. */
     for (int i = 1; i < 3; i++)
         for (int reads = 0; reads < DRAIN_READS_MAX && streams->pipes[i] >= 0; reads++)
-            if (!move_output(streams, i))
+            if (!fetch(streams, i))
                 break;
+    while (streams->pending[1].len || streams->pending[2].len) {
+        struct pollfd watched[3] = {{interrupt, POLLIN, 0}};
+        for (int i = 1; i < 3; i++)
+            watched[i] = (struct pollfd){streams->pending[i].len ? i : -1, POLLOUT, 0};
+        if (poll(watched, 3, patience_ms) <= 0 || !(watched[1].revents | watched[2].revents))
+            break;
+        for (int i = 1; i < 3; i++)
+            if (watched[i].revents)
+                deliver(streams, i);
+    }
     /* So that the next command reads a file on from where the job stopped. */
     int left = 0;
     if (streams->unread >= 0 && ioctl(streams->unread, FIONREAD, &left) == 0)
-        lseek(STDIN_FILENO, -(off_t)left - (off_t)streams->pending.len, SEEK_CUR);
+        lseek(STDIN_FILENO, -(off_t)left - (off_t)streams->pending[0].len, SEEK_CUR);
     streams_release(streams);
     fd_close(&streams->unread);
-    for (int i = 0; i < 3; i++)
+    for (int i = 0; i < 3; i++) {
         fd_close(&streams->pipes[i]);
-    buf_free(&streams->pending);
+        buf_free(&streams->pending[i]);
+    }
 }

@@ -22,10 +22,10 @@ enum input_mode {
 struct streams {
     int theirs[3]; /* to send to the job */
     unsigned their_count;
-    int pipes[3]; /* our end for each relayed stream, or -1 */
-    int unread;   /* the job's end of a relayed input, to give back what it leaves */
-    struct buf pending;
-    bool capture; /* output goes to `captured` instead of the caller's streams */
+    int pipes[3];          /* our end for each relayed stream, or -1 */
+    int unread;            /* the job's end of a relayed input, to give back what it leaves */
+    struct buf pending[3]; /* read, and not yet written */
+    bool capture;          /* output goes to `captured` instead of the caller's streams */
     struct buf captured[3];
     bool truncated;
     int write_error; /* errno, if output could not be delivered */
@@ -41,5 +41,6 @@ void streams_release(struct streams *streams);
 void streams_watch(const struct streams *streams, struct pollfd watched[3]);
 void streams_move(struct streams *streams, const struct pollfd watched[3]);
 
-/* Once the job has ended: passes on the rest of its output, and closes all but `captured`. */
-void streams_finish(struct streams *streams);
+/* Once the job has ended: passes on the rest of its output, and closes all but `captured`. A reader
+ * that stalls is waited for until `interrupt` is readable, or for `patience_ms` unless negative. */
+void streams_finish(struct streams *streams, int interrupt, int patience_ms);

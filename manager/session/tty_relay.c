@@ -11,7 +11,8 @@
 enum {
     BLOCK = 16384,
     DRAIN_READS_MAX = 256,
-    LOOK_AGAIN_MS = 200
+    LOOK_AGAIN_MS = 200,
+    EOF_AGAIN_MS = 20
 };
 
 #define LINE_MODES (ICANON | ECHO | ISIG)
@@ -82,27 +83,60 @@ static void take_terminal(struct tty_relay *relay)
     relay->reads_stdin = true;
 }
 
+static int open_job_side(const struct tty_relay *relay)
+{
+    return ioctl(relay->master, TIOCGPTPEER, O_RDONLY | O_NOCTTY | O_NONBLOCK | O_CLOEXEC);
+}
+
+/* A job whose input is not the terminal gets a line only while it waits for one at /dev/tty.
+ * Readers of a terminal take turns, so even an empty read would block then. */
+static bool wants_line(const struct tty_relay *relay)
+{
+    char none;
+    autoclose int theirs = relay->reads_stdin ? -1 : open_job_side(relay);
+    return relay->reads_stdin || (read(theirs, &none, 0) < 0 && errno == EAGAIN);
+}
+
+/* Whether what is typed on a terminal that is not raw is for the job, rather than for the shell or
+ * for a pager further down the pipeline. */
+static bool line_is_ours(const struct tty_relay *relay)
+{
+    struct termios now;
+    if (tcgetattr(relay->input, &now) < 0)
+        return true; /* it has hung up, which the job is to learn */
+    return is_foreground(relay->input) && (now.c_lflag & ICANON) && wants_line(relay);
+}
+
+/* A PTY that does no line editing takes the character for the end of input only if it is alone. */
+static void pass_eof(struct tty_relay *relay)
+{
+    autoclose int theirs = open_job_side(relay);
+    relay->owes_eof = theirs >= 0 && io_wait(theirs, POLLIN, 0) > 0;
+    if (!relay->owes_eof)
+        buf_add_char(&relay->typed, (char)relay->found.c_cc[VEOF]);
+}
+
 int tty_relay_watch(struct tty_relay *relay, struct pollfd watched[2])
 {
     watched[0] = watched[1] = (struct pollfd){.fd = -1};
     if (relay->master < 0 || relay->master_hung_up)
         return -1;
+    if (relay->owes_eof && !relay->typed.len)
+        pass_eof(relay);
     watched[1] = (struct pollfd){relay->master, relay->typed.len ? POLLIN | POLLOUT : POLLIN, 0};
     if (relay->input < 0 || relay->typed.len)
         return -1;
+    if (relay->owes_eof)
+        return EOF_AGAIN_MS;
     if (!relay->is_raw) {
-        struct termios now;
         if (!relay->wants_raw)
             follow_settings(relay);
-        if (!relay->wants_raw && !relay->reads_stdin)
-            return -1;
-        /* No signal tells of `fg` on a running command, or of a pager that has quit. */
-        if (!is_foreground(relay->input))
+        /* No signal tells of `fg` on a running command, of a pager that has quit, or of a read. */
+        if (relay->wants_raw ? !is_foreground(relay->input)
+                             : io_wait(relay->input, POLLIN, 0) > 0 && !line_is_ours(relay))
             return LOOK_AGAIN_MS;
         if (relay->wants_raw)
             take_terminal(relay);
-        else if (tcgetattr(relay->input, &now) == 0 && !(now.c_lflag & ICANON))
-            return LOOK_AGAIN_MS;
     }
     watched[0] = (struct pollfd){relay->input, POLLIN, 0};
     return -1;
@@ -140,21 +174,24 @@ static bool move_output(struct tty_relay *relay)
 
 static void read_input(struct tty_relay *relay)
 {
-    struct termios now;
-    if (!relay->is_raw && (!is_foreground(relay->input) ||
-                           (tcgetattr(relay->input, &now) == 0 && !(now.c_lflag & ICANON))))
+    if (!relay->is_raw && !line_is_ours(relay))
         return;
     ssize_t n = read(relay->input, buf_reserve(&relay->typed, BLOCK), BLOCK);
     if (n > 0)
         buf_commit(&relay->typed, (size_t)n);
     else if (n == 0 && !relay->is_raw && isatty(relay->input))
-        buf_add_char(&relay->typed, (char)relay->found.c_cc[VEOF]);
+        relay->owes_eof = true;
     else if (n == 0 || (errno != EAGAIN && errno != EINTR))
         relay->input = -1;
 }
 
 void tty_relay_move(struct tty_relay *relay, const struct pollfd watched[2])
 {
+    /* The job's terminal goes with the user's, or a job that ignores SIGHUP would wait for ever. */
+    if (watched[0].revents & POLLHUP) {
+        fd_close(&relay->master);
+        return;
+    }
     if (watched[0].revents)
         read_input(relay);
     ssize_t n = relay->typed.len ? write(relay->master, relay->typed.data, relay->typed.len) : 0;

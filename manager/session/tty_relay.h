@@ -14,6 +14,7 @@ struct tty_relay {
     int master;
     bool reads_stdin; /* whether the terminal is the job's standard input */
     bool wants_raw, is_raw, master_hung_up;
+    bool owes_eof;
     struct termios found;
     struct term_output *filter;
     struct buf typed;
