@@ -1,0 +1,42 @@
+"""`box run true` against bubblewrap with the same namespaces and mounts."""
+
+import json
+from typing import Iterator
+
+from harness import User
+
+from .measure import Row, medians, ratio
+
+TARGET = 1.2
+FILES = 50000
+
+
+def bwrap_argv(user: User) -> list[str]:
+    """box's own plan. hyperfine passes no descriptors, so bubblewrap is spared the filter, and
+    binds the host's files where box makes its own."""
+    plan = json.loads(user.box("run", "--dry-run", "--json", "true").stdout)["argv"]
+    words = iter(plan[1:plan.index("--")])
+    argv = ["bwrap"]
+    for word in words:
+        if word == "--seccomp":
+            next(words)
+        elif word == "--ro-bind-data":
+            if argv[-2] == "--perms":
+                del argv[-2:]
+            _, target = next(words), next(words)
+            argv += ["--ro-bind", target, target]
+        elif word != "--exact-sources":
+            argv.append(word)
+    return [*argv, "/usr/bin/true"]
+
+
+def compare(user: User, what: str) -> Row:
+    ours, peer = medians(user, [["box", "run", "true"], bwrap_argv(user)])
+    return ratio(f"box run true / bwrap, {what}", ours, peer, TARGET)
+
+
+def rows(user: User) -> Iterator[Row]:
+    yield compare(user, "empty project")
+    for n in range(FILES):
+        user.write(f"project/{n // 100}/{n}", "")
+    yield compare(user, f"{FILES:,} files")
