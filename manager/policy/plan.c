@@ -114,7 +114,7 @@ void plan_helper_args(const struct plan *plan, int first_data_fd, struct strv *a
 {
     add(args, "--unshare-user", "--unshare-pid", "--unshare-ipc", "--unshare-uts",
         "--unshare-cgroup-try", "--as-pid-1", "--die-with-parent", "--new-session", "--clearenv",
-        NULL);
+        "--exact-sources", NULL);
     if (!plan->network)
         add(args, "--unshare-net", NULL);
     if (plan->hostname)
