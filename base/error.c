@@ -5,19 +5,32 @@
 #include <stdio.h>
 #include <string.h>
 
-static void add_text(struct error *err, const char *text)
+/* A very long name must not push out the reason or the fix, so the middle gives way. */
+static void store(struct error *err, const char *first, const char *separator, const char *second)
 {
-    size_t used = strlen(err->text), len = strnlen(text, sizeof(err->text) - used - 1);
-    memcpy(err->text + used, text, len);
-    err->text[used + len] = '\0';
+    autofree char *text = xformat("%s%s%s", first, separator, second);
+    size_t len = strlen(text), part = (sizeof(err->text) - sizeof("...")) / 2;
+    if (len < sizeof(err->text))
+        memcpy(err->text, text, len + 1);
+    else
+        snprintf(err->text, sizeof(err->text), "%.*s...%s", (int)part, text, text + len - part);
+}
+
+static PRINTF(1, 0) char *formatted(const char *format, va_list args)
+{
+    char *text = NULL;
+    if (vasprintf(&text, format, args) < 0)
+        mem_exhausted();
+    return text;
 }
 
 void error_set(struct error *err, const char *format, ...)
 {
     va_list args;
     va_start(args, format);
-    vsnprintf(err->text, sizeof(err->text), format, args);
+    autofree char *text = formatted(format, args);
     va_end(args);
+    store(err, text, "", "");
     err->code = 0;
 }
 
@@ -26,31 +39,27 @@ void error_set_errno(struct error *err, const char *format, ...)
     int code = errno;
     va_list args;
     va_start(args, format);
-    /* A very long name must not push the reason out. */
-    vsnprintf(err->text, sizeof(err->text) - 256, format, args);
+    char *text = formatted(format, args);
     va_end(args);
-    add_text(err, ": ");
-    add_text(err, strerror(code));
+    store(err, text, ": ", strerror(code));
+    mem_free(&text);
     err->code = errno = code;
 }
 
 void error_prefix(struct error *err, const char *format, ...)
 {
-    struct error inner = *err;
     va_list args;
     va_start(args, format);
-    vsnprintf(err->text, sizeof(err->text) / 2, format, args);
+    autofree char *text = formatted(format, args);
     va_end(args);
-    add_text(err, ": ");
-    add_text(err, inner.text);
+    store(err, text, ": ", err->text);
 }
 
 void error_append(struct error *err, const char *format, ...)
 {
-    add_text(err, "; ");
-    size_t used = strlen(err->text);
     va_list args;
     va_start(args, format);
-    vsnprintf(err->text + used, sizeof(err->text) - used, format, args);
+    autofree char *text = formatted(format, args);
     va_end(args);
+    store(err, err->text, "; ", text);
 }

@@ -16,6 +16,7 @@ static bool read_process(int proc, const char *name, struct process *process)
 {
     enum {
         PARENT = 4,
+        GROUP = 5,
         USER_TIME = 14,
         THREADS = 20,
         RESIDENT = 24
@@ -39,6 +40,7 @@ static bool read_process(int proc, const char *name, struct process *process)
     *process = (struct process){
         .pid = (pid_t)pid,
         .parent = (pid_t)fields[PARENT],
+        .group = (pid_t)fields[GROUP],
         .state = state,
         .cpu_ms = ticks * 1000 / (uint64_t)sysconf(_SC_CLK_TCK),
         .resident_kb = fields[RESIDENT] * (uint64_t)(sysconf(_SC_PAGESIZE) / 1024),

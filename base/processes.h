@@ -7,7 +7,7 @@
 #include <sys/types.h>
 
 struct process {
-    pid_t pid, parent;
+    pid_t pid, parent, group;
     char state;
     uint64_t cpu_ms; /* its own, and that of the children it has reaped */
     uint64_t resident_kb;

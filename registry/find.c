@@ -1,8 +1,9 @@
-/* registry_find: from what the user typed to one box. */
+/* From what the user typed, or where they stand, to one box. */
 #include "registry/registry.h"
 
 #include "base/path.h"
 #include "base/text.h"
+#include "registry/project.h"
 
 #include <string.h>
 
@@ -15,7 +16,6 @@ enum match {
     MATCH_ID,
     MATCH_NAME,
     MATCH_PATH,
-    MATCH_ABOVE,
     MATCH_PART,
     MATCH_PATH_PART,
     NO_MATCH
@@ -34,11 +34,35 @@ static enum match match(const struct record *record, const char *name, const cha
     /* What is written as a path means that place, and never a part of another. */
     if (name[0] == '/' || text_is(name, "~") || text_starts(name, "~/") || text_is(name, ".") ||
         text_starts(name, "./") || text_is(name, "..") || text_starts(name, "../"))
-        return text_is(name, ".") && as_path && path_within(as_path, record->path) ? MATCH_ABOVE
-                                                                                   : NO_MATCH;
+        return NO_MATCH;
     if (strcasestr(record_name(record), name))
         return MATCH_PART;
     return strchr(name, '/') && strstr(record->path, name) ? MATCH_PATH_PART : NO_MATCH;
+}
+
+/* A box whose project is gone may share its path with a newer one, so only its id tells them apart.
+ */
+static char *candidate(const struct places *places, const struct record *record)
+{
+    autofree char *path = path_abbreviate(record->path ? record->path : "", places->home);
+    return project_is_present(record) ? TAKE(path) : xformat("%s (vanished: %s)", path, record->id);
+}
+
+bool registry_find_above(const struct places *places, const char *folder, struct record *record)
+{
+    autorecords struct records all = {0};
+    struct record *nearest = NULL;
+    struct error unused;
+    registry_list(places, &all, &unused);
+    for (struct record *each = all.items; each < all.items + all.count; each++)
+        if (each->path && path_within(folder, each->path) &&
+            (!nearest || strlen(each->path) > strlen(nearest->path)))
+            nearest = each;
+    if (!nearest)
+        return false;
+    *record = *nearest;
+    *nearest = (struct record){0};
+    return true;
 }
 
 int registry_find(const struct places *places, const char *name, struct record *record,
@@ -65,7 +89,7 @@ int registry_find(const struct places *places, const char *name, struct record *
             strv_free(&candidates);
         best = found;
         chosen = each;
-        strv_add_owned(&candidates, path_abbreviate(each->path ? each->path : "", places->home));
+        strv_add_owned(&candidates, candidate(places, each));
     }
     if (!chosen)
         return fail(err, "no box matches '%s'; `box ls` lists them", name);

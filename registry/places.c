@@ -116,7 +116,7 @@ const char *places_refusal(const struct places *places, const char *path)
     const char *own[] = {places->data, places->config, places->runtime};
     for (size_t i = 0; i < COUNT(own); i++)
         if (path_within(own[i], path) || path_within(path, own[i]))
-            return "holds box's own state or settings";
+            return "overlaps box's own state or settings";
     if (path_within(path, "/proc") || path_within(path, "/sys") || text_is(path, "/dev"))
         return "belongs to the kernel";
     return NULL;
@@ -124,7 +124,11 @@ const char *places_refusal(const struct places *places, const char *path)
 
 char *places_folder(const struct places *places, const char *given, struct error *err)
 {
-    if (!places->cwd && given[0] != '/' && given[0] != '~') {
+    if (!*given) {
+        error_set(err, "the path is empty; `.` is the current folder");
+        return NULL;
+    }
+    if (!places->cwd && given[0] != '/' && !path_within(given, "~")) {
         error_set(err, "the current folder no longer exists; cd to one that does");
         return NULL;
     }

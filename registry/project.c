@@ -70,6 +70,26 @@ bool project_is_present(const struct record *record)
     return box >= 0 && read_id(box, id, &newer) == 0 && text_is(id, record->id);
 }
 
+bool project_recall(const struct places *places, const char *path, struct record *record)
+{
+    autoclose int box = open_box(path);
+    autorecord struct record found = {0};
+    char id[ID_LENGTH + 1];
+    bool newer;
+    struct error unused;
+    if (box >= 0 && read_id(box, id, &newer) == 0 && *id &&
+        registry_load(places, id, &found, &unused) == 0 && !found.path)
+        found.path = xstrdup(path);
+    if (!text_is(found.path, path)) {
+        record_free(&found);
+        if (!registry_find_above(places, path, &found) || !text_is(found.path, path))
+            return false;
+    }
+    *record = found;
+    found = (struct record){0};
+    return true;
+}
+
 /* What a look at a project's .box finds. */
 struct marker {
     bool has_content; /* more than a start that was cut short leaves */
@@ -257,13 +277,20 @@ int project_remove(const struct places *places, const struct record *record, str
 {
     if (record->newer)
         return fail(err, "%s", record->problem);
-    if (project_is_present(record)) {
-        autoclose int project = dir_open(AT_FDCWD, record->path);
-        if (project_reset(places, record, err) < 0)
-            return -1;
-        if (project < 0 || tree_remove(project, ".box") < 0)
-            return project_fail(record->path, "", err);
-    }
+    /* The large parts go first and unlocked; if that fails, the box is still listed. */
+    bool present = project_is_present(record);
+    autofree char *home = registry_path(places, record->id, "home");
+    if (present && project_reset(places, record, err) < 0)
+        return -1;
+    if (tree_remove(AT_FDCWD, home) < 0)
+        return fail_errno(err, "cannot delete %s", home);
+    /* A start must not find the record without its .box, and mark the project again. */
+    autoclose int lock = registry_lock(places, err);
+    if (lock < 0)
+        return -1;
+    autoclose int project = present ? dir_open(AT_FDCWD, record->path) : -1;
+    if (present && (project < 0 || tree_remove(project, ".box") < 0))
+        return project_fail(record->path, "", err);
     return registry_remove(places, record->id, err);
 }
 

@@ -20,6 +20,10 @@ enum claim_flags {
 int project_claim(const struct places *places, const char *path, unsigned flags,
                   struct record *record, char **notice, struct error *err);
 
+/* The box of a project that cannot be claimed, since its record or its .box is damaged. That is
+ * enough to look at the box, stop it or delete it, and not to start it. */
+bool project_recall(const struct places *places, const char *path, struct record *record);
+
 /* Whether the record's project still carries its id. */
 bool project_is_present(const struct record *record);
 

@@ -117,7 +117,7 @@ int registry_list(const struct places *places, struct records *records, struct e
     return 0;
 }
 
-static int cannot_write(const struct places *places, struct error *err)
+int registry_fail(const struct places *places, struct error *err)
 {
     error_set_errno(err, "cannot write to the registry in %s", places->data);
     return fail_hint(err, "make room there, or set BOX_HOME to a writable folder");
@@ -128,7 +128,7 @@ int registry_lock(const struct places *places, struct error *err)
     autoclose int dir = dir_ensure_trusted(places->data);
     autoclose int lock = dir < 0 ? -1 : file_open(dir, "lock", O_RDWR | O_CREAT, 0600);
     if (lock < 0 || TEMP_FAILURE_RETRY(flock(lock, LOCK_EX)) < 0)
-        return cannot_write(places, err);
+        return registry_fail(places, err);
     return fd_take(&lock);
 }
 
@@ -140,7 +140,7 @@ int registry_save(const struct places *places, const struct record *record, stru
         return fail(err, "the box's settings would pass 1 MiB; save fewer");
     autoclose int dir = dir_ensure_trusted(folder);
     if (dir < 0 || file_replace(dir, "record.json", text, strlen(text), true) < 0)
-        return cannot_write(places, err);
+        return registry_fail(places, err);
     return 0;
 }
 
@@ -184,12 +184,10 @@ int registry_update(const struct places *places, const char *id, const cJSON *ch
 int registry_remove(const struct places *places, const char *id, struct error *err)
 {
     autofree char *folder = registry_path(places, id, "");
-    autofree char *home = registry_path(places, id, "home");
-    /* The large part goes first and unlocked; if that fails, the box is still listed. */
-    if (tree_remove(AT_FDCWD, home) < 0)
-        return fail_errno(err, "cannot delete %s", home);
-    autoclose int lock = registry_lock(places, err);
-    if (lock < 0)
-        return -1;
-    return tree_remove(AT_FDCWD, folder) < 0 ? fail_errno(err, "cannot delete %s", folder) : 0;
+    autofree char *file = registry_path(places, id, "record.json");
+    /* The record goes first: whoever makes a new run lock meanwhile sees that, and clears up. */
+    if (tree_remove(AT_FDCWD, file) < 0 ||
+        (tree_remove(AT_FDCWD, folder) < 0 && errno != ENOTEMPTY && errno != ENOENT))
+        return fail_errno(err, "cannot delete %s", folder);
+    return 0;
 }

@@ -42,6 +42,12 @@ int registry_list(const struct places *places, struct records *records, struct e
 int registry_find(const struct places *places, const char *name, struct record *record,
                   struct error *err);
 
+/* The box registered nearest at or above a folder, whatever has become of its .box. */
+bool registry_find_above(const struct places *places, const char *folder, struct record *record);
+
+/* The error for a failed write to the registry, from errno. */
+int registry_fail(const struct places *places, struct error *err);
+
 /* Takes the lock that writers hold, until the returned descriptor is closed. */
 int registry_lock(const struct places *places, struct error *err);
 
@@ -54,5 +60,5 @@ int registry_save(const struct places *places, const struct record *record, stru
 int registry_update(const struct places *places, const char *id, const cJSON *changes,
                     struct error *err);
 
-/* Deletes the record and all that the registry keeps for the box. */
+/* With the lock held: deletes the record and all that the registry keeps for the box. */
 int registry_remove(const struct places *places, const char *id, struct error *err);

@@ -12,6 +12,7 @@
 /* Takes the lock until the descriptor is closed. Fails with the code EAGAIN if it is held. */
 int run_lock_take(const struct places *places, const char *id, struct error *err);
 
+/* A box that is stopping announces an empty path. */
 int run_lock_announce(int lock, pid_t supervisor, const char *socket_path);
 
 struct run_holder {

@@ -106,6 +106,9 @@ PRINTF(1, 2) int ask(const char *format, ...);
  * box that runs will do. It may be damaged. */
 int target_find(struct cli *cli, bool or_only_running, struct record *record);
 
+/* The project that a folder belongs to, or NULL. */
+char *target_search(const struct cli *cli, const char *folder);
+
 /* The usable box of a folder, or of -b. With `create`, a folder without one gets one. */
 int target_open(struct cli *cli, const char *folder, bool create, struct record *record);
 

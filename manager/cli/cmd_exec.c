@@ -34,8 +34,11 @@ static int run_job(struct cli *cli, const struct strv *words)
     autoclient struct client client = CLIENT_NONE;
     autostrv struct strv notices = {0};
     autospec struct job_spec spec = {0};
-    if (start_box(&request, &client, &notices, &cli->err) < 0 ||
-        job_prepare(cli, client.box, true, &spec, &policy) < 0)
+    if (start_box(&request, &client, &notices, &cli->err) < 0)
+        return FAILED;
+    /* The project may have moved since the box started. */
+    json_set_string(client.box, "path", record.path);
+    if (job_prepare(cli, client.box, true, &spec, &policy) < 0)
         return FAILED;
     say_all(&notices);
     const char *shell = strv_get(&spec.env, "SHELL");

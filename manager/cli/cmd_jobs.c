@@ -31,7 +31,8 @@ static void add_row(const cJSON *job, struct strv *cells)
     strv_add(cells, json_string(job, "kind", ""));
     strv_add_owned(cells, code < 0 ? xstrdup(json_string(job, "state", ""))
                                    : xformat("exited %" PRId64, code));
-    strv_add(cells, text_duration(ended > started ? (uint64_t)(ended - started) : 0).text);
+    struct short_text taken = text_duration(ended > started ? (uint64_t)(ended - started) : 0);
+    strv_add(cells, text_is(json_string(job, "state", ""), "lost") ? "-" : taken.text);
     strv_add_owned(cells, strv_join(&quoted, " "));
 }
 

@@ -93,12 +93,15 @@ static int job_logs(struct cli *cli, const struct record *record, int64_t job)
     json_set_int(request, "job", job);
     if (more)
         client_send(&client, MSG_JOB_WAIT, request);
+    if (job_log_is_cut(logs, job))
+        say("the start of this output is gone: a job's log keeps its last %d to %d MiB",
+            JOB_LOG_PART_MAX >> 20, 2 * JOB_LOG_PART_MAX >> 20);
     for (bool first = true;; first = false) {
         autobuf struct buf text = {0};
         read_on(logs, job, &file, &text);
         if (text.len || first)
             print_output(cli, "output", &text);
-        if (!more)
+        if (!more || ferror(stdout))
             return 0;
         more = io_wait(client.socket, POLLIN, text.len ? 0 : LOOK_AGAIN_MS) == 0;
     }
@@ -148,7 +151,7 @@ static int agent_logs(struct cli *cli, const struct record *record)
             print_output(cli, "output", &added);
         buf_free(&before);
         buf_add(&before, now.data, now.len);
-        if (!cli->flags[FLAG_FOLLOW])
+        if (!cli->flags[FLAG_FOLLOW] || ferror(stdout))
             break;
         usleep(live ? LOOK_AT_SCREEN_MS * 1000 : 0);
     }

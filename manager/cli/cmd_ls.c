@@ -53,7 +53,10 @@ static void add_row(const struct places *places, const struct box_summary *box, 
     autofree char *state = overview_state_text(box),
                   *path = path_abbreviate(box->path, places->home);
     strv_add(cells, box->name);
-    strv_add_owned(cells, xformat(box_is_running(box) ? "running (%s)" : "%s", state));
+    if (box->state == BOX_NO_AGENT && box->exit_code >= 0)
+        strv_add_owned(cells, xformat("running (agent exited %d)", box->exit_code));
+    else
+        strv_add_owned(cells, xformat(box_is_running(box) ? "running (%s)" : "%s", state));
     strv_add(cells, *box->agent ? box->agent : "-");
     strv_add(cells, *box->modes ? box->modes : "-");
     strv_add(cells, text_size(box->size).text);

@@ -5,15 +5,17 @@
 #include "registry/project.h"
 #include "registry/run_lock.h"
 
-#include <errno.h>
 #include <inttypes.h>
+#include <unistd.h>
 
 int cmd_stop(struct cli *cli)
 {
     autorecord struct record record = {0};
     /* Inside a project, only that project's box is meant. */
     autofree char *project = cli->places.cwd ? project_search(&cli->places, cli->places.cwd) : NULL;
-    int found = target_find(cli, !project, &record);
+    int found = target_find(cli, false, &record);
+    if (found < 0 && !project)
+        found = target_find(cli, true, &record);
     if (found < 0)
         return found;
     int ran = client_stop(&cli->places, record.id, &cli->err);
@@ -55,11 +57,12 @@ int cmd_rm(struct cli *cli)
         return fail(&cli->err, "%s", record.problem);
     if (!cli->flags[FLAG_FORCE] && confirm(cli, &record) < 0)
         return FAILED;
-    if (client_stop(&cli->places, record.id, &cli->err) < 0)
-        return FAILED;
     autoclose int lock = client_hold_stopped(&cli->places, record.id, &cli->err);
     if (lock < 0 || project_remove(&cli->places, &record, &cli->err) < 0)
         return FAILED;
+    /* A supervisor that was killed leaves its socket. */
+    autofree char *socket = xformat("%s/%s.sock", cli->places.runtime, record.id);
+    unlink(socket);
     say("deleted the box %s", record_name(&record));
     return 0;
 }

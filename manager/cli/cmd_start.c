@@ -94,8 +94,15 @@ static int report_detached(struct cli *cli, struct client *client, const struct 
     if (!client_receive(client, CLIENT_PATIENCE_MS, &cli->err))
         return FAILED;
     struct message *end = client_receive(client, EARLY_DEATH_MS, &cli->err);
-    if (!end || !message_read(end, &ending, sizeof(ending)) || ending.code == 0) {
+    if (!end || !message_read(end, &ending, sizeof(ending))) {
         say("started %s; `box attach` shows it", record_name(record));
+        return 0;
+    }
+    if (ending.box_stopped)
+        return fail(&cli->err, "the box was stopped as it started");
+    if (ending.code == 0) {
+        say("started %s, and its agent has finished already; `box logs` shows its output",
+            record_name(record));
         return 0;
     }
     autofree char *agent = xstrdup(json_string(client->box, "agent", ""));
@@ -176,7 +183,7 @@ int cmd_start(struct cli *cli)
     autofree char *folder = named ? NULL : places_folder(&cli->places, word, &cli->err);
     if (!named && !folder)
         return cli->err.code == ENOENT && !strchr(word, '/') ? no_such_folder(cli, word) : FAILED;
-    autofree char *project = named ? NULL : project_search(&cli->places, folder);
+    autofree char *project = named ? NULL : target_search(cli, folder);
     const char *refusal = named || project ? NULL : places_refusal(&cli->places, folder);
     if (cli->flags[FLAG_DRY_RUN] && !project && !named && !refusal) {
         policy_anchor(&cli->policy, cli->places.cwd, folder);

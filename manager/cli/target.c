@@ -56,30 +56,70 @@ static int find_only_running(struct cli *cli, struct record *record)
     return fail(&cli->err, "no box is running; `box` in a project starts one");
 }
 
+static bool is_running(const struct cli *cli, const struct record *record)
+{
+    struct run_holder holder;
+    return run_lock_is_held(&cli->places, record->id, &holder);
+}
+
+char *target_search(const struct cli *cli, const char *folder)
+{
+    autorecord struct record above = {0};
+    char *project = project_search(&cli->places, folder);
+    /* A box runs on although its .box has been deleted, say by `git clean -x`. */
+    if (!project && registry_find_above(&cli->places, folder, &above) && is_running(cli, &above))
+        return TAKE(above.path);
+    return project;
+}
+
+static int no_box(struct cli *cli, const char *folder)
+{
+    return fail(&cli->err, "%s has no box; `box .` creates one, and -b NAME picks another", folder);
+}
+
 static int open_folder(struct cli *cli, const char *folder, bool create, struct record *record)
 {
     autofree char *real = places_folder(&cli->places, folder, &cli->err);
     if (!real)
         return -1;
-    autofree char *project = project_search(&cli->places, real);
-    if (project || create)
-        return target_claim(cli, project ? project : real, create, record);
-    /* A box may run on although its .box has been deleted. */
-    if (text_is(folder, ".") && registry_find(&cli->places, ".", record, &cli->err) == 0)
+    autofree char *project = target_search(cli, real);
+    if (!project)
+        return create ? target_claim(cli, real, true, record) : no_box(cli, real);
+    if (target_claim(cli, project, false, record) == 0)
         return 0;
-    return fail(&cli->err, "%s has no box; `box .` creates one, and -b NAME picks another", real);
+    autorecord struct record known = {0};
+    bool lost_while_running = cli->err.code == ENOENT &&
+                              project_recall(&cli->places, project, &known) &&
+                              is_running(cli, &known);
+    if (lost_while_running)
+        say(".box was deleted under the running box, so its agent cannot save history or settings "
+            "until `box stop`");
+    return create || lost_while_running ? target_claim(cli, project, true, record) : -1;
+}
+
+/* The current folder's box, in whatever state its record and its .box are. */
+static int find_here(struct cli *cli, struct record *record)
+{
+    autofree char *real = places_folder(&cli->places, ".", &cli->err);
+    if (!real)
+        return -1;
+    autofree char *project = project_search(&cli->places, real);
+    if (!project)
+        return registry_find_above(&cli->places, real, record) ? 0 : no_box(cli, real);
+    if (target_claim(cli, project, false, record) == 0)
+        return 0;
+    return project_recall(&cli->places, project, record) ? 0 : -1;
 }
 
 int target_find(struct cli *cli, bool or_only_running, struct record *record)
 {
-    struct run_holder holder;
     const char *name = given_name(cli);
     if (name && cli->flags[FLAG_BOX] && name != cli->flags[FLAG_BOX])
         return misuse(cli, "the box is named twice; keep -b or '%s'", name);
-    if (name)
+    if (name && !text_is(name, "."))
         return registry_find(&cli->places, name, record, &cli->err);
-    int found = open_folder(cli, ".", false, record);
-    if (!or_only_running || (found == 0 && run_lock_is_held(&cli->places, record->id, &holder)))
+    int found = find_here(cli, record);
+    if (name || !or_only_running || (found == 0 && is_running(cli, record)))
         return found;
     autorecord struct record running = {0};
     if (find_only_running(cli, &running) < 0)
@@ -99,7 +139,7 @@ int target_open(struct cli *cli, const char *folder, bool create, struct record 
         return found;
     if (record->problem)
         return fail(&cli->err, "%s", record->problem);
-    if (!project_is_present(record))
+    if (!project_is_present(record) && !is_running(cli, record))
         return fail(&cli->err,
                     "%s or its .box has vanished; type `box` where the project is now, or "
                     "`box rm %s`",

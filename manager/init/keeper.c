@@ -97,8 +97,12 @@ static void signal_tree(int number)
         return;
     }
     processes_below(getpid(), &tree);
-    for (size_t i = 0; i < tree.count; i++)
-        kill(tree.items[i].pid, number);
+    for (const struct process *each = tree.items; each < tree.items + tree.count; each++) {
+        kill(each->pid, number);
+        /* One that keeps forking and exiting is never where the list says, but its group is. */
+        if (number == SIGKILL && each->group > 1 && each->group != getpid())
+            kill(-each->group, SIGKILL);
+    }
 }
 
 static void terminate(struct keeper *keeper, int number)

@@ -7,6 +7,7 @@
 #include "init/init.h"
 
 #include "base/io.h"
+#include "base/processes.h"
 #include "base/text.h"
 #include "base/wire.h"
 #include "session/protocol.h"
@@ -25,15 +26,48 @@ enum {
     CONTROL = 3
 };
 
+/* Any other child of init is a stray: part of a job that has killed its keeper. */
+static struct {
+    pid_t *pids;
+    size_t count;
+} keepers;
+
+static pid_t *find_keeper(pid_t pid)
+{
+    for (size_t i = 0; i < keepers.count; i++)
+        if (keepers.pids[i] == pid)
+            return &keepers.pids[i];
+    return NULL;
+}
+
 static void start_keeper(int channel)
 {
     /* If the fork fails, the channel closes, which tells its other end. */
-    if (fork() != 0)
+    pid_t pid = fork();
+    if (pid > 0) {
+        keepers.pids = xresize(keepers.pids, keepers.count + 1, sizeof(pid));
+        keepers.pids[keepers.count++] = pid;
+    }
+    if (pid != 0)
         return;
     if (dup3(channel, CONTROL, O_CLOEXEC) < 0)
         _exit(1);
     io_close_from(CONTROL + 1);
     keeper_run(CONTROL);
+}
+
+/* Strays would be beyond `box kill` and time limits. Their children are the next round's. */
+static void end_strays(void)
+{
+    autoprocesses struct processes all = {0};
+    processes_below(getpid(), &all);
+    for (const struct process *each = all.items; each < all.items + all.count; each++) {
+        if (each->parent != getpid() || find_keeper(each->pid))
+            continue;
+        kill(each->pid, SIGKILL);
+        if (each->group > 1)
+            kill(-each->group, SIGKILL);
+    }
 }
 
 static void reap(int signals)
@@ -42,10 +76,20 @@ static void reap(int signals)
     if (read(signals, &info, sizeof(info)) < 0)
         return;
     int status;
-    /* A job can stop its keeper, which would leave it beyond `box kill` and time limits. */
-    for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG | WUNTRACED)) > 0;)
-        if (WIFSTOPPED(status) && WSTOPSIG(status) == SIGSTOP)
-            kill(pid, SIGCONT);
+    bool may_have_strays = false;
+    for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG | WUNTRACED)) > 0;) {
+        pid_t *keeper = find_keeper(pid);
+        /* A job can stop its keeper, to the same effect. */
+        if (WIFSTOPPED(status)) {
+            kill(pid, keeper ? SIGCONT : SIGKILL);
+            continue;
+        }
+        may_have_strays |= !keeper || status != 0;
+        if (keeper)
+            *keeper = keepers.pids[--keepers.count];
+    }
+    if (may_have_strays)
+        end_strays();
 }
 
 static int serve(void)

@@ -8,6 +8,7 @@
 #include "base/text.h"
 
 #include <fcntl.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
@@ -20,10 +21,16 @@ enum {
     STATE_MAX = 4 << 20
 };
 
-/* The first argument is where to dump; the rest are the command. */
-#define ON_EXIT "trap '/run/box/init --dump-state \"$__box_dump\"' EXIT; __box_dump=$1; shift; "
+/* The first argument is where to dump; the rest are the command. A script may set a trap of its
+ * own, so its end dumps too. A lone word is a command line unless it names a program. */
+#define DUMP "/run/box/init --dump-state \"$__box_dump\""
+#define ON_EXIT "trap '" DUMP "' EXIT; __box_dump=$1; shift; "
+#define EVALUATE \
+    "__box_script=$1; shift; eval \"$__box_script\"; __box_status=$?; " DUMP "; exit " \
+                                                                             "$__box_status"
 #define RUN_WORDS ON_EXIT "\"$@\""
-#define RUN_SCRIPT ON_EXIT "__box_script=$1; shift; eval \"$__box_script\""
+#define RUN_SCRIPT ON_EXIT EVALUATE
+#define RUN_LINE ON_EXIT "if command -v -- \"$1\" >/dev/null; then \"$1\"; exit; fi; " EVALUATE
 
 static char *dump_path(pid_t keeper)
 {
@@ -68,7 +75,7 @@ static void wrap_in_shell(struct job_spec *spec, pid_t keeper)
                     : access("/bin/bash", X_OK) == 0 ? "/bin/bash"
                                                      : "/bin/sh");
     strv_add(&argv, "-c");
-    strv_add(&argv, has_script || count == 1 ? RUN_SCRIPT : RUN_WORDS);
+    strv_add(&argv, has_script ? RUN_SCRIPT : count == 1 ? RUN_LINE : RUN_WORDS);
     strv_add(&argv, has_script && count > 3 ? words[3] : "box");
     strv_add_owned(&argv, dump_path(keeper));
     for (size_t i = has_script ? 2 : 0; i < count; i++)
@@ -86,6 +93,10 @@ void shell_state_enter(struct job_spec *spec, pid_t keeper)
         if (access(state.items[1], X_OK) == 0) {
             free(spec->cwd);
             spec->cwd = xstrdup(state.items[1]);
+        } else if (!spec->cwd_over) {
+            autofree char *shown = text_escape(spec->cwd);
+            dprintf(STDERR_FILENO, "box: the session's folder is gone, so this starts in %s\n",
+                    shown);
         }
         for (size_t i = 2; i < state.count; i++) {
             if (strchr(state.items[i], '='))
@@ -110,6 +121,21 @@ int shell_state_dump(const char *file)
     return 0;
 }
 
+/* --env is for one call, so what the session had under such a name comes back. */
+static void keep_overridden(const struct job_spec *spec, const struct strv *found,
+                            struct strv *state)
+{
+    autofree char *path = path_join(FOLDER, spec->session);
+    autostrv struct strv before = {0};
+    if (!spec->env_over.count || !read_strings(path, &before))
+        return;
+    for (size_t i = 2; i < before.count; i++) {
+        autofree char *name = xstrndup(before.items[i], strcspn(before.items[i], "="));
+        if (text_is(strv_get(&spec->env_over, name), strv_get(found, name)))
+            strv_add(state, before.items[i]);
+    }
+}
+
 void shell_state_keep(const struct job_spec *spec, pid_t keeper)
 {
     autofree char *dump = dump_path(keeper);
@@ -131,6 +157,7 @@ void shell_state_keep(const struct job_spec *spec, pid_t keeper)
         if (!strv_get(&found, name))
             strv_add(&state, name);
     }
+    keep_overridden(spec, &found, &state);
     flock(dir, LOCK_EX);
     write_strings(dir, spec->session, &state);
 }

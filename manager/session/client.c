@@ -1,7 +1,6 @@
 #include "session/client.h"
 
 #include "base/io.h"
-#include "registry/run_lock.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -14,6 +13,7 @@
 
 enum {
     RETRY_US = 3000,
+    RELISTEN_MS = 250,
     STOP_PATIENCE_MS = 5000
 };
 
@@ -29,6 +29,8 @@ int client_dial(const char *path)
     struct sockaddr_un address = {.sun_family = AF_UNIX};
     bool fits = strlen(path) < sizeof(address.sun_path);
     autoclose int file = fits ? -1 : open(path, O_PATH | O_CLOEXEC);
+    if (!fits && file < 0)
+        return -1;
     if (fits)
         memcpy(address.sun_path, path, strlen(path));
     else
@@ -37,6 +39,22 @@ int client_dial(const char *path)
     if (fd < 0 || !*path || connect(fd, (struct sockaddr *)&address, sizeof(address)) < 0)
         return -1;
     return fd_take(&fd);
+}
+
+int client_reach(const struct places *places, const char *id, struct run_holder *holder)
+{
+    int64_t deadline = 0;
+    for (; run_lock_is_held(places, id, holder) && *holder->socket_path; usleep(RETRY_US)) {
+        int socket = client_dial(holder->socket_path);
+        if (socket >= 0 || errno == EAGAIN || (deadline && io_clock_ms() > deadline))
+            return socket;
+        /* The runtime folder goes with the user's last logout, and the box does not. */
+        if (!deadline && holder->supervisor > 0 && kill(holder->supervisor, SIGUSR1) < 0)
+            break;
+        deadline = deadline ? deadline : io_clock_ms() + RELISTEN_MS;
+    }
+    errno = ESRCH;
+    return -1;
 }
 
 struct message *client_receive(struct client *client, int timeout_ms, struct error *err)
@@ -95,6 +113,8 @@ int client_connect(const struct places *places, const char *id, struct client *c
     for (int64_t deadline = io_clock_ms() + CLIENT_PATIENCE_MS;
          run_lock_is_held(places, id, &holder); usleep(RETRY_US)) {
         client->socket = client_dial(holder.socket_path);
+        if (client->socket < 0)
+            client->socket = client_reach(places, id, &holder);
         if (client->socket >= 0) {
             if (client_greet(client, err) == 0)
                 return 0;
@@ -102,6 +122,8 @@ int client_connect(const struct places *places, const char *id, struct client *c
             if (err->code != ECONNRESET)
                 return -1;
         }
+        if (io_clock_ms() > deadline && !*holder.socket_path)
+            return fail(err, "the box is still being started, stopped or deleted; try again");
         if (io_clock_ms() > deadline)
             return fail(err, "the box runs, but its socket %s is gone; `box stop` ends it",
                         holder.socket_path);
@@ -121,6 +143,8 @@ int client_stop(const struct places *places, const char *id, struct error *err)
         int64_t waited = io_clock_ms() - start;
         if (asked && holder.supervisor != asked)
             break;
+        if (waited > CLIENT_PATIENCE_MS && !asked)
+            return fail(err, "the box is still being started or deleted; try again");
         if (waited > CLIENT_PATIENCE_MS)
             return fail(err, "the box does not stop: process %d is stuck", holder.supervisor);
         if (holder.supervisor <= 0)
@@ -137,16 +161,12 @@ int client_stop(const struct places *places, const char *id, struct error *err)
 
 int client_hold_stopped(const struct places *places, const char *id, struct error *err)
 {
-    for (;;) {
-        autoclient struct client client = CLIENT_NONE;
+    for (int64_t deadline = io_clock_ms() + CLIENT_PATIENCE_MS; io_clock_ms() < deadline;) {
         int lock = run_lock_take(places, id, err);
         if (lock >= 0 || err->code != EAGAIN)
             return lock;
-        if (client_connect(places, id, &client, err) == 0) {
-            error_set(err, "the box is running");
-            err->code = EBUSY;
-        }
-        if (err->code != ESRCH)
+        if (client_stop(places, id, err) < 0)
             return -1;
     }
+    return fail(err, "something keeps starting the box; end that first");
 }

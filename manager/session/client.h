@@ -3,7 +3,7 @@
 
 #include "base/json.h"
 #include "base/wire.h"
-#include "registry/places.h"
+#include "registry/run_lock.h"
 #include "session/protocol.h"
 
 struct client {
@@ -22,6 +22,10 @@ void client_close(struct client *client);
 
 /* Opens a socket by a path of any length, without waiting. -1 with errno. */
 int client_dial(const char *path);
+
+/* Opens a box's socket, first having its supervisor make a new one if that is gone. -1 with errno:
+ * ESRCH if the box is stopped, stopping or not yet started. */
+int client_reach(const struct places *places, const char *id, struct run_holder *holder);
 
 /* Connects and greets, waiting for a box that is starting or stopping. Fails with the code ESRCH
  * if the box does not run. While a greeted client is connected, the box stays up. */
@@ -49,7 +53,7 @@ cJSON *client_ask_json(struct client *client, unsigned type, const cJSON *reques
 /* Ends the box and waits until it is gone. Returns 1 if it ran, else 0. */
 int client_stop(const struct places *places, const char *id, struct error *err);
 
-/* Takes the run lock of a box that does not run. The code is EBUSY if it does. */
+/* Stops the box if it runs, and takes its run lock, so that it stays stopped. */
 int client_hold_stopped(const struct places *places, const char *id, struct error *err);
 
 enum {

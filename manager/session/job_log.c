@@ -71,22 +71,40 @@ int job_log_save(int folder, const cJSON *record)
     return file_replace(folder, name, text, strlen(text), false);
 }
 
-void job_log_prune(int folder)
+void job_log_remove(int folder, int64_t job)
 {
-    static const char *const suffixes[] = {"old", "log", "json"};
-    autojson cJSON *records = job_log_list(folder);
-    int ended = 0;
-    const cJSON *record;
-    cJSON_ArrayForEach (record, records)
-        ended += !text_is(json_string(record, "state", ""), "running");
-    cJSON_ArrayForEach (record, records) {
-        if (text_is(json_string(record, "state", ""), "running") || ended-- <= JOB_LOG_JOBS_KEPT)
-            continue;
-        for (size_t i = 0; i < COUNT(suffixes); i++) {
-            autofree char *name = job_log_name(json_int(record, "id", 0), suffixes[i]);
-            unlinkat(folder, name, 0);
-        }
+    static const char *const suffixes[] = {"cut", "old", "log", "json"};
+    for (size_t i = 0; i < COUNT(suffixes); i++) {
+        autofree char *name = job_log_name(job, suffixes[i]);
+        unlinkat(folder, name, 0);
     }
+}
+
+void job_log_prune(int folder, int64_t latest)
+{
+    autojson cJSON *records = job_log_list(folder);
+    for (;;) {
+        cJSON *record, *oldest = NULL;
+        int ended = 1;
+        cJSON_ArrayForEach (record, records) {
+            if (text_is(json_string(record, "state", ""), "running") ||
+                json_int(record, "id", 0) == latest)
+                continue;
+            ended++;
+            if (!oldest || json_int(record, "ended", 0) < json_int(oldest, "ended", 0))
+                oldest = record;
+        }
+        if (ended <= JOB_LOG_JOBS_KEPT)
+            return;
+        job_log_remove(folder, json_int(oldest, "id", 0));
+        cJSON_Delete(cJSON_DetachItemViaPointer(records, oldest));
+    }
+}
+
+bool job_log_is_cut(int folder, int64_t job)
+{
+    autofree char *name = job_log_name(job, "cut");
+    return faccessat(folder, name, F_OK, 0) == 0;
 }
 
 void job_log_write(int folder, int64_t job, int *file, const char *bytes, size_t len)
@@ -94,6 +112,9 @@ void job_log_write(int folder, int64_t job, int *file, const char *bytes, size_t
     bool full = *file >= 0 && (uint64_t)lseek(*file, 0, SEEK_CUR) + len > JOB_LOG_PART_MAX;
     if (*file < 0 || full) {
         autofree char *name = job_log_name(job, "log"), *older = job_log_name(job, "old");
+        autofree char *cut = job_log_name(job, "cut");
+        if (full && faccessat(folder, older, F_OK, 0) == 0)
+            file_replace(folder, cut, "", 0, false);
         if (full)
             renameat(folder, name, folder, older);
         fd_close(file);

@@ -1,5 +1,6 @@
 /* What outlasts a run, in the `logs` folder of a box: the agent's last screen, and for each
- * background job N its record N.json and its output, in N.log and before that N.old. */
+ * background job N its record N.json and its output, in N.log and before that N.old. An empty
+ * N.cut tells that still earlier output is gone. */
 #pragma once
 
 #include "base/json.h"
@@ -23,8 +24,12 @@ cJSON *job_log_list(int folder);
 cJSON *job_log_load(int folder, int64_t job);
 int job_log_save(int folder, const cJSON *record);
 
-/* Deletes the oldest jobs that have ended, down to JOB_LOG_JOBS_KEPT. */
-void job_log_prune(int folder);
+void job_log_remove(int folder, int64_t job);
+
+/* Deletes the jobs that ended longest ago, down to JOB_LOG_JOBS_KEPT with `latest` among them. */
+void job_log_prune(int folder, int64_t latest);
+
+bool job_log_is_cut(int folder, int64_t job);
 
 /* Appends to the output. `*file` starts as -1, and stays open. What does not fit on disk is lost.
  */

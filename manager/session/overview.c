@@ -4,7 +4,6 @@
 #include "base/text.h"
 #include "policy/layers.h"
 #include "registry/project.h"
-#include "registry/run_lock.h"
 #include "session/client.h"
 #include "session/job_log.h"
 
@@ -68,17 +67,17 @@ static void add_status(struct box_summary *box, const cJSON *status)
         box->jobs += !text_is(json_string(job, "kind", ""), "agent");
 }
 
-/* Sends the question without waiting for the answer. -1 if the box does not listen. */
+/* Sends the question without waiting for the answer. -1 if the box does not listen;
+ * `supervisor` is set if it runs. */
 static int ask(const struct places *places, const char *id, unsigned type, const char *request,
                pid_t *supervisor)
 {
     struct run_holder holder;
-    if (!run_lock_is_held(places, id, &holder))
-        return -1;
-    autoclose int socket = client_dial(holder.socket_path);
+    autoclose int socket = client_reach(places, id, &holder);
+    if (socket >= 0 || errno != ESRCH)
+        *supervisor = holder.supervisor;
     if (socket < 0 || wire_send(socket, type, request, strlen(request)) < 0)
         return -1;
-    *supervisor = holder.supervisor;
     return fd_take(&socket);
 }
 
@@ -124,7 +123,10 @@ int overview_load(const struct places *places, struct overview *overview, struct
             struct box_summary *box = asked[count].box = &boxes[next];
             summarize(&records.items[next], box);
             asked[count].socket = ask(places, box->id, MSG_STATUS, "{}", &box->supervisor);
-            count += asked[count].socket >= 0;
+            if (asked[count].socket >= 0)
+                count++;
+            else if (box->supervisor)
+                box->state = BOX_SILENT;
         }
         for (int64_t deadline = io_clock_ms() + ANSWER_MS; count--; fd_close(&asked[count].socket))
             hear(asked[count].box, asked[count].socket, deadline);

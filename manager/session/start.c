@@ -97,8 +97,10 @@ static int check_same_options(const struct policy *flags, const cJSON *box, bool
     return 0;
 }
 
-static int listen_at(const struct places *places, const char *name, struct error *err)
+int start_listen(const struct places *places, cJSON *box, struct error *err)
 {
+    autofree char *name = xformat("%s.sock", json_string(box, "id", ""));
+    autofree char *path = path_join(places->runtime, name);
     autoclose int dir = places_open_runtime(places, err);
     if (dir < 0)
         return -1;
@@ -110,6 +112,7 @@ static int listen_at(const struct places *places, const char *name, struct error
     if (fd < 0 || bind(fd, (struct sockaddr *)&address, sizeof(address)) < 0 ||
         listen(fd, SOMAXCONN) < 0)
         return fail_errno(err, "cannot make a socket in %s", places->runtime);
+    json_set_string(box, "socket", path);
     return fd_take(&fd);
 }
 
@@ -117,12 +120,9 @@ static int listen_at(const struct places *places, const char *name, struct error
 static int spawn_supervisor(const struct places *places, cJSON *box, int lock,
                             const struct launch *launch, struct error *err)
 {
-    autofree char *name = xformat("%s.sock", json_string(box, "id", ""));
-    autofree char *socket_path = path_join(places->runtime, name);
-    autoclose int listener = listen_at(places, name, err);
+    autoclose int listener = start_listen(places, box, err);
     if (listener < 0)
         return -1;
-    json_set_string(box, "socket", socket_path);
     json_set_int(box, "helper_fds", (int64_t)launch->fd_count);
     autofree char *text = json_print(box, false);
     autoclose int description = io_memory_file(text, strlen(text));
@@ -141,6 +141,8 @@ static int spawn_supervisor(const struct places *places, cJSON *box, int lock,
     strv_extend(&argv, &launch->argv);
     strv_set(&env, "HOME", places->home);
     strv_set(&env, "BOX_HOME", places->data);
+    if (getenv("XDG_RUNTIME_DIR"))
+        strv_set(&env, "XDG_RUNTIME_DIR", getenv("XDG_RUNTIME_DIR"));
     pid_t pid =
         spawn_start(&(struct spawn){argv.items[0], argv.items, env.items, fds, count, true}, err);
     if (pid < 0)
@@ -203,5 +205,9 @@ int start_box(const struct start_request *request, struct client *client, struct
         request->needs_agent && !request->for_prompt && json_bool(client->box, "agent_running");
     if (check_same_options(input->flags, client->box, joins_agent, err) < 0)
         return -1;
+    /* A job may have started the box with options that this command has not asked for. */
+    const char *modes = json_string(client->box, "modes", "");
+    if (request->needs_agent && !joins_agent && !input->flags->count && *modes)
+        strv_add_owned(notices, xformat("the box is already running, with: %s", modes));
     return start_check_agent(request, client->box, err);
 }

@@ -28,6 +28,9 @@ int start_box(const struct start_request *request, struct client *client, struct
 /* Fails where the box that a greeting describes cannot run its agent for this request. */
 int start_check_agent(const struct start_request *request, const cJSON *box, struct error *err);
 
+/* Returns the box's listening socket, and notes its path in the greeting. */
+int start_listen(const struct places *places, cJSON *box, struct error *err);
+
 /* A plan, as a greeting describes it. */
 cJSON *start_describe(const struct layers_input *input, const struct layers *layers,
                       const struct plan *plan);

@@ -4,6 +4,7 @@
 #include "base/files.h"
 #include "base/io.h"
 #include "base/text.h"
+#include "registry/registry.h"
 #include "session/job_log.h"
 #include "session/job_spec.h"
 
@@ -57,6 +58,7 @@ static void save_last_screen(void *data, const char *text, size_t len)
     struct supervisor *supervisor = data;
     file_replace(supervisor->logs, JOB_LOG_LAST_SCREEN, text, len, false);
     supervisor->finishing--;
+    peers_last_screen_is_saved(supervisor);
     life_review(supervisor);
 }
 
@@ -88,7 +90,7 @@ static void end_job(struct job *job, struct job_ending ending)
     if (job->streams) {
         job_streams_drain(job->streams);
         job_log_save(supervisor->logs, job->record);
-        job_log_prune(supervisor->logs);
+        job_log_prune(supervisor->logs, job->id);
     }
     /* Someone who runs commands will run more; someone who quits the agent is done. */
     if (job->kind == JOB_AGENT)
@@ -108,6 +110,8 @@ static void remove_job(struct job *job)
     struct supervisor *supervisor = job->supervisor;
     static const char failure[] = "cannot start the job: the box is stopping, or full of processes";
     tell(job, WANTS_START, MSG_ERROR, failure, strlen(failure));
+    if (!job->started)
+        tell(job, WANTS_ALL, MSG_ERROR, failure, strlen(failure));
     end_job(job, (struct job_ending){.code = 128 + SIGKILL, .signal = SIGKILL});
     tell(job, WANTS_NOTHING_LEFT, MSG_EXITED, &job->ending, sizeof(job->ending));
     for (struct peer *peer = supervisor->peers; peer; peer = peer->next)
@@ -145,6 +149,7 @@ static void on_started(struct job *job, struct message *message)
 {
     static const struct terminal_hooks hooks = {on_viewer_left, on_resume};
     struct supervisor *supervisor = job->supervisor;
+    job->started = true;
     for (struct peer *peer = supervisor->peers; peer; peer = peer->next) {
         if (peer->job != job)
             continue;
@@ -221,13 +226,13 @@ static int launch(struct job *job, struct message *spawn, struct error *err)
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair) < 0)
         return fail_errno(err, "cannot start the job");
     autoclose int ours = pair[0], theirs = pair[1];
-    if (job->kind == JOB_BACKGROUND) {
+    if (job->kind == JOB_BACKGROUND)
         job->streams = job_streams_open(supervisor, job->id, ends);
-        if (!job->streams)
-            return fail_errno(err, "cannot make the job's log");
-        job_log_save(supervisor->logs, job->record);
-    }
     autoclose int input = ends[0], output = ends[1];
+    /* Without its record, a job's status and output could not be found again. */
+    if (job->kind == JOB_BACKGROUND &&
+        (!job->streams || job_log_save(supervisor->logs, job->record) < 0))
+        return registry_fail(&supervisor->places, err);
     job->keeper = link_open(supervisor->base, fd_take(&ours), &handler, job);
     link_send_fds(job->keeper, MSG_SPAWN, spawn->data, spawn->len,
                   job->streams ? (int[]){input, output, output} : spawn->fds,
@@ -270,6 +275,8 @@ void jobs_start(struct peer *owner, enum job_kind kind, struct message *spawn)
     job->record = describe(job->id, kind, &spec);
     if (check(supervisor, &err) < 0 || launch(job, spawn, &err) < 0) {
         peer_refuse(owner, "%s", err.text);
+        job_streams_close(job->streams);
+        job_log_remove(supervisor->logs, job->id);
         cJSON_Delete(job->record);
         free(job);
         return;

@@ -3,10 +3,12 @@
 
 #include "base/io.h"
 #include "base/spawn.h"
+#include "registry/run_lock.h"
 #include "session/start.h"
 
 #include <errno.h>
 #include <event2/event.h>
+#include <fcntl.h>
 #include <signal.h>
 #include <sys/socket.h>
 #include <time.h>
@@ -36,6 +38,7 @@ static void stop_listening(struct supervisor *supervisor)
 {
     if (!supervisor->listener)
         return;
+    run_lock_announce(START_LOCK_FD, getpid(), "");
     unlink(json_string(supervisor->box, "socket", ""));
     event_free(TAKE(supervisor->listener));
     close(START_LISTENER_FD);
@@ -131,6 +134,27 @@ static void on_connection(evutil_socket_t listener, short what, void *data)
         usleep(10000); /* the connection stays pending: do not spin on it */
 }
 
+/* A client has found the socket gone. Its folder may be too, and then the one in /tmp serves. */
+static void on_relisten(evutil_socket_t number, short what, void *data)
+{
+    struct supervisor *supervisor = data;
+    autoplaces struct places places = {0};
+    struct error unused;
+    (void)number, (void)what;
+    if (!supervisor->listener)
+        return;
+    autoclose int probe = client_dial(json_string(supervisor->box, "socket", ""));
+    if (probe >= 0 || errno == EAGAIN || places_find(&places, &unused) < 0)
+        return;
+    autoclose int listener = start_listen(&places, supervisor->box, &unused);
+    if (listener < 0)
+        return;
+    event_del(supervisor->listener);
+    dup3(listener, START_LISTENER_FD, O_CLOEXEC);
+    event_add(supervisor->listener, NULL);
+    run_lock_announce(START_LOCK_FD, getpid(), json_string(supervisor->box, "socket", ""));
+}
+
 static void on_init_message(void *owner, struct link *link, struct message *message)
 {
     struct supervisor *supervisor = owner;
@@ -168,8 +192,10 @@ int life_begin(struct supervisor *supervisor, const struct launch *launch, struc
     supervisor->listener =
         event_new(base, START_LISTENER_FD, EV_READ | EV_PERSIST, on_connection, supervisor);
     struct event *terminate = evsignal_new(base, SIGTERM, on_terminate, supervisor);
-    if (!supervisor->timer || !supervisor->listener || !terminate ||
-        event_add(supervisor->listener, NULL) < 0 || event_add(terminate, NULL) < 0)
+    struct event *relisten = evsignal_new(base, SIGUSR1, on_relisten, supervisor);
+    if (!supervisor->timer || !supervisor->listener || !terminate || !relisten ||
+        event_add(relisten, NULL) < 0 || event_add(supervisor->listener, NULL) < 0 ||
+        event_add(terminate, NULL) < 0)
         return fail_errno(err, "cannot watch the box");
     peers_accept(supervisor, START_CLIENT_FD);
     /* The starter holds the box from the first moment, though its greeting may come later. */

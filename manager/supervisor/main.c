@@ -37,7 +37,7 @@ static int set_up(struct supervisor *supervisor, char **helper_argv, struct erro
     supervisor->logs = job_log_folder(&supervisor->places, supervisor->id, true);
     if (supervisor->logs < 0 || chdir("/") < 0 ||
         run_lock_announce(START_LOCK_FD, getpid(), json_string(box, "socket", "")) < 0)
-        return fail_errno(err, "cannot write to %s", supervisor->places.data);
+        return registry_fail(&supervisor->places, err);
     if (!(supervisor->base = event_base_new()))
         return fail_errno(err, "cannot make the supervisor's event loop");
 
@@ -86,11 +86,16 @@ int main(int argc, char **argv)
         return 2;
     }
     /* The box must not be a child of the client that happened to start it. */
-    if (fork() > 0)
+    pid_t child = fork();
+    if (child > 0)
         return 0;
+    if (child < 0)
+        error_set_errno(&err, "cannot start the box's supervisor");
     signal(SIGPIPE, SIG_IGN);
     signal(SIGHUP, SIG_IGN);
-    if (set_up(&supervisor, argv + 1, &err) < 0) {
+    signal(SIGUSR1, SIG_IGN);
+    if (child < 0 || set_up(&supervisor, argv + 1, &err) < 0) {
+        unlink(json_string(supervisor.box, "socket", ""));
         wire_send(START_CLIENT_FD, MSG_ERROR, err.text, strlen(err.text));
         return 1;
     }

@@ -199,13 +199,28 @@ static void send_screen(void *data, const char *text, size_t len)
 static void ask_screen(struct peer *peer, struct message *message, const cJSON *request)
 {
     (void)message;
-    if (!has_terminal(peer))
+    /* The refusal sends the client to the saved screen, which must be there by then. */
+    peer->awaits_last_screen = !peer->supervisor->terminal && peer->supervisor->finishing;
+    if (peer->awaits_last_screen || !has_terminal(peer))
         return;
+    if (peer->captures >= CAPTURES_MAX) {
+        peer_refuse(peer, "bad request: read the earlier screens first");
+        return;
+    }
     peer->captures++;
     terminal_capture(peer->supervisor->terminal,
                      (json_bool(request, "color") ? CAPTURE_COLOR : 0) |
                          (json_bool(request, "scrollback") ? CAPTURE_SCROLLBACK : 0),
                      send_screen, peer);
+}
+
+void peers_last_screen_is_saved(struct supervisor *supervisor)
+{
+    for (struct peer *peer = supervisor->peers; peer; peer = peer->next) {
+        if (peer->awaits_last_screen)
+            peer_refuse(peer, "the agent has ended");
+        peer->awaits_last_screen = false;
+    }
 }
 
 static struct job *named_job(struct peer *peer, const cJSON *request)
@@ -246,7 +261,11 @@ static void ask_send(struct peer *peer, struct message *message, const cJSON *re
 
 static void ask_wait(struct peer *peer, struct message *message, const cJSON *request)
 {
-    struct job *job = peer->job && peer->interest == WANTS_ALL ? NULL : named_job(peer, request);
+    if (peer->job && peer->interest == WANTS_ALL) {
+        peer_refuse(peer, "bad request: this connection owns a job");
+        return;
+    }
+    struct job *job = named_job(peer, request);
     bool killing = message->type == MSG_JOB_KILL;
     if (!job)
         return;

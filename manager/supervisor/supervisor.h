@@ -17,7 +17,8 @@ enum job_kind {
 
 enum {
     JOBS_MAX = 1024,
-    PEERS_MAX = 2048
+    PEERS_MAX = 2048,
+    CAPTURES_MAX = 16 /* of one peer at a time */
 };
 
 /* A connected client, unless the terminal has taken it over. */
@@ -41,7 +42,8 @@ struct peer {
     } interest;
     bool awaits_terminal; /* its MSG_ATTACH is in `attach` until the agent has started */
     struct buf attach;
-    unsigned captures; /* under way: it is freed when the last is done */
+    bool awaits_last_screen; /* it asked for the screen while that was being saved */
+    unsigned captures;       /* under way: it is freed when the last is done */
 };
 
 struct job {
@@ -51,6 +53,7 @@ struct job {
     int64_t id;
     cJSON *record; /* as `box ps` shows it */
     struct link *keeper;
+    bool started;
     bool ended; /* its command has; processes that it started may be left */
     struct job_ending ending;
     struct job_streams *streams; /* of a background job */
@@ -98,6 +101,7 @@ void peers_accept(struct supervisor *supervisor, int socket);
 /* The box has started, or with `failure` has not. */
 void peers_box_is_ready(struct supervisor *supervisor, const char *failure);
 void peers_agent_has_started(struct supervisor *supervisor);
+void peers_last_screen_is_saved(struct supervisor *supervisor);
 PRINTF(2, 3) void peer_refuse(struct peer *peer, const char *format, ...);
 void peer_reply(struct peer *peer, unsigned type, const cJSON *json);
 
