@@ -1,0 +1,48 @@
+"""Making, starting and looking at a user's boxes."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from .user import User, wait_for
+
+
+def create(user: User, name: "str | Path" = "project", *flags: str) -> Path:
+    """A project in the home, with a box whose agent is the shell."""
+    path = user.home / name
+    path.mkdir(parents=True, exist_ok=True)
+    user.box("create", "--agent", "shell", *flags, path)
+    return path
+
+
+def start(user: User, script: str = "echo ready; exec sleep 600", *flags: Any,
+          **options: Any) -> Any:
+    """Starts the box detached, with a script as its agent."""
+    return user.box("-d", "--agent", "shell", *flags, "--", "-c", script, **options)
+
+
+def only_box(user: User) -> Any:
+    box, = user.boxes()
+    return box
+
+
+def record_file(user: User, project: "Path | None" = None) -> Path:
+    box_id = ((project or user.project) / ".box/id").read_text().strip()
+    return user.box_home / "boxes" / box_id / "record.json"
+
+
+def background(user: User, script: str, *flags: Any) -> str:
+    """Starts a shell script as a background job, and returns the job's id."""
+    return str(user.box("exec", "--background", *flags, "sh", "-c", script).stdout.strip())
+
+
+def jobs(user: User) -> dict[str, Any]:
+    return {str(job["id"]): job for job in json.loads(user.box("ps", "--json").stdout)}
+
+
+def named(user: User, name: str) -> list[int]:
+    return [pid for pid, found in user.processes().items() if found == name]
+
+
+def wait_until_gone(user: User) -> None:
+    wait_for(lambda: not user.processes(), lambda: f"the end of {user.processes()}")
