@@ -57,7 +57,7 @@ static struct row settable_row(struct menu *menu)
 
 static bool save(struct menu *menu, const char *box, const char *key, const char *value)
 {
-    return launch_quietly(menu, ARGUMENTS("config", "-b", box, "set", key, value));
+    return launch_quietly(menu, ARGUMENTS("config", "-b", box, "set", key, value), NULL);
 }
 
 static bool save_choice(struct menu *menu, const char *box, const char *key, enum choice choice)
@@ -65,9 +65,9 @@ static bool save_choice(struct menu *menu, const char *box, const char *key, enu
     return choice == CHOICE_UNSET || save(menu, box, key, choice == CHOICE_ON ? "true" : "false");
 }
 
-static bool create(struct menu *menu, const struct offer *offer)
+static bool create(struct menu *menu, const struct offer *offer, const struct strv *saved_options)
 {
-    return launch_quietly(menu, ARGUMENTS("create", offer->path)) &&
+    return launch_quietly(menu, ARGUMENTS("create", offer->path), saved_options) &&
            save_choice(menu, offer->path, "home", offer->home) &&
            save_choice(menu, offer->path, "x11", offer->x11) &&
            (!offer->agent || save(menu, offer->path, "agent", offer->agent));
@@ -83,7 +83,7 @@ static void show_created(struct menu *menu, const struct offer *offer)
 static void open_offer(struct menu *menu, const struct offer *offer)
 {
     bool has_choices = offer->home || offer->x11 || offer->agent;
-    if (!has_choices || create(menu, offer))
+    if (!has_choices || create(menu, offer, NULL))
         launch_on_terminal(menu, ARGUMENTS(offer->path), &menu->start_options);
     show_created(menu, offer);
 }
@@ -122,7 +122,7 @@ static void act_create(struct menu *menu)
     if (row.box)
         notify(menu, xstrdup("This box exists: type a folder's path for a new one"));
     if (row.offer) {
-        create(menu, row.offer);
+        create(menu, row.offer, &menu->start_options);
         show_created(menu, row.offer);
     }
 }

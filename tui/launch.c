@@ -60,10 +60,10 @@ static void report(struct menu *menu, int output, int code)
     add_failure(menu, text);
 }
 
-bool launch_quietly(struct menu *menu, const char *const *arguments)
+bool launch_quietly(struct menu *menu, const char *const *arguments, const struct strv *options)
 {
     autoclose int output = io_memory_file("", 0);
-    pid_t pid = start(menu, arguments, NULL, &output);
+    pid_t pid = start(menu, arguments, options, &output);
     if (pid < 0)
         return false;
     int code = spawn_wait(pid);

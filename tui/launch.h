@@ -1,5 +1,5 @@
-/* Runs `box` for the menu, which changes nothing by itself. Argument lists end with NULL, and what
- * a failing command says goes to the menu's `failures`. */
+/* Runs `box` for the menu, which changes nothing by itself. Argument lists end with NULL, and
+ * `options` follow them unless NULL. What a failing command says goes to the menu's `failures`. */
 #pragma once
 
 #include "tui/menu.h"
@@ -7,10 +7,10 @@
 #define ARGUMENTS(...) ((const char *const[]){__VA_ARGS__, NULL})
 
 /* Waits for a brief command. True if it succeeds. */
-bool launch_quietly(struct menu *menu, const char *const *arguments);
+bool launch_quietly(struct menu *menu, const char *const *arguments, const struct strv *options);
 
-/* Lends the terminal to a command, with `options` after its arguments unless that is NULL. After a
- * failure, its output stays in view until the user has read it. */
+/* Lends the terminal to a command. After a failure, its output stays in view until the user has
+ * read it. */
 void launch_on_terminal(struct menu *menu, const char *const *arguments,
                         const struct strv *options);
 
