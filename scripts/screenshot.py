@@ -58,7 +58,7 @@ def capture(user: User) -> str:
         project.mkdir(parents=True)
         user.box("create", "--agent", "shell", *options, project)
         if script:
-            user.box("-d", project, "--", "-c", script)
+            user.box("-d", project, "--", "-c", script, status=None)
     states = ["attention", "exited 0", "exited 1", "idle", "idle", "stopped", "working", "working"]
     wait_for(lambda: sorted(re.findall("|".join(states), user.box("ls").stdout)) == states,
              lambda: str(user.box("ls").stdout))

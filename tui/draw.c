@@ -220,13 +220,13 @@ void draw_menu(struct menu *menu)
         return;
     }
     int cursor = draw_top_line(&menu->listing, screen.width);
-    int top = screen.height >= 28 ? 2 : 1;
+    int gap = screen.height >= 28, top = 1 + gap;
     int room = screen.height - top - 1 - draw_bottom(menu, screen);
     int rows = table_rows(menu, room);
     listing_scroll(&menu->listing, (size_t)rows);
     draw_table(menu, (struct area){top, 0, rows + 1, screen.width});
-    if (rows < room)
-        draw_pane(menu, (struct area){top + 1 + rows, 0, room - rows, screen.width});
+    if (rows + gap < room)
+        draw_pane(menu, (struct area){top + 1 + rows + gap, 0, room - rows - gap, screen.width});
     if (menu->dialog)
         draw_dialog(menu, screen);
     console_end(0, menu->dialog ? -1 : cursor);

@@ -163,6 +163,9 @@ static int wait_in_foreground(struct menu *menu, pid_t pid)
         int number = launch_next_signal(menu);
         if (number == menu->fatal_signal && number)
             kill(pid, number);
+        /* A signalfd takes a signal even while it is not blocked. */
+        if (number == SIGTSTP)
+            raise(SIGTSTP);
     }
     return spawn_exit_code(status);
 }

@@ -53,7 +53,8 @@ def test_shows_each_state_and_refreshes_by_itself(user):
     make(user, "quiet", script="read x")
     make(user, "ringing", script=r"printf '\a'; read x")
     make(user, "dead", script="read x; echo last words; exit 3")
-    user.box("send", "-b", "dead", "\n")
+    terminal.expect(row("dead", "idle"))
+    user.box("send", "-b", "dead", "go")
     make(user, "moved").rename(user.home / "elsewhere")
     for cells in [("busy", "working"), ("quiet", "idle"), ("ringing", "attention"),
                   ("dead", "exited 3"), ("moved", "vanished")]:
@@ -84,7 +85,7 @@ def test_preview_is_live_and_in_colour_unless_refused(user, prefix, colored):
          script=r"echo first; read x; printf '\033[38;2;255;0;0msecond\033[m'; read x")
     terminal = menu(user, f"{prefix} box menu")
     terminal.expect("│ first")
-    user.box("send", "\n")
+    user.box("send", "go")
     terminal.expect("│ second")
     screen = terminal.screen("-e")
     assert ("\033[38;5;196msecond" in screen) == colored
