@@ -23,6 +23,7 @@ def start(user: User, tool: str, script: str) -> Pty:
     script = "stty -echo; echo ready; " + script
     socket = str(user.top / f"{tool}{time.monotonic_ns()}")
     pty = Pty(user, *{
+        "bare": ["bash", "-c", script],
         "box": ["box", *shell_agent(script)],
         "dtach": ["dtach", "-c", socket, "bash", "-c", script],
         "tmux": ["tmux", "-S", socket, "-f", "/dev/null", "new-session", "bash", "-c", script],
@@ -63,11 +64,12 @@ def write_flood(user: User, line: str) -> None:
 def throughput(user: User) -> Iterator[Row]:
     for kind, line in LINES.items():
         write_flood(user, line)
-        rounds = [(rate(user, "box"), rate(user, "dtach")) for _ in range(5)]
-        ours, dtach = (statistics.median(rates) for rates in zip(*rounds))
-        for peer, theirs, target in ("dtach", dtach, 0.9), ("tmux", rate(user, "tmux"), 4):
+        rounds = [[rate(user, tool) for tool in ("box", "dtach", "tmux", "bare")] for _ in range(3)]
+        ours, dtach, tmux, bare = (statistics.median(rates) for rates in zip(*rounds))
+        for peer, theirs, target in ("dtach", dtach, 0.9), ("tmux", tmux, 4):
             yield Row(f"100 MB of {kind} output, rate against {peer}",
-                      f"{ours:.0f} MB/s / {theirs:.0f} MB/s", ours / theirs, target, at_least=True)
+                      f"{ours:.0f} MB/s / {theirs:.0f} MB/s; a bare PTY: {bare:.0f} MB/s",
+                      ours / theirs, target, at_least=True)
 
 
 def echo(user: User) -> Row:
@@ -89,7 +91,8 @@ def echo(user: User) -> Row:
 
 
 def own_processes(user: User) -> dict[int, str]:
-    return {pid: name for pid, name in user.processes().items() if name.startswith("box")}
+    agents = "bash", "cat", "sleep"
+    return {pid: name for pid, name in user.processes().items() if name not in agents}
 
 
 def memory(user: User, what: str) -> Row:

@@ -21,7 +21,8 @@ PROGRAMS = {
     "vim": ("exec vim -u NONE -i NONE -n -N -c 'syntax on | set nu mouse=a cul ls=2' source.c", [
         ("", "f1("), ("90Gwwinew", "new"), ("\x0f:vsplit\r", re.compile(r"source.c.*source.c"))]),
     "fzf": ("seq 5000 | fzf --border", [("", "5000/5000"), ("123", " 32/5000")]),
-    "inline fzf": ("echo above; seq 5000 | fzf --height 12", [("", "5000/5000"), ("999", " 5/5000")]),
+    "inline fzf": ("echo above; seq 5000 | fzf --height 12", [
+        ("", "5000/5000"), ("999", " 5/5000")]),
 }
 
 
