@@ -278,16 +278,16 @@ int project_remove(const struct places *places, const struct record *record, str
     if (record->newer)
         return fail(err, "%s", record->problem);
     /* The large parts go first and unlocked; if that fails, the box is still listed. */
-    bool present = project_is_present(record);
     autofree char *home = registry_path(places, record->id, "home");
-    if (present && project_reset(places, record, err) < 0)
+    if (project_is_present(record) && project_reset(places, record, err) < 0)
         return -1;
     if (tree_remove(AT_FDCWD, home) < 0)
         return fail_errno(err, "cannot delete %s", home);
-    /* A start must not find the record without its .box, and mark the project again. */
+    /* A start marks the project under this lock, so the two go together or not at all. */
     autoclose int lock = registry_lock(places, err);
     if (lock < 0)
         return -1;
+    bool present = project_is_present(record);
     autoclose int project = present ? dir_open(AT_FDCWD, record->path) : -1;
     if (present && (project < 0 || tree_remove(project, ".box") < 0))
         return project_fail(record->path, "", err);

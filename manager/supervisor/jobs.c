@@ -58,7 +58,7 @@ static void save_last_screen(void *data, const char *text, size_t len)
     struct supervisor *supervisor = data;
     file_replace(supervisor->logs, JOB_LOG_LAST_SCREEN, text, len, false);
     supervisor->finishing--;
-    peers_last_screen_is_saved(supervisor);
+    peers_resume(supervisor);
     life_review(supervisor);
 }
 
@@ -67,7 +67,7 @@ static void end_agent(struct supervisor *supervisor, const struct job_ending *en
     supervisor->agent = NULL;
     life_note(supervisor, "exit_code",
               supervisor->stop_was_asked ? cJSON_CreateNull() : cJSON_CreateNumber(ending->code));
-    peers_agent_has_started(supervisor);
+    peers_resume(supervisor);
     if (!supervisor->terminal)
         return;
     supervisor->finishing++;
@@ -164,7 +164,7 @@ static void on_started(struct job *job, struct message *message)
         return;
     supervisor->terminal =
         terminal_open(supervisor->base, fd_take(&message->fds[0]), &hooks, supervisor);
-    peers_agent_has_started(supervisor);
+    peers_resume(supervisor);
 }
 
 static void on_keeper_message(void *owner, struct link *link, struct message *message)

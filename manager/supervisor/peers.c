@@ -33,7 +33,7 @@ static void drop(struct peer *peer)
     *peer = (struct peer){.next = peer->next,
                           .supervisor = peer->supervisor,
                           .announced = peer->announced,
-                          .attach = peer->attach,
+                          .deferred = peer->deferred,
                           .captures = peer->captures,
                           .stage = PEER_SERVED};
     if (peer->captures)
@@ -43,7 +43,7 @@ static void drop(struct peer *peer)
         at = &(*at)->next;
     *at = peer->next;
     cJSON_Delete(peer->announced);
-    buf_free(&peer->attach);
+    buf_free(&peer->deferred);
     free(peer);
 }
 
@@ -150,37 +150,13 @@ static bool has_terminal(struct peer *peer)
     return peer->supervisor->terminal != NULL;
 }
 
-static void attach(struct peer *peer)
-{
-    terminal_attach(peer->supervisor->terminal, peer->link, buf_text(&peer->attach),
-                    peer->attach.len);
-    drop(peer);
-}
-
 static void ask_attach(struct peer *peer, struct message *message, const cJSON *request)
 {
     (void)request;
-    buf_truncate(&peer->attach, 0);
-    buf_add(&peer->attach, message->data, message->len);
-    if (peer->supervisor->agent && !peer->supervisor->terminal) {
-        peer->awaits_terminal = true;
-        link_pause(peer->link, true);
-    } else if (has_terminal(peer)) {
-        attach(peer);
-    }
-}
-
-void peers_agent_has_started(struct supervisor *supervisor)
-{
-    for (struct peer *peer = supervisor->peers, *next; peer; peer = next) {
-        next = peer->next;
-        if (!peer->awaits_terminal)
-            continue;
-        peer->awaits_terminal = false;
-        link_pause(peer->link, false);
-        if (has_terminal(peer))
-            attach(peer);
-    }
+    if (!has_terminal(peer))
+        return;
+    terminal_attach(peer->supervisor->terminal, peer->link, message->data, message->len);
+    drop(peer);
 }
 
 static void send_screen(void *data, const char *text, size_t len)
@@ -199,9 +175,7 @@ static void send_screen(void *data, const char *text, size_t len)
 static void ask_screen(struct peer *peer, struct message *message, const cJSON *request)
 {
     (void)message;
-    /* The refusal sends the client to the saved screen, which must be there by then. */
-    peer->awaits_last_screen = !peer->supervisor->terminal && peer->supervisor->finishing;
-    if (peer->awaits_last_screen || !has_terminal(peer))
+    if (!has_terminal(peer))
         return;
     if (peer->captures >= CAPTURES_MAX) {
         peer_refuse(peer, "bad request: read the earlier screens first");
@@ -212,15 +186,6 @@ static void ask_screen(struct peer *peer, struct message *message, const cJSON *
                      (json_bool(request, "color") ? CAPTURE_COLOR : 0) |
                          (json_bool(request, "scrollback") ? CAPTURE_SCROLLBACK : 0),
                      send_screen, peer);
-}
-
-void peers_last_screen_is_saved(struct supervisor *supervisor)
-{
-    for (struct peer *peer = supervisor->peers; peer; peer = peer->next) {
-        if (peer->awaits_last_screen)
-            peer_refuse(peer, "the agent has ended");
-        peer->awaits_last_screen = false;
-    }
 }
 
 static struct job *named_job(struct peer *peer, const cJSON *request)
@@ -281,47 +246,88 @@ static void ask_wait(struct peer *peer, struct message *message, const cJSON *re
         job_signal(job, MSG_TERMINATE, (int32_t)json_int(request, "signal", usual));
 }
 
-static const struct request {
-    unsigned type;
-    bool is_json;
-    bool needs_greeting; /* the others are the same in every version */
-    void (*serve)(struct peer *, struct message *, const cJSON *);
-} requests[] = {
-    {MSG_HELLO, true, false, ask_hello},
-    {MSG_STOP, false, false, ask_stop},
-    {MSG_STATUS, false, false, ask_status},
-    {MSG_SCREEN, true, false, ask_screen},
-    {MSG_AGENT_START, true, true, ask_job_start},
-    {MSG_JOB_START, true, true, ask_job_start},
-    {MSG_SPAWN, false, true, ask_spawn},
-    {MSG_SIGNAL, false, true, ask_signal},
-    {MSG_TERMINATE, false, true, ask_signal},
-    {MSG_ATTACH, false, true, ask_attach},
-    {MSG_SEND, true, true, ask_send},
-    {MSG_JOB_WAIT, true, true, ask_wait},
-    {MSG_JOB_KILL, true, true, ask_wait},
+enum request_trait {
+    IS_JSON = 1,
+    NEEDS_GREETING = 2, /* the others are the same in every version */
+    USES_TERMINAL = 4,
 };
 
-static void on_message(void *owner, struct link *link, struct message *message)
+static const struct request {
+    unsigned type, traits;
+    void (*serve)(struct peer *, struct message *, const cJSON *);
+} requests[] = {
+    {MSG_HELLO, IS_JSON, ask_hello},
+    {MSG_STOP, 0, ask_stop},
+    {MSG_STATUS, 0, ask_status},
+    {MSG_SCREEN, IS_JSON | USES_TERMINAL, ask_screen},
+    {MSG_AGENT_START, IS_JSON | NEEDS_GREETING, ask_job_start},
+    {MSG_JOB_START, IS_JSON | NEEDS_GREETING, ask_job_start},
+    {MSG_SPAWN, NEEDS_GREETING, ask_spawn},
+    {MSG_SIGNAL, NEEDS_GREETING, ask_signal},
+    {MSG_TERMINATE, NEEDS_GREETING, ask_signal},
+    {MSG_ATTACH, NEEDS_GREETING | USES_TERMINAL, ask_attach},
+    {MSG_SEND, IS_JSON | NEEDS_GREETING | USES_TERMINAL, ask_send},
+    {MSG_JOB_WAIT, IS_JSON | NEEDS_GREETING, ask_wait},
+    {MSG_JOB_KILL, IS_JSON | NEEDS_GREETING, ask_wait},
+};
+
+/* An agent that is starting has no terminal yet. One that has ended has none either, and a refusal
+ * sends the client to its last screen, which must be saved by then. */
+static bool terminal_is_changing(const struct supervisor *supervisor)
 {
-    struct peer *peer = owner;
-    struct supervisor *supervisor = peer->supervisor;
+    return !supervisor->terminal && (supervisor->agent || supervisor->finishing);
+}
+
+static void defer(struct peer *peer, const struct message *message)
+{
+    peer->deferred_type = message->type;
+    buf_add(&peer->deferred, message->data, message->len);
+    link_pause(peer->link, true);
+}
+
+/* The peer may be gone afterwards. */
+static void serve(struct peer *peer, struct message *message)
+{
     const struct request *request = NULL;
     struct error err;
-    (void)link;
     for (size_t i = 0; i < COUNT(requests); i++)
         if (requests[i].type == message->type)
             request = &requests[i];
-    autojson cJSON *json =
-        request && request->is_json ? json_parse(message->data, message->len, &err) : NULL;
+    bool is_json = request && (request->traits & IS_JSON);
+    autojson cJSON *json = is_json ? json_parse(message->data, message->len, &err) : NULL;
     if (!request)
         peer_refuse(peer, "an older release started this box, and cannot do that; restart the box");
-    else if (request->is_json && !json)
+    else if (is_json && !json)
         peer_refuse(peer, "bad request: %s", err.text);
-    else if (request->needs_greeting && peer->stage < PEER_GREETED)
+    else if ((request->traits & NEEDS_GREETING) && peer->stage < PEER_GREETED)
         peer_refuse(peer, "bad request: the greeting comes first");
+    else if ((request->traits & USES_TERMINAL) && terminal_is_changing(peer->supervisor))
+        defer(peer, message);
     else
         request->serve(peer, message, json);
+}
+
+void peers_resume(struct supervisor *supervisor)
+{
+    for (struct peer *peer = supervisor->peers, *next; peer; peer = next) {
+        next = peer->next;
+        if (!peer->deferred_type)
+            continue;
+        autobuf struct buf payload = peer->deferred;
+        struct message message = {
+            .type = peer->deferred_type, .data = buf_text(&payload), .len = payload.len};
+        peer->deferred = (struct buf){0};
+        peer->deferred_type = 0;
+        link_pause(peer->link, false);
+        serve(peer, &message);
+    }
+}
+
+static void on_message(void *owner, struct link *link, struct message *message)
+{
+    struct supervisor *supervisor = ((struct peer *)owner)->supervisor;
+    (void)link;
+    serve(owner, message);
     life_review(supervisor);
 }
 

@@ -40,10 +40,9 @@ struct peer {
         WANTS_END,
         WANTS_NOTHING_LEFT
     } interest;
-    bool awaits_terminal; /* its MSG_ATTACH is in `attach` until the agent has started */
-    struct buf attach;
-    bool awaits_last_screen; /* it asked for the screen while that was being saved */
-    unsigned captures;       /* under way: it is freed when the last is done */
+    unsigned deferred_type; /* a request that waits for the agent's terminal to come or go, or 0 */
+    struct buf deferred;
+    unsigned captures; /* under way: it is freed when the last is done */
 };
 
 struct job {
@@ -100,8 +99,9 @@ void peers_accept(struct supervisor *supervisor, int socket);
 
 /* The box has started, or with `failure` has not. */
 void peers_box_is_ready(struct supervisor *supervisor, const char *failure);
-void peers_agent_has_started(struct supervisor *supervisor);
-void peers_last_screen_is_saved(struct supervisor *supervisor);
+
+/* Serves the requests that have waited for the agent's terminal. */
+void peers_resume(struct supervisor *supervisor);
 PRINTF(2, 3) void peer_refuse(struct peer *peer, const char *format, ...);
 void peer_reply(struct peer *peer, unsigned type, const cJSON *json);
 

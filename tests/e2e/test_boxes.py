@@ -166,7 +166,7 @@ def test_rm_asks_on_the_terminal(user):
     terminal.expect("nothing was deleted")
     assert (user.project / ".box/sessions/talk").exists()
     terminal.run("clear; box rm project")
-    terminal.expect(re.compile(r"\Ahost|\ADelete.*\[y/N\]"))
+    terminal.expect(re.compile(r"\ADelete.*\[y/N\]"))
     terminal.run("y")
     terminal.expect("deleted the box")
     assert not (user.project / ".box").exists()

@@ -3,6 +3,7 @@
 import json
 import os
 import signal
+import subprocess
 
 import pytest
 
@@ -216,6 +217,20 @@ def test_send_types_to_the_agent_and_screen_shows_it(user):
     assert "\033" not in user.box("screen").stdout
     assert "\033[" in user.box("screen", "--color").stdout
     assert "42" in json.loads(user.box("screen", "--json").stdout)["screen"]
+
+
+def test_send_waits_for_an_agent_that_is_still_starting(user):
+    user.box("exec", "true")
+    init = wait_for(lambda: len(found := named(user, "init")) == 1 and found)[0]
+    os.kill(init, signal.SIGSTOP)
+    user.spawn("box", "-d", "--", "-c", "cat")
+    wait_for(lambda: jobs(user))
+    sender = user.spawn("box", "send", "early")
+    with pytest.raises(subprocess.TimeoutExpired):
+        sender.wait(0.3)
+    os.kill(init, signal.SIGCONT)
+    assert sender.wait(30) == 0
+    wait_for(lambda: "early" in user.box("screen").stdout)
 
 
 def test_the_agents_log_can_be_followed_to_its_end(user):

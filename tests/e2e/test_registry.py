@@ -129,7 +129,6 @@ def test_keys_of_a_later_release_survive_a_run(user):
 
 def test_twenty_simultaneous_starts_give_one_box_and_one_agent(user):
     argv = ["box", "-d", "--agent", "shell"]
-    user.write(".bashrc", "")
     for each in [user.spawn(*argv) for _ in range(20)]:
         assert each.wait(60) == 0, each.stderr.read()
     assert only_box(user)["state"] == "running"
