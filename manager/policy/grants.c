@@ -121,6 +121,18 @@ static void protect_in_project(struct builder *builder, const struct grant *volu
                    (struct cover){COVER_READ_ONLY, volume->source, volume->why, .absolute = true});
 }
 
+/* A read-only mount does not keep anyone from writing to a device. */
+static int check_device(const char *path, bool *writable, struct error *err)
+{
+    static const char *const harmless[] = {"/dev/null", "/dev/zero", "/dev/random", "/dev/urandom"};
+    for (size_t i = 0; i < COUNT(harmless); i++)
+        *writable |= text_is(path, harmless[i]);
+    return *writable
+               ? 0
+               : fail(err, "%s is a device, which cannot be read-only; use :rw or --allow-write",
+                      path);
+}
+
 /* `target` is NULL for the path's own place. */
 static int add_named(struct builder *builder, const char *given, const char *target, bool writable,
                      const char *why, struct error *err)
@@ -143,7 +155,11 @@ static int add_named(struct builder *builder, const char *given, const char *tar
         strv_add_owned(&builder->plan->notices,
                        xformat("%s shows at %s, as box itself uses that place", real, place));
     struct stat info;
-    if (stat(real, &info) == 0 && (S_ISSOCK(info.st_mode) || (target && writable)))
+    if (stat(real, &info) < 0)
+        return fail_errno(err, "cannot use %s", real);
+    if ((S_ISCHR(info.st_mode) || S_ISBLK(info.st_mode)) && check_device(real, &writable, err) < 0)
+        return -1;
+    if (S_ISSOCK(info.st_mode) || (target && writable))
         strv_add(&builder->plan->sockets, place);
     struct grant grant = {GRANT_NAMED, real, place, (char *)why, writable, .exact = target != NULL};
     grants_add(builder, grant);

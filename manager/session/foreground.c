@@ -85,6 +85,8 @@ static void on_signal(struct foreground *job, int number)
 {
     job->asked_to_stop |= number == SIGTSTP;
     job->told_to_end |= sigismember(&job->ending_set, number) == 1;
+    if (number == SIGCONT)
+        tty_relay_continued(&job->tty);
     if (number == SIGWINCH) {
         tty_relay_resize(&job->tty);
     } else if (number == SIGTSTP && job->is_stopped) {

@@ -81,6 +81,8 @@ static void take_terminal(struct tty_relay *relay)
         tcsetattr(relay->input, TCSANOW, &modes);
     }
     relay->reads_stdin = true;
+    /* No SIGWINCH comes while another job has the terminal. */
+    tty_relay_resize(relay);
 }
 
 static int open_job_side(const struct tty_relay *relay)
@@ -234,6 +236,14 @@ void tty_relay_return(struct tty_relay *relay)
     term_output_redo(relay->filter, &redo);
     show(relay, &redo);
     tty_relay_resize(relay);
+}
+
+void tty_relay_continued(struct tty_relay *relay)
+{
+    struct termios now;
+    if (relay->is_raw && (!is_foreground(relay->input) ||
+                          (tcgetattr(relay->input, &now) == 0 && (now.c_lflag & LINE_MODES))))
+        relay->is_raw = false;
 }
 
 void tty_relay_close(struct tty_relay *relay)

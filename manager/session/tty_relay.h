@@ -33,4 +33,7 @@ void tty_relay_resize(struct tty_relay *relay);
 void tty_relay_leave(struct tty_relay *relay);
 void tty_relay_return(struct tty_relay *relay);
 
+/* After SIGSTOP, which gives no chance to leave, the shell has reset the terminal. */
+void tty_relay_continued(struct tty_relay *relay);
+
 void tty_relay_close(struct tty_relay *relay);

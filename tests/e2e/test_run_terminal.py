@@ -1,6 +1,8 @@
 """`box run` in a real terminal."""
 
+import os
 import re
+import signal
 
 import pytest
 
@@ -70,6 +72,38 @@ def test_ctrl_z_works_after_the_command_has_stopped_itself(terminal):
     terminal.expect_prompt()
     terminal.run("fg")
     terminal.expect("resumed")
+
+
+def test_an_editor_is_suspended_and_comes_back(terminal):
+    terminal.user.write("project/file", "the text\n")
+    terminal.run("box run vim -u NONE file")
+    terminal.expect("the text")
+    terminal.keys("C-z")
+    assert "the text" not in terminal.expect("Stopped")
+    terminal.run("fg")
+    terminal.expect("the text")
+    terminal.run(":cq")
+    assert status(terminal) == 1
+
+
+def test_ctrl_z_with_no_shell_above_does_not_hang(user):
+    user.write("project/job", "trap 'echo goes on' CONT; echo ready; while :; do read; done")
+    terminal = Terminal(user, "box", "run", "bash", "job")
+    terminal.expect("ready")
+    terminal.keys("C-z")
+    terminal.expect("goes on")
+
+
+def test_the_terminal_is_taken_again_after_sigstop(terminal):
+    begin(terminal, "trap 'stty size' WINCH; echo ready; until read -t 0.05 -n 1 key; do :; done")
+    processes = terminal.user.processes()
+    os.kill(min(pid for pid in processes if processes[pid] == "box"), signal.SIGSTOP)
+    terminal.expect_prompt()
+    terminal.resize(71, 19)
+    terminal.run("until [ \"$(stty size)\" = '19 71' ]; do :; done; fg")
+    terminal.expect(re.compile("(?m)^19 71$"))
+    terminal.keys("x")
+    assert status(terminal) == 0
 
 
 def test_a_shell_inside_keeps_its_job_control(terminal):

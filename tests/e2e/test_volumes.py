@@ -32,6 +32,14 @@ def test_a_single_file_can_be_mounted(user, target):
     assert user.sh(f"cat {target}", "-v", f"~/odd:name:{target}").stdout == "odd"
 
 
+def test_devices_work(user):
+    user.write("project/.env", "hidden")
+    done = user.sh("cat .env && head -c 2 /full && head -c 1 /dev/urandom >/dev/null", "-v",
+                   "/dev/null:/work/.env", "-v", "/dev/full:/full:rw", "--allow-read",
+                   "/dev/urandom")
+    assert done.stdout == "\0\0"
+
+
 def test_it_is_read_only_unless_rw(user, data):
     for mode in "", ":ro":
         assert "Read-only" in user.sh("touch /d/new", "-v", f"~/data:/d{mode}", status=1).stderr
@@ -76,6 +84,7 @@ def test_a_volume_replaces_a_folder_of_the_home(user, data):
     ("~/data:/work/new:rw", "leaves no mount points"), ("~/data:/work/link", "link"),
     ("~/data:/work/file", "only one is a folder"), ("~/data/file:/usr", "only one is a folder"),
     ("~/data/file:/tmp", "is a folder"), ("~/data:/etc/passwd", "is a file"),
+    ("/dev/full:/d", "use :rw"),
     ("/proc/1:/d", "processes"), ("link:/d", "an agent could have made"),
     ("~/data:/d ~/project:/d", "both go to /d"), ("../../run/box:/d", "own sockets"),
     ("~/data:/d:rw ~/project:/d/new", "leaves no mount points"),
