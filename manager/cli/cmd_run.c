@@ -1,6 +1,7 @@
 /* box run: one command in a box that needs no record and no supervisor. */
 #include "cli/cli.h"
 
+#include "base/spawn.h"
 #include "registry/project.h"
 #include "session/sandbox.h"
 #include "session/start.h"
@@ -41,8 +42,10 @@ int cmd_run(struct cli *cli)
     strv_extend(&spec.argv, &cli->words);
     if (job_prepare(cli, client.box, true, &spec, &policy) < 0)
         return FAILED;
-    /* When the end is reported, all that the command started is gone. The helper is left to finish
-     * by itself, as the kernel takes a while to free the namespaces. */
     int status = job_run(cli, &client, &spec, &policy, INPUT_AS_IS);
-    return status < 0 && err->code == ECONNRESET ? sandbox_failure(&sandbox, err) : status;
+    if (status < 0)
+        return err->code == ECONNRESET ? sandbox_failure(&sandbox, err) : status;
+    /* Left to itself, it would stay a zombie in a container whose init reaps nothing. */
+    spawn_wait(sandbox.helper);
+    return status;
 }

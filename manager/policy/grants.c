@@ -88,7 +88,7 @@ bool grants_imply(struct builder *builder, const char *path, const char *why)
 static int check_target(const char *target, struct error *err)
 {
     static const char *const fixed[] = {"/", INSIDE_WORK, INSIDE_HOME, "/dev", "/run"};
-    static const char *const closed[] = {"/proc", INSIDE_OWN, INSIDE_WORK "/.box", INSIDE_PROFILE,
+    static const char *const closed[] = {"/proc", INSIDE_OWN, (INSIDE_WORK "/.box"), INSIDE_PROFILE,
                                          INSIDE_SESSIONS};
     bool taken = false;
     for (size_t i = 0; i < COUNT(fixed); i++)

@@ -215,14 +215,20 @@ static bool is_redundant(const struct builder *builder, const struct grant *gran
            !(grant->kind == GRANT_NAMED && secrets_covering(&builder->secrets, grant->source));
 }
 
-/* Outer places first; at one place, the grant that gives most comes last. */
+/* The grant that gives most wins, unless a volume is said to be read-only. */
+static int rank(const struct grant *grant)
+{
+    return grant->writable ? 1 : grant->exact ? 2 : 0;
+}
+
+/* Outer places first; at one place, the winner last. */
 static int by_target(const void *a, const void *b)
 {
     const struct grant *first = a, *second = b;
     int order = strcmp(first->target, second->target);
     if (order == 0)
         order = (int)first->kind - (int)second->kind;
-    return order ? order : first->writable - second->writable;
+    return order ? order : rank(first) - rank(second);
 }
 
 /* A read-only folder has no room for a new mount point until it is shown entry by entry. */

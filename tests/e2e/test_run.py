@@ -96,7 +96,8 @@ def test_redirected_files_cannot_be_opened_again(user):
 
 
 @pytest.mark.parametrize("script, status", [
-    ("exit 0", 0), ("exit 3", 3), ("exit 255", 255), ("kill -KILL $$", 137), ("kill -SEGV $$", 139)])
+    ("exit 0", 0), ("exit 3", 3), ("exit 255", 255), ("kill -KILL $$", 137),
+    ("kill -SEGV $$", 139)])
 def test_the_status_is_the_commands(user, script, status):
     assert user.sh(script, status=status).stderr == ""
 
@@ -160,6 +161,12 @@ def test_nothing_is_left_behind(user):
     assert tree(user) == before
     assert user.sh("find ~ /tmp /dev/shm -mindepth 1").stdout == ""
     wait_for(lambda: not user.processes(), lambda: str(user.processes()))
+
+
+def test_no_process_is_left_for_another_to_reap(user):
+    code = ("import ctypes, os; ctypes.CDLL(None).prctl(36, 1)  # PR_SET_CHILD_SUBREAPER\n"
+            "assert os.system('box run true') == 0; os.wait()")
+    assert "No child processes" in user.host("python3", "-c", code, status=1).stderr
 
 
 @pytest.mark.parametrize("victim", ["box", "box-helper", "init"])

@@ -47,6 +47,13 @@ def test_it_is_read_only_unless_rw(user, data):
     assert (data / "new").exists()
 
 
+@pytest.mark.parametrize("first, second", [("ro", "rw"), ("rw", "ro")])
+def test_read_only_wins_when_a_volume_is_given_twice(user, first, second):
+    done = user.sh("touch /d/new", "-v", f"~/data:/d:{first}", "-v", f"~/data:/d:{second}",
+                   status=1)
+    assert "Read-only" in done.stderr
+
+
 def test_volumes_nest_in_any_order(user):
     user.write("data/inner/hidden", "")
     user.write("more/file", " more")
