@@ -33,7 +33,7 @@ read -r answer
 BUSY = "while :; do head -c {} /dev/zero | sha256sum; sleep 0.2; done"
 
 # Name, saved options, and the agent's script; without one the box is not started.
-BOXES = [
+BOXES: list[tuple[str, list[str], "str | None"]] = [
     ("dotfiles", ["--home"], None),
     ("thesis", [], "exit 0"),
     ("scraper", [], "exit 1"),

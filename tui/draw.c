@@ -6,7 +6,8 @@
 enum {
     WIDTH_MIN = 20,
     HEIGHT_MIN = 5,
-    PANE_MIN = 4,    /* with its frame */
+    PANE_MIN = 3, /* with its frame */
+    PANE_WANTED = 8,
     ROWS_WANTED = 11 /* ten agents and the offer, before the pane grows */
 };
 
@@ -206,7 +207,7 @@ static int table_rows(const struct menu *menu, int room)
 {
     const struct listing *listing = &menu->listing;
     int all = (int)MAX(listing->overview.count + (listing->here.path != NULL), listing->count);
-    int most = room < 3 * PANE_MIN ? room : MAX(room / 2, MIN(ROWS_WANTED, room - 2 * PANE_MIN));
+    int most = room < ROWS_WANTED ? room : MAX(room / 2, MIN(ROWS_WANTED, room - PANE_WANTED));
     int rows = menu->zoomed ? 1 : MAX(1, MIN(all, most));
     return room - rows < PANE_MIN ? room : rows;
 }

@@ -300,7 +300,8 @@ int scout_step(struct scout *scout)
         struct errand *errand = &scout->errands[i];
         if (errand->busy && errand->done) {
             pthread_join(errand->thread, NULL);
-            errand->busy = errand->done = false;
+            errand->busy = false;
+            errand->done = false;
             kinds[i].finish(scout, errand);
         }
         if (!errand->busy && kinds[i].prepare(scout, now >= errand->due)) {

@@ -5,6 +5,7 @@ import select
 import statistics
 import termios
 import time
+from collections import Counter
 from typing import Iterator
 
 from harness import User, wait_for
@@ -35,6 +36,10 @@ def first_draw_ms(user: User) -> float:
     return elapsed * 1000
 
 
+def states(user: User) -> list[str]:
+    return [box["state"] for box in user.boxes()]
+
+
 def rows(user: User) -> Iterator[Row]:
     for number in range(BOXES):
         project = user.home / "src" / f"project{number}"
@@ -42,7 +47,7 @@ def rows(user: User) -> Iterator[Row]:
         user.box("create", "--agent", "shell", project)
         if number < RUNNING:
             user.box("-d", project, "--", "-c", "read -r line")
-    wait_for(lambda: user.box("ls").stdout.count(" idle ") == RUNNING, "the boxes to settle")
+    wait_for(lambda: states(user).count("idle") == RUNNING, lambda: str(Counter(states(user))), 8)
     scale = f"{BOXES} boxes, {RUNNING} running"
     draws = [first_draw_ms(user) for _ in range(RUNS)]
     yield Row(f"menu, first draw: {scale}", f"{min(draws):.1f} to {max(draws):.1f} ms",

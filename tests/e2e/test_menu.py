@@ -212,15 +212,18 @@ def test_a_failing_command_and_a_dying_agent_can_be_read(user):
 def test_control_z_reaches_the_users_shell_from_the_menu_and_from_a_box(user):
     make(user, "project", script="echo ready; exec sed s/^/got-/")
     terminal = menu(user)
-    for back in ("? help", "ready"):
+
+    def suspend_and_resume():
         terminal.keys("C-z")
         assert "Stopped" in terminal.expect_prompt()
         terminal.run("clear; fg")
-        terminal.expect(back)
-        if back == "? help":
-            terminal.keys("Enter")
-            gone(terminal, r"\? help")
-            terminal.expect("ready")
+        gone(terminal, "Stopped")
+
+    suspend_and_resume()
+    terminal.expect("? help")
+    terminal.keys("Enter")
+    terminal.expect(re.compile("^ready", re.M))
+    suspend_and_resume()
     terminal.run("this")
     terminal.expect("got-this")
     terminal.keys("C-\\")

@@ -89,9 +89,10 @@ TEST(the_preview_takes_colours_in_each_notation)
 
 TEST(the_preview_drops_everything_but_text_and_sound_sgr)
 {
-    const struct glyphs *line = parsed("a\033]0;x\a\033[2J\033(0\r\b\302\233\342\200\256\033[>4;1m"
-                                       "\033[1;38;5;256m\033[1;38;2;1m\033[4294967297mb\xff\033[")
-                                    ->lines;
+    const struct glyphs *line =
+        parsed("a\033]0;x\a\033[2J\033(0\r\b\302\233\342\200\256\342\200\254\033[>4;1m"
+               "\033[1;38;5;256m\033[1;38;2;1m\033[4294967297mb\xff\033[")
+            ->lines;
     expect_line(line, "ab?");
     assert_memory_equal(&line->items[1].style, &(struct style){0}, sizeof(struct style));
 }
