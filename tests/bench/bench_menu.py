@@ -37,7 +37,7 @@ def first_draw_ms(user: User) -> float:
 
 
 def states(user: User) -> list[str]:
-    return [box["state"] for box in user.boxes()]
+    return [box["activity"] for box in user.boxes()]
 
 
 def rows(user: User) -> Iterator[Row]:
@@ -47,7 +47,7 @@ def rows(user: User) -> Iterator[Row]:
         user.box("create", "--agent", "shell", project)
         if number < RUNNING:
             user.box("-d", project, "--", "-c", "read -r line")
-    wait_for(lambda: states(user).count("idle") == RUNNING, lambda: str(Counter(states(user))), 8)
+    wait_for(lambda: states(user).count("idle") == RUNNING, lambda: str(Counter(states(user))))
     scale = f"{BOXES} boxes, {RUNNING} running"
     draws = [first_draw_ms(user) for _ in range(RUNS)]
     yield Row(f"menu, first draw: {scale}", f"{min(draws):.1f} to {max(draws):.1f} ms",
