@@ -29,27 +29,32 @@ static void add_row(const cJSON *job, struct strv *cells)
         strv_add_owned(&quoted, text_quote(word));
     strv_add_owned(cells, xformat("%" PRId64, json_int(job, "id", 0)));
     strv_add(cells, json_string(job, "kind", ""));
-    strv_add_owned(cells, code < 0 ? xstrdup(json_string(job, "state", ""))
-                                   : xformat("exited %" PRId64, code));
+    strv_add_owned(cells, code < 0
+                              ? xstrdup(json_string(job, "state", ""))
+                              : xformat("exited %" PRId64 "%s", code,
+                                        json_bool(job, "lingering") ? ", processes left" : ""));
     struct short_text taken = text_duration(ended > started ? (uint64_t)(ended - started) : 0);
     strv_add(cells, text_is(json_string(job, "state", ""), "lost") ? "-" : taken.text);
     strv_add_owned(cells, strv_join(&quoted, " "));
 }
 
-static void insert_by_id(cJSON *jobs, const cJSON *job)
+/* Returns the entry with that job's id, which is added in its place if there is none. */
+static cJSON *insert_by_id(cJSON *jobs, const cJSON *job)
 {
     int place = 0;
     int64_t id = json_int(job, "id", 0);
-    const cJSON *other;
-    cJSON_ArrayForEach (other, jobs) {
-        if (json_int(other, "id", 0) == id)
-            return;
-        place += json_int(other, "id", 0) < id;
+    cJSON *entry;
+    cJSON_ArrayForEach (entry, jobs) {
+        if (json_int(entry, "id", 0) == id)
+            return entry;
+        place += json_int(entry, "id", 0) < id;
     }
+    entry = cJSON_Duplicate(job, true);
     if (place == cJSON_GetArraySize(jobs))
-        cJSON_AddItemToArray(jobs, cJSON_Duplicate(job, true));
+        cJSON_AddItemToArray(jobs, entry);
     else
-        cJSON_InsertItemInArray(jobs, place, cJSON_Duplicate(job, true));
+        cJSON_InsertItemInArray(jobs, place, entry);
+    return entry;
 }
 
 int cmd_ps(struct cli *cli)
@@ -64,12 +69,16 @@ int cmd_ps(struct cli *cli)
         return FAILED;
     autoclose int logs = job_log_folder(&cli->places, record.id, false);
     autojson cJSON *jobs = job_log_list(logs);
-    cJSON *job, *live = json_get(status, "jobs");
+    cJSON *job, *live = json_get(status, "jobs"), *lingering = json_get(status, "lingering");
     cJSON_ArrayForEach (job, jobs)
         if (!running && text_is(json_string(job, "state", ""), "running"))
             json_set_string(job, "state", "lost");
     cJSON_ArrayForEach (job, live)
         insert_by_id(jobs, job);
+    cJSON_ArrayForEach (job, jobs)
+        json_set_bool(job, "lingering", false);
+    cJSON_ArrayForEach (job, lingering)
+        json_set_bool(insert_by_id(jobs, job), "lingering", true);
     autostrv struct strv cells = {0};
     strv_split(&cells, "JOB KIND STATE TIME COMMAND", ' ');
     size_t columns = cells.count;

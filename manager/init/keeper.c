@@ -149,8 +149,10 @@ static bool reap(struct keeper *keeper)
     return pid == 0;
 }
 
-static void report(struct keeper *keeper)
+static void report(struct keeper *keeper, bool any_left)
 {
+    if (any_left)
+        wire_send(keeper->channel, MSG_LINGERING, NULL, 0);
     if (keeper->spec.session)
         shell_state_keep(&keeper->spec, getpid());
     if (keeper->ending.limit == LIMIT_TIMEOUT)
@@ -198,7 +200,7 @@ void keeper_run(int channel)
         bool any_left = reap(&keeper);
         /* A job that is being ended counts as over only when all of it is. */
         if (keeper.leader_ended && !keeper.reported && (!any_left || keeper.kill_at == NEVER))
-            report(&keeper);
+            report(&keeper, any_left);
         if (!any_left)
             _exit(0);
         struct pollfd watched[] = {{keeper.channel, POLLIN, 0}, {signals, POLLIN, 0}};

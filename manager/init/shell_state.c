@@ -25,9 +25,8 @@ enum {
  * own, so its end dumps too. A lone word is a command line unless it names a program. */
 #define DUMP "/run/box/init --dump-state \"$__box_dump\""
 #define ON_EXIT "trap '" DUMP "' EXIT; __box_dump=$1; shift; "
-#define EVALUATE \
-    "__box_script=$1; shift; eval \"$__box_script\"; __box_status=$?; " DUMP "; exit " \
-                                                                             "$__box_status"
+#define FINISH "__box_status=$?; " DUMP "; exit $__box_status"
+#define EVALUATE "__box_script=$1; shift; eval \" $__box_script\"; " FINISH
 #define RUN_WORDS ON_EXIT "\"$@\""
 #define RUN_SCRIPT ON_EXIT EVALUATE
 #define RUN_LINE ON_EXIT "if command -v -- \"$1\" >/dev/null; then \"$1\"; exit; fi; " EVALUATE
@@ -62,6 +61,12 @@ static void unset(struct strv *env, const char *name)
             strv_remove(env, i);
 }
 
+/* -c, alone or with the letters that commonly join it, as in `bash -lc`. */
+static bool is_script_flag(const char *word)
+{
+    return word[0] == '-' && strchr(word, 'c') && word[1 + strspn(word + 1, "celu")] == '\0';
+}
+
 /* `cd` and `export` only count in the shell that stays to the end. So that shell runs the words
  * itself, and also the script of `sh -c SCRIPT`, and a lone argument as a command line. */
 static void wrap_in_shell(struct job_spec *spec, pid_t keeper)
@@ -69,12 +74,12 @@ static void wrap_in_shell(struct job_spec *spec, pid_t keeper)
     char **words = spec->argv.items;
     size_t count = spec->argv.count;
     bool is_shell = text_is(path_name(words[0]), "sh") || text_is(path_name(words[0]), "bash");
-    bool has_script = is_shell && count >= 3 && text_is(words[1], "-c");
+    bool has_script = is_shell && count >= 3 && is_script_flag(words[1]);
     struct strv argv = {0};
     strv_add(&argv, has_script                       ? words[0]
                     : access("/bin/bash", X_OK) == 0 ? "/bin/bash"
                                                      : "/bin/sh");
-    strv_add(&argv, "-c");
+    strv_add(&argv, has_script ? words[1] : "-c");
     strv_add(&argv, has_script ? RUN_SCRIPT : count == 1 ? RUN_LINE : RUN_WORDS);
     strv_add(&argv, has_script && count > 3 ? words[3] : "box");
     strv_add_owned(&argv, dump_path(keeper));

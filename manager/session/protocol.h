@@ -32,7 +32,8 @@ enum message_type {
     MSG_SIGNAL = 34,    /* int32_t, for the job's process group */
     MSG_TERMINATE = 35, /* int32_t, for its whole tree; SIGKILL follows */
     MSG_STOPPED = 36,
-    MSG_EXITED = 37, /* struct job_ending */
+    MSG_EXITED = 37,    /* struct job_ending */
+    MSG_LINGERING = 38, /* before MSG_EXITED: the command has left processes behind */
 
     /* The box's owner and box-init. */
     MSG_READY = 48,

@@ -176,6 +176,8 @@ static void on_keeper_message(void *owner, struct link *link, struct message *me
         on_started(job, message);
     } else if (message->type == MSG_EXITED && message_read(message, &ending, sizeof(ending))) {
         end_job(job, ending);
+    } else if (message->type == MSG_LINGERING) {
+        job->lingering = true;
     } else if (message->type == MSG_ERROR) {
         tell(job, WANTS_START, MSG_ERROR, message->data, message->len);
         tell(job, WANTS_ALL, MSG_ERROR, message->data, message->len);

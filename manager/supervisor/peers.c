@@ -106,9 +106,10 @@ static void ask_status(struct peer *peer, struct message *message, const cJSON *
         json_set_string(status, "activity", "working");
     }
     cJSON *jobs = cJSON_AddArrayToObject(status, "jobs");
+    cJSON *lingering = cJSON_AddArrayToObject(status, "lingering");
     for (struct job *job = supervisor->jobs; job; job = job->next)
-        if (!job->ended)
-            cJSON_AddItemReferenceToArray(jobs, job->record);
+        if (!job->ended || job->lingering)
+            cJSON_AddItemReferenceToArray(job->ended ? lingering : jobs, job->record);
     peer_reply(peer, MSG_STATUS, status);
 }
 

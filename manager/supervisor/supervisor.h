@@ -53,7 +53,8 @@ struct job {
     cJSON *record; /* as `box ps` shows it */
     struct link *keeper;
     bool started;
-    bool ended; /* its command has; processes that it started may be left */
+    bool ended;     /* its command has */
+    bool lingering; /* and has left processes behind */
     struct job_ending ending;
     struct job_streams *streams; /* of a background job */
 };

@@ -14,7 +14,8 @@ BY_DESCRIPTOR = ("--file", "--bind-data", "--ro-bind-data")
 
 def bare_sandbox(user: User) -> list[str]:
     argv = json.loads(user.box("--dry-run", "--json").stdout)["argv"]
-    words, flags = argv[1:argv.index("--")], []
+    words = argv[1:argv.index("--")]
+    flags: list[str] = []
     while words:
         word = words.pop(0)
         if word in LEFT_OUT:

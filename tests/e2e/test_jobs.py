@@ -174,12 +174,14 @@ def test_kill_ends_the_whole_tree_and_no_other_job(user):
     user.box("wait", job, status=143)
 
 
-def test_kill_ends_what_a_finished_job_has_left_behind(user):
-    job = background(user, "setsid sleep 600 &")
-    user.box("wait", job)
-    wait_for(lambda: named(user, "sleep"))
+@pytest.mark.parametrize("flags", [(), ("--background",)])
+def test_what_a_finished_job_has_left_behind_is_listed_and_can_be_killed(user, flags):
+    user.box("exec", *flags, "sh", "-c", "setsid sleep 600 >&- 2>&- &")
+    wait_for(lambda: named(user, "sleep") and "exited 0, processes left" in user.box("ps").stdout)
+    job, = jobs(user)
     user.box("kill", "-s", "KILL", job)
     assert not named(user, "sleep")
+    assert not any(left["lingering"] for left in jobs(user).values())
 
 
 def test_a_job_that_kills_its_keeper_ends_whole_and_alone(user):
@@ -247,7 +249,8 @@ def test_the_agents_log_can_be_followed_to_its_end(user):
     [("sh", "-c", 'cd "$1"; export A="$2"', "name", "/usr", "x\ny")],
     [("bash", "-c", "cd /usr; export A=$'x\\ny'; exit 0")],
     [("bash", "-c", "trap : EXIT; cd /usr; export A=$'x\\ny'")],
-], ids=["words", "line", "sh", "exit", "trap"])
+    [("bash", "-lc", "cd /usr; export A=$'x\\ny'")],
+], ids=["words", "line", "sh", "exit", "trap", "login"])
 def test_a_session_keeps_its_folder_and_exported_variables(user, calls):
     for call in calls:
         session(user, *call)
@@ -261,7 +264,8 @@ def test_a_session_keeps_its_folder_and_exported_variables(user, calls):
 def test_a_session_passes_on_status_and_arguments_as_they_are(user):
     user.write("project/my tool; x", "#!/bin/sh\nexit 6\n", 0o755)
     session(user, "./my tool; x", status=6)
-    session(user, "cd /usr; false", status=1)
+    session(user, "--", "-x", status=127)
+    session(user, "sh", "-ec", "cd /usr; false; cd /", status=1)
     assert session(user, "echo", "$A", "*").stdout == "$A *\n"
     assert session(user, "pwd").stdout == "/usr\n"
     assert "--session" in session(user, "true", name="../x", status=125).stderr
