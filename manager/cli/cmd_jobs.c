@@ -41,19 +41,19 @@ static void add_row(const cJSON *job, struct strv *cells)
 /* Returns the entry with that job's id, which is added in its place if there is none. */
 static cJSON *insert_by_id(cJSON *jobs, const cJSON *job)
 {
-    int place = 0;
     int64_t id = json_int(job, "id", 0);
-    cJSON *entry;
-    cJSON_ArrayForEach (entry, jobs) {
-        if (json_int(entry, "id", 0) == id)
-            return entry;
-        place += json_int(entry, "id", 0) < id;
+    cJSON *later = jobs->child;
+    while (later && json_int(later, "id", 0) < id)
+        later = later->next;
+    if (later && json_int(later, "id", 0) == id)
+        return later;
+    /* In some releases cJSON_InsertItemInArray refuses every place but the first. */
+    cJSON *entry = cJSON_Duplicate(job, true);
+    cJSON_AddItemToArray(jobs, entry);
+    for (cJSON *next; later && later != entry; later = next) {
+        next = later->next;
+        cJSON_AddItemToArray(jobs, cJSON_DetachItemViaPointer(jobs, later));
     }
-    entry = cJSON_Duplicate(job, true);
-    if (place == cJSON_GetArraySize(jobs))
-        cJSON_AddItemToArray(jobs, entry);
-    else
-        cJSON_InsertItemInArray(jobs, place, entry);
     return entry;
 }
 

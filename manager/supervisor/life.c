@@ -89,9 +89,8 @@ static bool has_unsent(const struct supervisor *supervisor)
 void life_review(struct supervisor *supervisor)
 {
     int64_t idle_ms = supervisor->idle_until - io_clock_ms();
-    if (supervisor->phase == PHASE_GONE && !has_unsent(supervisor))
-        set_timer(supervisor, 0);
-    else if (supervisor->phase == PHASE_STOPPING && !supervisor->jobs)
+    if ((supervisor->phase == PHASE_GONE && !has_unsent(supervisor)) ||
+        (supervisor->phase == PHASE_STOPPING && !supervisor->jobs))
         set_timer(supervisor, 0);
     else if (supervisor->phase != PHASE_RUNNING)
         return;

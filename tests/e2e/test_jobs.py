@@ -130,6 +130,16 @@ def test_a_background_job_can_be_listed_fed_read_and_waited_for(user):
     assert int(background(user, "true")) > int(job)
 
 
+def test_jobs_of_every_kind_are_listed_in_order(user):
+    background(user, "true")
+    start(user)
+    caller = user.spawn("box", "exec", "sh", "-c", "echo ready; sleep 600")
+    assert caller.stdout.readline() == "ready\n"
+    background(user, "true")
+    assert [job["kind"] for job in jobs(user).values()] == \
+        ["background", "agent", "foreground", "background"]
+
+
 def test_an_unknown_job_is_named(user):
     user.box("exec", "true")
     for *argv, status in [("wait", "99", 125), ("kill", "99", 1), ("logs", "99", 1),
