@@ -208,11 +208,11 @@ def test_a_job_that_stops_its_keeper_still_meets_its_time_limit(user):
     user.box("exec", "--timeout", "0.2", "sh", "-c", "kill -STOP $PPID; sleep 600", status=124)
 
 
-@pytest.mark.parametrize("step", ["fork", "exit if fork"], ids=["multiplies", "hops"])
+@pytest.mark.parametrize("step", ["fork; select undef, undef, undef, 0.002", "exit if fork"],
+                         ids=["multiplies", "hops"])
 def test_a_job_that_keeps_forking_can_be_killed(user, step):
     """The process limit and the clock bound it, should the kill fail."""
-    program = f"$| = 1; print qq(go\\n); while (time < $^T + 40) {{ {step}; " \
-              "select undef, undef, undef, 0.002 }"
+    program = f"$| = 1; $SIG{{TERM}} = 'IGNORE'; print 'go'; while (time < $^T + 25) {{ {step} }}"
     job = user.box("exec", "--background", "prlimit", "--nproc=40", "perl", "-e",
                    program).stdout.strip()
     wait_for(lambda: user.box("logs", job).stdout)
