@@ -4,6 +4,8 @@ CFLAGS ?= -O2 -g
 WERROR ?= -Werror
 # The helper and init start with every box, and init must not depend on the box's libraries.
 STATIC ?= -static-pie
+# One hash function is not worth a shared library at each start.
+NETTLE ?= $(or $(filter /%,$(shell $(CC) -print-file-name=libnettle.a)),-lnettle)
 
 WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes \
 	-Wvla -Wundef $(WERROR)
@@ -33,11 +35,11 @@ $(1): $(call objects,$(2)) $(ARCHIVE)
 endif
 endef
 
-$(eval $(call program,$(BUILD)/bin/box,manager/cli/main.c,-pie -lcjson))
+$(eval $(call program,$(BUILD)/bin/box,manager/cli/main.c,-pie -lcjson $(NETTLE)))
 $(eval $(call program,$(LIBEXEC)/box-init,manager/init/main.c,$(or $(STATIC),-pie)))
-$(eval $(call program,$(LIBEXEC)/box-supervisor,manager/supervisor/main.c,-pie -lcjson -levent_core))
+$(eval $(call program,$(LIBEXEC)/box-supervisor,manager/supervisor/main.c,-pie -lcjson $(NETTLE) -levent_core))
 $(eval $(call program,$(LIBEXEC)/box-screen,manager/screen/main.c,-pie -lvterm -lseccomp))
-$(eval $(call program,$(LIBEXEC)/box-menu,tui/main.c,-pie -lcjson -lncursesw -ltinfo))
+$(eval $(call program,$(LIBEXEC)/box-menu,tui/main.c,-pie -lcjson $(NETTLE) -lncursesw -ltinfo))
 
 ifneq ($(wildcard helper/*.c),)
 PROGRAMS += $(LIBEXEC)/box-helper

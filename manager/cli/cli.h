@@ -30,6 +30,7 @@ enum flag_id {
     FLAG_EOF,
     FLAG_SIGNAL,
     FLAG_COLOR,
+    FLAG_REVOKE,
     FLAG_HELP,
     FLAG_VERSION,
     FLAG_COUNT,
@@ -131,6 +132,10 @@ int job_run(struct cli *cli, struct client *client, struct job_spec *spec,
 /* Says why box ended a job, if it did. */
 void job_say_limit(const struct job_ending *ending);
 
+/* preview.c: the box of -b or of the current folder; or, where there is none, a record for the one
+ * that `box .` would make. Creates nothing. */
+int preview_record(struct cli *cli, struct record *record);
+
 /* dry_run.c: prints the helper's command line for the box, or a throw-away one for `record` NULL.
  */
 int dry_run(struct cli *cli, const char *project, const struct record *record);
@@ -155,6 +160,9 @@ int cmd_kill(struct cli *cli);
 int cmd_send(struct cli *cli);
 int cmd_screen(struct cli *cli);
 int cmd_config(struct cli *cli);
+int cmd_trust(struct cli *cli);
+int cmd_explain(struct cli *cli);
+int cmd_doctor(struct cli *cli);
 int cmd_help(struct cli *cli);
 int cmd_complete(struct cli *cli);
 

@@ -5,7 +5,7 @@
 #include "cli/cli.h"
 
 #include "base/text.h"
-#include "profiles/agent.h"
+#include "policy/layers.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -57,6 +57,10 @@ static const char *add_values(const struct places *places, const char *word, str
             continue;
         if (id == OPT_AGENT)
             agent_names(places, found);
+        if (id == OPT_PROFILE)
+            layers_profile_names(places, found);
+        if (id == OPT_LOGIN)
+            strv_split(found, option->value, '|');
         return option->type == TYPE_PATHS || option->type == TYPE_VOLUMES ? ":files" : "";
     }
     return NULL;
@@ -82,6 +86,8 @@ static const char *add_operands(const struct cli *line, const struct places *pla
         for (const struct command *each = command_table + 1; each->run; each++)
             if (each->name[0] != '_')
                 strv_add(found, each->name);
+    if (command->run == cmd_explain)
+        return ":files";
     return command == command_table || strstr(command->usage, "PATH") ? ":folders" : "";
 }
 

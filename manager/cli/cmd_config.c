@@ -18,6 +18,13 @@ static int save(struct cli *cli, const char *id, const struct policy *given, con
     const struct rule *wanted = policy_last(given, OPT_AGENT);
     if (wanted && agent_load(&cli->places, wanted->value, &agent, &cli->err) < 0)
         return -1;
+    autostrv struct strv profiles = {0};
+    layers_profile_names(&cli->places, &profiles);
+    autofree char *known = strv_join(&profiles, ", ");
+    policy_each (rule, given, OPT_PROFILE)
+        if (!strv_has(&profiles, rule->value))
+            return fail(&cli->err, "there is no profile '%s'; choose one of %s", rule->value,
+                        known);
     autoclose int lock = registry_lock(&cli->places, &cli->err);
     if (lock < 0 || registry_load(&cli->places, id, &record, &cli->err) < 0)
         return -1;

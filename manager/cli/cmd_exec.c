@@ -46,6 +46,9 @@ static int run_job(struct cli *cli, const struct strv *words)
         strv_extend(&spec.argv, words);
     else
         strv_add(&spec.argv, shell ? shell : "/bin/sh");
+    if (cli->flags[FLAG_SESSION] && policy_is_on(&policy, OPT_NO_SANDBOX))
+        return fail(&cli->err,
+                    "a session is kept in the box's home, and with no_sandbox there is none");
     if (cli->flags[FLAG_SESSION])
         spec.session = xstrdup(cli->flags[FLAG_SESSION]);
     autojson cJSON *kind = cJSON_CreateObject();

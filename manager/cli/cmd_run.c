@@ -45,6 +45,7 @@ int cmd_run(struct cli *cli)
     int status = job_run(cli, &client, &spec, &policy, INPUT_AS_IS);
     if (status < 0)
         return err->code == ECONNRESET ? sandbox_failure(&sandbox, err) : status;
+    client_close(&client);
     /* Left to itself, it would stay a zombie in a container whose init reaps nothing. */
     spawn_wait(sandbox.helper);
     return status;

@@ -1,6 +1,7 @@
 /* box-init: finishes the confinement, then forks a keeper for each job that its owner asks for.
  *
- * usage: box-init [--once] [--nested] [--socket PATH]...    with the owner's socket as descriptor 3
+ * usage: box-init [--once] [--nested] [--unconfined] [--socket PATH]...
+ * with the owner's socket as descriptor 3
  *
  * Jobs inherit every restriction this way, which a process that joined from outside would not.
  * When the socket closes, init exits, and the kernel ends all that is left in the box. */
@@ -118,17 +119,18 @@ static int serve(void)
 int main(int argc, char **argv)
 {
     autostrv struct strv sockets = {0};
-    bool once = false, nested = false;
+    bool once = false, nested = false, unconfined = false;
     struct error err;
     if (argc == 3 && text_is(argv[1], "--dump-state"))
         return shell_state_dump(argv[2]);
     for (int i = 1; i < argc; i++) {
         once |= text_is(argv[i], "--once");
         nested |= text_is(argv[i], "--nested");
+        unconfined |= text_is(argv[i], "--unconfined");
         if (text_is(argv[i], "--socket") && i + 1 < argc)
             strv_add(&sockets, argv[++i]);
     }
-    if (getpid() != 1) {
+    if (getpid() != 1 && !unconfined) {
         fputs("box-init: only box starts this program\n", stderr);
         return 2;
     }
@@ -141,7 +143,7 @@ int main(int argc, char **argv)
         return 1;
     }
     io_close_from(CONTROL + 1);
-    if (scopes_apply(&sockets, nested, &err) < 0) {
+    if (!unconfined && scopes_apply(&sockets, nested, &err) < 0) {
         fprintf(stderr, "box-init: %s\n", err.text);
         return 1;
     }

@@ -87,10 +87,14 @@ void covers_apply(struct builder *builder);
 
 /* deny.c: deny_read and deny_write, as covers. */
 int deny_from_policy(struct builder *builder, struct error *err);
-void deny_report_missing(struct builder *builder);
+int deny_report_missing(struct builder *builder, struct error *err);
 
 /* programs.c: shows a program with all that it needs to run, and returns its path inside. */
 char *programs_show(struct builder *builder, const char *path, const char *why);
+
+/* tools.c. tools_add returns the user's shell inside, or NULL. */
+char *tools_add(struct builder *builder);
+void tools_set_path(struct builder *builder);
 
 /* agent_mounts.c */
 void agent_mounts_add(struct builder *builder, const struct agent *agent);
@@ -100,3 +104,9 @@ void desktop_add(struct builder *builder);
 
 /* identity.c: the user and the host name. */
 void identity_add(struct builder *builder, const char *shell);
+
+/* strength.c */
+int strength_check(const struct policy *policy, struct error *err);
+void strength_allow_all(struct builder *builder);
+int strength_no_sandbox(const struct layers_input *input, const struct layers *layers,
+                        struct plan *plan, struct error *err);

@@ -52,6 +52,8 @@ static void deny_place(struct builder *builder, const struct rule *rule, const c
 {
     autofree char *why = describe(rule);
     bool hide = rule->option == OPT_DENY_READ;
+    strv_add(&builder->plan->denials, path);
+    strv_add(&builder->plan->denials, why);
     if (hide)
         strv_add(&builder->denied, path);
     covers_add(builder, (struct cover){hide ? COVER_HIDE : COVER_READ_ONLY, (char *)path, why,
@@ -263,7 +265,7 @@ int deny_from_policy(struct builder *builder, struct error *err)
     return result;
 }
 
-void deny_report_missing(struct builder *builder)
+int deny_report_missing(struct builder *builder, struct error *err)
 {
     const struct plan *plan = builder->plan;
     for (size_t n = 0; n < builder->missing.count; n += 2) {
@@ -277,10 +279,15 @@ void deny_report_missing(struct builder *builder)
             reachable |= plan_find(plan, inside) == mount &&
                          (mount->writable || strv_has(&builder->denied, path));
         }
-        if (reachable)
-            strv_add_owned(&builder->plan->notices,
-                           xformat("%s is not enforced: %s does not exist, and only what exists "
-                                   "at the start can be covered",
-                                   why, path));
+        if (!reachable)
+            continue;
+        error_set(err,
+                  "%s is not enforced: %s does not exist, and only what exists at the start can be "
+                  "covered",
+                  why, path);
+        if (policy_is_on(builder->policy, OPT_STRICT_SANDBOX))
+            return fail_hint(err, "create it, or use --no-strict-sandbox");
+        strv_add(&builder->plan->notices, err->text);
     }
+    return 0;
 }

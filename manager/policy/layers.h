@@ -1,4 +1,7 @@
-/* Puts a box's policy together from its layers, and chooses its agent. */
+/* Puts a box's policy together from its layers, and chooses its agent.
+ *
+ * Later over earlier: base, the agent's profile, config.json, named profiles, the project's
+ * box.json, the box's saved settings, flags. */
 #pragma once
 
 #include "policy/policy.h"
@@ -17,9 +20,16 @@ struct layers {
     struct agent agent;     /* without a name in a throw-away box */
     bool agent_is_stand_in; /* the shell, because no agent is installed */
     struct strv notices;
+
+    char project_hash[65]; /* of box.json; "" if there is none */
+    bool project_trusted;
+    struct policy widening; /* what box.json asks for that needs trust, given or not */
 };
 
 #define autolayers CLEANUP(layers_free)
 
 int layers_load(const struct layers_input *input, struct layers *layers, struct error *err);
 void layers_free(struct layers *layers);
+
+/* The names of the built-in profiles and the user's. */
+void layers_profile_names(const struct places *places, struct strv *names);

@@ -5,6 +5,7 @@
 #include "base/path.h"
 #include "base/spawn.h"
 #include "base/text.h"
+#include "policy/trust.h"
 #include "profiles/builtin.h"
 
 #include <errno.h>
@@ -62,8 +63,10 @@ static void add_private_folders(struct builder *builder)
     static const struct mount fixed[] = {
         {MOUNT_PROC, .target = "/proc"},
         {MOUNT_DEV, .target = "/dev"},
-        {MOUNT_TMPFS, .target = "/tmp", .mode = 01777, .writable = true},
         {MOUNT_TMPFS, .target = "/run", .writable = true},
+    };
+    static const struct mount unless_all[] = {
+        {MOUNT_TMPFS, .target = "/tmp", .mode = 01777, .writable = true},
         {MOUNT_TMPFS, .target = "/var/tmp", .mode = 01777, .writable = true},
         {MOUNT_LINK, .source = "../run", .target = "/var/run"},
         {MOUNT_DIR, .target = "/home"},
@@ -72,6 +75,8 @@ static void add_private_folders(struct builder *builder)
     struct plan *plan = builder->plan;
     for (size_t i = 0; i < COUNT(fixed); i++)
         plan_add(plan, fixed[i]);
+    for (size_t i = 0; i < COUNT(unless_all) && !policy_is_on(builder->policy, OPT_ALLOW_ALL); i++)
+        plan_add(plan, unless_all[i]);
     autofree char *runtime = xformat("/run/user/%u", getuid());
     plan_add(plan, (struct mount){MOUNT_DIR, .target = runtime, .mode = 0700});
     strv_set(&plan->env, "XDG_RUNTIME_DIR", runtime);
@@ -153,6 +158,11 @@ static void add_standard_covers(struct builder *builder)
         if (builder->project && path_within(secret, builder->project))
             covers_add(builder,
                        (struct cover){COVER_HIDE, (char *)secret, "a secret", .absolute = false});
+    /* Or a box could drop the rules for its next start. */
+    autofree char *rules = builder->project ? path_join(builder->project, PROJECT_POLICY) : NULL;
+    if (rules)
+        covers_add(builder, (struct cover){COVER_READ_ONLY, rules, "the project's policy",
+                                           .absolute = false});
     /* The host runs these, and may have them from a build in the project. */
     static const char *const programs[] = {"box", ""};
     for (size_t i = 0; i < COUNT(programs); i++) {
@@ -160,45 +170,6 @@ static void add_standard_covers(struct builder *builder)
         covers_add(builder,
                    (struct cover){COVER_READ_ONLY, path, "box's own programs", .absolute = false});
     }
-}
-
-static bool has_mounts_in(const struct plan *plan, const char *folder)
-{
-    for (size_t i = 0; i < plan->count; i++) {
-        autofree char *parent = path_parent(plan->mounts[i].target);
-        if (text_is(parent, folder))
-            return true;
-    }
-    return false;
-}
-
-/* The user's PATH in its own order, without the folders that the box does not have. */
-static void set_path(struct builder *builder)
-{
-    autostrv struct strv wanted = {0}, path = {0};
-    const char *given = getenv("PATH");
-    strv_split(&wanted, given ? given : "", ':');
-    strv_extend(&wanted, &builder->path);
-    strv_each (folder, &wanted) {
-        if (path_within_any(folder, &builder->public) &&
-            !path_within(folder, builder->places->home)) {
-            strv_add_unique(&path, folder);
-            continue;
-        }
-        autofree char *real = folder[0] == '/' ? path_resolve(folder, NULL) : NULL;
-        autofree char *inside = real ? grants_place(builder, real) : NULL;
-        autofree char *host = inside ? plan_host_path(builder->plan, inside) : NULL;
-        if (inside && !strchr(inside, ':') && (host || has_mounts_in(builder->plan, inside)))
-            strv_add_unique(&path, inside);
-    }
-    autostrv struct strv usual = {0};
-    json_strings(builder->system, "path", &usual);
-    strv_each (folder, &usual)
-        strv_add_unique(&path, folder);
-    /* For what is installed inside the box. */
-    strv_add(&path, INSIDE_HOME "/.local/bin");
-    autofree char *joined = strv_join(&path, ":");
-    strv_set(&builder->plan->env, "PATH", joined);
 }
 
 /* Whether the box is to see more of the user's files than the project. */
@@ -217,6 +188,8 @@ static int collect(struct builder *builder, const struct agent *agent, struct er
         return -1;
     add_private_folders(builder);
     add_system(builder);
+    if (policy_is_on(builder->policy, OPT_ALLOW_ALL))
+        strength_allow_all(builder);
     add_project(builder);
     add_path_variables(builder, "path_env");
     if (plan->network)
@@ -225,36 +198,63 @@ static int collect(struct builder *builder, const struct agent *agent, struct er
         agent_mounts_add(builder, agent);
     if (policy_is_on(builder->policy, OPT_X11))
         desktop_add(builder);
-    autofree char *shell = programs_show(builder, builder->places->shell, "your shell");
+    autofree char *shell = tools_add(builder);
     identity_add(builder, shell ? shell : "/bin/sh");
     strv_set(&plan->env, "BOX", builder->project ? path_name(builder->project) : "box");
     return grants_from_policy(builder, err);
 }
 
-int plan_build(const struct layers_input *input, const struct layers *layers, struct plan *plan,
-               struct error *err)
+static int confine(const struct layers_input *input, const struct layers *layers, struct plan *plan,
+                   struct error *err)
 {
-    autoplan struct plan made = {.network = policy_is_on(&layers->policy, OPT_ALLOW_NET)};
     CLEANUP(builder_free)
     struct builder builder = {
         .places = input->places,
         .policy = &layers->policy,
         .record = input->record,
         .project = input->project,
-        .plan = &made,
+        .plan = plan,
         .system = builtin_load("system"),
     };
-    strv_extend(&made.notices, &layers->notices);
     if (collect(&builder, &layers->agent, err) < 0 || grants_apply(&builder, err) < 0)
         return -1;
     add_standard_covers(&builder);
     covers_apply(&builder);
-    if (made.count > PLAN_MOUNTS_MAX)
+    if (plan->count > PLAN_MOUNTS_MAX)
         return fail(err, "this policy takes more than %d mounts; deny folders, not single files",
                     PLAN_MOUNTS_MAX);
-    deny_report_missing(&builder);
-    set_path(&builder);
-    plan_sort(&made);
+    tools_set_path(&builder);
+    plan_sort(plan);
+    return deny_report_missing(&builder, err);
+}
+
+static void add_debug_notices(const struct policy *policy, struct plan *plan)
+{
+    for (const struct rule *rule = policy->rules; rule < policy->rules + policy->count; rule++) {
+        autofree char *flag = policy_flag(rule);
+        strv_add_owned(&plan->notices, xformat("debug: %s (%s)", flag, rule->layer));
+    }
+    autostrv struct strv args = {0};
+    plan_helper_args(plan, 0, &args);
+    autofree char *line = strv_join(&args, " ");
+    if (!plan->unconfined)
+        strv_add_owned(&plan->notices, xformat("debug: %s", line));
+}
+
+int plan_build(const struct layers_input *input, const struct layers *layers, struct plan *plan,
+               struct error *err)
+{
+    const struct policy *policy = &layers->policy;
+    autoplan struct plan made = {.project = input->project,
+                                 .network = policy_is_on(policy, OPT_ALLOW_NET),
+                                 .nested = policy_is_on(policy, OPT_ALLOW_NESTED)};
+    strv_extend(&made.notices, &layers->notices);
+    if (strength_check(policy, err) < 0 ||
+        (policy_is_on(policy, OPT_NO_SANDBOX) ? strength_no_sandbox : confine)(input, layers, &made,
+                                                                               err) < 0)
+        return -1;
+    if (policy_is_on(policy, OPT_DEBUG))
+        add_debug_notices(policy, &made);
     *plan = made;
     made = (struct plan){0};
     return 0;

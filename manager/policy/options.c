@@ -38,6 +38,13 @@ int option_check_name(const char *value, struct error *err)
     return 0;
 }
 
+static int check_login(const char *value, struct error *err)
+{
+    if (!text_is(value, "shared") && !text_is(value, "private"))
+        return fail(err, "'%s' is neither shared nor private", value);
+    return 0;
+}
+
 static int check_key(const char *value, struct error *err)
 {
     struct key key;
@@ -76,12 +83,32 @@ const struct option_def option_table[OPT_COUNT] = {
         "Environment", "keep variables out", NULL, check_variable_pattern},
     [OPT_TIMEOUT] = {"timeout", "timeout", 0, TYPE_SECONDS, PER_JOB | LIMITS, "SECONDS", "Limits",
         "end the command after this time", NULL, NULL},
-    [OPT_IDLE_TIMEOUT] = {"idle_timeout", "idle-timeout", 0, TYPE_SECONDS, TIGHTENS, "SECONDS",
+    [OPT_CPU_SECONDS] = {"cpu_seconds", "cpu-seconds", 0, TYPE_SECONDS, PER_JOB | LIMITS, "SECONDS",
+        "Limits", "end it after this much processor time", NULL, NULL},
+    [OPT_MEMORY_MB] = {"memory_mb", "memory-mb", 0, TYPE_NUMBER, PER_JOB | LIMITS, "MIB", "Limits",
+        "end it when it uses more memory", NULL, NULL},
+    [OPT_PIDS] = {"pids", "pids", 0, TYPE_NUMBER, PER_JOB | LIMITS, "COUNT", "Limits",
+        "end it when it has more processes and threads", NULL, NULL},
+    [OPT_IDLE_TIMEOUT] = {"idle_timeout", "idle-timeout", 0, TYPE_SECONDS, 0, "SECONDS",
         "Limits", "keep a box without agent up after its last job", "300", NULL},
+    [OPT_PROFILE] = {"profile", "profile", 0, TYPE_NAMES, TIGHTENS, "NAMES", "Other",
+        "add named policies, such as read-only", NULL, option_check_name},
     [OPT_AGENT] = {"agent", "agent", 0, TYPE_TEXT, 0, "NAME", "Other",
         "the agent to start; the box remembers it", NULL, option_check_name},
+    [OPT_LOGIN] = {"login", "login", 0, TYPE_TEXT, 0, "shared|private", "Other",
+        "use the login of all boxes, or one of its own", "shared", check_login},
+    [OPT_ALLOW_NESTED] = {"allow_nested", "allow-nested", 0, TYPE_SWITCH, OFF_IS_SAFE, NULL, "Other",
+        "allow sandboxes inside the box", NULL, NULL},
+    [OPT_STRICT_SANDBOX] = {"strict_sandbox", "strict-sandbox", 0, TYPE_SWITCH, ON_IS_SAFE, NULL,
+        "Other", "fail if any layer of confinement is missing", NULL, NULL},
+    [OPT_ALLOW_ALL] = {"allow_all", "allow-all", 0, TYPE_SWITCH, OFF_IS_SAFE | BY_NAME, NULL, "Other",
+        "give all your files, variables and network", NULL, NULL},
+    [OPT_NO_SANDBOX] = {"no_sandbox", "no-sandbox", 0, TYPE_SWITCH, OFF_IS_SAFE | BY_NAME, NULL,
+        "Other", "run on the host, with no sandbox at all", NULL, NULL},
     [OPT_DETACH_KEY] = {"detach_key", "detach-key", 0, TYPE_TEXT, PER_CLIENT, "KEY", "Other",
         "the key that detaches", "ctrl-\\", check_key},
+    [OPT_DEBUG] = {"debug", "debug", 0, TYPE_SWITCH, PER_CLIENT | TIGHTENS, NULL, "Other",
+        "print each rule and mount at the start", NULL, NULL},
 };
 // clang-format on
 

@@ -21,9 +21,19 @@ enum option_id {
     OPT_ALLOW_ENV,
     OPT_DENY_ENV,
     OPT_TIMEOUT,
+    OPT_CPU_SECONDS,
+    OPT_MEMORY_MB,
+    OPT_PIDS,
     OPT_IDLE_TIMEOUT,
+    OPT_PROFILE,
     OPT_AGENT,
+    OPT_LOGIN,
+    OPT_ALLOW_NESTED,
+    OPT_STRICT_SANDBOX,
+    OPT_ALLOW_ALL,
+    OPT_NO_SANDBOX,
     OPT_DETACH_KEY,
+    OPT_DEBUG,
     OPT_COUNT,
 };
 
@@ -40,11 +50,13 @@ enum option_type {
 };
 
 enum option_trait {
-    PER_JOB = 1,     /* may differ between the jobs of one running box */
-    PER_CLIENT = 2,  /* concerns only the client that gives it */
-    TIGHTENS = 4,    /* any value only takes access away */
-    LIMITS = 8,      /* a smaller value takes access away; 0 is no limit */
-    OFF_IS_SAFE = 16 /* false only takes access away */
+    PER_JOB = 1,      /* may differ between the jobs of one running box */
+    PER_CLIENT = 2,   /* concerns only the client that gives it */
+    TIGHTENS = 4,     /* any value only takes access away */
+    LIMITS = 8,       /* a smaller value takes access away; 0 is no limit */
+    OFF_IS_SAFE = 16, /* false only takes access away */
+    ON_IS_SAFE = 32,  /* true does */
+    BY_NAME = 64,     /* never comes from a project's box.json, trusted or not */
 };
 
 struct option_def {

@@ -141,6 +141,7 @@ void plan_free(struct plan *plan)
     strv_free(&plan->sockets);
     strv_free(&plan->notices);
     strv_free(&plan->shared);
+    strv_free(&plan->denials);
     free(plan->work);
     free(plan->program);
     free(plan->login);

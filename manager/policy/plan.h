@@ -49,13 +49,16 @@ struct plan {
     struct strv env;     /* what the box sets, whatever the caller's environment */
     struct strv sockets; /* where sockets that the host made may be used */
     struct strv notices;
-    struct strv shared; /* NAME=PATH: the agent's host folders, and where they are inside */
-    char *work;         /* where jobs find the project */
-    char *program;      /* the agent inside, or NULL if it is not installed */
-    char *login;        /* the host folder that holds its login, or NULL */
-    char *hostname;     /* NULL keeps the host's */
+    struct strv shared;  /* NAME=PATH: the agent's host folders, and where they are inside */
+    struct strv denials; /* each denied host path, followed by its rule */
+    const char *project; /* as in the input */
+    char *work;          /* where jobs find the project */
+    char *program;       /* the agent inside, or NULL if it is not installed */
+    char *login;         /* the host folder that holds its login, or NULL */
+    char *hostname;      /* NULL keeps the host's */
     bool network;
     bool nested;
+    bool unconfined; /* no_sandbox: there are no mounts, and no helper */
 };
 
 #define autoplan CLEANUP(plan_free)

@@ -250,6 +250,13 @@ char *policy_modes(const struct policy *policy)
         strv_add(&modes, "volumes");
     if (policy_last(policy, OPT_ALLOW_NET) && !policy_is_on(policy, OPT_ALLOW_NET))
         strv_add(&modes, "no-net");
+    policy_each (rule, policy, OPT_PROFILE)
+        if (!text_is(rule->value, "workspace"))
+            strv_add_unique(&modes, rule->value);
+    static const enum option_id alarming[] = {OPT_ALLOW_NESTED, OPT_ALLOW_ALL, OPT_NO_SANDBOX};
+    for (size_t i = 0; i < COUNT(alarming); i++)
+        if (policy_is_on(policy, alarming[i]))
+            strv_add(&modes, option_table[alarming[i]].flag);
     return strv_join(&modes, ",");
 }
 

@@ -3,6 +3,7 @@
 #include "base/io.h"
 #include "base/spawn.h"
 #include "base/text.h"
+#include "session/diagnosis.h"
 
 #include <fcntl.h>
 #include <poll.h>
@@ -40,8 +41,21 @@ static void add_command(const struct plan *plan, bool once, struct strv *argv)
     }
 }
 
+/* Init still keeps the jobs, as a plain process. */
+static void add_unconfined(bool once, struct strv *argv)
+{
+    strv_add_owned(argv, spawn_program_path("box-init"));
+    strv_add(argv, "--unconfined");
+    if (once)
+        strv_add(argv, "--once");
+}
+
 void sandbox_describe(const struct plan *plan, bool once, struct strv *argv)
 {
+    if (plan->unconfined) {
+        add_unconfined(once, argv);
+        return;
+    }
     strv_add_owned(argv, spawn_program_path("box-helper"));
     add_options(plan, argv);
     add_command(plan, once, argv);
@@ -58,6 +72,10 @@ int sandbox_prepare(const struct plan *plan, bool once, struct launch *launch, s
     autolaunch struct launch made = {0};
     autostrv struct strv options = {0};
     autobuf struct buf packed = {0};
+    if (plan->unconfined) {
+        add_unconfined(once, &launch->argv);
+        return 0;
+    }
     /* By descriptor, as there may be thousands, and other users can read a command line. */
     add_options(plan, &options);
     strv_each (option, &options)
@@ -100,7 +118,8 @@ int sandbox_start(const struct launch *launch, struct sandbox *sandbox, struct e
     size_t count = LAUNCH_FIRST_FD + launch->fd_count;
     autofree int *fds = xresize(NULL, count, sizeof(int));
     memcpy(fds, (int[LAUNCH_FIRST_FD]){-1, -1, writer, theirs}, LAUNCH_FIRST_FD * sizeof(int));
-    memcpy(fds + LAUNCH_FIRST_FD, launch->fds, launch->fd_count * sizeof(int));
+    for (size_t i = 0; i < launch->fd_count; i++)
+        fds[LAUNCH_FIRST_FD + i] = launch->fds[i];
     /* In a session of its own, the terminal's signals reach the job only as box passes them on. */
     struct spawn helper = {launch->argv.items[0], launch->argv.items, NULL, fds, count, true};
     pid_t pid = spawn_start(&helper, err);
@@ -118,5 +137,7 @@ int sandbox_failure(const struct sandbox *sandbox, struct error *err)
         return fail(err, "the box was killed");
     if (text_ends(text, "\n"))
         text[strlen(text) - 1] = '\0';
-    return fail(err, "the box did not start: %s", text);
+    error_set(err, "the box did not start: %s", text);
+    diagnosis_blame(err);
+    return -1;
 }

@@ -135,7 +135,8 @@ static int spawn_supervisor(const struct places *places, cJSON *box, int lock,
     autofree int *fds = xresize(NULL, count, sizeof(int));
     int own[START_FIRST_FD] = {-1, -1, -1, description, lock, listener, theirs};
     memcpy(fds, own, sizeof(own));
-    memcpy(fds + START_FIRST_FD, launch->fds, launch->fd_count * sizeof(int));
+    for (size_t i = 0; i < launch->fd_count; i++)
+        fds[START_FIRST_FD + i] = launch->fds[i];
     autostrv struct strv argv = {0}, env = {0};
     strv_add_owned(&argv, spawn_program_path("box-supervisor"));
     strv_extend(&argv, &launch->argv);
@@ -173,13 +174,17 @@ static int start_stopped(const struct start_request *request, int lock, struct c
     autolayers struct layers layers = {0};
     autoplan struct plan plan = {0};
     autolaunch struct launch launch = {0};
-    if (layers_load(input, &layers, err) < 0 || plan_build(input, &layers, &plan, err) < 0)
+    /* First, as only a folder that exists can be kept out of a box that sees everything. */
+    autoclose int runtime = places_open_runtime(input->places, err);
+    if (runtime < 0 || layers_load(input, &layers, err) < 0 ||
+        plan_build(input, &layers, &plan, err) < 0)
         return -1;
     autojson cJSON *box = start_describe(input, &layers, &plan);
     strv_extend(notices, &plan.notices);
     if (start_check_agent(request, box, err) < 0 ||
         (request->fresh && project_reset(input->places, input->record, err) < 0) ||
-        agent_home_prepare(input->places, input->record, &layers.agent, &plan, notices, err) < 0 ||
+        (!plan.unconfined && agent_home_prepare(input->places, input->record, &layers.agent, &plan,
+                                                notices, err) < 0) ||
         remember_agent(input, &layers, err) < 0 || sandbox_prepare(&plan, false, &launch, err) < 0)
         return -1;
     client->socket = spawn_supervisor(input->places, box, lock, &launch, err);

@@ -1,0 +1,261 @@
+"""Policy files, their layers, trust, and the options that loosen or insist."""
+
+import json
+import re
+
+import jsonschema
+import pytest
+
+from harness import Terminal
+
+CONFIG = ".config/box/config.json"
+
+
+def variable(user, *flags, **options):
+    return user.sh("echo $V", *flags, **options).stdout.strip()
+
+
+def test_each_layer_overrides_those_below(user):
+    user.box("create", ".")
+    user.write(CONFIG, '{"env": {"V": "config"}}')
+    assert variable(user) == "config"
+    for name in "left", "right":
+        user.write(f".config/box/profiles/{name}.json", json.dumps({"env": {"V": name}}))
+    user.write(CONFIG, '{"env": {"V": "config"}, "profile": ["left", "right"]}')
+    assert variable(user) == "right"
+    user.write("project/box.json", '{"env": {"V": "project"}}')
+    user.box("trust", "-f")
+    assert variable(user) == "project"
+    user.box("config", "set", "env", "V=saved")
+    assert variable(user) == "saved" == user.box("exec", "printenv", "V").stdout.strip()
+    assert variable(user, "--env", "V=flag") == "flag"
+    user.box("config", "unset", "env")
+    assert variable(user) == "project"
+
+
+def test_lists_add_up_and_a_deny_beats_a_later_allow(user):
+    for name in "one", "two", "three":
+        user.write(f"{name}/file", name)
+    user.write(CONFIG, '{"allow_read": ["~/one"], "deny_read": ["~/three"], "deny_env": ["V"]}')
+    done = user.sh(f"cat {user.home}/*/file; echo $V", "--allow-read", "~/two", "--allow-write",
+                   "~/three", "--allow-env", "V", env={"V": "mine"})
+    assert done.stdout == "onetwo\n"
+
+
+def test_the_read_only_profile(user):
+    user.write("project/file", "text")
+    assert user.sh("cat file", "--profile", "read-only").stdout == "text"
+    for path in "file", "new", user.project / "new":
+        assert "Read-only" in user.sh(f"touch {path}", "--profile", "read-only", status=1).stderr
+    user.box("-d", "--profile", "read-only", ".")
+    user.box("exec", "touch", "/box/sessions/kept")
+    user.box("exec", "touch", "new", status=1)
+    assert user.boxes()[0]["modes"] == ["read-only"]
+    user.sh("touch new", "--profile", "workspace")
+
+
+def test_profiles_build_on_each_other_and_may_loop(user):
+    user.write(".config/box/profiles/a.json", '{"profile": "b", "env": {"V": "a"}}')
+    user.write(".config/box/profiles/b.json", '{"profile": ["a", "read-only"], "env": {"V": "b"}}')
+    assert user.sh("echo $V; touch x", "--profile", "a", status=1).stdout == "a\n"
+    assert "read-only, workspace, a, b" in user.sh("true", "--profile", "c", status=125).stderr
+
+
+def test_config_shows_sets_and_unsets(user):
+    user.box("create", ".")
+    (user.project / "sub").mkdir()
+    user.box("config", "set", "deny_read", "a", "**/.env", cwd=user.project / "sub")
+    user.box("config", "set", "memory_mb", "512")
+    saved = {"deny_read": ["sub/a", "**/.env"], "memory_mb": 512}
+    assert json.loads(user.box("config", "--json").stdout) == saved
+    for words, cause in [(["Home", "true"], 'did you mean "home"'), (["home", "yes"], "true nor"),
+                         (["pids", "-1"], "option"), (["pids", "1.5"], "whole number"),
+                         (["home", "true", "false"], "one value")]:
+        assert cause in user.box("config", "set", *words, status=2).stderr
+    assert "no profile" in user.box("config", "set", "profile", "nope", status=1).stderr
+    user.box("config", "unset", "deny_read")
+    assert user.box("config").stdout == "memory_mb = 512\n"
+
+
+WIDE = {"allow_read": ["~/data"], "env": {"V": "set"}, "deny_read": ["hidden"], "timeout": 50}
+
+
+@pytest.fixture
+def wide(user):
+    user.write("data/file", "data")
+    user.write("project/hidden", "hidden")
+    user.write("project/box.json", json.dumps(WIDE))
+    return lambda: user.sh(f"cat {user.home}/data/file hidden; echo $V")
+
+
+def test_box_json_only_tightens_until_it_is_trusted(user, wide):
+    done = wide()
+    assert done.stdout == "\n" and re.search(r"not trusted.*allow_read, env.*box trust", done.stderr)
+    refused = user.box("trust", status=1)
+    assert "--allow-read '~/data'" in refused.stdout and "deny" not in refused.stdout
+    assert "-f" in refused.stderr and wide().stdout == "\n"
+    user.box("trust", "-f")
+    assert wide().stdout == "dataset\n" and "trust" not in wide().stderr
+    user.box("trust", "--revoke")
+    assert wide().stdout == "\n"
+
+
+def test_trust_is_for_one_content_at_one_path(user, wide):
+    user.box("trust", "-f")
+    other = user.write("other/box.json", json.dumps(WIDE)).parent
+    assert variable(user, cwd=other) == ""
+    user.write("project/box.json", json.dumps(WIDE) + " ")
+    assert wide().stdout == "\n" and "has changed" in wide().stderr
+
+
+def test_trust_asks_on_the_terminal(user, wide):
+    terminal = Terminal(user)
+    for answer, outcome, seen in ("n", "not trusted;", "\n"), ("y", "trusted, from", "dataset\n"):
+        terminal.run("clear; box trust")
+        terminal.expect(re.compile(r"\[y/N\]\s*\Z"))
+        terminal.run(answer)
+        terminal.expect(outcome)
+        assert wide().stdout == seen
+
+
+@pytest.mark.parametrize("key, value", [
+    ("home", True), ("x11", True), ("allow_net", True), ("allow_env", ["*"]), ("timeout", 0),
+    ("timeout", 99), ("volumes", ["/etc:/e"]), ("allow_write", ["/tmp"]), ("agent", "pi"),
+    ("allow_nested", True), ("strict_sandbox", False), ("login", "shared"), ("detach_key", "none"),
+    ("profile", ["open"])])
+def test_each_widening_waits_for_trust(user, key, value):
+    user.write(CONFIG, '{"timeout": 60}')
+    user.write(".config/box/profiles/open.json", '{"home": true}')
+    user.write("project/box.json", json.dumps({key: value}))
+
+    def from_the_project():
+        rules = json.loads(user.box("explain", "--json").stdout)["rules"]
+        return [rule for rule in rules
+                if rule["layer"] in ("box.json", "profile open") and rule["key"] != "profile"]
+
+    assert not from_the_project()
+    user.box("trust", "-f")
+    assert from_the_project()
+
+
+@pytest.mark.parametrize("key", ["allow_all", "no_sandbox"])
+@pytest.mark.parametrize("direct", [True, False])
+def test_the_ways_out_never_come_from_box_json(user, key, direct):
+    diary = user.write("diary", "text")
+    user.write(".config/box/profiles/out.json", json.dumps({key: True}))
+    user.write("project/box.json", json.dumps({key: True} if direct else {"profile": "out"}))
+    user.box("trust", "-f")
+    assert "never comes from box.json" in user.sh(f"cat {diary}", status=1).stderr
+    done = user.sh(f"echo $V >> {diary}", "--" + key.replace("_", "-"), env={"V": "!"})
+    assert diary.read_text() == "text!\n" and key.replace("_", "-") in done.stderr
+
+
+def test_allow_all_keeps_denials_and_its_own_processes(user):
+    key, denied = user.write(".ssh/key", "key"), user.write("denied", "denied")
+    done = user.sh(f"cat {key} {denied}; cat /proc/1/comm", "--allow-all", "--deny-read", denied)
+    assert done.stdout == "keyinit\n"
+    user.box("-d", "--allow-all", ".")
+    assert user.box("exec", "ls", user.runtime / "box").stdout == ""
+
+
+def test_a_box_without_sandbox_still_has_jobs_and_refuses_what_it_cannot_keep(user):
+    user.box("-d", "--no-sandbox", ".")
+    assert user.box("exec", "sh", "-c", "echo $PWD $HOME").stdout == f"{user.project} {user.home}\n"
+    user.box("exec", "--background", "sh", "-c", "setsid sleep 1000 & wait")
+    user.box("stop")
+    assert "sleep" not in user.processes().values()
+    for flags in ["--no-net"], ["--deny-read", "x"], ["--strict-sandbox"]:
+        user.sh("touch ran", "--no-sandbox", *flags, status=125)
+    assert not (user.project / "ran").exists()
+
+
+def test_a_box_cannot_remove_its_own_rules(user):
+    user.write("project/box.json", '{"deny_read": ["**/.env"]}')
+    for attack in "echo {} > box.json", "rm box.json", "mv box.json x":
+        assert user.sh(attack, status=None).returncode != 0
+    (user.project / "box.json").rename(user.home / "rules")
+    (user.project / "box.json").symlink_to(user.home / "rules")
+    assert "is a link" in user.sh("true", status=125).stderr
+
+
+@pytest.mark.parametrize("text", [
+    '\ufeff{"env": {"V": "a//b"}}', '{\r\n"env": {"V": "a//b"}\r\n}\r\n', '{"env": {"V": "a//b",},}',
+    '// one\n{ # two\n"env": /* three\n */ {"V": "a//b"} }// end', '{\r// old\r"env":{"V":"a//b"}}',
+    '{\u00a0"$schema": "x", "version": 1, "allow_read": "~", "env": {"V": "a\\/\\u002fb"}}'])
+def test_files_as_people_save_them_work(user, text):
+    user.write(CONFIG, text)
+    assert variable(user) == "a//b"
+
+
+@pytest.mark.parametrize("text", ["", " \n", "\ufeff", "// nothing yet\n"])
+def test_an_empty_file_is_no_policy(user, text):
+    user.write(CONFIG, text)
+    user.write("project/box.json", text)
+    assert user.sh("true").stderr == ""
+
+
+@pytest.mark.parametrize("name", [CONFIG, "project/box.json", ".config/box/profiles/p.json"])
+@pytest.mark.parametrize("text, line, cause", [
+    ('{\n"home": true,\n"Deny_Read": []\n}', 3, 'did you mean "deny_read"'),
+    ('{\r\n"denyRead": []}', 2, 'did you mean "deny_read"'),
+    ('{"volume": []}', 1, 'did you mean "volumes"'),
+    ('{\n"home": true\n"x11": true}', 2, "a comma"),
+    ("{\n'home': true}", 2, "double quotes"),
+    ('{\n\u201chome\u201d: true}', 2, "double quotes"),
+    ('{\nhome: true}', 2, "key in double quotes"),
+    ('{\n\n"home": True}', 3, "true or false"),
+    ('{\n"home": "true"}', 2, "without quotes"),
+    ('{\n"timeout": -1}', 2, "seconds"),
+    ('{"home": true,\n"home": false}', 2, "twice"),
+    ('{\n"cwd": "C:\\dir"}', 2, "backslash"),
+    ('{\n"cwd": "open\n}', 2, "closing quote"),
+    ('{\n/* open\n}', 2, "never closed"),
+    ('{"deny_read": [\n"a"', 2, "ends"),
+    ('["a"]', 1, "an object"),
+    ('{"future": 1,\n"version": 2}', 2, "upgrade box"),
+    ('{"cwd": "caf\xe9"}'.encode("latin-1"), 1, "UTF-8"),
+    ('{"home": true}'.encode("utf-16"), 1, "UTF-16"),
+    ('{"env":' + "[" * 100000, 1, "nested")], ids=lambda value: str(value)[:16])
+def test_a_bad_file_gets_its_line_and_cause_and_nothing_runs(user, name, text, line, cause):
+    user.write(".config/box/profiles/p.json", "{}")
+    path = user.write(name, text)
+    message = user.sh("touch ran", "--profile", "p", status=125).stderr
+    assert f"{path}:{line}: " in message and cause in message
+    assert not (user.project / "ran").exists()
+
+
+def test_an_oversized_file_is_refused(user):
+    user.write(CONFIG, " " * (2 << 20))
+    assert "over 1 MiB" in user.sh("true", status=125).stderr
+
+
+def test_strict_sandbox_fails_where_a_layer_is_missing(user):
+    old_kernel = ["strace", "-o", "/dev/null", "-f", "-e", "trace=landlock_create_ruleset",
+                  "-e", "inject=landlock_create_ruleset:error=ENOSYS", "box", "run"]
+    user.host(*old_kernel, "true")
+    assert "Landlock" in user.host(*old_kernel, "--strict-sandbox", "true", status=125).stderr
+    if any(check["status"] != "ok" for check in json.loads(user.box("doctor", "--json").stdout)
+           if check["check"] == "Landlock"):
+        pytest.skip("the kernel lacks Landlock ABI 9")
+    user.sh("true", "--strict-sandbox")
+    assert "not enforced" in user.sh("true", "--deny-write", "missing").stderr
+    user.sh("true", "--deny-write", "missing", "--strict-sandbox", status=125)
+
+
+def test_debug_prints_rules_and_mounts(user):
+    lines = user.sh("true", "--debug", "-H").stderr
+    assert "--home (flag)" in lines and "--proc /proc" in lines
+
+
+def test_the_manual_and_the_schema_hold_every_key(user):
+    keys = set(user.box("__complete", "--", "config", "set", "").stdout.split())
+    schema = json.loads((user.prefix / "share/box/policy.schema.json").read_text())
+    manual = (user.prefix / "share/man/man5/box-policy.5").read_text()
+    assert keys == set(schema["properties"]) - {"$schema", "version"}
+    assert keys == set(re.findall(r"\w+", " ".join(re.findall(r"^\.It Va (.*)", manual, re.M))))
+    validator = jsonschema.Draft202012Validator(schema)
+    for key in keys:
+        for value in True, 1.5, 3, {"A": "b"}, [1], None:
+            user.write(CONFIG, json.dumps({key: value}))
+            accepted = "config.json:" not in user.box("explain", status=None).stderr
+            assert accepted == validator.is_valid({key: value}), (key, value)
