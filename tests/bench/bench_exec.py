@@ -8,7 +8,7 @@ from harness import User
 from .measure import Row, medians, ratio
 
 # What only box-helper knows, or takes by descriptor, with its number of values.
-LEFT_OUT = {"--seccomp": 1, "--mount-symlink": 2}
+LEFT_OUT = {"--seccomp": 1, "--mount-symlink": 2, "--exact-sources": 0}
 BY_DESCRIPTOR = ("--file", "--bind-data", "--ro-bind-data")
 
 
