@@ -9,6 +9,7 @@ from .measure import Row, medians, ratio
 
 TARGET = 1.2
 FILES = 50000
+TRIALS = 7
 
 
 def bwrap_argv(user: User) -> list[str]:
@@ -31,7 +32,11 @@ def bwrap_argv(user: User) -> list[str]:
 
 
 def compare(user: User, what: str) -> Row:
-    ours, peer = medians(user, [["box", "run", "true"], bwrap_argv(user)])
+    """The middle one of several short trials, as other load comes in bursts."""
+    commands = [["box", "run", "true"], bwrap_argv(user)]
+    trials = sorted((medians(user, commands, 80) for _ in range(TRIALS)),
+                    key=lambda times: times[0] / times[1])
+    ours, peer = trials[TRIALS // 2]
     return ratio(f"box run true / bwrap, {what}", ours, peer, TARGET)
 
 
