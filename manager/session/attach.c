@@ -18,7 +18,8 @@
 
 enum {
     UNSENT_MAX = 16 << 20, /* until then the detach key works though the agent reads nothing */
-    PROGRESS_MS = 200,
+    PROGRESS_MS = 50,
+    PROGRESS_BYTES = 4096,
     FAREWELL_MS = 1000,
 };
 
@@ -152,6 +153,20 @@ static enum outcome on_message(struct attachment *self, const struct message *me
     }
 }
 
+/* Writing may block, so a large write is a sign of life as much as a terminal that has room again.
+ */
+static enum outcome flush(struct attachment *self, bool was_behind)
+{
+    bool is_news = was_behind || self->display.unwritten.len >= PROGRESS_BYTES;
+    if (display_flush(&self->display) < 0)
+        return end_as(self, ATTACH_SIGNALLED, SIGHUP);
+    if (is_news && io_clock_ms() - self->last_progress >= PROGRESS_MS) {
+        self->last_progress = io_clock_ms();
+        post(self, MSG_VIEW_PROGRESS, NULL, 0);
+    }
+    return GO_ON;
+}
+
 static enum outcome take_messages(struct attachment *self)
 {
     enum outcome outcome = GO_ON;
@@ -163,7 +178,7 @@ static enum outcome take_messages(struct attachment *self)
         return outcome;
     if (found < 0)
         return end_as(self, ATTACH_LOST, 0);
-    return display_flush(&self->display) < 0 ? end_as(self, ATTACH_SIGNALLED, SIGHUP) : GO_ON;
+    return flush(self, false);
 }
 
 static enum outcome on_socket(struct attachment *self)
@@ -172,15 +187,6 @@ static enum outcome on_socket(struct attachment *self)
     if (n == 0 || (n < 0 && errno != EAGAIN && errno != EINTR))
         return end_as(self, ATTACH_LOST, 0);
     return take_messages(self);
-}
-
-static enum outcome on_writable(struct attachment *self)
-{
-    if (io_clock_ms() - self->last_progress >= PROGRESS_MS) {
-        self->last_progress = io_clock_ms();
-        post(self, MSG_VIEW_PROGRESS, NULL, 0);
-    }
-    return display_flush(&self->display) < 0 ? end_as(self, ATTACH_SIGNALLED, SIGHUP) : GO_ON;
 }
 
 static void post_input(struct attachment *self, const struct buf *input)
@@ -259,7 +265,7 @@ static enum outcome step(struct attachment *self)
     }
     if (outcome != GO_ON || !waits[2].revents)
         return outcome;
-    return busy ? on_writable(self) : on_socket(self);
+    return busy ? flush(self, true) : on_socket(self);
 }
 
 int attach_run(int socket, struct wire_reader *reader, const struct attach_options *options,

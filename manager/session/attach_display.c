@@ -1,6 +1,7 @@
 #include "session/attach_display.h"
 
 #include "base/io.h"
+#include "term/query.h"
 #include "term/tty.h"
 
 #include <errno.h>
@@ -14,10 +15,12 @@ enum {
     REPLY_MS = 500
 };
 
-static void follow_cursor(void *data, const struct token *token, const struct buf *out)
+static void follow_output(void *data, const struct token *token, const struct buf *out)
 {
     struct display *display = data;
     (void)out;
+    if (query_is(token))
+        display->replies_until = io_clock_ms() + STALL_MS;
     if (term_output_modes(display->output)->alternate)
         return;
     if (token->kind == TOKEN_TEXT) {
@@ -48,7 +51,7 @@ int display_enter(struct display *display)
     if (fd < 0 || tty_make_raw(STDIN_FILENO, &found) < 0)
         return -1;
     *display = (struct display){.fd = fd_take(&fd), .found = found, .output = term_output_new()};
-    term_output_watch(display->output, follow_cursor, display);
+    term_output_watch(display->output, follow_output, display);
     buf_add_text(&display->unwritten, "\033[22;0t");
     return 0;
 }
@@ -117,8 +120,9 @@ void display_leave(struct display *display)
     /* What lies below the cursor, such as a status line, would mix with the shell's prompt. */
     if (display->drawn)
         buf_add_text(out, display->mid_line ? "\r\n\033[J" : "\r\033[J");
-    /* Mouse reports and the detach key's release may be on their way, and are not for the shell. */
-    bool reporting = modes_report_events(term_output_modes(display->output));
+    /* Replies, mouse reports and a key's release may be on their way, and are not for the shell. */
+    bool reporting = modes_report_events(term_output_modes(display->output)) ||
+                     io_clock_ms() < display->replies_until;
     if (reporting)
         buf_add_text(out, "\033[5n");
     if (flush_all(display) && reporting && tcgetpgrp(STDIN_FILENO) == getpgrp())

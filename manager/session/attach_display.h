@@ -11,10 +11,11 @@ struct display {
     struct termios found;
     struct term_output *output; /* NULL while the terminal is the user's own */
     struct buf unwritten;
-    size_t written; /* how much of that has been written after all */
-    bool unscanned; /* the pen may be set without `output` knowing */
-    bool drawn;     /* on the primary screen */
-    bool mid_line;  /* the cursor may not be at the start of a line there */
+    size_t written;        /* how much of that has been written after all */
+    bool unscanned;        /* the pen may be set without `output` knowing */
+    bool drawn;            /* on the primary screen */
+    bool mid_line;         /* the cursor may not be at the start of a line there */
+    int64_t replies_until; /* before then, the reply to a query may be on its way */
 };
 
 /* Takes the terminal over: raw, with its title saved. Sets errno. */

@@ -52,6 +52,7 @@ static void on_token(void *data, const struct token *token, const struct buf *ba
     copy_for_others(terminal, batch->len - token->len);
     if (terminal->answerer) {
         terminal->awaits_cursor = terminal->awaits_cursor || query_is_cursor(token);
+        viewers_expect_reply(terminal, token);
     } else if (terminal->hooks) {
         feed_screen(terminal);
         input_answer(terminal, token);

@@ -65,21 +65,8 @@ void input_answer(struct terminal *terminal, const struct token *query);
 
 /* viewers.c */
 unsigned viewers_count(const struct terminal *terminal);
-
-/* The viewer whose terminal should answer the next queries, or NULL. */
-struct viewer *viewers_pick_answerer(const struct terminal *terminal);
 void viewers_send(struct terminal *terminal, const struct buf *for_answerer,
                   const struct buf *for_others);
-
-/* Whether there are viewers and all are behind, so that the program should wait. */
-bool viewers_hold_back(const struct terminal *terminal);
-
-/* Whether any viewer that is not stalled has output to come. */
-bool viewers_are_busy(const struct terminal *terminal);
-
-/* While the terminal waits for its viewers, a timer finds those that have stalled. */
-void viewers_watch(struct terminal *terminal, bool waiting);
-void viewers_on_stall(evutil_socket_t fd, short what, void *data);
 
 /* Tells the one who typed last to stop. False if there is nobody to tell. */
 bool viewers_suspend_typist(struct terminal *terminal);
@@ -88,3 +75,19 @@ void viewers_take_input(struct terminal *terminal);
 /* Has the last screen drawn for those that have missed it; then sends all away. */
 void viewers_catch_up(struct terminal *terminal);
 void viewers_dismiss(struct terminal *terminal);
+
+/* viewers_pace.c */
+
+/* The viewer whose terminal should answer the next queries, or NULL. */
+struct viewer *viewers_pick_answerer(const struct terminal *terminal);
+void viewers_expect_reply(struct terminal *terminal, const struct token *query);
+
+/* Whether there are viewers that have not stalled and all are behind: the program should wait. */
+bool viewers_hold_back(const struct terminal *terminal);
+
+/* Whether any viewer that still takes output has some to come. */
+bool viewers_are_busy(const struct terminal *terminal);
+
+/* While output or a query waits for a viewer, a timer finds those that have stalled. */
+void viewers_watch(struct terminal *terminal, bool waiting);
+void viewers_on_stall(evutil_socket_t fd, short what, void *data);

@@ -1,8 +1,8 @@
 /* The clients that view the terminal, and how each is kept up with the program.
  *
- * The program runs at the pace of its fastest viewer. One that falls far behind that, or takes
- * nothing for a while, is dropped: it gets no output until it has drained, and then a drawing. */
-#include "supervisor/terminal_parts.h"
+ * One that falls far behind is dropped: it gets no output until it has drained, and then a drawing.
+ */
+#include "supervisor/viewer.h"
 
 #include "base/io.h"
 #include "base/json.h"
@@ -16,42 +16,7 @@
 enum {
     VIEWERS_MAX = 64,
     MESSAGE_MAX = 64 << 10,
-    BEHIND_BYTES = 64 << 10,
-    DROP_BYTES = 4 << 20,
-    STALL_SECONDS = 1,
 };
-
-struct viewer {
-    TAILQ_ENTRY(viewer) next;
-    struct terminal *terminal;
-    struct link *link; /* NULL once it has left, until its drawings have come */
-    struct winsize size;
-    bool read_only;
-    bool away;            /* its process is stopped */
-    bool dropped;         /* it gets no output until it has drained */
-    bool missed;          /* there was output while it was away */
-    bool stalled;         /* nothing waits for it */
-    bool progressed;      /* since the stall timer was set */
-    size_t queued;        /* at that time */
-    unsigned drawings;    /* that box-screen still owes it; only the last counts */
-    size_t drawing_bytes; /* in its queue, which do not count as falling behind */
-    struct buf held;      /* output that follows the drawing */
-};
-
-static struct viewer *first(const struct terminal *terminal)
-{
-    return TAILQ_FIRST(&terminal->viewers);
-}
-
-static bool is_live(const struct viewer *viewer)
-{
-    return !viewer->away && !viewer->dropped;
-}
-
-static size_t lag(const struct viewer *viewer)
-{
-    return link_queued(viewer->link) + viewer->held.len;
-}
 
 static void send_output(struct viewer *viewer, const char *bytes, size_t len)
 {
@@ -93,7 +58,7 @@ static void on_drawing(void *data, const char *drawing, size_t len)
     send_output(viewer, drawing, len);
     send_output(viewer, held.data, held.len);
     viewer->drawing_bytes = len;
-    viewer->progressed = true;
+    viewer_note_progress(viewer);
     if (link_queued(viewer->link))
         terminal_review(viewer->terminal);
     else
@@ -115,8 +80,7 @@ static void on_drained(void *owner, struct link *link)
     struct viewer *viewer = owner;
     (void)link;
     viewer->drawing_bytes = 0;
-    viewer->progressed = true;
-    viewer->stalled = false;
+    viewer_note_progress(viewer);
     if (viewer->dropped && !viewer->away && !viewer->drawings && viewer->terminal->hooks)
         draw(viewer, FORM_REPLACE, false);
     terminal_review(viewer->terminal);
@@ -143,6 +107,7 @@ static void on_closed(void *owner, struct link *link)
         terminal->typist = NULL;
         terminal_resume(terminal);
     }
+    viewer_settle(viewer);
     viewer->link = NULL;
     if (!viewer->drawings)
         free(viewer);
@@ -178,7 +143,10 @@ static void on_window(struct viewer *viewer, const struct message *message)
 static void on_input(struct viewer *viewer, const struct message *message)
 {
     struct terminal *terminal = viewer->terminal;
-    struct input_summary summary = keys_summarize(message->data, message->len);
+    autobuf struct buf input = {0};
+    replies_filter(&viewer->replies, message->data, message->len, &input);
+    viewer->silent_ms = 0;
+    struct input_summary summary = keys_summarize(buf_text(&input), input.len);
     if (summary.typed) {
         terminal->typist = viewer;
         terminal->activity.attention = false;
@@ -189,8 +157,17 @@ static void on_input(struct viewer *viewer, const struct message *message)
         terminal->awaits_cursor = false;
         screen_align(terminal->screen, summary.cursor_row);
     }
-    input_from_viewer(terminal, message->data, message->len);
+    input_from_viewer(terminal, buf_text(&input), input.len);
     link_pause(viewer->link, input_is_full(terminal));
+}
+
+static void on_away(struct viewer *viewer)
+{
+    /* Unless it was told to stop, output that was on its way is lost to it. */
+    if (!viewer->away)
+        viewer->away = viewer->missed = true;
+    viewer_settle(viewer);
+    viewer->replies = (struct replies){0};
 }
 
 /* A program that stops tidies up, and repaints when it goes on. Only what it cannot know about is
@@ -214,8 +191,8 @@ static void on_message(void *owner, struct link *link, struct message *message)
     struct viewer *viewer = owner;
     struct terminal *terminal = viewer->terminal;
     (void)link;
-    if (message->type == MSG_VIEW_PROGRESS)
-        viewer->progressed = true;
+    if (message->type == MSG_VIEW_PROGRESS || message->type == MSG_VIEW_BACK)
+        viewer_note_progress(viewer);
     if (!terminal->hooks)
         return;
     if (message->type == MSG_VIEW_INPUT && !viewer->read_only)
@@ -224,9 +201,8 @@ static void on_message(void *owner, struct link *link, struct message *message)
         on_window(viewer, message);
     if (message->type == MSG_VIEW_BACK && viewer->away)
         on_back(viewer);
-    /* Unless it was told to stop, output that was on its way is lost to it. */
-    if (message->type == MSG_VIEW_AWAY && !viewer->away)
-        viewer->away = viewer->missed = true;
+    if (message->type == MSG_VIEW_AWAY)
+        on_away(viewer);
     terminal_review(terminal);
 }
 
@@ -265,92 +241,32 @@ void terminal_attach(struct terminal *terminal, struct link *link, const char *r
 unsigned viewers_count(const struct terminal *terminal)
 {
     unsigned count = 0;
-    for (struct viewer *viewer = first(terminal); viewer; viewer = TAILQ_NEXT(viewer, next))
+    for (struct viewer *viewer = viewers_first(terminal); viewer; viewer = viewer_next(viewer))
         count++;
     return count;
-}
-
-struct viewer *viewers_pick_answerer(const struct terminal *terminal)
-{
-    struct viewer *behind = NULL;
-    for (struct viewer *viewer = first(terminal); viewer; viewer = TAILQ_NEXT(viewer, next)) {
-        if (viewer->read_only || !is_live(viewer))
-            continue;
-        if (lag(viewer) < BEHIND_BYTES)
-            return viewer;
-        behind = behind ? behind : viewer;
-    }
-    return behind;
 }
 
 void viewers_send(struct terminal *terminal, const struct buf *for_answerer,
                   const struct buf *for_others)
 {
-    for (struct viewer *viewer = first(terminal); viewer; viewer = TAILQ_NEXT(viewer, next)) {
+    for (struct viewer *viewer = viewers_first(terminal); viewer; viewer = viewer_next(viewer)) {
         const struct buf *bytes = viewer == terminal->answerer ? for_answerer : for_others;
         viewer->missed = viewer->away;
-        if (!is_live(viewer))
+        if (!viewer_is_live(viewer))
             continue;
         if (terminal->batch_is_text && bytes->len && !viewer->drawings)
             link_send(viewer->link, MSG_VIEW_TEXT, bytes->data, bytes->len);
         else
             send_output(viewer, bytes->data, bytes->len);
-        if (lag(viewer) > DROP_BYTES + viewer->drawing_bytes)
+        if (viewer_is_too_far_behind(viewer))
             drop(viewer);
     }
-}
-
-bool viewers_hold_back(const struct terminal *terminal)
-{
-    bool any = false;
-    for (struct viewer *viewer = first(terminal); viewer; viewer = TAILQ_NEXT(viewer, next)) {
-        if (is_live(viewer) && lag(viewer) < BEHIND_BYTES)
-            return false;
-        any = any || is_live(viewer);
-    }
-    return any;
-}
-
-bool viewers_are_busy(const struct terminal *terminal)
-{
-    for (struct viewer *viewer = first(terminal); viewer; viewer = TAILQ_NEXT(viewer, next))
-        if (viewer->drawings || (lag(viewer) && !viewer->stalled))
-            return true;
-    return false;
-}
-
-void viewers_watch(struct terminal *terminal, bool waiting)
-{
-    if (!waiting)
-        event_del(terminal->stall);
-    if (!waiting || evtimer_pending(terminal->stall, NULL))
-        return;
-    for (struct viewer *viewer = first(terminal); viewer; viewer = TAILQ_NEXT(viewer, next)) {
-        viewer->progressed = false;
-        viewer->queued = link_queued(viewer->link);
-    }
-    event_add(terminal->stall, &(struct timeval){.tv_sec = STALL_SECONDS});
-}
-
-void viewers_on_stall(evutil_socket_t fd, short what, void *data)
-{
-    struct terminal *terminal = data;
-    (void)fd, (void)what;
-    for (struct viewer *viewer = first(terminal); viewer; viewer = TAILQ_NEXT(viewer, next)) {
-        size_t queued = link_queued(viewer->link);
-        if (viewer->progressed || viewer->drawings || !queued || queued < viewer->queued)
-            continue;
-        viewer->stalled = true;
-        if (is_live(viewer))
-            drop(viewer);
-    }
-    terminal_review(terminal);
 }
 
 bool viewers_suspend_typist(struct terminal *terminal)
 {
     struct viewer *viewer = terminal->typist;
-    if (!viewer || !is_live(viewer))
+    if (!viewer || !viewer_is_live(viewer))
         return false;
     link_send(viewer->link, MSG_VIEW_SUSPEND, NULL, 0);
     viewer->away = true;
@@ -360,13 +276,13 @@ bool viewers_suspend_typist(struct terminal *terminal)
 
 void viewers_take_input(struct terminal *terminal)
 {
-    for (struct viewer *viewer = first(terminal); viewer; viewer = TAILQ_NEXT(viewer, next))
+    for (struct viewer *viewer = viewers_first(terminal); viewer; viewer = viewer_next(viewer))
         link_pause(viewer->link, false);
 }
 
 void viewers_catch_up(struct terminal *terminal)
 {
-    for (struct viewer *viewer = first(terminal); viewer; viewer = TAILQ_NEXT(viewer, next))
+    for (struct viewer *viewer = viewers_first(terminal); viewer; viewer = viewer_next(viewer))
         if (viewer->dropped && !viewer->away)
             draw(viewer, FORM_REPLACE, false);
 }

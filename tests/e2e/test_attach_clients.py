@@ -7,6 +7,8 @@ import socket
 import struct
 import time
 
+import pytest
+
 from e2e.test_attach_support import (DETACH, Pty, cue, expect_screen, expect_viewers, noted,
                                      python_agent, shell_agent)
 from harness import Terminal, wait_for
@@ -52,6 +54,50 @@ note("answer", hear(b"."))"""))
         other.expect(b"<>")
     first.type(b"\033[?1;2c.")
     assert noted(user, "answer") == b"\033[?1;2c."
+
+
+ASKER = r"""
+say("ready")
+cue("go")
+say("\033[3;7H\033[5n\033[6n\033[c")
+note("answers", hear(b"c"))
+note("later", hear(b"."))"""
+OWN_ANSWERS = b"\033[3;7R\033[?62;22c"
+
+
+@pytest.mark.parametrize("how", ["key", "SIGKILL"])
+def test_queries_that_a_leaving_terminal_has_not_answered_are_answered_for_it(user, how):
+    pty = Pty(user, "box", *python_agent(user, ASKER))
+    pty.expect(b"ready")
+    cue(user, "go")
+    pty.expect(b"\033[c")
+    if how == "key":
+        pty.type(b"\033[0n" + DETACH)
+    else:
+        pty.signal(signal.SIGKILL)
+    assert noted(user, "answers") == b"\033[0n" + OWN_ANSWERS
+
+
+def test_queries_are_answered_for_a_stalled_terminal_and_its_late_replies_dropped(user):
+    pty = Pty(user, "box", *python_agent(user, ASKER))
+    pty.expect(b"ready")
+    pty.signal(signal.SIGSTOP)
+    cue(user, "go")
+    assert noted(user, "answers") == b"\033[0n" + OWN_ANSWERS
+    pty.signal(signal.SIGCONT)
+    pty.expect(b"\033[c")
+    pty.type(b"a\033[0n\033[9;9Rb\033[?1;2c\033[1;2R.")
+    assert noted(user, "later") == b"ab\033[1;2R."
+
+
+def test_a_reply_that_comes_after_the_detach_key_does_not_reach_the_shell(user):
+    argv = python_agent(user, r'say("\033[c")')
+    pty = Pty(user, "sh", "-c", 'box "$@"; read line; echo "shell:$line:"', "sh", *argv)
+    pty.expect(b"\033[c")
+    pty.type(DETACH)
+    pty.expect(b"\033[5n")
+    pty.type(b"\033[?1;2c\033[0nnext\n")
+    pty.expect(b"shell:next:")
 
 
 def test_queries_are_answered_while_only_a_read_only_client_watches(user):
@@ -110,6 +156,15 @@ def test_the_agent_goes_on_when_its_only_client_stalls(user):
     noted(user, "done")
     stalled.signal(signal.SIGCONT)
     stalled.expect(b"500000\r\nend")
+
+
+def test_a_client_that_stalls_for_less_than_a_mebibyte_loses_nothing(user):
+    stalled = Pty(user, "box", *shell_agent(FLOOD.format(120000)))
+    stalled.expect(b"ready")
+    cue(user, "go")
+    noted(user, "done")
+    stalled.expect(b"\nend")
+    assert numbered(120000) in stalled.output
 
 
 def test_a_sole_client_that_is_merely_slow_loses_nothing(user):

@@ -3,6 +3,7 @@
 #include "term/keys.h"
 #include "term/output.h"
 #include "term/query.h"
+#include "term/replies.h"
 
 #include <string.h>
 
@@ -283,6 +284,45 @@ TEST(reports_from_the_terminal_are_not_typing)
     assert_int_equal(keys_summarize("\033[7;1R", 6).cursor_row, 7);
 }
 
+static void expect_reply(struct replies *replies, const char *query)
+{
+    struct token token;
+    assert_true(scan_plain_csi(query, query + strlen(query), &token));
+    replies_expect(replies, &token);
+}
+
+static void assert_input(struct replies *replies, const char *input, const char *expected)
+{
+    autobuf struct buf out = {0};
+    replies_filter(replies, input, strlen(input), &out);
+    assert_string_equal(buf_text(&out), expected);
+}
+
+TEST(only_unanswered_queries_are_settled_and_each_late_reply_is_dropped_once)
+{
+    struct replies replies = {0};
+    struct token query;
+    expect_reply(&replies, "\033[?u");
+    expect_reply(&replies, "\033[6n");
+    expect_reply(&replies, "\033[0c");
+    assert_input(&replies, "a\033[3;4R", "a\033[3;4R");
+    assert_true(replies_settle(&replies, &query));
+    assert_int_equal(token_id(&query), 'c');
+    assert_false(replies_settle(&replies, &query));
+    assert_input(&replies, "\033[?0ua\033[?1;2cb\033[?1;2c\033", "\033[?0uab\033[?1;2c\033");
+}
+
+TEST(a_reply_that_never_came_does_not_cost_the_next_query_its_own)
+{
+    struct replies replies = {0};
+    struct token query;
+    expect_reply(&replies, "\033[5n");
+    assert_true(replies_settle(&replies, &query));
+    expect_reply(&replies, "\033[5n");
+    assert_input(&replies, "\033[0n", "\033[0n");
+    assert_false(replies_settle(&replies, &query));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -298,6 +338,8 @@ int main(void)
         cmocka_unit_test(other_input_passes_the_key_filter),
         cmocka_unit_test(a_lone_escape_and_an_endless_paste_expire),
         cmocka_unit_test(reports_from_the_terminal_are_not_typing),
+        cmocka_unit_test(only_unanswered_queries_are_settled_and_each_late_reply_is_dropped_once),
+        cmocka_unit_test(a_reply_that_never_came_does_not_cost_the_next_query_its_own),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
