@@ -7,6 +7,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+static const char not_registered[] = "Open it first: this .box is not registered";
+
 static void notify(struct menu *menu, char *text)
 {
     free(menu->notice);
@@ -38,7 +40,8 @@ static const struct box_summary *usable_box(struct menu *menu)
 {
     struct row row = usable_row(menu);
     if (row.offer)
-        notify(menu, xstrdup("No box here yet: Enter makes one"));
+        notify(menu,
+               xstrdup(row.offer->foreign ? not_registered : "No box here yet: Enter makes one"));
     return row.box;
 }
 
@@ -48,8 +51,10 @@ static struct row settable_row(struct menu *menu)
     struct row row = usable_row(menu);
     if (row.box && box_is_running(row.box))
         notify(menu, xstrdup("Stop it first (^K): settings apply at the next start"));
+    else if (row.box && row.box->problem)
+        notify(menu, xstrdup("Its record is damaged, so no setting can be saved"));
     else if (row.offer && row.offer->foreign)
-        notify(menu, xstrdup("Open it first: this .box is not registered"));
+        notify(menu, xstrdup(not_registered));
     else
         return row;
     return (struct row){0};
@@ -121,7 +126,9 @@ static void act_create(struct menu *menu)
     struct row row = usable_row(menu);
     if (row.box)
         notify(menu, xstrdup("This box exists: type a folder's path for a new one"));
-    if (row.offer) {
+    else if (row.offer && row.offer->foreign)
+        notify(menu, xstrdup(not_registered));
+    else if (row.offer) {
         create(menu, row.offer, &menu->start_options);
         show_created(menu, row.offer);
     }

@@ -86,8 +86,13 @@ static void set_active(bool active)
 void console_leave(void)
 {
     set_active(false);
-    if (!isendwin())
-        endwin();
+    if (isendwin())
+        return;
+    /* Where there is no alternate screen the picture would stay, and tmux spills it into the
+     * primary one after a resize. */
+    erase();
+    refresh();
+    endwin();
 }
 
 void console_want_keys(bool wanted)

@@ -170,12 +170,15 @@ static void draw_hints(const struct menu *menu, int y, int width)
     const char *const offered[] = {"Enter", "create", home,    "home", "^X",
                                    "x11",   "^A",     "agent", NULL};
     const char *const foreign[] = {"Enter", "open", NULL};
+    const char *const broken[] = {"^D", "delete", NULL};
     const char *const filtered[] = {"^U", "clear the filter", NULL};
     autoglyphs struct glyphs left = {0}, right = {0};
     draw_add_hints(&right, width < 60 ? 6 : width,
                    (const char *const[]){"?", "help", "Esc", "leave", NULL});
     int room = width - right.width - 6;
-    if (row.box)
+    if (row.box && !box_is_running(row.box) && (row.box->problem || row.box->vanished))
+        draw_add_hints(&left, room, broken);
+    else if (row.box)
         draw_add_hints(&left, room, box_is_running(row.box) ? running : stopped);
     else if (row.offer && !row.offer->refusal)
         draw_add_hints(&left, room, row.offer->foreign ? foreign : offered);

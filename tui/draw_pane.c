@@ -38,7 +38,8 @@ static void describe_box(const struct menu *menu, const struct box_summary *box,
 {
     if (box->problem) {
         autofree char *problem = text_escape(box->problem);
-        buf_add_text(text, problem);
+        buf_printf(text, "%s\nRun box in the project's folder to repair it; ^D deletes the box.",
+                   problem);
     } else if (box->vanished && !box_is_running(box)) {
         buf_add_text(text, "The project or its .box is gone. If it has moved, run box in its new "
                            "place; otherwise ^D deletes what is left.");

@@ -7,6 +7,7 @@ import signal
 import pytest
 
 from harness import Terminal, wait_for
+from harness.boxes import record_file
 
 
 def make(user, name, *options, script=None):
@@ -136,6 +137,68 @@ def test_says_why_the_home_is_refused_and_creates_at_a_typed_path(user):
     terminal.keys("C-r")
     terminal.expect(row("project", "stopped"))
     assert (user.project / ".box").exists() and not (user.home / ".box").exists()
+
+
+def test_control_r_creates_without_starting_and_saves_the_start_options(user):
+    terminal = menu(user, "box --agent shell --env GIVEN=kept")
+    terminal.keys("C-r")
+    terminal.expect(row("project", "stopped", "shell", selected=True))
+    terminal.keys("C-r")
+    terminal.expect("This box exists")
+    assert user.box("exec", "printenv", "GIVEN").stdout == "kept\n"
+
+
+def test_an_unregistered_box_folder_is_adopted_only_after_a_question(user):
+    user.host("cp", "-a", make(user, "original"), user.home / "copy")
+    terminal = menu(user, "box menu", cwd=user.home / "copy")
+    terminal.keys("Home")
+    terminal.expect(row("adopt here", "~/copy", selected=True))
+    for key in "C-r", "C-d", "C-t", "C-x":
+        terminal.keys(key)
+        terminal.expect("Open it first: this .box is not registered")
+        terminal.keys("Home")
+        terminal.expect("? help")
+    terminal.keys("Enter")
+    terminal.expect("[y/N]")
+    assert len(user.boxes()) == 1
+    terminal.run("y")
+    in_box(terminal)
+    terminal.keys("C-\\")
+    assert "adopt here" not in terminal.expect(row("copy", "~/copy", selected=True))
+
+
+def test_a_damaged_record_says_what_helps_and_can_be_deleted(user):
+    make(user, "project")
+    record_file(user, make(user, "other")).write_text("{")
+    terminal = menu(user)
+    terminal.type("damaged")
+    screen = terminal.expect("to repair it")
+    assert "not valid JSON" in screen and re.search(r"^  \^D delete +\? help", screen, re.M)
+    terminal.keys("C-x")
+    terminal.expect("no setting can be saved")
+    terminal.keys("C-d", "y", "C-u")
+    assert row("project", "stopped").search(terminal.expect(re.compile(r"1 box$", re.M)))
+
+
+def test_tab_gives_the_preview_the_window_and_takes_it_back(user):
+    make(user, "project", script="seq 101 200; read x")
+    for name in "abcdef":
+        make(user, name)
+    terminal = menu(user, rows=20)
+    assert "│ 187" not in terminal.expect("│ 200")
+    terminal.keys("Tab")
+    assert "stopped" not in terminal.expect("│ 187")
+    terminal.keys("Tab")
+    assert "│ 187" not in terminal.expect(row("f", "stopped"))
+
+
+@pytest.mark.parametrize("term", ["tmux-256color", "vt100"])
+def test_nothing_of_the_menu_stays_on_the_screen(user, term):
+    terminal = menu(user, f"TERM={term} box menu", columns=40, rows=10)
+    terminal.resize(80, 20)
+    terminal.expect("Esc leave")
+    terminal.keys("C-c")
+    assert not re.search("project|│", terminal.expect_prompt())
 
 
 def test_toggles_and_agent_are_saved_but_not_while_running(user):
