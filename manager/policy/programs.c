@@ -1,6 +1,6 @@
 /* Showing a program that is installed outside the system's folders: its package, the prefix that
  * holds its libraries, and the same for the interpreter that its first line names. */
-#include "policy/builder.h"
+#include "policy/toolchains.h"
 
 #include "base/files.h"
 #include "base/path.h"
@@ -15,8 +15,7 @@ enum {
     INTERPRETERS_MAX = 4
 };
 
-/* A folder that holds much more than one program's files. */
-static bool is_shared(const struct builder *builder, const char *folder)
+bool programs_folder_is_shared(const struct builder *builder, const char *folder)
 {
     static const char *const common[] = {"/tmp", "/var", "/var/tmp", "/mnt", "/srv", "/home"};
     autofree char *local = path_join(builder->places->home, ".local/share");
@@ -24,6 +23,11 @@ static bool is_shared(const struct builder *builder, const char *folder)
         if (text_is(folder, common[i]))
             return true;
     return path_within(local, folder);
+}
+
+bool programs_in_system(const struct builder *builder, const char *path)
+{
+    return path_within_any(path, &builder->public) && !path_within(path, builder->places->home);
 }
 
 static bool has_entry(const char *folder, const char *name)
@@ -41,7 +45,7 @@ static char *find_package(const struct builder *builder, const char *file)
         return xstrndup(file, (size_t)(modules - file) + strlen("/node_modules"));
     char *package = NULL;
     autofree char *folder = path_parent(file);
-    for (int level = 0; level < 5 && !is_shared(builder, folder); level++) {
+    for (int level = 0; level < 5 && !programs_folder_is_shared(builder, folder); level++) {
         if (has_entry(folder, "package.json") && (!package || has_entry(folder, "node_modules"))) {
             free(package);
             package = xstrdup(folder);
@@ -58,7 +62,7 @@ static void show_prefix(struct builder *builder, const char *prefix, const char 
     /* Not etc/, where a registry's token may be. */
     static const char *const parts[] = {"lib",     "lib64", "bin", "libexec",
                                         "include", "share", "ssl"};
-    size_t count = is_shared(builder, prefix) ? 2 : COUNT(parts);
+    size_t count = programs_folder_is_shared(builder, prefix) ? 2 : COUNT(parts);
     for (size_t i = 0; i < count; i++) {
         autofree char *part = path_join(prefix, parts[i]);
         grants_imply(builder, part, why);
@@ -66,7 +70,7 @@ static void show_prefix(struct builder *builder, const char *prefix, const char 
 }
 
 /* The interpreter that a script's first line names, or NULL. */
-static char *find_interpreter(const struct builder *builder, const char *file)
+static char *find_interpreter(const char *file)
 {
     char line[256] = "";
     autoclose int fd = file_open(AT_FDCWD, file, O_RDONLY, 0);
@@ -74,9 +78,8 @@ static char *find_interpreter(const struct builder *builder, const char *file)
         return NULL;
     line[strcspn(line, "\r\n")] = '\0';
     char *rest, *word = strtok_r(line + 2, " \t", &rest);
-    /* What a box can write may pick from the user's PATH, but not name a path to be shown. */
     if (word && !text_is(path_name(word), "env"))
-        return word[0] == '/' && !path_within_any(file, &builder->projects) ? xstrdup(word) : NULL;
+        return word[0] == '/' ? xstrdup(word) : NULL;
     while (word && (word = strtok_r(NULL, " \t", &rest)))
         if (word[0] != '-' && !strpbrk(word, "=/"))
             return agent_search_path(word);
@@ -90,11 +93,10 @@ static bool show(struct builder *builder, const char *path, const char *why, int
     if (!real || !grants_imply(builder, path, why))
         return false;
     strv_add_owned(&builder->path, path_parent(path));
-    bool shown =
-        (path_within_any(real, &builder->public) && !path_within(real, builder->places->home)) ||
-        (builder->project && path_within(real, builder->project));
+    bool shown = programs_in_system(builder, real) ||
+                 (builder->project && path_within(real, builder->project));
     autofree char *folder = path_parent(real), *prefix = path_parent(folder);
-    autofree char *interpreter = find_interpreter(builder, real);
+    autofree char *interpreter = find_interpreter(real);
     bool in_bin = text_is(path_name(folder), "bin");
     autofree char *package = shown || (in_bin && !interpreter && !strstr(real, "/node_modules/"))
                                  ? NULL
@@ -103,7 +105,8 @@ static bool show(struct builder *builder, const char *path, const char *why, int
         grants_imply(builder, package, why);
     else if (!shown && in_bin)
         show_prefix(builder, prefix, why);
-    if (interpreter && depth < INTERPRETERS_MAX)
+    /* What a box can write names nothing to be shown: it gets the toolchains, as all else does. */
+    if (interpreter && !path_within_any(real, &builder->projects) && depth < INTERPRETERS_MAX)
         show(builder, interpreter, why, depth + 1);
     return true;
 }

@@ -1,5 +1,5 @@
 /* The user's own tools in a box, and the PATH that finds them. */
-#include "policy/builder.h"
+#include "policy/toolchains.h"
 
 #include "base/path.h"
 #include "base/text.h"
@@ -7,16 +7,34 @@
 #include <stdlib.h>
 #include <string.h>
 
+enum {
+    PATH_FOLDERS_MAX = 256
+};
+
+/* A relative folder would mean another place inside. */
+static void list_user_path(struct strv *folders)
+{
+    autostrv struct strv all = {0};
+    const char *given = getenv("PATH");
+    strv_split(&all, given ? given : "", ':');
+    strv_each (folder, &all)
+        if (folder[0] == '/' && folders->count < PATH_FOLDERS_MAX)
+            strv_add_unique(folders, folder);
+}
+
 char *tools_add(struct builder *builder)
 {
+    autostrv struct strv folders = {0};
+    list_user_path(&folders);
+    toolchains_add(builder, &folders);
     return programs_show(builder, builder->places->shell, "your shell");
 }
 
 static bool has_mounts_in(const struct plan *plan, const char *folder)
 {
     for (size_t i = 0; i < plan->count; i++) {
-        autofree char *parent = path_parent(plan->mounts[i].target);
-        if (text_is(parent, folder))
+        const char *rest = path_below(plan->mounts[i].target, folder);
+        if (rest && *rest && !strchr(rest, '/'))
             return true;
     }
     return false;
@@ -26,12 +44,10 @@ static bool has_mounts_in(const struct plan *plan, const char *folder)
 void tools_set_path(struct builder *builder)
 {
     autostrv struct strv wanted = {0}, path = {0};
-    const char *given = getenv("PATH");
-    strv_split(&wanted, given ? given : "", ':');
+    list_user_path(&wanted);
     strv_extend(&wanted, &builder->path);
     strv_each (folder, &wanted) {
-        if (path_within_any(folder, &builder->public) &&
-            !path_within(folder, builder->places->home)) {
+        if (programs_in_system(builder, folder)) {
             strv_add_unique(&path, folder);
             continue;
         }
@@ -43,10 +59,12 @@ void tools_set_path(struct builder *builder)
     }
     autostrv struct strv usual = {0};
     json_strings(builder->system, "path", &usual);
+    /* For what is installed inside the box. */
+    const char *own = strv_get(&builder->plan->env, "PATH");
+    strv_split(&usual, own ? own : "", ':');
+    strv_add(&usual, INSIDE_HOME "/.local/bin");
     strv_each (folder, &usual)
         strv_add_unique(&path, folder);
-    /* For what is installed inside the box. */
-    strv_add(&path, INSIDE_HOME "/.local/bin");
     autofree char *joined = strv_join(&path, ":");
     strv_set(&builder->plan->env, "PATH", joined);
 }
