@@ -35,7 +35,8 @@ static void find_matches(const char *folder, const char *pattern, struct strv *f
     struct stat info;
     if (lstat(path, &info) < 0)
         return;
-    autofree char *parent = path_parent(path), *real = path_resolve(parent, NULL);
+    autofree char *parent = star ? xstrdup(path) : path_parent(path);
+    autofree char *real = path_resolve(parent, NULL);
     if (real && !star) {
         autofree char *match = path_join(real, path_name(path));
         strv_add_unique(found, match);
@@ -206,7 +207,7 @@ static void pass_variable(const struct installation *it, const char *name)
 static void set_variables(const struct installation *it)
 {
     const cJSON *roots = json_get(it->toolchain, "root_env"), *item;
-    const cJSON *fixed = json_get(it->toolchain, "env"), *path = json_get(it->toolchain, "path");
+    const cJSON *fixed = json_get(it->toolchain, "env");
     const cJSON *passed = json_get(it->toolchain, "pass_env");
     autofree char *inside = grants_place(it->builder, it->root);
     cJSON_ArrayForEach (item, roots)
@@ -215,12 +216,6 @@ static void set_variables(const struct installation *it)
         set_once(it->builder, item->string, item->valuestring);
     cJSON_ArrayForEach (item, passed)
         pass_variable(it, item->valuestring);
-    /* tools_set_path puts the user's folders before these. */
-    cJSON_ArrayForEach (item, path) {
-        const char *before = strv_get(&it->builder->plan->env, "PATH");
-        autofree char *longer = xformat("%s:%s", before ? before : "", item->valuestring);
-        strv_set(&it->builder->plan->env, "PATH", longer);
-    }
 }
 
 void toolchain_show(struct builder *builder, const cJSON *toolchain, const char *root,

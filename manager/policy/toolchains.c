@@ -214,7 +214,7 @@ void toolchains_add(struct builder *builder, const struct strv *path)
 {
     CLEANUP(finder_free)
     struct finder finder = {.builder = builder, .data = builtin_load("toolchains")};
-    autostrv struct strv usual = {0}, venvs = {0};
+    autostrv struct strv usual = {0}, venvs = {0}, own = {0};
     list_roots(&finder);
     json_strings(builder->system, "path", &usual);
     strv_each (folder, path)
@@ -227,4 +227,8 @@ void toolchains_add(struct builder *builder, const struct strv *path)
         autofree char *venv = path_join(builder->project, name);
         take_venv_hints(&finder, venv);
     }
+    /* tools_set_path puts the user's folders before these. */
+    json_strings(finder.data, "own_path", &own);
+    autofree char *joined = strv_join(&own, ":");
+    strv_set(&builder->plan->env, "PATH", joined);
 }

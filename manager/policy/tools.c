@@ -62,7 +62,6 @@ void tools_set_path(struct builder *builder)
     /* For what is installed inside the box. */
     const char *own = strv_get(&builder->plan->env, "PATH");
     strv_split(&usual, own ? own : "", ':');
-    strv_add(&usual, INSIDE_HOME "/.local/bin");
     strv_each (folder, &usual)
         strv_add_unique(&path, folder);
     autofree char *joined = strv_join(&path, ":");

@@ -63,6 +63,8 @@ def test_npm_installs_a_local_package_with_the_node_of_nvm(user):
 def test_cargo_builds_tests_and_installs_through_rustup_with_a_private_home(user):
     for program in "cargo", "rustc":
         install(user, program, ".rustup/toolchains/stable/bin")
+    sysroot = Path(user.host("rustc", "--print", "sysroot").stdout.strip())
+    (user.home / ".rustup/toolchains/stable/lib").symlink_to(sysroot / "lib")
     user.write(".rustup/settings.toml", 'default_toolchain = "stable"\n')
     proxy = user.write(".cargo/bin/rustup", """#!/bin/sh -e
         root=${RUSTUP_HOME:-$HOME/.rustup}
