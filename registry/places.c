@@ -31,15 +31,17 @@ static char *xdg_folder(const char *variable, const char *home, const char *fall
     return base ? resolved(base, "box") : resolved(home, fallback);
 }
 
-static char *runtime_folder(void)
+static void find_runtime(struct places *places)
 {
     /* After su or sudo the variable may still name another user's folder. */
     const char *base = absolute_variable("XDG_RUNTIME_DIR");
     struct stat info;
-    if (base && stat(base, &info) == 0 && S_ISDIR(info.st_mode) && info.st_uid == getuid())
-        return resolved(base, "box");
+    bool own = base && stat(base, &info) == 0 && S_ISDIR(info.st_mode) && info.st_uid == getuid();
     autofree char *tmp = resolved("/tmp", "");
-    return xformat("%s/box-%u", tmp, getuid());
+    places->runtimes[0] = xformat("%s/box-%u", tmp, getuid());
+    places->runtimes[1] = xformat("/run/user/%u/box", getuid());
+    places->runtimes[2] = own ? resolved(base, "box") : xstrdup(places->runtimes[0]);
+    places->runtime = xstrdup(places->runtimes[2]);
 }
 
 int places_find(struct places *places, struct error *err)
@@ -62,9 +64,9 @@ int places_find(struct places *places, struct error *err)
         .data = data && *data ? resolved(data, "")
                               : xdg_folder("XDG_DATA_HOME", home, ".local/share/box"),
         .config = xdg_folder("XDG_CONFIG_HOME", home, ".config/box"),
-        .runtime = runtime_folder(),
         .cwd = getcwd(NULL, 0),
     };
+    find_runtime(places);
     return 0;
 }
 
@@ -77,6 +79,8 @@ void places_free(struct places *places)
     free(places->data);
     free(places->config);
     free(places->runtime);
+    for (size_t i = 0; i < COUNT(places->runtimes); i++)
+        free(places->runtimes[i]);
     free(places->cwd);
     *places = (struct places){0};
 }
@@ -113,7 +117,8 @@ const char *places_refusal(const struct places *places, const char *path)
         return "is your home folder";
     if (path_within(places->home, path) || path_within(places->account_home, path))
         return "holds your home folder";
-    const char *own[] = {places->data, places->config, places->runtime};
+    const char *own[] = {places->data, places->config, places->runtimes[0], places->runtimes[1],
+                         places->runtimes[2]};
     for (size_t i = 0; i < COUNT(own); i++)
         if (path_within(own[i], path) || path_within(path, own[i]))
             return "overlaps box's own state or settings";

@@ -8,10 +8,11 @@ struct places {
     char *home;
     char *account_home; /* from the user database: the same, unless HOME was changed */
     char *user, *shell;
-    char *data;    /* $BOX_HOME */
-    char *config;  /* the folder of config.json */
-    char *runtime; /* sockets */
-    char *cwd;     /* NULL if it has been deleted */
+    char *data;        /* $BOX_HOME */
+    char *config;      /* the folder of config.json */
+    char *runtime;     /* sockets */
+    char *runtimes[3]; /* that, and where the user's other sessions may have theirs */
+    char *cwd;         /* NULL if it has been deleted */
 };
 
 #define autoplaces CLEANUP(places_free)

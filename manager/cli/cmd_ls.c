@@ -11,7 +11,7 @@
 
 /* Sizes are measured anew for this long, and the rest are as of each box's last stop. */
 enum {
-    MEASURE_MS = 15,
+    MEASURE_MS = 2,
     MEASURE_FEW_MS = 250,
     FEW_BOXES = 50
 };

@@ -143,8 +143,9 @@ static int add_named(struct builder *builder, const char *given, const char *tar
     autofree char *real = grants_resolve(builder, path, !target, err);
     if (!real)
         return err->code == ENOENT ? fail_hint(err, "create it, or correct the path") : -1;
-    if (path_within(real, places->runtime))
-        return fail(err, "%s holds box's own sockets, which no box may see", real);
+    for (size_t i = 0; i < COUNT(places->runtimes); i++)
+        if (path_within(real, places->runtimes[i]))
+            return fail(err, "%s holds box's own sockets, which no box may see", real);
     if (path_within(real, "/proc"))
         return fail(err, "the host's /proc would show its processes; copy the file instead");
     autofree char *place =

@@ -140,7 +140,8 @@ void secrets_find(const struct places *places, const struct strv *public, bool t
         search_home(&search, data, places->account_home);
     strv_add(&secrets->paths, places->data);
     strv_add(&secrets->paths, places->config);
-    strv_add(&secrets->paths, places->runtime);
+    for (size_t i = 0; i < COUNT(places->runtimes); i++)
+        strv_add(&secrets->paths, places->runtimes[i]);
     autofree char *logins = path_join(places->data, "logins");
     follow(&search, logins, INNER_DEPTH);
 

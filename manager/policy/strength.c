@@ -63,8 +63,9 @@ void strength_allow_all(struct builder *builder)
         grants_add(builder, (struct grant){GRANT_PROJECT, path, place, why, .writable = true});
     }
     strv_add(&builder->plan->sockets, "/");
-    covers_add(builder, (struct cover){COVER_HIDE, builder->places->runtime, "box's own sockets",
-                                       .absolute = true});
+    for (size_t i = 0; i < COUNT(builder->places->runtimes); i++)
+        covers_add(builder, (struct cover){COVER_HIDE, builder->places->runtimes[i],
+                                           "box's own sockets", .absolute = true});
     strv_add_owned(
         &builder->plan->notices,
         xformat("%s: this box can read and change all that you can, secrets included", why));

@@ -81,6 +81,16 @@ static void stop_too(struct foreground *job)
     send_signal(job, SIGCONT);
 }
 
+/* A shell leaves its loop or script on Ctrl-C only if the command has died of it. */
+static void interrupt_too(pid_t who)
+{
+    sigset_t interrupt;
+    sigemptyset(&interrupt);
+    sigaddset(&interrupt, SIGINT);
+    sigprocmask(SIG_UNBLOCK, &interrupt, NULL);
+    kill(who, SIGINT);
+}
+
 static void on_signal(struct foreground *job, int number)
 {
     job->asked_to_stop |= number == SIGTSTP;
@@ -162,6 +172,9 @@ int foreground_run(struct client *client, struct job_spec *spec, enum input_mode
     signalfd(signals, &job.ending_set, 0);
     bool cut_short = job.told_to_end || job.ending.limit != LIMIT_NONE;
     streams_finish(&job.streams, signals, cut_short ? STALLED_READER_MS : -1);
+    if (job.ending.signal == SIGINT && !capture && job.tty.output >= 0 &&
+        (job.tty.saw_interrupt || job.told_to_end))
+        interrupt_too(job.tty.saw_interrupt ? 0 : getpid());
     /* The signals stay blocked: one that comes now was meant for the job, which has its status. */
     *result =
         (struct foreground_result){job.ending, job.streams.captured[1], job.streams.captured[2],

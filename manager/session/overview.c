@@ -22,11 +22,14 @@ static void replace(char **text, const char *fresh)
     *text = xstrdup(fresh);
 }
 
-static void summarize(const struct record *record, struct box_summary *box)
+/* `general` is what the user's configuration says for every box. */
+static void summarize(const struct record *record, const struct policy *general,
+                      struct box_summary *box)
 {
     const cJSON *settings = json_get(record->json, "settings");
     autopolicy struct policy saved = {0};
     struct error unused;
+    policy_extend(&saved, general);
     policy_add_json(&saved, settings, "saved settings", &unused);
     *box = (struct box_summary){
         .name = xstrdup(record_name(record)),
@@ -112,6 +115,9 @@ int overview_load(const struct places *places, struct overview *overview, struct
     autorecords struct records records = {0};
     if (registry_list(places, &records, err) < 0)
         return -1;
+    /* A configuration that does not parse stops starts, but not the list. */
+    autolayers struct layers general = {0};
+    layers_load(&(struct layers_input){places, NULL, NULL, &(struct policy){0}}, &general, err);
     struct box_summary *boxes = xresize(NULL, records.count, sizeof(*boxes));
     for (size_t next = 0; next < records.count;) {
         struct {
@@ -121,7 +127,7 @@ int overview_load(const struct places *places, struct overview *overview, struct
         size_t count = 0;
         for (; next < records.count && count < ASKED_AT_ONCE; next++) {
             struct box_summary *box = asked[count].box = &boxes[next];
-            summarize(&records.items[next], box);
+            summarize(&records.items[next], &general.policy, box);
             asked[count].socket = ask(places, box->id, MSG_STATUS, "{}", &box->supervisor);
             if (asked[count].socket >= 0)
                 count++;

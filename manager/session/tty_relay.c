@@ -179,9 +179,11 @@ static void read_input(struct tty_relay *relay)
     if (!relay->is_raw && !line_is_ours(relay))
         return;
     ssize_t n = read(relay->input, buf_reserve(&relay->typed, BLOCK), BLOCK);
-    if (n > 0)
+    if (n > 0) {
         buf_commit(&relay->typed, (size_t)n);
-    else if (n == 0 && !relay->is_raw && isatty(relay->input))
+        relay->saw_interrupt |=
+            memchr(relay->typed.data, relay->found.c_cc[VINTR], relay->typed.len) != NULL;
+    } else if (n == 0 && !relay->is_raw && isatty(relay->input))
         relay->owes_eof = true;
     else if (n == 0 || (errno != EAGAIN && errno != EINTR))
         relay->input = -1;

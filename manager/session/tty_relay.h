@@ -15,6 +15,7 @@ struct tty_relay {
     bool reads_stdin; /* whether the terminal is the job's standard input */
     bool wants_raw, is_raw, master_hung_up;
     bool owes_eof;
+    bool saw_interrupt; /* Ctrl-C was typed while raw, so only the job has had it */
     struct termios found;
     struct term_output *filter;
     struct buf typed;

@@ -61,6 +61,12 @@ def test_profiles_build_on_each_other_and_may_loop(user):
     assert "read-only, workspace, a, b" in user.sh("true", "--profile", "c", status=125).stderr
 
 
+def test_the_list_shows_the_modes_that_a_start_would_have(user):
+    user.box("create", "--x11", ".")
+    user.write(CONFIG, '{"home": true}')
+    assert user.boxes()[0]["modes"] == ["home", "x11"]
+
+
 def test_config_shows_sets_and_unsets(user):
     user.box("create", ".")
     (user.project / "sub").mkdir()

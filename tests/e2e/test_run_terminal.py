@@ -49,6 +49,16 @@ def test_ctrl_c_ends_the_command(terminal, after):
     wait_for(lambda: "sleep" not in terminal.user.processes().values())
 
 
+@pytest.mark.parametrize("after", ["", "</dev/null"])
+def test_ctrl_c_also_ends_the_callers_loop(terminal, after):
+    script = terminal.user.write("loop", f"for i in 1 2; do box run sh -c 'echo lap'$i'; "
+                                 f"exec sleep 999' {after}; done")
+    terminal.run(f"bash {script}")
+    terminal.expect("lap1")
+    terminal.keys("C-c")
+    assert "lap2" not in terminal.expect_prompt()
+
+
 @pytest.mark.parametrize("after", ["", "| cat"])
 def test_ctrl_z_returns_to_the_shell_and_fg_resumes(terminal, after):
     begin(terminal, 'echo ready; read line; echo "got $line"', after)

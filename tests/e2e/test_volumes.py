@@ -109,3 +109,12 @@ def test_a_bad_volume_is_refused_with_the_reason(user, volumes, says):
 def test_a_lasting_box_has_its_volumes(user):
     user.box("-d", "--agent", "shell", "-v", "../data:/data", "-v", "../data:~/data", ".")
     assert user.box("exec", "cat", "/data/file", "/box/data/file").stdout == "content" * 2
+
+
+def test_no_volume_shows_the_sockets_of_another_session(user):
+    user.box("-d", ".", env={"XDG_RUNTIME_DIR": None})
+    sockets = f"/tmp/box-{os.getuid()}"
+    assert os.listdir(sockets)
+    assert "box-" not in user.sh("ls /mnt/tmp", "-v", "/tmp:/mnt/tmp:rw").stdout
+    assert "own sockets" in user.sh("true", "-v", f"{sockets}:/mnt/s", status=125).stderr
+    user.box("stop")
