@@ -18,11 +18,12 @@ static bool read_process(int proc, const char *name, struct process *process)
         PARENT = 4,
         GROUP = 5,
         USER_TIME = 14,
+        REAPED_USER_TIME = 16,
         THREADS = 20,
-        RESIDENT = 24
+        STARTED = 22
     }; /* fields of proc_pid_stat(5) */
     char text[1024] = "";
-    uint64_t pid, fields[RESIDENT + 1] = {0};
+    uint64_t pid, fields[STARTED + 1] = {0};
     if (!text_number(name, INT32_MAX, &pid))
         return false;
     autofree char *file = xformat("%s/stat", name);
@@ -32,18 +33,18 @@ static bool read_process(int proc, const char *name, struct process *process)
         return false;
     char state = at[2];
     at += 3;
-    for (int field = PARENT; field <= RESIDENT; field++)
+    for (int field = PARENT; field <= STARTED; field++)
         fields[field] = strtoull(at, &at, 10);
-    uint64_t ticks = 0;
-    for (int field = USER_TIME; field < USER_TIME + 4; field++)
-        ticks += fields[field];
+    uint64_t per_second = (uint64_t)sysconf(_SC_CLK_TCK);
     *process = (struct process){
         .pid = (pid_t)pid,
         .parent = (pid_t)fields[PARENT],
         .group = (pid_t)fields[GROUP],
         .state = state,
-        .cpu_ms = ticks * 1000 / (uint64_t)sysconf(_SC_CLK_TCK),
-        .resident_kb = fields[RESIDENT] * (uint64_t)(sysconf(_SC_PAGESIZE) / 1024),
+        .started = fields[STARTED],
+        .cpu_ms = (fields[USER_TIME] + fields[USER_TIME + 1]) * 1000 / per_second,
+        .reaped_cpu_ms =
+            (fields[REAPED_USER_TIME] + fields[REAPED_USER_TIME + 1]) * 1000 / per_second,
         .threads = fields[THREADS],
     };
     return true;
@@ -71,7 +72,7 @@ static void take_children(struct process *all, size_t count, pid_t parent, struc
     }
 }
 
-void processes_below(pid_t ancestor, struct processes *found)
+int processes_below(pid_t ancestor, struct processes *found)
 {
     autoclose int proc = dir_open(AT_FDCWD, "/proc");
     autostrv struct strv names = {0};
@@ -86,6 +87,7 @@ void processes_below(pid_t ancestor, struct processes *found)
     take_children(all, count, ancestor, found);
     for (size_t i = 0; i < found->count; i++)
         take_children(all, count, found->items[i].pid, found);
+    return count ? 0 : -1;
 }
 
 void processes_free(struct processes *found)

@@ -9,8 +9,8 @@
 struct process {
     pid_t pid, parent, group;
     char state;
-    uint64_t cpu_ms; /* its own, and that of the children it has reaped */
-    uint64_t resident_kb;
+    uint64_t started; /* in ticks; with the id, it tells one process from all others */
+    uint64_t cpu_ms, reaped_cpu_ms; /* its own, and that of the children it has waited for */
     uint64_t threads;
 };
 
@@ -21,6 +21,7 @@ struct processes {
 
 #define autoprocesses CLEANUP(processes_free)
 
-/* Lists all that descend from `ancestor`, parents before their children. */
-void processes_below(pid_t ancestor, struct processes *found);
+/* Lists all that descend from `ancestor`, parents before their children. Fails if /proc
+ * cannot be read, and then lists none. */
+int processes_below(pid_t ancestor, struct processes *found);
 void processes_free(struct processes *found);

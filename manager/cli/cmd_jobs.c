@@ -3,6 +3,7 @@
 
 #include "base/text.h"
 #include "session/job_log.h"
+#include "session/limits.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -19,20 +20,28 @@ int job_parse_id(struct cli *cli, const char *word, int64_t *id)
     return 0;
 }
 
+static char *state_text(const cJSON *job)
+{
+    int64_t code = json_int(job, "exit_code", -1);
+    const char *limit = json_string(job, "limit_reached", NULL);
+    if (code < 0)
+        return xstrdup(json_string(job, "state", ""));
+    if (limit)
+        return xformat("exited %" PRId64 " (%s)", code, limit);
+    return xformat("exited %" PRId64 "%s", code,
+                   json_bool(job, "lingering") ? ", processes left" : "");
+}
+
 static void add_row(const cJSON *job, struct strv *cells)
 {
     autostrv struct strv words = {0}, quoted = {0};
     int64_t started = json_int(job, "started", 0), ended = json_int(job, "ended", time(NULL));
-    int64_t code = json_int(job, "exit_code", -1);
     json_strings(job, "command", &words);
     strv_each (word, &words)
         strv_add_owned(&quoted, text_quote(word));
     strv_add_owned(cells, xformat("%" PRId64, json_int(job, "id", 0)));
     strv_add(cells, json_string(job, "kind", ""));
-    strv_add_owned(cells, code < 0
-                              ? xstrdup(json_string(job, "state", ""))
-                              : xformat("exited %" PRId64 "%s", code,
-                                        json_bool(job, "lingering") ? ", processes left" : ""));
+    strv_add_owned(cells, state_text(job));
     struct short_text taken = text_duration(ended > started ? (uint64_t)(ended - started) : 0);
     strv_add(cells, text_is(json_string(job, "state", ""), "lost") ? "-" : taken.text);
     strv_add_owned(cells, strv_join(&quoted, " "));
@@ -113,7 +122,9 @@ static int await_job(struct cli *cli, unsigned type, cJSON *request, struct job_
     autojson cJSON *job = job_log_load(logs, id);
     if (!job)
         return fail(&cli->err, "there is no job %" PRId64 "; `box ps` lists them", id);
-    *ending = (struct job_ending){.code = (int32_t)json_int(job, "exit_code", -1)};
+    *ending = (struct job_ending){
+        .code = (int32_t)json_int(job, "exit_code", -1),
+        .limit = (int32_t)limits_by_key(json_string(job, "limit_reached", NULL))};
     if (ending->code < 0 && type == MSG_JOB_WAIT)
         return fail(&cli->err, "job %" PRId64 " was lost when its box was killed", id);
     return 0;
@@ -129,6 +140,8 @@ int cmd_wait(struct cli *cli)
     job_say_limit(&ending);
     json_set_int(result, "id", json_int(request, "job", 0));
     json_set_int(result, "exit_code", ending.code);
+    if (limits_key(ending.limit))
+        json_set_string(result, "limit_reached", limits_key(ending.limit));
     if (cli->flags[FLAG_JSON])
         print_json(result);
     return ending.code & 255;

@@ -4,6 +4,8 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "policy/environment.h"
+#include "session/cgroup.h"
+#include "session/limits.h"
 
 #include <stdio.h>
 #include <unistd.h>
@@ -14,6 +16,20 @@ static char *start_folder(const struct cli *cli, const cJSON *box, bool from_her
     const char *project = json_string(box, "path", NULL), *cwd = cli->places.cwd;
     const char *rest = from_here && project && cwd ? path_below(cwd, project) : NULL;
     return path_join(json_string(box, "work", "/"), rest && !path_within(rest, ".box") ? rest : "");
+}
+
+static void set_limits(const struct policy *policy, struct job_spec *spec)
+{
+    struct job_settings *settings = &spec->settings;
+    autostrv struct strv unused = {0};
+    settings->timeout_ms = policy_ms(policy, OPT_TIMEOUT);
+    settings->cpu_ms = policy_ms(policy, OPT_CPU_SECONDS);
+    settings->memory_mb = policy_number(policy, OPT_MEMORY_MB);
+    settings->pids = policy_number(policy, OPT_PIDS);
+    settings->confined = !policy_is_on(policy, OPT_NO_SANDBOX);
+    settings->strict = policy_is_on(policy, OPT_STRICT_SANDBOX);
+    if (settings->memory_mb)
+        limits_list_tmpfs(&spec->host_tmpfs, &unused);
 }
 
 int job_prepare(struct cli *cli, const cJSON *box, bool from_here, struct job_spec *spec,
@@ -33,20 +49,15 @@ int job_prepare(struct cli *cli, const cJSON *box, bool from_here, struct job_sp
     const char *cwd = policy_text(policy, OPT_CWD);
     if (cwd)
         spec->cwd_over = path_within(cwd, "~") ? path_expand(cwd, "/box", "/") : xstrdup(cwd);
-    spec->settings.timeout_ms = policy_ms(policy, OPT_TIMEOUT);
+    set_limits(policy, spec);
     return 0;
 }
 
 void job_say_limit(const struct job_ending *ending)
 {
-    static const char *const limits[] = {
-        [LIMIT_TIMEOUT] = "its time limit (timeout)",
-        [LIMIT_CPU] = "its limit of processor time (cpu_seconds)",
-        [LIMIT_MEMORY] = "its memory limit (memory_mb)",
-        [LIMIT_PIDS] = "its limit of processes (pids)",
-    };
-    if (ending->limit > 0 && (size_t)ending->limit < COUNT(limits))
-        say("ended the command and all that it started: it reached %s", limits[ending->limit]);
+    if (limits_key(ending->limit))
+        say("ended the command and all that it started: it reached %s (%s)",
+            limits_phrase(ending->limit), limits_key(ending->limit));
     else if (ending->box_stopped)
         say("the box was stopped");
 }
@@ -60,7 +71,8 @@ static void set_stream(cJSON *json, const char *key, struct buf *bytes)
     json_set_bytes(json, key, buf_text(bytes), bytes->len);
 }
 
-static void print_result(struct foreground_result *result, const struct policy *policy)
+static void print_result(struct foreground_result *result, bool watched,
+                         const struct policy *policy)
 {
     autojson cJSON *json = cJSON_CreateObject(), *values = policy_to_json(policy);
     set_stream(json, "stdout", &result->out);
@@ -74,16 +86,38 @@ static void print_result(struct foreground_result *result, const struct policy *
         if ((option_table[id].traits & LIMITS) && policy_ms(policy, id))
             json_set(limits, option_table[id].key,
                      cJSON_Duplicate(json_get(values, option_table[id].key), false));
+    if (watched) {
+        json_set_string(json, "limits_method", result->ending.in_cgroup ? "cgroup" : "watcher");
+        json_set_string(json, "limit_reached", limits_key(result->ending.limit));
+    }
     print_json(json);
+}
+
+/* A throw-away box has no supervisor to do this. Returns as cgroup_make does. */
+static int send_cgroup(struct client *client, const struct job_spec *spec, struct error *err)
+{
+    int files[CGROUP_FILES];
+    int made =
+        json_string(client->box, "id", NULL) ? 0 : cgroup_make(0, &spec->settings, files, err);
+    if (made > 0) {
+        wire_send_fds(client->socket, MSG_CGROUP, NULL, 0, files, CGROUP_FILES);
+        cgroup_close(files);
+    }
+    return made;
 }
 
 int job_run(struct cli *cli, struct client *client, struct job_spec *spec,
             const struct policy *policy, enum input_mode input)
 {
     struct foreground_result result = {0};
+    int has_cgroup = send_cgroup(client, spec, &cli->err);
+    if (has_cgroup < 0)
+        return FAILED;
     int status = foreground_run(client, spec, input, cli->flags[FLAG_JSON], &result, &cli->err);
+    if (has_cgroup)
+        cgroup_remove(0);
     if (status == 0 && cli->flags[FLAG_JSON])
-        print_result(&result, policy);
+        print_result(&result, job_is_watched(&spec->settings), policy);
     if (status == 0)
         job_say_limit(&result.ending);
     buf_free(&result.out);

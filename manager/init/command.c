@@ -1,12 +1,15 @@
 /* The last steps before a job's command runs. */
 #include "init/init.h"
 
+#include "base/io.h"
 #include "base/text.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/prctl.h>
 #include <unistd.h>
 
 static _Noreturn void give_up(int status, const char *name, const char *what)
@@ -23,7 +26,19 @@ static void enter(const char *folder)
                 xformat("cannot start in this folder of the box: %s", strerror(errno)));
 }
 
-void command_exec(struct job_spec *spec, const int streams[3], int terminal, pid_t keeper)
+/* Should the machine run out of memory before the watcher looks, the kernel picks this job. */
+static void volunteer_for_oom(void)
+{
+    /* Only a dumpable process owns its files in /proc, and other jobs can take what it has open. */
+    io_close_from(3);
+    prctl(PR_SET_DUMPABLE, 1);
+    autoclose int score = open("/proc/self/oom_score_adj", O_WRONLY | O_CLOEXEC);
+    if (score >= 0)
+        dprintf(score, "1000");
+}
+
+void command_exec(struct job_spec *spec, const int streams[3], int terminal, pid_t keeper,
+                  const struct watcher *watcher)
 {
     /* In a group of its own, below the keeper, Ctrl-Z really stops it. */
     if (setpgid(0, 0) < 0 || (terminal >= 0 && tcsetpgrp(terminal, getpid()) < 0))
@@ -31,6 +46,10 @@ void command_exec(struct job_spec *spec, const int streams[3], int terminal, pid
     for (int i = 0; i < 3; i++)
         if (dup2(streams[i], i) < 0)
             _exit(125);
+    if (watcher_enter(watcher) < 0)
+        give_up(125, "cannot apply the job's limits", strerror(errno));
+    if (spec->settings.memory_mb)
+        volunteer_for_oom();
     if (spec->session)
         shell_state_enter(spec, keeper);
     strv_each (pair, &spec->env_over)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/error.h"
+#include "init/watcher.h"
 #include "session/job_spec.h"
 
 /* scopes.c: keeps signals and Unix sockets inside the box, as far as the kernel can. */
@@ -11,8 +12,8 @@ int scopes_apply(const struct strv *host_sockets, bool nested, struct error *err
 _Noreturn void keeper_run(int channel);
 
 /* command.c: turns the calling child into the job's command, or says why not and exits. */
-_Noreturn void command_exec(struct job_spec *spec, const int streams[3], int terminal,
-                            pid_t keeper);
+_Noreturn void command_exec(struct job_spec *spec, const int streams[3], int terminal, pid_t keeper,
+                            const struct watcher *watcher);
 
 /* shell_state.c: what `box exec --session` keeps from one call to the next. */
 

@@ -13,6 +13,7 @@
 #include <poll.h>
 #include <signal.h>
 #include <string.h>
+#include <sys/param.h>
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
 #include <sys/wait.h>
@@ -28,6 +29,7 @@ struct keeper {
     int channel; /* -1 once the owner is gone */
     int terminal;
     struct job_spec spec;
+    struct watcher watcher;
     pid_t leader;
     bool leader_ended, reported;
     struct job_ending ending;
@@ -76,10 +78,11 @@ static void start(struct keeper *keeper, struct message *request)
         streams[i] = settings->pty_streams & 1u << i    ? keeper->terminal
                      : settings->null_streams & 1u << i ? null
                                                         : request->fds[next++];
+    watcher_begin(&keeper->watcher, &keeper->spec);
     pid_t self = getpid();
     keeper->leader = fork();
     if (keeper->leader == 0)
-        command_exec(&keeper->spec, streams, keeper->terminal, self);
+        command_exec(&keeper->spec, streams, keeper->terminal, self, &keeper->watcher);
     if (keeper->leader < 0)
         refuse(keeper->channel, "cannot start the job");
     /* On both sides, so that a signal for the group is never too early. */
@@ -127,6 +130,34 @@ static void obey(struct keeper *keeper, const struct message *message)
         kill(keeper->leader, number);
 }
 
+static void reach_limit(struct keeper *keeper, enum job_limit limit)
+{
+    /* Any grace would let the job take more of what it has used up. */
+    terminate(keeper, limit == LIMIT_TIMEOUT ? SIGTERM : SIGKILL);
+    if (keeper->ending.limit != LIMIT_NONE)
+        return;
+    keeper->ending.limit = limit;
+    /* It was what the command has left behind. */
+    if (keeper->reported)
+        wire_send(keeper->channel, MSG_EXITED, &keeper->ending, sizeof(keeper->ending));
+}
+
+static void watch(struct keeper *keeper)
+{
+    if (keeper->watcher.look_at == NEVER)
+        return;
+    int limit = watcher_look(&keeper->watcher);
+    /* A job does not run unwatched: init ends what a failed keeper leaves. */
+    if (limit < 0) {
+        kill(-keeper->leader, SIGKILL);
+        _exit(1);
+    }
+    if (limit != LIMIT_NONE) {
+        keeper->watcher.look_at = NEVER;
+        reach_limit(keeper, limit);
+    }
+}
+
 /* Returns whether any process is left. */
 static bool reap(struct keeper *keeper)
 {
@@ -142,6 +173,9 @@ static bool reap(struct keeper *keeper)
         keeper->leader_ended = true;
         keeper->ending.code = spawn_exit_code(status);
         keeper->ending.signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
+        /* One of the kernel's limits may be why, or have struck since the last look. */
+        if (status != 0 || keeper->ending.in_cgroup)
+            watch(keeper);
         /* A throw-away box ends with its command. */
         if (getpid() == 1)
             terminate(keeper, SIGKILL);
@@ -155,8 +189,8 @@ static void report(struct keeper *keeper, bool any_left)
         wire_send(keeper->channel, MSG_LINGERING, NULL, 0);
     if (keeper->spec.session)
         shell_state_keep(&keeper->spec, getpid());
-    if (keeper->ending.limit == LIMIT_TIMEOUT)
-        keeper->ending.code = 124;
+    if (keeper->ending.limit != LIMIT_NONE)
+        keeper->ending.code = keeper->ending.limit == LIMIT_TIMEOUT ? 124 : 128 + SIGKILL;
     fd_close(&keeper->terminal);
     wire_send(keeper->channel, MSG_EXITED, &keeper->ending, sizeof(keeper->ending));
     keeper->reported = true;
@@ -166,16 +200,30 @@ static void report(struct keeper *keeper, bool any_left)
 static int keep_time(struct keeper *keeper)
 {
     int64_t now = io_clock_ms();
-    if (keeper->kill_at == NEVER && keeper->timeout_at != NEVER && now >= keeper->timeout_at) {
-        keeper->ending.limit = LIMIT_TIMEOUT;
-        terminate(keeper, SIGTERM);
-    }
+    if (keeper->kill_at == NEVER && keeper->timeout_at != NEVER && now >= keeper->timeout_at)
+        reach_limit(keeper, LIMIT_TIMEOUT);
+    if (now >= keeper->watcher.look_at)
+        watch(keeper);
     if (keeper->kill_at != NEVER && now >= keeper->kill_at) {
         signal_tree(SIGKILL);
         keeper->kill_at = now + KILL_AGAIN_MS;
     }
     int64_t next = keeper->kill_at != NEVER ? keeper->kill_at : keeper->timeout_at;
-    return next == NEVER ? -1 : next - now > INT32_MAX ? INT32_MAX : (int)(next - now);
+    int64_t look_at = keeper->watcher.look_at;
+    if (next == NEVER || (look_at != NEVER && look_at < next))
+        next = look_at;
+    return next == NEVER ? -1 : (int)MIN(MAX(next - io_clock_ms(), 0), INT32_MAX);
+}
+
+/* Takes the job's cgroup, if that comes first. */
+static struct message *receive_job(struct keeper *keeper, struct wire_reader *reader)
+{
+    struct message *message = wire_receive(reader, keeper->channel, -1);
+    bool in_cgroup = message && message->type == MSG_CGROUP && message->fd_count == CGROUP_FILES;
+    for (int i = 0; i < CGROUP_FILES; i++)
+        keeper->watcher.cgroup[i] = in_cgroup ? fd_take(&message->fds[i]) : -1;
+    keeper->ending.in_cgroup = in_cgroup;
+    return in_cgroup ? wire_receive(reader, keeper->channel, -1) : message;
 }
 
 void keeper_run(int channel)
@@ -186,7 +234,7 @@ void keeper_run(int channel)
     sigemptyset(&children);
     sigaddset(&children, SIGCHLD);
     int signals = signalfd(-1, &children, SFD_CLOEXEC | SFD_NONBLOCK);
-    struct message *message = signals < 0 ? NULL : wire_receive(&reader, channel, -1);
+    struct message *message = signals < 0 ? NULL : receive_job(&keeper, &reader);
     if (!message)
         refuse(channel, "cannot receive the job");
     start(&keeper, message);

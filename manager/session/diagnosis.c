@@ -5,6 +5,7 @@
 #include "base/path.h"
 #include "base/spawn.h"
 #include "base/text.h"
+#include "session/cgroup.h"
 
 #include <errno.h>
 #include <sched.h>
@@ -169,11 +170,25 @@ static void check_landlock(struct diagnosis *diagnosis)
                       abi ? "too old" : "missing");
 }
 
+static void check_cgroups(struct diagnosis *diagnosis)
+{
+    struct error why;
+    autofree char *parent = cgroup_find_parent(&why);
+    if (parent)
+        diagnosis_add(diagnosis, "cgroups", HEALTH_OK, NULL,
+                      "a job with limits gets its own, in %s", parent);
+    else
+        diagnosis_add(diagnosis, "cgroups", HEALTH_WARNING, CGROUP_FIX,
+                      "%s, so box watches a job's limits itself, and the job can briefly pass them",
+                      why.text);
+}
+
 void diagnosis_check_host(struct diagnosis *diagnosis)
 {
     check_kernel(diagnosis);
     check_namespaces(diagnosis);
     check_landlock(diagnosis);
+    check_cgroups(diagnosis);
 }
 
 void diagnosis_blame(struct error *err)

@@ -29,7 +29,8 @@ PRINTF(5, 6)
 void diagnosis_add(struct diagnosis *diagnosis, const char *topic, enum health health,
                    const char *fix, const char *format, ...);
 
-/* Adds the findings on the kernel, user namespaces, AppArmor, containers and Landlock. */
+/* Adds the findings on the kernel, user namespaces, AppArmor, containers, Landlock and
+ * cgroups. */
 void diagnosis_check_host(struct diagnosis *diagnosis);
 
 /* Adds to the error of a failed start what is wrong with the host, if anything is. */

@@ -24,6 +24,8 @@ void job_spec_pack(const struct job_spec *spec, struct buf *out)
         pack_string(out, 'e', pair);
     strv_each (pair, &spec->env_over)
         pack_string(out, 'E', pair);
+    strv_each (device, &spec->host_tmpfs)
+        pack_string(out, 't', device);
     pack_string(out, 'd', spec->cwd);
     pack_string(out, 'D', spec->cwd_over);
     pack_string(out, 's', spec->session);
@@ -34,6 +36,7 @@ static void unpack_string(struct job_spec *spec, char role, const char *text)
     struct strv *list = role == 'a'   ? &spec->argv
                         : role == 'e' ? &spec->env
                         : role == 'E' ? &spec->env_over
+                        : role == 't' ? &spec->host_tmpfs
                                       : NULL;
     char **single = role == 'd'   ? &spec->cwd
                     : role == 'D' ? &spec->cwd_over
@@ -71,6 +74,7 @@ void job_spec_free(struct job_spec *spec)
     strv_free(&spec->argv);
     strv_free(&spec->env);
     strv_free(&spec->env_over);
+    strv_free(&spec->host_tmpfs);
     free(spec->cwd);
     free(spec->cwd_over);
     free(spec->session);

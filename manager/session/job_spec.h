@@ -16,7 +16,15 @@ struct job_settings {
     uint32_t has_modes;    /* whether `modes` is set */
     struct winsize size;
     struct termios modes;
+    uint64_t cpu_ms, memory_mb, pids;
+    uint32_t confined; /* whether the box has namespaces of its own */
+    uint32_t strict;   /* whether memory_mb and pids must have a cgroup */
 };
+
+static inline bool job_is_watched(const struct job_settings *settings)
+{
+    return settings->cpu_ms || settings->memory_mb || settings->pids;
+}
 
 enum {
     JOB_ALL_STREAMS = 7
@@ -26,7 +34,8 @@ struct job_spec {
     struct job_settings settings;
     struct strv argv;
     struct strv env;
-    struct strv env_over; /* set after a session's variables */
+    struct strv env_over;   /* set after a session's variables */
+    struct strv host_tmpfs; /* devices whose contents are not the box's memory */
     char *cwd;
     char *cwd_over; /* entered after `cwd` or a session's folder; or NULL */
     char *session;  /* or NULL */

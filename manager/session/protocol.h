@@ -34,6 +34,7 @@ enum message_type {
     MSG_STOPPED = 36,
     MSG_EXITED = 37,    /* struct job_ending */
     MSG_LINGERING = 38, /* before MSG_EXITED: the command has left processes behind */
+    MSG_CGROUP = 39,    /* before MSG_SPAWN, with the files of enum cgroup_file */
 
     /* The box's owner and box-init. */
     MSG_READY = 48,
@@ -51,9 +52,18 @@ enum job_limit {
     LIMIT_PIDS
 };
 
+enum cgroup_file {
+    CGROUP_PROCS,  /* cgroup.procs, to join */
+    CGROUP_CPU,    /* cpu.stat */
+    CGROUP_MEMORY, /* memory.events */
+    CGROUP_PIDS,   /* pids.events */
+    CGROUP_FILES
+};
+
 struct job_ending {
     int32_t code;        /* as a shell gives it */
     int32_t signal;      /* that ended it, or 0 */
     int32_t limit;       /* enum job_limit: why box ended it */
     int32_t box_stopped; /* whether `box stop` did */
+    int32_t in_cgroup;   /* whether it had a cgroup of its own */
 };

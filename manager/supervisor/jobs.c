@@ -5,8 +5,10 @@
 #include "base/io.h"
 #include "base/text.h"
 #include "registry/registry.h"
+#include "session/cgroup.h"
 #include "session/job_log.h"
 #include "session/job_spec.h"
+#include "session/limits.h"
 
 #include <signal.h>
 #include <stdlib.h>
@@ -65,6 +67,8 @@ static void save_last_screen(void *data, const char *text, size_t len)
 static void end_agent(struct supervisor *supervisor, const struct job_ending *ending)
 {
     supervisor->agent = NULL;
+    if (limits_key(ending->limit))
+        life_note(supervisor, "limit_reached", cJSON_CreateString(limits_key(ending->limit)));
     life_note(supervisor, "exit_code",
               supervisor->stop_was_asked ? cJSON_CreateNull() : cJSON_CreateNumber(ending->code));
     peers_resume(supervisor);
@@ -76,22 +80,37 @@ static void end_agent(struct supervisor *supervisor, const struct job_ending *en
                     supervisor);
 }
 
+/* The record of a job without a log is kept only to tell which limit has ended it. */
+static void save_ending(struct job *job)
+{
+    const char *limit = limits_key(job->ending.limit);
+    json_set_string(job->record, "limit_reached", limit);
+    if (!job->streams && !limit)
+        return;
+    job_log_save(job->supervisor->logs, job->record);
+    job_log_prune(job->supervisor->logs, job->id);
+}
+
 static void end_job(struct job *job, struct job_ending ending)
 {
     struct supervisor *supervisor = job->supervisor;
+    /* What a command leaves behind can still reach a limit. */
+    if (job->ended && !job->ending.limit && limits_key(ending.limit)) {
+        job->ending.limit = ending.limit;
+        save_ending(job);
+    }
     if (job->ended)
         return;
+    ending.in_cgroup = job->ending.in_cgroup;
     job->ended = true;
     job->ending = ending;
     job->ending.box_stopped = supervisor->stop_was_asked;
     json_set_string(job->record, "state", "exited");
     json_set_int(job->record, "exit_code", ending.code);
     json_set_int(job->record, "ended", time(NULL));
-    if (job->streams) {
+    if (job->streams)
         job_streams_drain(job->streams);
-        job_log_save(supervisor->logs, job->record);
-        job_log_prune(supervisor->logs, job->id);
-    }
+    save_ending(job);
     /* Someone who runs commands will run more; someone who quits the agent is done. */
     if (job->kind == JOB_AGENT)
         supervisor->idle_until = 0;
@@ -113,6 +132,8 @@ static void remove_job(struct job *job)
     if (!job->started)
         tell(job, WANTS_ALL, MSG_ERROR, failure, strlen(failure));
     end_job(job, (struct job_ending){.code = 128 + SIGKILL, .signal = SIGKILL});
+    if (job->ending.in_cgroup)
+        cgroup_remove(job->id);
     tell(job, WANTS_NOTHING_LEFT, MSG_EXITED, &job->ending, sizeof(job->ending));
     for (struct peer *peer = supervisor->peers; peer; peer = peer->next)
         if (peer->job == job)
@@ -217,14 +238,16 @@ static cJSON *describe(int64_t id, enum job_kind kind, const struct job_spec *sp
     json_set_int(record, "started", time(NULL));
     json_set(record, "ended", cJSON_CreateNull());
     json_set(record, "exit_code", cJSON_CreateNull());
+    json_set(record, "limit_reached", cJSON_CreateNull());
     return record;
 }
 
-static int launch(struct job *job, struct message *spawn, struct error *err)
+static int launch(struct job *job, const struct job_settings *settings, struct message *spawn,
+                  struct error *err)
 {
     static const struct link_handler handler = {on_keeper_message, on_keeper_closed, NULL};
     struct supervisor *supervisor = job->supervisor;
-    int pair[2], ends[2] = {-1, -1};
+    int pair[2], ends[2] = {-1, -1}, cgroup[CGROUP_FILES];
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair) < 0)
         return fail_errno(err, "cannot start the job");
     autoclose int ours = pair[0], theirs = pair[1];
@@ -235,7 +258,14 @@ static int launch(struct job *job, struct message *spawn, struct error *err)
     if (job->kind == JOB_BACKGROUND &&
         (!job->streams || job_log_save(supervisor->logs, job->record) < 0))
         return registry_fail(&supervisor->places, err);
+    job->ending.in_cgroup = cgroup_make(job->id, settings, cgroup, err);
+    if (job->ending.in_cgroup < 0)
+        return -1;
     job->keeper = link_open(supervisor->base, fd_take(&ours), &handler, job);
+    if (job->ending.in_cgroup) {
+        link_send_fds(job->keeper, MSG_CGROUP, NULL, 0, cgroup, CGROUP_FILES);
+        cgroup_close(cgroup);
+    }
     link_send_fds(job->keeper, MSG_SPAWN, spawn->data, spawn->len,
                   job->streams ? (int[]){input, output, output} : spawn->fds,
                   job->streams ? 3 : spawn->fd_count);
@@ -275,7 +305,7 @@ void jobs_start(struct peer *owner, enum job_kind kind, struct message *spawn)
                         .kind = kind,
                         .id = ++supervisor->last_job};
     job->record = describe(job->id, kind, &spec);
-    if (check(supervisor, &err) < 0 || launch(job, spawn, &err) < 0) {
+    if (check(supervisor, &err) < 0 || launch(job, &spec.settings, spawn, &err) < 0) {
         peer_refuse(owner, "%s", err.text);
         job_streams_close(job->streams);
         job_log_remove(supervisor->logs, job->id);
@@ -295,6 +325,7 @@ void jobs_start(struct peer *owner, enum job_kind kind, struct message *spawn)
     unlinkat(supervisor->logs, JOB_LOG_LAST_SCREEN, 0);
     autojson cJSON *changes = cJSON_CreateObject();
     json_set(changes, "exit_code", cJSON_CreateNull());
+    json_set(changes, "limit_reached", cJSON_CreateNull());
     json_set_string(changes, "last_agent", json_string(supervisor->box, "agent", NULL));
     registry_update(&supervisor->places, supervisor->id, changes, &err);
 }

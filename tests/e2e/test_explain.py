@@ -70,7 +70,7 @@ def doctor(user, *before, status):
 def test_doctor_checks_each_topic(user):
     checks = doctor(user, status=0)
     assert set(checks) >= {"kernel", "user namespaces", "AppArmor", "container", "Landlock",
-                           "agent"}
+                           "cgroups", "agent"}
     assert checks["agent"]["status"] == "warning" and "npm install" in checks["agent"]["fix"]
     assert re.search(r"^ok +kernel +Linux", user.box("doctor").stdout, re.M)
 
