@@ -37,12 +37,14 @@ static void find_matches(const char *folder, const char *pattern, struct strv *f
         return;
     autofree char *parent = star ? xstrdup(path) : path_parent(path);
     autofree char *real = path_resolve(parent, NULL);
-    if (real && !star) {
+    if (!real)
+        return;
+    if (!star) {
         autofree char *match = path_join(real, path_name(path));
         strv_add_unique(found, match);
         return;
     }
-    autoclose int dir = real ? dir_open(AT_FDCWD, real) : -1;
+    autoclose int dir = dir_open(AT_FDCWD, real);
     autostrv struct strv names = {0};
     if (dir >= 0)
         dir_list(dir, VERSIONS_MAX, &names);

@@ -160,3 +160,12 @@ def test_bwrap_runs_inside_only_with_allow_nested(user):
              "--tmpfs", "/tmp", "--hostname", "inner", "uname", "-n"]
     assert "namespace" in user.box("run", *bwrap, status=1).stderr
     assert user.box("run", "--allow-nested", *bwrap).stdout == "inner\n"
+
+
+def test_npm_takes_a_named_npmrc_and_installs_programs_onto_the_path(user):
+    user.write(".npmrc", f"message={TOKEN}\n")
+    user.write("project/package.json", '{"name": "hi", "version": "1.0.0", "bin": "hi.js"}')
+    user.write("project/hi.js", "#!/usr/bin/env node\nconsole.log('hi')\n", 0o755)
+    done = user.sh("npm install --silent --offline -g --prefix ~/.local . && hi && "
+                   "npm config get message", "-v", "~/.npmrc:/box/.npmrc:ro")
+    assert done.stdout == f"hi\n{TOKEN}\n"
