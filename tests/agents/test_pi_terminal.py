@@ -2,14 +2,16 @@
 
 import re
 
+import pytest
+
 from e2e.test_attach_support import DETACH, Pty, expect_same, expect_screen, modes, picture
 from harness import Terminal, wait_for
 
 ANSWER = "TOOL RESULT: hello from /work"
 
 
-def converse(terminal):
-    terminal.expect("/work")
+def converse(terminal, folder="/work"):
+    terminal.expect(folder)
     terminal.type("say 漢字 é")
     terminal.expect("say 漢字 é")
     terminal.keys("Enter")
@@ -18,8 +20,27 @@ def converse(terminal):
     terminal.expect("half typed")
 
 
-def test_a_reattach_shows_what_pi_drew_itself(user, pi):
-    """The first terminal gets pi's own bytes, and so stands for pi run bare."""
+def steady(terminal):
+    """Without the two figures that vary: the command's duration and the size of pi's context."""
+    return [re.sub(r"\d\.\d(?=s|%)", "N.N", line) for line in picture(terminal)]
+
+
+@pytest.mark.parametrize("columns, rows", [(100, 30), (72, 20), (140, 45)])
+def test_a_reattach_shows_what_pi_shows_when_run_bare(user, pi, columns, rows):
+    """Both see the project at one path, outside their homes, and neither knows of tmux."""
+    pi.calls("echo hello from /work")
+    bare = Terminal(user, "env", "-u", "TMUX", f"HOME={user.runtime}",
+                    f"PI_CODING_AGENT_DIR={user.home}/.pi/agent", "pi")
+    boxed = Terminal(user, "box", "--same-path", ".")
+    for terminal in bare, boxed:
+        converse(terminal, str(user.project))
+    expect_same(bare, boxed, steady)
+    boxed.close()
+    bare.resize(columns, rows)
+    expect_same(bare, Terminal(user, "box", "attach", columns=columns, rows=rows), steady)
+
+
+def test_two_terminals_show_the_same_pi(user, pi):
     first = Terminal(user, "box", ".")
     converse(first)
     second = Terminal(user, "box", "attach")
