@@ -43,8 +43,14 @@ static int prepare_agent(struct cli *cli, const cJSON *box, bool piped, struct j
                          struct policy *policy)
 {
     autoagent struct agent agent = {0};
-    struct agent_call call = {json_string(box, "program", ""), cli->flags[FLAG_PROMPT], piped,
-                              cli->flags[FLAG_SESSION_ID], &cli->rest};
+    struct agent_call call = {.program = json_string(box, "program", ""),
+                              .prompt = cli->flags[FLAG_PROMPT],
+                              .piped_input = piped,
+                              .session_id = cli->flags[FLAG_SESSION_ID],
+                              .args = &cli->rest,
+                              .project = json_string(box, "path", ""),
+                              .briefing = json_string(box, "briefing", NULL),
+                              .confined = !json_bool(json_get(box, "policy"), "no_sandbox")};
     if (agent_load(&cli->places, json_string(box, "agent", ""), &agent, &cli->err) < 0 ||
         agent_command(&agent, &call, &spec->argv, &cli->err) < 0)
         return -1;

@@ -3,6 +3,8 @@
 
 #include "base/files.h"
 #include "base/path.h"
+#include "base/text.h"
+#include "policy/briefing.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>
@@ -49,6 +51,24 @@ static void share_add_ons(struct builder *builder, const struct agent *agent, co
     }
 }
 
+static char *login_folder(const struct builder *builder, const struct agent *agent)
+{
+    if (!text_is(policy_text(builder->policy, OPT_LOGIN), "private"))
+        return xformat("%s/logins/%s", builder->places->data, agent->name);
+    autofree char *own = registry_path(builder->places, builder->record->id, "login");
+    return path_join(own, agent->name);
+}
+
+static void add_files(struct plan *plan, const struct agent *agent, const char *why)
+{
+    const cJSON *files = json_get(agent->json, "files"), *file;
+    cJSON_ArrayForEach (file, files) {
+        autofree char *target = path_join(INSIDE_AGENT, file->string);
+        plan_add(plan, (struct mount){MOUNT_DATA, .source = file->valuestring, .target = target,
+                                      .why = (char *)why});
+    }
+}
+
 void agent_mounts_add(struct builder *builder, const struct agent *agent)
 {
     struct plan *plan = builder->plan;
@@ -58,7 +78,7 @@ void agent_mounts_add(struct builder *builder, const struct agent *agent)
     add_own(plan, profile, INSIDE_PROFILE, why);
     add_own(plan, sessions, INSIDE_SESSIONS, why);
     if (json_get(agent->json, "login")) {
-        plan->login = xformat("%s/logins/%s", builder->places->data, agent->name);
+        plan->login = login_folder(builder, agent);
         add_own(plan, plan->login, INSIDE_LOGIN, why);
     }
     const cJSON *env = json_get(agent->json, "env"), *variable;
@@ -67,4 +87,6 @@ void agent_mounts_add(struct builder *builder, const struct agent *agent)
     autofree char *program = agent_find(agent, builder->places);
     plan->program = program ? programs_show(builder, program, why) : NULL;
     share_add_ons(builder, agent, why);
+    add_files(plan, agent, why);
+    briefing_add(builder, agent);
 }

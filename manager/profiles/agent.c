@@ -2,6 +2,8 @@
 
 #include "base/path.h"
 #include "base/text.h"
+#include "policy/options.h"
+#include "profiles/agent_format.h"
 #include "profiles/builtin.h"
 
 #include <stdlib.h>
@@ -9,29 +11,82 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-/* The kernel's limit for one argument, less room for a prefix. */
-enum {
-    PROMPT_MAX = 128 * 1024 - 16
-};
+void agent_merge(cJSON *base, const cJSON *over)
+{
+    const cJSON *item;
+    cJSON_ArrayForEach (item, over) {
+        if (cJSON_IsObject(item) && !cJSON_IsObject(json_get(base, item->string)))
+            json_set(base, item->string, cJSON_CreateObject());
+        if (cJSON_IsObject(item))
+            agent_merge(json_get(base, item->string), item);
+        else
+            json_set(base, item->string, cJSON_IsNull(item) ? NULL : cJSON_Duplicate(item, true));
+    }
+}
+
+static cJSON *load_builtin(const char *name)
+{
+    autofree char *file = path_join("agents", name);
+    return builtin_load(file);
+}
+
+/* The built-in agent under the user's file. `*json` stays NULL where there is neither. */
+static int load_json(const struct places *places, const char *name, cJSON **json, struct error *err)
+{
+    autoconfig struct config_text own = {0};
+    autofree char *path = xformat("%s/agents/%s.json", places->config, name);
+    if (option_check_name(name, err) < 0 || config_text_load(path, &own, err) < 0)
+        return -1;
+    autojson cJSON *made = load_builtin(name);
+    if (own.json) {
+        if (agent_format_check(&own, err) < 0)
+            return fail_hint(err, "box-agent(5) describes the format");
+        if (!made)
+            made = cJSON_CreateObject();
+        agent_merge(made, own.json);
+    }
+    *json = TAKE(made);
+    return 0;
+}
+
+/* An agent whose file is broken counts only if it is built in and installed: then choosing the next
+ * one would hide the fault. */
+static bool is_candidate(const struct places *places, const char *name)
+{
+    autojson cJSON *json = NULL;
+    struct error unused;
+    if (load_json(places, name, &json, &unused) == 0)
+        return json != NULL;
+    json = load_builtin(name);
+    autofree char *program = json ? agent_find(&(struct agent){(char *)name, json}, places) : NULL;
+    return program != NULL;
+}
 
 void agent_names(const struct places *places, struct strv *names)
 {
     autojson cJSON *system = builtin_load("system");
-    (void)places;
-    json_strings(system, "agents", names);
+    autostrv struct strv all = {0}, own = {0};
+    json_strings(system, "agents", &all);
+    config_text_list(places->config, "agents", &own);
+    strv_extend(&all, &own);
+    strv_each (name, &all)
+        if (!text_is(name, "shell") && (!strv_has(&own, name) || is_candidate(places, name)))
+            strv_add_unique(names, name);
     strv_add_unique(names, "shell");
 }
 
 int agent_load(const struct places *places, const char *name, struct agent *agent,
                struct error *err)
 {
-    autofree char *file = path_join("agents", name);
-    cJSON *json = builtin_load(file);
+    cJSON *json = NULL;
+    if (load_json(places, name, &json, err) < 0)
+        return -1;
     if (!json) {
         autostrv struct strv names = {0};
         agent_names(places, &names);
         autofree char *list = strv_join(&names, ", ");
-        return fail(err, "there is no agent '%s'; choose one of %s", name, list);
+        return fail(err, "there is no agent '%s'; choose one of %s, or add %s/agents/%s.json", name,
+                    list, places->config, name);
     }
     *agent = (struct agent){xstrdup(name), json};
     return 0;
@@ -74,61 +129,22 @@ char *agent_find(const struct agent *agent, const struct places *places)
     return is_program(path) ? TAKE(path) : NULL;
 }
 
-char *agent_host_folder(const struct agent *agent, const struct places *places)
+char *agent_host_path(const cJSON *object, const char *key, const struct places *places)
 {
     autostrv struct strv choices = {0}, paths = {0};
-    json_strings(agent->json, "host_folder", &choices);
+    json_strings(object, key, &choices);
     strv_each (choice, &choices)
         builtin_expand(choice, places->home, &paths);
     return paths.count ? xstrdup(paths.items[0]) : NULL;
 }
 
-/* Adds a word, with `value` in place of `hole`. The value is never searched for holes. */
-static void add_filled(struct strv *argv, const char *word, const char *hole, const char *value)
+char *agent_host_folder(const struct agent *agent, const struct places *places)
 {
-    const char *at = strstr(word, hole);
-    if (at)
-        strv_add_owned(argv, xformat("%.*s%s%s", (int)(at - word), word, value, at + strlen(hole)));
-    else
-        strv_add(argv, word);
+    return agent_host_path(agent->json, "host_folder", places);
 }
 
-static char *prepared_prompt(const struct agent *agent, const struct agent_call *call)
+char *agent_host_login(const struct agent *agent, const struct places *places)
 {
-    const char *prompt = call->prompt ? call->prompt : "";
-    const char *prefix =
-        call->piped_input ? json_string(agent->json, "prompt_after_input", "") : "";
-    if (!*prefix && *prompt && strchr(json_string(agent->json, "prompt_escape", ""), *prompt))
-        prefix = " ";
-    return xformat("%s%s", prefix, prompt);
-}
-
-int agent_command(const struct agent *agent, const struct agent_call *call, struct strv *argv,
-                  struct error *err)
-{
-    autostrv struct strv words = {0}, session = {0};
-    const char *form = call->prompt ? "prompt_args" : "args";
-    json_strings(agent->json, form, &words);
-    json_strings(agent->json, "session_args", &session);
-    if (call->prompt && !words.count)
-        return fail(err, "the agent %s has no \"prompt_args\", so it takes no -p", agent->name);
-    if (call->prompt && strlen(call->prompt) > PROMPT_MAX)
-        return fail(err, "the prompt is over 127 KiB; pipe the long part in instead");
-    if (call->session_id && !(session.count && strv_has(&words, "{session}")))
-        return fail(err, "the agent %s takes no --session-id; leave it out", agent->name);
-    if (!strv_has(&words, "{args}"))
-        strv_add(&words, "{args}");
-
-    autofree char *prompt = prepared_prompt(agent, call);
-    strv_add(argv, call->program);
-    strv_each (word, &words) {
-        if (text_is(word, "{args}"))
-            strv_extend(argv, call->args);
-        else if (!text_is(word, "{session}"))
-            add_filled(argv, word, "{prompt}", prompt);
-        else if (call->session_id)
-            strv_each (part, &session)
-                add_filled(argv, part, "{id}", call->session_id);
-    }
-    return 0;
+    char *own = agent_host_path(json_get(agent->json, "login"), "host_folder", places);
+    return own ? own : agent_host_folder(agent, places);
 }

@@ -1,4 +1,5 @@
-/* The JSON files of this folder, compiled in. docs/profiles.md describes them. */
+/* The JSON files of this folder, compiled in. box-agent(5) describes those in agents/, and
+ * box-policy(5) the named policies. */
 #pragma once
 
 #include "base/json.h"

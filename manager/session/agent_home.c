@@ -1,10 +1,13 @@
-/* The agent can write to all of these folders, so nothing in them is followed. */
+/* An agent finds its settings in one folder. Those that may hold keys lie in the box's home, the
+ * others in the project's .box, and links bring them together. */
 #include "session/agent_home.h"
 
 #include "base/files.h"
 #include "base/path.h"
 #include "base/text.h"
 #include "registry/project.h"
+#include "session/agent_home_files.h"
+#include "session/login.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -14,118 +17,122 @@
 
 #define PRIVATE_SETTINGS ".local/state/box/settings"
 
-enum {
-    SETTING_MAX = 16 << 20
-};
-
 struct seeding {
+    const struct places *places;
     const struct record *record;
     const struct agent *agent;
-    char *host;    /* the agent's folder on the host, or NULL */
-    char *place;   /* of `profile`, below .box */
-    int profile;   /* in the project */
-    int home;      /* the box's */
-    int originals; /* what was last copied, out of the box's reach */
+    char *host;         /* the agent's folder on the host, or NULL */
+    char *place;        /* of `profile`, below .box */
+    char *secret_place; /* of the settings that may hold keys, below the box's home */
+    int profile;        /* in the project */
+    int folder;         /* where the agent looks: the one or the other */
+    int originals;      /* what was last copied or linked, out of the box's reach */
     struct strv *notices;
 };
 
-static int cannot_use(const struct seeding *seeding, const char *name, struct error *err)
+static int cannot_use(const struct seeding *seeding, int dir, const char *name, struct error *err)
 {
     autofree char *inner = path_join(seeding->place, name);
-    return project_fail(seeding->record->path, inner, err);
-}
-
-static bool is_same(const struct buf *a, const struct buf *b)
-{
-    return a->len == b->len && memcmp(buf_text(a), buf_text(b), a->len) == 0;
+    if (dir == seeding->profile)
+        return project_fail(seeding->record->path, inner, err);
+    error_set_errno(err, "cannot write " INSIDE_HOME "/%s/%s in the box's home",
+                    seeding->secret_place, name);
+    return fail_hint(err, "--new starts the box afresh");
 }
 
 /* Copies the host's file, and copies it again when that changes while the box's has not. */
 static int seed(const struct seeding *seeding, int dir, const char *name)
 {
-    autofree char *source = seeding->host ? path_join(seeding->host, name) : NULL;
-    autobuf struct buf fresh = {0}, current = {0}, original = {0};
-    bool exists = file_read(dir, name, SETTING_MAX, &current) == 0;
-    if (!exists && errno != ENOENT)
-        return errno == EFBIG || errno == EACCES ? 0 : -1;
-    if (!source)
-        return 0;
-    if (file_read_trusted(source, SETTING_MAX, &fresh) < 0) {
-        if (errno != ENOENT && errno != ENOTDIR)
-            strv_add_owned(seeding->notices,
-                           xformat("not copied: %s: %s", source, strerror(errno)));
+    const cJSON *edit = json_get(json_get(seeding->agent->json, "edit"), name);
+    autofree char *source = agent_host_path(edit, "from", seeding->places);
+    if (!source && seeding->host)
+        source = path_join(seeding->host, name);
+    autobuf struct buf fresh = {0};
+    bool found = source && file_read_trusted(source, AGENT_FILE_MAX, &fresh) == 0;
+    if (source && !found && errno != ENOENT && errno != ENOTDIR) {
+        strv_add_owned(seeding->notices, xformat("not copied: %s: %s", source, strerror(errno)));
         return 0;
     }
-    bool untouched = file_read(seeding->originals, name, SETTING_MAX, &original) == 0 &&
-                     is_same(&original, &current);
-    if (exists && (!untouched || is_same(&fresh, &current)))
+    if (!found)
+        buf_add_text(&fresh, json_string(edit, "text", json_get(edit, "defaults") ? "{}" : ""));
+    if (!found && !fresh.len)
+        return agent_file_seed(dir, seeding->originals, name, NULL);
+    struct error err;
+    if (agent_file_edit(edit, source ? source : name, &fresh, &err) < 0) {
+        strv_add_owned(seeding->notices, xformat("not copied: %s", err.text));
         return 0;
-    if (file_replace(dir, name, fresh.data, fresh.len, false) < 0)
-        return -1;
-    return file_replace(seeding->originals, name, fresh.data, fresh.len, false);
+    }
+    return agent_file_seed(dir, seeding->originals, name, &fresh);
 }
 
-/* Points `name` at a place inside the box, unless the box has put something of its own there. */
-static int link_unless_own(int dir, const char *name, const char *target)
-{
-    autofree char *text = file_link_text(dir, name);
-    if (text_is(text, target))
-        return 0;
-    if (text)
-        unlinkat(dir, name, 0);
-    else
-        unlinkat(dir, name, AT_REMOVEDIR); /* only if it is empty */
-    return symlinkat(target, dir, name) < 0 && errno != EEXIST ? -1 : 0;
-}
-
-/* Files that may hold keys stay out of the project, in the box's home. */
-static int seed_private(const struct seeding *seeding, struct error *err)
+/* Seeds the files under `key` in `dir`, which the box sees as `inside`. */
+static int seed_all(const struct seeding *seeding, const char *key, int dir, const char *inside,
+                    struct error *err)
 {
     autostrv struct strv names = {0};
-    json_strings(seeding->agent->json, "seed_private", &names);
-    autofree char *folder = path_join(PRIVATE_SETTINGS, seeding->agent->name);
-    autoclose int dir = names.count ? dir_ensure(seeding->home, folder) : -1;
+    json_strings(seeding->agent->json, key, &names);
     strv_each (name, &names) {
-        autofree char *inside = xformat(INSIDE_HOME "/%s/%s", folder, name);
-        if (dir < 0 || seed(seeding, dir, name) < 0) {
-            error_set_errno(err, "cannot write %s in the box's home", inside);
-            return fail_hint(err, "--new starts the box afresh");
-        }
-        if (link_unless_own(seeding->profile, name, inside) < 0)
-            return cannot_use(seeding, name, err);
+        autofree char *target = path_join(inside, name);
+        if (dir != seeding->folder && agent_file_relink(seeding->folder, name, dir, target) < 0)
+            return cannot_use(seeding, seeding->folder, name, err);
+        if (seed(seeding, dir, name) < 0)
+            return cannot_use(seeding, dir, name, err);
     }
     return 0;
 }
 
-static int link_login(const struct seeding *seeding, struct error *err)
+/* Links to the host's add-ons, or no longer, unless the box has a folder or link of its own. */
+static int share(const struct seeding *seeding, const char *name, const char *inside)
 {
-    autostrv struct strv names = {0};
-    json_strings(json_get(seeding->agent->json, "login"), "files", &names);
-    strv_each (name, &names) {
-        autofree char *inside = path_join(INSIDE_LOGIN, name);
-        if (link_unless_own(seeding->profile, name, inside) < 0)
-            return cannot_use(seeding, name, err);
-    }
-    return 0;
+    autofree char *now = file_link_text(seeding->folder, name);
+    autofree char *made = file_link_text(seeding->originals, name);
+    if (now && !text_is(now, made) && !text_is(now, inside))
+        return 0;
+    if (!inside)
+        return now ? unlinkat(seeding->folder, name, 0) : 0;
+    return agent_file_link(seeding->folder, name, inside) < 0
+               ? -1
+               : agent_file_link(seeding->originals, name, inside);
 }
 
-static int fill_profile(const struct seeding *seeding, const struct plan *plan, struct error *err)
+static int link_folders(const struct seeding *seeding, const struct plan *plan, struct error *err)
 {
-    autostrv struct strv seeds = {0}, shares = {0};
-    json_strings(seeding->agent->json, "seed", &seeds);
+    autostrv struct strv shares = {0};
     json_strings(seeding->agent->json, "share", &shares);
-    strv_each (name, &seeds)
-        if (seed(seeding, seeding->profile, name) < 0)
-            return cannot_use(seeding, name, err);
-    strv_each (name, &shares) {
-        const char *inside = strv_get(&plan->shared, name);
-        autofree char *stale = inside ? NULL : file_link_text(seeding->profile, name);
-        if (stale)
-            unlinkat(seeding->profile, name, 0);
-        if (inside && link_unless_own(seeding->profile, name, inside) < 0)
-            return cannot_use(seeding, name, err);
+    strv_each (name, &shares)
+        if (share(seeding, name, strv_get(&plan->shared, name)) < 0)
+            return cannot_use(seeding, seeding->folder, name, err);
+    const cJSON *history = json_get(seeding->agent->json, "history"), *entry;
+    cJSON_ArrayForEach (entry, history) {
+        autofree char *place = path_join("sessions", entry->valuestring);
+        autofree char *inside = path_join(INSIDE_SESSIONS, entry->valuestring);
+        autoclose int dir = project_open_folder(seeding->record->path, place, err);
+        if (dir < 0)
+            return -1;
+        if (agent_file_link(seeding->folder, entry->string, inside) < 0)
+            return cannot_use(seeding, seeding->folder, entry->string, err);
     }
-    return seed_private(seeding, err) < 0 ? -1 : link_login(seeding, err);
+    return 0;
+}
+
+static int fill_folders(struct seeding *seeding, int home, const struct plan *plan,
+                        struct error *err)
+{
+    const cJSON *json = seeding->agent->json;
+    const char *own = json_string(json, "folder", NULL);
+    autofree char *place =
+        own ? xstrdup(own + strlen("~/")) : path_join(PRIVATE_SETTINGS, seeding->agent->name);
+    autofree char *inside = path_join(INSIDE_HOME, place);
+    bool needed = own || json_get(json, "seed_private");
+    autoclose int secret = needed ? dir_ensure(home, place) : -1;
+    seeding->secret_place = place;
+    seeding->folder = own ? secret : seeding->profile;
+    if (needed && secret < 0)
+        return cannot_use(seeding, secret, "", err);
+    if (seed_all(seeding, "seed", seeding->profile, INSIDE_PROFILE, err) < 0 ||
+        seed_all(seeding, "seed_private", secret, inside, err) < 0)
+        return -1;
+    return link_folders(seeding, plan, err);
 }
 
 /* Makes the mount points in the home, in place of whatever else an earlier run left there. */
@@ -156,8 +163,20 @@ int agent_home_prepare(const struct places *places, const struct record *record,
         return fail_errno(err, "cannot make the box's home %s", home_path);
     autoclose int sessions = project_open_folder(record->path, "sessions", err);
     autoclose int profile = sessions < 0 ? -1 : project_open_folder(record->path, place, err);
-    struct seeding seeding = {record, agent, host, place, profile, home, originals, notices};
-    if (profile < 0 || fill_profile(&seeding, plan, err) < 0)
+    struct seeding seeding = {places,
+                              record,
+                              agent,
+                              host,
+                              place,
+                              .profile = profile,
+                              .originals = originals,
+                              .notices = notices};
+    if (profile < 0)
         return -1;
-    return plan->login ? login_import(places, agent, plan->login, notices, err) : 0;
+    /* Without a box around it, the agent uses the host's own settings. */
+    if (plan->unconfined)
+        return 0;
+    if (fill_folders(&seeding, home, plan, err) < 0)
+        return -1;
+    return plan->login ? login_prepare(places, record, agent, plan->login, notices, err) : 0;
 }

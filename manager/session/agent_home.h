@@ -7,7 +7,3 @@
 int agent_home_prepare(const struct places *places, const struct record *record,
                        const struct agent *agent, const struct plan *plan, struct strv *notices,
                        struct error *err);
-
-/* login.c: brings the API keys of the host's login into the one in `folder`. */
-int login_import(const struct places *places, const struct agent *agent, const char *folder,
-                 struct strv *notices, struct error *err);

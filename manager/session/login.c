@@ -1,131 +1,93 @@
-/* Boxes share a login of their own, apart from the host's.
- *
- * An OAuth refresh token works once, so a copy would log out both sides; and the host's file must
- * not be writable, as an agent may run a command that it finds there. Only API keys come across. */
-#include "session/agent_home.h"
+/* A box reaches its login through links. An agent that saves by rename puts a file in place of the
+ * link, so each start takes such files back, from every box that uses the same login. */
+#include "session/login.h"
 
 #include "base/files.h"
-#include "base/io.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "registry/project.h"
+#include "session/agent_home_files.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
-enum {
-    LOGIN_MAX = 1 << 20,
-    LOCK_WAIT_MS = 3000
-};
-
-/* A missing or empty file is an empty object; one that makes no sense is NULL. */
-static cJSON *parse(int result, const struct buf *text)
+/* Opens the folder in which the agent looks for its login. */
+static int open_links(const struct places *places, const struct record *record,
+                      const struct agent *agent, int (*open_folder)(int, const char *))
 {
-    struct error unused;
-    if (result < 0 ? errno == ENOENT : text->len == 0)
-        return cJSON_CreateObject();
-    return result < 0 ? NULL : json_parse(buf_text(text), text->len, &unused);
+    const char *own = json_string(json_get(agent->json, "login"), "folder",
+                                  json_string(agent->json, "folder", NULL));
+    autofree char *top = own ? registry_path(places, record->id, "home") : xstrdup(record->path);
+    autofree char *place =
+        own ? xstrdup(own + strlen("~/")) : path_join(".box/profile", agent->name);
+    autoclose int dir = open(top, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    return dir < 0 ? -1 : open_folder(dir, place);
 }
 
-static cJSON *read_at(int dir, const char *name)
+/* A link, out of the box's reach, to the login that it last started with. */
+static char *marker_path(const struct places *places, const struct record *record,
+                         const struct agent *agent)
 {
-    autobuf struct buf text = {0};
-    return parse(file_read(dir, name, LOGIN_MAX, &text), &text);
+    autofree char *name = xformat("seeded/%s.login", agent->name);
+    return registry_path(places, record->id, name);
 }
 
-static int write_at(int dir, const char *name, const cJSON *json)
+/* A box in a bad state, or one that is hostile, must not keep others from starting. */
+static void take_back(const struct places *places, const struct record *record,
+                      const struct agent *agent, const struct strv *names, const char *only)
 {
-    autofree char *text = json_print(json, true);
-    return file_replace(dir, name, text, strlen(text), true);
-}
-
-/* Carries over what has changed on the host since `before`. A login made in a box stays. */
-static void merge(cJSON *shared, const cJSON *before, const cJSON *keys)
-{
-    const cJSON *entry;
-    cJSON_ArrayForEach (entry, before)
-        if (!json_get(keys, entry->string) &&
-            cJSON_Compare(entry, json_get(shared, entry->string), true))
-            json_set(shared, entry->string, NULL);
-    cJSON_ArrayForEach (entry, keys) {
-        const cJSON *old = json_get(before, entry->string), *own = json_get(shared, entry->string);
-        if (!cJSON_Compare(entry, old, true) && (!own || cJSON_Compare(own, old, true)))
-            json_set(shared, entry->string, cJSON_Duplicate(entry, true));
+    autofree char *marker = marker_path(places, record, agent);
+    autofree char *folder = file_link_text(AT_FDCWD, marker);
+    if (!folder || (only && !text_is(folder, only)) || !project_is_present(record))
+        return;
+    autoclose int links = open_links(places, record, agent, dir_open);
+    autoclose int login = links < 0 ? -1 : dir_ensure_trusted(folder);
+    strv_each (name, names) {
+        int64_t written;
+        autofree char *inside = path_join(INSIDE_LOGIN, name);
+        if (login >= 0 && agent_file_exists(links, name, &written))
+            agent_file_relink(links, name, login, inside);
     }
 }
 
-/* Agents that refresh a token hold the folder NAME.lock meanwhile. */
-static int update(int dir, const char *name, const cJSON *before, const cJSON *keys)
+static int link_files(const struct places *places, const struct record *record,
+                      const struct agent *agent, const struct strv *names, int login,
+                      struct error *err)
 {
-    autofree char *lock = xformat("%s.lock", name);
-    int64_t deadline = io_clock_ms() + LOCK_WAIT_MS;
-    bool locked;
-    while (!(locked = mkdirat(dir, lock, 0700) == 0) && errno == EEXIST && io_clock_ms() < deadline)
-        usleep(20000);
-    autojson cJSON *shared = read_at(dir, name);
-    if (!shared)
-        shared = cJSON_CreateObject();
-    merge(shared, before, keys);
-    int result = write_at(dir, name, shared), saved = errno;
-    if (locked)
-        unlinkat(dir, lock, AT_REMOVEDIR);
-    errno = saved;
-    return result;
-}
-
-static int import_keys(const struct places *places, int dir, const char *folder, const char *name,
-                       const cJSON *keys, struct error *err)
-{
-    autoclose int lock = registry_lock(places, err);
-    if (lock < 0)
-        return -1;
-    /* What was last imported is kept beside the folder, where no box can change it. */
-    autofree char *parent_path = path_parent(folder);
-    autofree char *ledger = xformat("%s.imported", path_name(folder));
-    autoclose int parent = dir_open(AT_FDCWD, parent_path);
-    bool is_new = faccessat(dir, name, F_OK, AT_SYMLINK_NOFOLLOW) < 0;
-    autojson cJSON *before = is_new ? cJSON_CreateObject() : read_at(parent, ledger);
-    if (cJSON_Compare(before, keys, true))
-        return 0;
-    if (update(dir, name, before, keys) < 0 || write_at(parent, ledger, keys) < 0)
-        return fail_errno(err, "cannot write the login %s/%s", folder, name);
+    autoclose int links = open_links(places, record, agent, dir_ensure);
+    strv_each (name, names) {
+        autofree char *inside = path_join(INSIDE_LOGIN, name);
+        if (links < 0 || agent_file_relink(links, name, login, inside) < 0) {
+            error_set_errno(err, "cannot link the login %s in the box", name);
+            return fail_hint(err, "--new starts the box afresh");
+        }
+    }
     return 0;
 }
 
-int login_import(const struct places *places, const struct agent *agent, const char *folder,
-                 struct strv *notices, struct error *err)
+int login_prepare(const struct places *places, const struct record *record,
+                  const struct agent *agent, const char *folder, struct strv *notices,
+                  struct error *err)
 {
-    const cJSON *login = json_get(agent->json, "login"), *rule = json_get(login, "import");
     autoclose int dir = dir_ensure_trusted(folder);
     if (dir < 0)
         return fail_errno(err, "cannot make the login folder %s", folder);
-    const char *name = json_string(rule, "file", NULL);
-    autofree char *host_folder = name ? agent_host_folder(agent, places) : NULL;
-    if (!host_folder)
-        return 0;
-    autofree char *source = path_join(host_folder, name);
-    autobuf struct buf text = {0};
-    autojson cJSON *host = parse(file_read_trusted(source, LOGIN_MAX, &text), &text);
-    if (!host) {
-        strv_add_owned(notices, xformat("no keys imported: %s is not readable JSON", source));
-        return 0;
-    }
-    autojson cJSON *keys = cJSON_CreateObject(), *shared = read_at(dir, name);
-    autostrv struct strv left_out = {0};
-    const cJSON *entry;
-    cJSON_ArrayForEach (entry, host) {
-        if (text_is(json_string(entry, json_string(rule, "key", ""), ""),
-                    json_string(rule, "value", NULL)))
-            json_set(keys, entry->string, cJSON_Duplicate(entry, true));
-        else if (!json_get(shared, entry->string))
-            strv_add(&left_out, entry->string);
-    }
-    autofree char *providers = strv_join(&left_out, ", ");
-    if (left_out.count)
-        strv_add_owned(notices, xformat("your OAuth login (%s) stays on the host, as a copy would "
-                                        "break it. Log in once for all boxes: %s",
-                                        providers, json_string(login, "hint", "use the agent")));
-    return import_keys(places, dir, folder, name, keys, err);
+    autostrv struct strv names = {0};
+    json_strings(json_get(agent->json, "login"), "files", &names);
+    autorecords struct records all = {0};
+    autoclose int lock = registry_lock(places, err);
+    if (lock < 0 || registry_list(places, &all, err) < 0)
+        return -1;
+    /* This box's own file goes to the login that it came from, which may not be the one it gets. */
+    for (const struct record *box = all.items; box < all.items + all.count; box++)
+        if (box->path)
+            take_back(places, box, agent, &names, text_is(box->id, record->id) ? NULL : folder);
+    autofree char *marker = marker_path(places, record, agent);
+    if (agent_file_link(AT_FDCWD, marker, folder) < 0)
+        return registry_fail(places, err);
+    if (link_files(places, record, agent, &names, dir, err) < 0)
+        return -1;
+    return login_import(places, agent, dir, folder, notices, err);
 }

@@ -4,6 +4,7 @@
 #include "base/path.h"
 #include "base/spawn.h"
 #include "base/text.h"
+#include "policy/briefing.h"
 #include "registry/project.h"
 #include "registry/run_lock.h"
 #include "session/agent_home.h"
@@ -39,6 +40,7 @@ cJSON *start_describe(const struct layers_input *input, const struct layers *lay
     json_set_string(box, "agent", layers->agent.name);
     json_set_bool(box, "agent_is_stand_in", layers->agent_is_stand_in);
     json_set_string(box, "program", plan->program);
+    json_set_string(box, "briefing", briefing_find(plan));
     json_set_int(box, "idle_ms", (int64_t)policy_ms(&layers->policy, OPT_IDLE_TIMEOUT));
     return box;
 }
@@ -152,12 +154,14 @@ static int spawn_supervisor(const struct places *places, cJSON *box, int lock,
     return fd_take(&ours);
 }
 
-/* A box remembers the agent that it was given. */
-static int remember_agent(const struct layers_input *input, const struct layers *layers,
+/* A box remembers the agent that it was given, or that it has run; not one that stood in. */
+static int remember_agent(const struct start_request *request, const struct layers *layers,
                           struct error *err)
 {
+    const struct layers_input *input = &request->input;
     const cJSON *saved = json_get(input->record->json, "settings");
-    if (!policy_last(input->flags, OPT_AGENT) ||
+    bool runs = request->needs_agent && !layers->agent_is_stand_in;
+    if (!(runs || policy_last(input->flags, OPT_AGENT)) ||
         text_is(json_string(saved, "agent", NULL), layers->agent.name))
         return 0;
     autojson cJSON *changes = cJSON_CreateObject();
@@ -185,7 +189,8 @@ static int start_stopped(const struct start_request *request, int lock, struct c
         (request->fresh && project_reset(input->places, input->record, err) < 0) ||
         (!plan.unconfined && agent_home_prepare(input->places, input->record, &layers.agent, &plan,
                                                 notices, err) < 0) ||
-        remember_agent(input, &layers, err) < 0 || sandbox_prepare(&plan, false, &launch, err) < 0)
+        remember_agent(request, &layers, err) < 0 ||
+        sandbox_prepare(&plan, false, &launch, err) < 0)
         return -1;
     client->socket = spawn_supervisor(input->places, box, lock, &launch, err);
     return client->socket < 0 || client_greet(client, err) < 0 ? -1 : 1;

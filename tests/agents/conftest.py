@@ -8,6 +8,8 @@ import pytest
 from harness import as_root, bind, scratch, unbind, wait_for
 from harness.host import BUILD
 
+KEY = "made-up-key"
+
 
 @pytest.fixture(scope="session")
 def agents():
@@ -48,19 +50,93 @@ class Model:
     def requests(self):
         return [json.loads(line) for line in self.log.read_text().splitlines()]
 
+    def last_turn(self):
+        """The latest request that offers tools: agents also ask for titles and the like."""
+        return [request for request in self.requests() if request["body"].get("tools")][-1]
+
+    def texts(self):
+        """Every string in the body of that request."""
+        def below(value):
+            if isinstance(value, (dict, list)):
+                inner = value.values() if isinstance(value, dict) else value
+                return [text for item in inner for text in below(item)]
+            return [value] if isinstance(value, str) else []
+
+        return below(self.last_turn()["body"])
+
+    def heard(self, text):
+        return any(text in said for said in self.texts())
+
+    def saw_key(self, key):
+        return any(key in value for value in self.last_turn()["headers"].values())
+
 
 @pytest.fixture
 def model(user):
     return Model(user)
 
 
-@pytest.fixture
-def pi(user, agents, model):
-    """Puts pi on the user's PATH, set up on the host to use the mock model."""
-    user.env["PATH"] = f"{agents}/npm/bin:{agents}/node/bin:{user.env['PATH']}"
+def set_up_pi(user, url):
     user.env["PI_OFFLINE"] = "1"
-    provider = {"baseUrl": f"{model.url}/v1", "api": "openai-completions",
-                "apiKey": "made-up-key", "models": [{"id": "m"}]}
+    provider = {"baseUrl": f"{url}/v1", "api": "openai-completions",
+                "apiKey": KEY, "models": [{"id": "m"}]}
     user.write(".pi/agent/models.json", json.dumps({"providers": {"mock": provider}}))
     user.write(".pi/agent/settings.json", '{"defaultProvider": "mock", "defaultModel": "m"}')
+
+
+def set_up_claude(user, url):
+    user.env["CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC"] = "1"
+    user.write(".claude/settings.json", json.dumps(
+        {"env": {"ANTHROPIC_BASE_URL": url, "ANTHROPIC_AUTH_TOKEN": KEY},
+         "sandbox": {"enabled": True, "failIfUnavailable": True}}))
+
+
+def set_up_codex(user, url):
+    user.write(".codex/config.toml",
+               f'model = "m"\nmodel_provider = "mock"\n[model_providers.mock]\nname = "mock"\n'
+               f'base_url = "{url}/v1"\nexperimental_bearer_token = "{KEY}"\n')
+
+
+def set_up_gemini(user, url):
+    user.env.update(GOOGLE_GEMINI_BASE_URL=url, GEMINI_API_KEY=KEY)
+    user.write(".gemini/settings.json", json.dumps(
+        {"security": {"auth": {"selectedType": "gemini-api-key"}},
+         "model": {"name": "gemini-2.5-pro"}, "privacy": {"usageStatisticsEnabled": False},
+         "tools": {"sandbox": "docker"}}))
+
+
+def set_up_opencode(user, url):
+    user.env["OPENCODE_DISABLE_MODELS_FETCH"] = "1"
+    provider = {"npm": "@ai-sdk/openai-compatible", "models": {"m": {}},
+                "options": {"baseURL": f"{url}/v1", "apiKey": KEY}}
+    user.write(".config/opencode/opencode.json",
+               json.dumps({"model": "mock/m", "provider": {"mock": provider}}))
+
+
+SET_UP = {"pi": set_up_pi, "claude": set_up_claude, "codex": set_up_codex,
+          "gemini": set_up_gemini, "opencode": set_up_opencode}
+
+
+@pytest.fixture
+def install(user, agents, model):
+    """Puts one agent on the user's PATH, set up on the host to use the mock model."""
+    def install(name):
+        (user.home / "bin").mkdir()
+        (user.home / "bin" / name).symlink_to(agents / "npm/bin" / name)
+        user.env["PATH"] = f"{user.home}/bin:{agents}/node/bin:{user.env['PATH']}"
+        SET_UP[name](user, model.url)
+        return name
+
+    return install
+
+
+@pytest.fixture(params=SET_UP)
+def agent(request, install):
+    """Each agent's name in turn, with that agent installed."""
+    return install(request.param)
+
+
+@pytest.fixture
+def pi(install, model):
+    install("pi")
     return model

@@ -1,0 +1,78 @@
+"""What every built-in agent does in a box. A start takes seconds, so each one shows several things."""
+
+import re
+
+import pytest
+
+from harness import Terminal
+
+INSTRUCTIONS = {"pi": ".pi/agent/APPEND_SYSTEM.md", "claude": ".claude/CLAUDE.md",
+                "codex": ".codex/AGENTS.md", "gemini": ".gemini/GEMINI.md",
+                "opencode": ".config/opencode/AGENTS.md"}
+AWKWARD = "--help @missing.txt 1.50  two\nlines 日本 \"$(id)\" `id` {prompt} {args} \\n 'end'"
+
+
+def history(user):
+    return [path for path in (user.project / ".box/sessions").rglob("*") if path.is_file()]
+
+
+def assert_history_is_in_the_project_and_no_key(user, words):
+    assert any(words.encode() in path.read_bytes() for path in history(user))
+    user.host("grep", "-r", "-l", "made-up", ".", status=1)
+
+
+def test_a_prompt_completes_a_tool_call_and_the_model_knows_its_box(user, agent, model):
+    user.write(INSTRUCTIONS[agent], "A rule of the user's own.")
+    model.calls("touch made; echo hello from $PWD")
+    done = user.box("-p", AWKWARD, "--deny-read", "**/*.pem")
+    assert "TOOL RESULT" in done.stdout and "hello from /work" in done.stdout
+    assert (user.project / "made").exists() and model.saw_key("made-up-key")
+    assert AWKWARD in [text.strip() for text in model.texts()]
+    assert model.heard("The project, /work, is writable") and model.heard("Hidden: '**/*.pem'")
+    assert model.heard("A rule of the user's own.")
+    assert_history_is_in_the_project_and_no_key(user, "hello from /work")
+    assert user.boxes()[0]["agent"] == agent
+
+
+@pytest.mark.parametrize("name, text", [("claude", "install"), ("claude", "/etc/hosts is odd"),
+                                        ("codex", "-"), ("gemini", '"quoted"'), ("opencode", "42")])
+def test_a_prompt_that_looks_like_a_command_is_text(user, install, model, name, text):
+    install(name)
+    assert "TOOL RESULT" in user.box("-p", text).stdout
+    assert text in [said.strip() for said in model.texts()]
+
+
+def test_a_session_id_goes_on_with_a_conversation_and_takes_piped_input(user, agent, model):
+    if agent in ("codex", "opencode"):
+        assert "names its conversations itself" in user.box(
+            "-p", "go", "--session-id", "topic", status=125).stderr
+        user.box("-p", "first words")
+        session = re.search(r"(ses_\w+|[-0-9a-f]{36})\.jsonl", history(user)[0].name)[1]
+    else:
+        session = "topic"
+        user.box("-p", "first words", "--session-id", session)
+    user.box("-p", "second words", "--session-id", session, input="+ a piped line\n")
+    assert all(map(model.heard, ["first words", "second words", "+ a piped line"]))
+
+
+# What each agent asks before it is ready and before it runs a command, and the keys that agree.
+QUESTIONS = {"claude": [("trust this folder", ["Down", "Enter"])],
+             "codex": [("[Tt]rust", ["Enter"])],
+             "gemini": [("Trust folder", ["Enter"])]}
+READY = {"pi": "/work", "claude": "for shortcuts|shift\\+tab", "codex": "m default|for shortcuts",
+         "gemini": "GEMINI.md file", "opencode": "Ask anything"}
+
+
+def test_an_interactive_conversation_completes_a_tool_call(user, agent, model):
+    terminal = Terminal(user, "box", ".", rows=50)
+    for question, keys in QUESTIONS.get(agent, []):
+        terminal.expect(re.compile(question), 20)
+        terminal.keys(*keys)
+    terminal.expect(re.compile(READY[agent]), 20)
+    terminal.type("say hello")
+    terminal.expect("say hello")
+    terminal.keys("Enter")
+    terminal.expect(re.compile("TOOL RESULT.*hello from /work", re.S), 20)
+    assert model.heard("You run in a sandbox called box")
+    user.box("stop")
+    assert_history_is_in_the_project_and_no_key(user, "say hello")
