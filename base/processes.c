@@ -6,6 +6,7 @@
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 enum {
@@ -72,6 +73,24 @@ static void take_children(struct process *all, size_t count, pid_t parent, struc
     }
 }
 
+/* Slow, but it needs no descriptor: any process of the same user can take those away by prlimit.
+ * A keeper ends all that it finds and looks again, so the first cluster of ids will do for it. */
+static void find_own_children(struct processes *found)
+{
+    enum {
+        CLUSTER_GAP = 4096
+    };
+    siginfo_t unused;
+    for (pid_t pid = 2, end = PROCESSES_MAX, self = getpid(); pid < end; pid++) {
+        if (waitid(P_PID, (id_t)pid, &unused, WEXITED | WNOHANG | WNOWAIT | __WALL) < 0)
+            continue;
+        found->items = xresize(found->items, found->count + 1, sizeof(*found->items));
+        found->items[found->count++] = (struct process){pid, self, .group = getpgid(pid)};
+        if (self != 1)
+            end = pid + CLUSTER_GAP;
+    }
+}
+
 int processes_below(pid_t ancestor, struct processes *found)
 {
     autoclose int proc = dir_open(AT_FDCWD, "/proc");
@@ -87,6 +106,8 @@ int processes_below(pid_t ancestor, struct processes *found)
     take_children(all, count, ancestor, found);
     for (size_t i = 0; i < found->count; i++)
         take_children(all, count, found->items[i].pid, found);
+    if (!count && ancestor == getpid())
+        find_own_children(found);
     return count ? 0 : -1;
 }
 

@@ -22,6 +22,6 @@ struct processes {
 #define autoprocesses CLEANUP(processes_free)
 
 /* Lists all that descend from `ancestor`, parents before their children. Fails if /proc
- * cannot be read, and then lists none. */
+ * cannot be read, and then lists just ids of the caller's own children, if it is `ancestor`. */
 int processes_below(pid_t ancestor, struct processes *found);
 void processes_free(struct processes *found);

@@ -147,15 +147,14 @@ static void watch(struct keeper *keeper)
     if (keeper->watcher.look_at == NEVER)
         return;
     int limit = watcher_look(&keeper->watcher);
-    /* A job does not run unwatched: init ends what a failed keeper leaves. */
-    if (limit < 0) {
-        kill(-keeper->leader, SIGKILL);
-        _exit(1);
-    }
-    if (limit != LIMIT_NONE) {
-        keeper->watcher.look_at = NEVER;
+    if (limit == LIMIT_NONE)
+        return;
+    keeper->watcher.look_at = NEVER;
+    /* A job does not run unwatched. */
+    if (limit < 0)
+        terminate(keeper, SIGKILL);
+    else
         reach_limit(keeper, limit);
-    }
 }
 
 /* Returns whether any process is left. */

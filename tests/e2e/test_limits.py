@@ -189,6 +189,20 @@ def test_a_job_does_not_outlast_its_limit_by_hindering_its_keeper(user, how, tri
     wait_for(lambda: not named(user, "python3") and not named(user, "perl"), seconds=10)
 
 
+@pytest.mark.parametrize("trick", ["prlimit --pid $PPID --nofile=3:3", "kill -KILL $PPID"],
+                         ids=["keeper without files", "keeper killed"])
+def test_a_job_ends_whole_although_init_can_open_no_file(user, trick):
+    create(user)
+    background(user, "exec tail -f /dev/null")
+    job = background(user, "(setsid sleep 60 &); read line; prlimit --pid 1 --nofile=3:3; "
+                           f"{trick}; sleep 60", "--pids", "9")
+    wait_for(lambda: named(user, "sleep"))
+    user.box("send", "--job", job, "go")
+    user.box("wait", job, status=137)
+    wait_for(lambda: not named(user, "sleep"))
+    assert named(user, "tail")
+
+
 def test_one_jobs_limit_spares_the_others(user):
     create(user)
     background(user, f"for i in $(seq 8); do tail -f /dev/null & done; {HOG}")
