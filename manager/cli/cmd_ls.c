@@ -33,6 +33,7 @@ static cJSON *to_json(const struct box_summary *box)
     json_set_string(json, "activity", running ? activity : NULL);
     json_set(json, "exit_code",
              box->exit_code < 0 ? cJSON_CreateNull() : cJSON_CreateNumber(box->exit_code));
+    json_set_string(json, "limit_reached", box->limit);
     json_set_string(json, "agent", *box->agent ? box->agent : NULL);
     json_set_strings(json, "modes", &modes);
     json_set_int(json, "size", (int64_t)box->size);
@@ -54,7 +55,10 @@ static void add_row(const struct places *places, const struct box_summary *box, 
                   *path = path_abbreviate(box->path, places->home);
     strv_add(cells, box->name);
     if (box->state == BOX_NO_AGENT && box->exit_code >= 0)
-        strv_add_owned(cells, xformat("running (agent exited %d)", box->exit_code));
+        strv_add_owned(cells, xformat("running (agent exited %d%s%s)", box->exit_code,
+                                      box->limit ? ", " : "", box->limit ? box->limit : ""));
+    else if (box->state == BOX_EXITED && box->limit)
+        strv_add_owned(cells, xformat("%s (%s)", state, box->limit));
     else
         strv_add_owned(cells, xformat(box_is_running(box) ? "running (%s)" : "%s", state));
     strv_add(cells, *box->agent ? box->agent : "-");

@@ -86,10 +86,9 @@ static void print_result(struct foreground_result *result, bool watched,
         if ((option_table[id].traits & LIMITS) && policy_ms(policy, id))
             json_set(limits, option_table[id].key,
                      cJSON_Duplicate(json_get(values, option_table[id].key), false));
-    if (watched) {
-        json_set_string(json, "limits_method", result->ending.in_cgroup ? "cgroup" : "watcher");
-        json_set_string(json, "limit_reached", limits_key(result->ending.limit));
-    }
+    const char *method = result->ending.in_cgroup ? "cgroup" : "watcher";
+    json_set_string(json, "limits_method", watched ? method : NULL);
+    json_set_string(json, "limit_reached", limits_key(result->ending.limit));
     print_json(json);
 }
 

@@ -6,6 +6,7 @@
 #include "registry/project.h"
 #include "session/client.h"
 #include "session/job_log.h"
+#include "session/limits.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -37,6 +38,7 @@ static void summarize(const struct record *record, const struct policy *general,
         .problem = record->problem ? xstrdup(record->problem) : NULL,
         .vanished = !record->problem && !project_is_present(record),
         .exit_code = (int)json_int(record->json, "exit_code", -1),
+        .limit = limits_key(limits_by_key(json_string(record->json, "limit_reached", NULL))),
         .agent =
             xstrdup(json_string(settings, "agent", json_string(record->json, "last_agent", ""))),
         .title = xstrdup(""),

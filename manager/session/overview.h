@@ -27,6 +27,7 @@ struct box_summary {
     bool vanished; /* the project, or its .box, is gone */
     enum box_state state;
     int exit_code;     /* of the agent's last run, or -1 */
+    const char *limit; /* the key of the limit that ended that run, or NULL */
     char *agent;       /* "" before the first start */
     char *title;       /* that the agent gave its terminal, or "" */
     bool home, x11;    /* of the running box, else as saved */

@@ -81,7 +81,8 @@ def test_a_time_limit_ends_the_whole_tree_and_shows_in_json(user):
     result = json.loads(done.stdout)
     assert result.pop("duration_ms") >= 500 and not named(user, "sleep")
     assert result == {"stdout": "out\n", "stderr_base64": "/w==", "exit_code": 124,
-                      "timed_out": True, "truncated": False, "limits_applied": {"timeout": 0.5}}
+                      "timed_out": True, "truncated": False, "limits_applied": {"timeout": 0.5},
+                      "limits_method": None, "limit_reached": "timeout"}
 
 
 def test_a_job_is_confined_as_the_agent_is(user):

@@ -252,6 +252,9 @@ def test_a_detached_agents_limit_is_on_record(user):
     (user.project / "go").touch()
     wait_until_gone(user)
     assert re.search(r"agent +exited 137 \(memory_mb\)", user.box("ps").stdout)
+    assert "exited 137 (memory_mb)" in user.box("ls").stdout
+    start(user)
+    assert only_box(user)["limit_reached"] is None
 
 
 def test_only_a_keeper_with_limits_wakes_up(user):

@@ -126,7 +126,8 @@ def test_json_holds_the_whole_result(user):
     assert result.pop("duration_ms") >= 0
     assert result == {"stdout": "é", "stderr_base64": base64.b64encode(b"\xff").decode(),
                       "exit_code": 4, "timed_out": False, "truncated": False,
-                      "limits_applied": {"timeout": 50}}
+                      "limits_applied": {"timeout": 50}, "limits_method": None,
+                      "limit_reached": None}
 
 
 def test_json_reports_a_time_out_and_cut_output(user):
