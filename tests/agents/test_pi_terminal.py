@@ -1,5 +1,6 @@
 """The real pi's terminal: started attached or detached, attached again, resized and suspended."""
 
+import json
 import re
 
 import pytest
@@ -29,6 +30,9 @@ def steady(terminal):
 def test_a_reattach_shows_what_pi_shows_when_run_bare(user, pi, columns, rows):
     """Both see the project at one path, outside their homes, and neither knows of tmux."""
     pi.calls("echo hello from /work")
+    # pi's greeting lists its context, to which a box adds.
+    settings = user.home / ".pi/agent/settings.json"
+    settings.write_text(json.dumps({**json.loads(settings.read_text()), "quietStartup": True}))
     bare = Terminal(user, "env", "-u", "TMUX", f"HOME={user.runtime}",
                     f"PI_CODING_AGENT_DIR={user.home}/.pi/agent", "pi")
     boxed = Terminal(user, "box", "--same-path", ".")
