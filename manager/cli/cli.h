@@ -92,6 +92,9 @@ bool args_takes_option(const struct command *command, enum option_id id);
 /* output.c: all text is escaped, and messages go to standard error. */
 PRINTF(1, 2) void say(const char *format, ...);
 void say_all(const struct strv *notices);
+
+/* What the box's supervisor has had to tell. Returns `status`. */
+int say_news(const struct cli *cli, const char *id, int status);
 void print_json(const cJSON *json);
 bool wants_color(void);
 

@@ -66,5 +66,5 @@ int cmd_attach(struct cli *cli)
     if (!isatty(STDIN_FILENO) || !isatty(STDOUT_FILENO))
         return fail(&cli->err,
                     "there is no terminal to attach; `box screen` and `box send` need none");
-    return attach_and_report(cli, &client, &record);
+    return say_news(cli, record.id, attach_and_report(cli, &client, &record));
 }

@@ -54,8 +54,9 @@ static int run_job(struct cli *cli, const struct strv *words)
     autojson cJSON *kind = cJSON_CreateObject();
     json_set_bool(kind, "background", cli->flags[FLAG_BACKGROUND]);
     client_send(&client, MSG_JOB_START, kind);
-    return cli->flags[FLAG_BACKGROUND] ? start_background(cli, &client, &spec)
-                                       : job_run(cli, &client, &spec, &policy, INPUT_AS_IS);
+    int status = cli->flags[FLAG_BACKGROUND] ? start_background(cli, &client, &spec)
+                                             : job_run(cli, &client, &spec, &policy, INPUT_AS_IS);
+    return say_news(cli, record.id, status);
 }
 
 int cmd_exec(struct cli *cli)

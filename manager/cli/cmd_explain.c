@@ -61,8 +61,8 @@ static const char *access_of(const struct plan *plan, const struct mount *mount)
     bool second_name = plan->project && path_within(mount->target, plan->project) &&
                        !path_within(mount->target, INSIDE_WORK) &&
                        !text_is(mount->target, plan->project);
-    if (mount->kind == MOUNT_DIR || mount->kind == MOUNT_LINK || mount->kind == MOUNT_DATA ||
-        repeats || second_name || (mount->optional && outer && text_is(outer->why, mount->why)) ||
+    if (mount->kind == MOUNT_DIR || mount->kind == MOUNT_LINK || plan_is_data(mount) || repeats ||
+        second_name || (mount->optional && outer && text_is(outer->why, mount->why)) ||
         path_within(mount->target, INSIDE_INIT))
         return NULL;
     if (mount->kind == MOUNT_MASK_FILE || mount->kind == MOUNT_MASK_DIR)

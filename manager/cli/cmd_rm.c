@@ -21,7 +21,7 @@ int cmd_stop(struct cli *cli)
     int ran = client_stop(&cli->places, record.id, &cli->err);
     if (ran >= 0)
         say(ran ? "stopped %s" : "%s was not running", record_name(&record));
-    return ran < 0 ? FAILED : 0;
+    return say_news(cli, record.id, ran < 0 ? FAILED : 0);
 }
 
 static int confirm(struct cli *cli, const struct record *record)

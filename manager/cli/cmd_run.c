@@ -2,11 +2,25 @@
 #include "cli/cli.h"
 
 #include "base/spawn.h"
+#include "git/guard.h"
 #include "registry/project.h"
 #include "session/sandbox.h"
 #include "session/start.h"
 
 #include <errno.h>
+
+/* Ends the box on return. */
+static int run_job(struct cli *cli, const struct sandbox *sandbox, cJSON *box)
+{
+    autoclient struct client client = {sandbox->control, .box = box};
+    autospec struct job_spec spec = {0};
+    autopolicy struct policy policy = {0};
+    strv_extend(&spec.argv, &cli->words);
+    if (job_prepare(cli, client.box, true, &spec, &policy) < 0)
+        return FAILED;
+    int status = job_run(cli, &client, &spec, &policy, INPUT_AS_IS);
+    return status < 0 && cli->err.code == ECONNRESET ? sandbox_failure(sandbox, &cli->err) : status;
+}
 
 int cmd_run(struct cli *cli)
 {
@@ -30,23 +44,21 @@ int cmd_run(struct cli *cli)
     autolayers struct layers layers = {0};
     autoplan struct plan plan = {0};
     autolaunch struct launch launch = {0};
+    autostrv struct strv notices = {0};
     struct sandbox sandbox;
+    git_guard_recover(places->data, &notices);
+    say_all(&notices);
+    strv_free(&notices);
     if (layers_load(&input, &layers, err) < 0 || plan_build(&input, &layers, &plan, err) < 0 ||
         sandbox_prepare(&plan, true, &launch, err) < 0 || sandbox_start(&launch, &sandbox, err) < 0)
         return FAILED;
     say_all(&plan.notices);
-    autoclient struct client client = {sandbox.control,
-                                       .box = start_describe(&input, &layers, &plan)};
-    autospec struct job_spec spec = {0};
-    autopolicy struct policy policy = {0};
-    strv_extend(&spec.argv, &cli->words);
-    if (job_prepare(cli, client.box, true, &spec, &policy) < 0)
-        return FAILED;
-    int status = job_run(cli, &client, &spec, &policy, INPUT_AS_IS);
-    if (status < 0)
-        return err->code == ECONNRESET ? sandbox_failure(&sandbox, err) : status;
-    client_close(&client);
-    /* Left to itself, it would stay a zombie in a container whose init reaps nothing. */
+    struct git_guard *guard = git_guard_begin(plan.git, places->data);
+    int status = run_job(cli, &sandbox, start_describe(&input, &layers, &plan));
+    /* The last check must come after the last process of the box. */
     spawn_wait(sandbox.helper);
+    git_guard_connect(guard, sandbox.outbox);
+    git_guard_end(guard, &notices);
+    say_all(&notices);
     return status;
 }

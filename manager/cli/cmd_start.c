@@ -218,5 +218,7 @@ int cmd_start(struct cli *cli)
     if (start_box(&request, &client, &notices, &cli->err) < 0)
         return FAILED;
     say_all(&notices);
-    return prompt ? run_prompt(cli, &client, input) : run_agent(cli, &client, &record);
+    say_news(cli, record.id, 0);
+    return say_news(cli, record.id,
+                    prompt ? run_prompt(cli, &client, input) : run_agent(cli, &client, &record));
 }

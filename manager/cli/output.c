@@ -2,6 +2,7 @@
 #include "cli/cli.h"
 
 #include "base/text.h"
+#include "session/news.h"
 
 #include <fcntl.h>
 #include <locale.h>
@@ -28,6 +29,14 @@ void say(const char *format, ...)
     va_end(args);
     fflush(stdout);
     fprintf(stderr, "box: %s\n", text);
+}
+
+int say_news(const struct cli *cli, const char *id, int status)
+{
+    autostrv struct strv notices = {0};
+    news_take(&cli->places, id, &notices);
+    say_all(&notices);
+    return status;
 }
 
 void say_all(const struct strv *notices)

@@ -1,7 +1,7 @@
 /* box-init: finishes the confinement, then forks a keeper for each job that its owner asks for.
  *
- * usage: box-init [--once] [--nested] [--unconfined] [--socket PATH]...
- * with the owner's socket as descriptor 3
+ * usage: box-init [--once] [--nested] [--unconfined] [--share FOLDER] [--socket PATH]...
+ * with the owner's socket as descriptor 3, and as 4 another for what --share sends
  *
  * Jobs inherit every restriction this way, which a process that joined from outside would not.
  * When the socket closes, init exits, and the kernel ends all that is left in the box. */
@@ -24,7 +24,8 @@
 #include <unistd.h>
 
 enum {
-    CONTROL = 3
+    CONTROL = 3,
+    OUTBOX
 };
 
 /* Any other child of init is a stray: part of a job that has killed its keeper. */
@@ -116,10 +117,23 @@ static int serve(void)
     }
 }
 
+/* The owner cannot reach into a box by path. One that stays also gets the means to mend mounts. */
+static int share(const char *folder, bool once)
+{
+    const char *const paths[] = {folder, "/", "/proc/self/ns/mnt"};
+    int fds[COUNT(paths)];
+    unsigned count = 0;
+    while (count < (once ? 1 : COUNT(paths)) &&
+           (fds[count] = open(paths[count], O_RDONLY | O_CLOEXEC)) >= 0)
+        count++;
+    return count ? wire_send_fds(OUTBOX, MSG_SHARED, NULL, 0, fds, count) : -1;
+}
+
 int main(int argc, char **argv)
 {
     autostrv struct strv sockets = {0};
     bool once = false, nested = false, unconfined = false;
+    const char *shared = NULL;
     struct error err;
     if (argc == 3 && text_is(argv[1], "--dump-state"))
         return shell_state_dump(argv[2]);
@@ -129,10 +143,16 @@ int main(int argc, char **argv)
         unconfined |= text_is(argv[i], "--unconfined");
         if (text_is(argv[i], "--socket") && i + 1 < argc)
             strv_add(&sockets, argv[++i]);
+        else if (text_is(argv[i], "--share") && i + 1 < argc)
+            shared = argv[++i];
     }
     if (getpid() != 1 && !unconfined) {
         fputs("box-init: only box starts this program\n", stderr);
         return 2;
+    }
+    if (shared && share(shared, once) < 0) {
+        perror("box-init: cannot reach its owner");
+        return 1;
     }
     /* Jobs have the same user, and must neither trace init and its keepers nor signal them. */
     sigset_t all;

@@ -28,6 +28,7 @@ enum cover_kind {
     COVER_READ_ONLY,
     COVER_PIN,  /* stays writable, but cannot be renamed or removed */
     COVER_LINK, /* a file gives way to a link with the text `link` */
+    COVER_TEXT, /* a file gives way to a read-only one that holds `link` */
 };
 
 struct cover {

@@ -71,6 +71,8 @@ static void cover_inside(struct plan *plan, size_t index, const struct cover *co
             return;
         mount.kind = MOUNT_LINK_OVER;
         mount.source = cover->kind == COVER_LINK ? cover->link : text;
+    } else if (cover->kind == COVER_TEXT && S_ISREG(info.st_mode)) {
+        mount = (struct mount){MOUNT_DATA, cover->link, .target = target, .why = cover->why};
     } else if (cover->kind == COVER_HIDE) {
         mount.kind = S_ISDIR(info.st_mode) ? MOUNT_MASK_DIR : MOUNT_MASK_FILE;
     }

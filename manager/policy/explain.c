@@ -10,7 +10,8 @@
 
 static bool is_mask(const struct mount *mount)
 {
-    return mount->kind == MOUNT_MASK_FILE || mount->kind == MOUNT_MASK_DIR;
+    return mount->kind == MOUNT_MASK_FILE || mount->kind == MOUNT_MASK_DIR ||
+           mount->kind == MOUNT_STAND_IN;
 }
 
 static int rank(const struct mount *mount)

@@ -5,6 +5,7 @@
 #include "base/path.h"
 #include "base/spawn.h"
 #include "base/text.h"
+#include "policy/git.h"
 #include "policy/trust.h"
 #include "profiles/builtin.h"
 
@@ -216,10 +217,15 @@ static int confine(const struct layers_input *input, const struct layers *layers
         .plan = plan,
         .system = builtin_load("system"),
     };
-    if (collect(&builder, &layers->agent, err) < 0 || grants_apply(&builder, err) < 0)
+    autogitplan struct git_plan git = {.builder = &builder};
+    if (collect(&builder, &layers->agent, err) < 0)
+        return -1;
+    git_plan_collect(&git);
+    if (grants_apply(&builder, err) < 0)
         return -1;
     add_standard_covers(&builder);
     covers_apply(&builder);
+    git_plan_finish(&git);
     if (plan->count > PLAN_MOUNTS_MAX)
         return fail(err, "this policy takes more than %d mounts; deny folders, not single files",
                     PLAN_MOUNTS_MAX);

@@ -22,6 +22,11 @@ struct mount *plan_add(struct plan *plan, struct mount mount)
     return &plan->mounts[plan->count++];
 }
 
+bool plan_is_data(const struct mount *mount)
+{
+    return mount->kind == MOUNT_DATA || mount->kind == MOUNT_FILE || mount->kind == MOUNT_STAND_IN;
+}
+
 static void mount_free(struct mount *mount)
 {
     free(mount->source);
@@ -88,12 +93,19 @@ static __attribute__((sentinel)) void add(struct strv *args, ...)
 static void add_mount(const struct mount *mount, int *data_fd, struct strv *args)
 {
     static const char *const flags[] = {
-        [MOUNT_BIND] = "--ro-bind",      [MOUNT_DEVICE] = "--dev-bind",
-        [MOUNT_TMPFS] = "--tmpfs",       [MOUNT_DIR] = "--dir",
-        [MOUNT_LINK] = "--symlink",      [MOUNT_LINK_OVER] = "--mount-symlink",
-        [MOUNT_DATA] = "--ro-bind-data", [MOUNT_PROC] = "--proc",
-        [MOUNT_DEV] = "--dev",           [MOUNT_MASK_FILE] = "--ro-bind",
+        [MOUNT_BIND] = "--ro-bind",
+        [MOUNT_DEVICE] = "--dev-bind",
+        [MOUNT_TMPFS] = "--tmpfs",
+        [MOUNT_DIR] = "--dir",
+        [MOUNT_LINK] = "--symlink",
+        [MOUNT_LINK_OVER] = "--mount-symlink",
+        [MOUNT_DATA] = "--ro-bind-data",
+        [MOUNT_PROC] = "--proc",
+        [MOUNT_DEV] = "--dev",
+        [MOUNT_MASK_FILE] = "--ro-bind",
         [MOUNT_MASK_DIR] = "--tmpfs",
+        [MOUNT_FILE] = "--file",
+        [MOUNT_STAND_IN] = "--ro-bind-data",
     };
     if (mount->mode) {
         strv_add(args, "--perms");
@@ -101,7 +113,7 @@ static void add_mount(const struct mount *mount, int *data_fd, struct strv *args
     }
     const char *flag = mount->kind == MOUNT_BIND && mount->writable ? "--bind" : flags[mount->kind];
     strv_add_owned(args, xformat("%s%s", flag, mount->optional ? "-try" : ""));
-    if (mount->kind == MOUNT_DATA)
+    if (plan_is_data(mount))
         strv_add_owned(args, xformat("%d", (*data_fd)++));
     else if (mount->kind == MOUNT_MASK_FILE)
         strv_add(args, "/dev/null"); /* as a plain bind is nodev, opening it is denied */
@@ -142,6 +154,7 @@ void plan_free(struct plan *plan)
     strv_free(&plan->notices);
     strv_free(&plan->shared);
     strv_free(&plan->denials);
+    cJSON_Delete(plan->git);
     free(plan->work);
     free(plan->program);
     free(plan->login);

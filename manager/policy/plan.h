@@ -25,10 +25,12 @@ enum mount_kind {
     MOUNT_LINK,      /* `source` is its text */
     MOUNT_LINK_OVER, /* a link mounted over an existing file */
     MOUNT_DATA,      /* a read-only file; `source` is its content */
+    MOUNT_FILE,      /* likewise, but a plain file in a tmpfs of the box's own */
     MOUNT_PROC,
     MOUNT_DEV,
     MOUNT_MASK_FILE,
     MOUNT_MASK_DIR,
+    MOUNT_STAND_IN, /* data that masks a file */
 };
 
 struct mount {
@@ -56,6 +58,7 @@ struct plan {
     char *program;       /* the agent inside, or NULL if it is not installed */
     char *login;         /* the host folder that holds its login, or NULL */
     char *hostname;      /* NULL keeps the host's */
+    cJSON *git;          /* orders for git/guard.h, or NULL */
     bool network;
     bool nested;
     bool unconfined; /* no_sandbox: there are no mounts, and no helper */
@@ -66,6 +69,9 @@ struct plan {
 int plan_build(const struct layers_input *input, const struct layers *layers, struct plan *plan,
                struct error *err);
 void plan_free(struct plan *plan);
+
+/* Whether the mount's `source` is content, which the helper reads from a descriptor. */
+bool plan_is_data(const struct mount *mount);
 
 /* Copies the mount and its strings. The result lasts until the next plan_add. */
 struct mount *plan_add(struct plan *plan, struct mount mount);

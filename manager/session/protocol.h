@@ -39,6 +39,7 @@ enum message_type {
     /* The box's owner and box-init. */
     MSG_READY = 48,
     MSG_NEW_JOB = 49, /* with the job's socket */
+    MSG_SHARED = 50,  /* on a socket of its own: with a folder, the root, and the mount namespace */
 
     MSG_VIEW_FIRST = 64,   /* an attached client and the terminal: session/view_protocol.h */
     MSG_SCREEN_FIRST = 96, /* the terminal and box-screen */

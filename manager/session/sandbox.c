@@ -3,6 +3,7 @@
 #include "base/io.h"
 #include "base/spawn.h"
 #include "base/text.h"
+#include "git/guard.h"
 #include "session/diagnosis.h"
 
 #include <fcntl.h>
@@ -35,6 +36,10 @@ static void add_command(const struct plan *plan, bool once, struct strv *argv)
         strv_add(argv, "--once");
     if (plan->nested)
         strv_add(argv, "--nested");
+    if (cJSON_GetArraySize(json_get(plan->git, "copies"))) {
+        strv_add(argv, "--share");
+        strv_add(argv, INSIDE_GIT);
+    }
     strv_each (socket, &plan->sockets) {
         strv_add(argv, "--socket");
         strv_add(argv, socket);
@@ -84,7 +89,7 @@ int sandbox_prepare(const struct plan *plan, bool once, struct launch *launch, s
                 (plan->nested ? add_file(&made, filter_nested, sizeof(filter_nested))
                               : add_file(&made, filter_strict, sizeof(filter_strict)));
     for (size_t i = 0; i < plan->count && good; i++)
-        if (plan->mounts[i].kind == MOUNT_DATA)
+        if (plan_is_data(&plan->mounts[i]))
             good = add_file(&made, plan->mounts[i].source, plan->mounts[i].source_len);
     if (!good)
         return fail_errno(err, "cannot prepare the sandbox");
@@ -108,16 +113,19 @@ void launch_free(struct launch *launch)
 
 int sandbox_start(const struct launch *launch, struct sandbox *sandbox, struct error *err)
 {
-    int control[2] = {-1, -1}, complaints[2] = {-1, -1};
+    int control[2] = {-1, -1}, complaints[2] = {-1, -1}, outbox[2] = {-1, -1};
     bool made = socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, control) == 0 &&
+                socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, outbox) == 0 &&
                 pipe2(complaints, O_CLOEXEC) == 0;
     autoclose int ours = control[0], theirs = control[1];
     autoclose int reader = complaints[0], writer = complaints[1];
+    autoclose int receiver = outbox[0], sender = outbox[1];
     if (!made)
         return fail_errno(err, "cannot connect to the sandbox");
     size_t count = LAUNCH_FIRST_FD + launch->fd_count;
     autofree int *fds = xresize(NULL, count, sizeof(int));
-    memcpy(fds, (int[LAUNCH_FIRST_FD]){-1, -1, writer, theirs}, LAUNCH_FIRST_FD * sizeof(int));
+    memcpy(fds, (int[LAUNCH_FIRST_FD]){-1, -1, writer, theirs, sender},
+           LAUNCH_FIRST_FD * sizeof(int));
     for (size_t i = 0; i < launch->fd_count; i++)
         fds[LAUNCH_FIRST_FD + i] = launch->fds[i];
     /* In a session of its own, the terminal's signals reach the job only as box passes them on. */
@@ -125,7 +133,7 @@ int sandbox_start(const struct launch *launch, struct sandbox *sandbox, struct e
     pid_t pid = spawn_start(&helper, err);
     if (pid < 0)
         return -1;
-    *sandbox = (struct sandbox){pid, fd_take(&ours), fd_take(&reader)};
+    *sandbox = (struct sandbox){pid, fd_take(&ours), fd_take(&reader), fd_take(&receiver)};
     return 0;
 }
 

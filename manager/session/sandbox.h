@@ -13,7 +13,7 @@ struct launch {
 };
 
 enum {
-    LAUNCH_FIRST_FD = 4
+    LAUNCH_FIRST_FD = 5
 };
 
 #define autolaunch CLEANUP(launch_free)
@@ -30,6 +30,7 @@ struct sandbox {
     pid_t helper;
     int control;    /* init's socket: closing it ends the box */
     int complaints; /* the helper's standard error */
+    int outbox;     /* where init leaves descriptors for git/guard.h, before any job runs */
 };
 
 int sandbox_start(const struct launch *launch, struct sandbox *sandbox, struct error *err);

@@ -4,6 +4,7 @@
 #include "base/path.h"
 #include "base/spawn.h"
 #include "base/text.h"
+#include "git/guard.h"
 #include "policy/briefing.h"
 #include "registry/project.h"
 #include "registry/run_lock.h"
@@ -178,12 +179,14 @@ static int start_stopped(const struct start_request *request, int lock, struct c
     autolayers struct layers layers = {0};
     autoplan struct plan plan = {0};
     autolaunch struct launch launch = {0};
+    git_guard_recover(input->places->data, notices);
     /* First, as only a folder that exists can be kept out of a box that sees everything. */
     autoclose int runtime = places_open_runtime(input->places, err);
     if (runtime < 0 || layers_load(input, &layers, err) < 0 ||
         plan_build(input, &layers, &plan, err) < 0)
         return -1;
     autojson cJSON *box = start_describe(input, &layers, &plan);
+    json_set(box, "git", cJSON_Duplicate(plan.git, true));
     strv_extend(notices, &plan.notices);
     if (start_check_agent(request, box, err) < 0 ||
         (request->fresh && project_reset(input->places, input->record, err) < 0) ||

@@ -51,6 +51,7 @@ static void end_box(struct supervisor *supervisor)
     link_close(TAKE(supervisor->init));
     /* The helper ends after init, and init after all else in the box. */
     spawn_wait(supervisor->sandbox.helper);
+    git_watch_end(supervisor);
     jobs_abandon(supervisor);
     set_timer(supervisor, LAST_WORDS_MS);
 }
@@ -161,6 +162,7 @@ static void on_init_message(void *owner, struct link *link, struct message *mess
     if (message->type != MSG_READY || supervisor->phase != PHASE_STARTING)
         return;
     supervisor->phase = PHASE_RUNNING;
+    git_watch_start(supervisor);
     peers_box_is_ready(supervisor, NULL);
     life_review(supervisor);
 }
@@ -186,6 +188,7 @@ int life_begin(struct supervisor *supervisor, const struct launch *launch, struc
     struct event_base *base = supervisor->base;
     if (sandbox_start(launch, &supervisor->sandbox, err) < 0)
         return -1;
+    git_watch_prepare(supervisor);
     supervisor->init = link_open(base, supervisor->sandbox.control, &init_handler, supervisor);
     supervisor->timer = evtimer_new(base, on_timer, supervisor);
     supervisor->listener =

@@ -80,6 +80,7 @@ struct supervisor {
     struct job *jobs, *agent;
     int64_t last_job;
     struct terminal *terminal;
+    struct git_watch *git;
     unsigned finishing; /* terminals whose last screen is not saved yet */
 };
 
@@ -93,6 +94,12 @@ void life_stop(struct supervisor *supervisor);
 
 /* Stores one value in the box's record, as far as that works. */
 void life_note(struct supervisor *supervisor, const char *key, cJSON *value);
+
+/* git_watch.c: before the box starts, once it is ready, and when it is gone. */
+
+void git_watch_prepare(struct supervisor *supervisor);
+void git_watch_start(struct supervisor *supervisor);
+void git_watch_end(struct supervisor *supervisor);
 
 /* peers.c */
 

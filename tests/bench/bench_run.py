@@ -4,6 +4,7 @@ import json
 from typing import Iterator
 
 from harness import User
+from harness.repos import repository
 
 from .measure import Row, medians, ratio
 
@@ -26,6 +27,12 @@ def bwrap_argv(user: User) -> list[str]:
                 del argv[-2:]
             _, target = next(words), next(words)
             argv += ["--ro-bind", target, target]
+        elif word == "--file":
+            del argv[-2:]
+            next(words), next(words)
+        elif word == "--mount-symlink":
+            _, target = next(words), next(words)
+            argv += ["--ro-bind", "/dev/null", target]
         elif word != "--exact-sources":
             argv.append(word)
     return [*argv, "/usr/bin/true"]
@@ -45,3 +52,5 @@ def rows(user: User) -> Iterator[Row]:
     for n in range(FILES):
         user.write(f"project/{n // 100}/{n}", "")
     yield compare(user, f"{FILES:,} files")
+    repository(user)
+    yield compare(user, f"{FILES:,} files in git")

@@ -1,0 +1,195 @@
+/* What git would obey, but no mount could cover as it did not exist at the start, is renamed. */
+#include "git/guard.h"
+
+#include "base/files.h"
+#include "base/io.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "git/index.h"
+#include "git/survey.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/random.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum {
+    HOOKS_MAX = 256
+};
+
+/* Returns the new name, or NULL. A box can take the plain name, and the folder's write bit. */
+static char *rename_away(int dir, const char *name)
+{
+    autofree char *aside = xformat("%.200s.disarmed", name);
+    autofree char *self = xformat("/proc/self/fd/%d", dir);
+    struct stat info;
+    uint32_t salt = 0;
+    if (fstat(dir, &info) == 0 && (info.st_mode & S_IRWXU) != S_IRWXU)
+        chmod(self, (info.st_mode & 07777) | S_IRWXU);
+    if (renameat2(dir, name, dir, aside, RENAME_NOREPLACE) == 0)
+        return TAKE(aside);
+    if (errno == ENOENT || getrandom(&salt, sizeof(salt), 0) < 0)
+        return NULL;
+    autofree char *salted = xformat("%s-%08x", aside, salt);
+    return renameat(dir, name, dir, salted) == 0 ? TAKE(salted) : NULL;
+}
+
+static bool disarm(struct git_guard *guard, const char *path)
+{
+    autofree char *folder = path_parent(path);
+    autoclose int dir = file_open(AT_FDCWD, folder, O_PATH | O_DIRECTORY, 0);
+    autofree char *aside = dir < 0 ? NULL : rename_away(dir, path_name(path));
+    if (aside)
+        git_guard_tell(guard,
+                       "git: %s appeared while a box ran, and could make git run programs on the "
+                       "host, so it is now %s; if it is yours, rename it back while no box runs",
+                       path, aside);
+    else if (errno != ENOENT)
+        git_guard_tell(guard, "git: cannot check or rename %s (%s); look at it before you run git",
+                       path, strerror(errno));
+    return aside != NULL;
+}
+
+/* Nothing, or a folder with no more than git's samples. */
+static bool is_harmless(const char *path)
+{
+    autoclose int dir = dir_open(AT_FDCWD, path);
+    autostrv struct strv names = {0};
+    if (dir < 0)
+        return errno == ENOENT || (errno == ENOTDIR && !git_has(path, ""));
+    if (dir_list(dir, HOOKS_MAX, &names) < 0)
+        return false;
+    strv_each (name, &names)
+        if (!text_ends(name, ".sample"))
+            return false;
+    return true;
+}
+
+/* Whether a config is missing or inert. `inert` gets the part that is. */
+static bool sift(const struct git_guard *guard, const char *path, const char *base,
+                 struct buf *inert)
+{
+    struct git_reach reach = {base, &guard->hostile, &guard->guarded};
+    autobuf struct buf text = {0};
+    autogitconfig struct git_config config = {0};
+    if (git_config_read(AT_FDCWD, path, &text) < 0)
+        return errno == ENOENT || errno == ENOTDIR;
+    bool all = git_config_parse(buf_text(&text), &config);
+    for (const struct git_entry *at = config.items; at < config.items + config.count; at++) {
+        /* A submodule's folder names its work tree. */
+        autofree char *folder = path_parent(path), *named = path_expand(at->value, "/", folder);
+        autofree char *work = path_clean(named);
+        if (git_setting_is_inert(at->key, at->value, &config, &reach) ||
+            (text_is(at->key, "core.worktree") && text_is(work, base)))
+            git_config_append(inert, at->key, at->value);
+        else
+            all = false;
+    }
+    return all;
+}
+
+static void check_path(struct git_guard *guard, const char *path, bool is_config)
+{
+    autobuf struct buf inert = {0};
+    autostrv struct strv links = {0};
+    if (is_config ? sift(guard, path, json_string(guard->orders, "project", "/"), &inert)
+                  : is_harmless(path))
+        return;
+    /* The path had no links at the start. */
+    autofree char *real = path_resolve(path, &links);
+    const char *culprit = links.count ? links.items[0] : path;
+    if (path_within_any(culprit, &guard->writable))
+        disarm(guard, culprit);
+}
+
+void git_disarm_absent(struct git_guard *guard)
+{
+    autostrv struct strv paths = {0}, configs = {0};
+    json_strings(guard->orders, "absent", &paths);
+    json_strings(guard->orders, "absent_configs", &configs);
+    strv_each (path, &paths)
+        check_path(guard, path, false);
+    strv_each (path, &configs)
+        check_path(guard, path, true);
+}
+
+static void check_new_repo(struct git_guard *guard, const struct git_repo *repo)
+{
+    autofree char *config = path_join(repo->dir, "config"), *hooks = path_join(repo->dir, "hooks"),
+                  *common = path_join(repo->dir, "commondir"),
+                  *own = path_join(repo->dir, "config.worktree");
+    autobuf struct buf inert = {0};
+    check_path(guard, own, true);
+    if (!text_is(repo->common, repo->dir)) {
+        autofree char *named = git_read_pointer(common, "", NULL);
+        if (text_is(named, repo->common))
+            return;
+    }
+    check_path(guard, common, false);
+    check_path(guard, hooks, false);
+    if (sift(guard, config, repo->work ? repo->work : repo->dir, &inert) || !disarm(guard, config))
+        return;
+    autoclose int fd = file_open(AT_FDCWD, config, O_WRONLY | O_CREAT | O_EXCL, 0644);
+    if (fd >= 0 && io_write_all(fd, buf_text(&inert), inert.len) == 0)
+        git_guard_tell(guard, "git: %s keeps the settings that can run nothing", config);
+}
+
+static bool changed_since(const char *dir, const char *name, int64_t time)
+{
+    autofree char *path = path_join(dir, name);
+    struct stat info;
+    return lstat(path, &info) == 0 && info.st_ctime >= time;
+}
+
+struct embedded {
+    struct git_survey *survey;
+    const char *work;
+    int64_t started;
+};
+
+/* `git status` enters each repository that the index names, whatever .gitmodules says. */
+static void add_embedded(const struct git_tracked *entry, void *data)
+{
+    static const char *const telling[] = {".git/config", ".git/hooks", ".git/commondir"};
+    const struct embedded *search = data;
+    if (entry->mode != GIT_MODE_SUBMODULE)
+        return;
+    autofree char *work = path_join(search->work, entry->path);
+    autoclose int direct = file_open(AT_FDCWD, work, O_PATH, 0);
+    bool fresh = !git_has(work, ".git/.") && changed_since(work, ".git", search->started);
+    for (size_t i = 0; i < COUNT(telling); i++)
+        fresh |= changed_since(work, telling[i], search->started);
+    if (fresh && direct >= 0)
+        git_survey_work(search->survey, work);
+}
+
+void git_disarm_new_repos(struct git_guard *guard)
+{
+    const char *project = json_string(guard->orders, "project", NULL);
+    int64_t started = json_int(guard->orders, "started", 0);
+    autosurvey struct git_survey survey = {0};
+    autostrv struct strv known = {0};
+    if (!project)
+        return;
+    json_strings(guard->orders, "known", &known);
+    strv_extend(&survey.writable, &guard->writable);
+    git_survey_work(&survey, project);
+    /* Git turns to the folder itself when its `.git` is broken. */
+    git_survey_bare(&survey, project);
+    for (size_t i = 0; i < survey.count; i++) {
+        const struct git_repo *repo = survey.repos[i];
+        if (!path_within_any(repo->dir, &guard->writable))
+            continue;
+        if (repo->work && changed_since(repo->dir, "index", started))
+            git_index_visit(repo->dir, git_repo_is_sha256(repo), add_embedded,
+                            &(struct embedded){&survey, repo->work, started});
+        if (!strv_has(&known, repo->dir))
+            check_new_repo(guard, repo);
+    }
+    strv_each (path, &survey.unexamined)
+        if (changed_since(path, "", started))
+            git_guard_tell(guard, "git: cannot check %s; look at it before you run git", path);
+}

@@ -1,0 +1,126 @@
+"""deny_read and deny_write: paths, globs, and git beside their masks."""
+
+import os
+
+import pytest
+
+from harness.repos import host, inside, repository, succeeding
+
+ODD = ["a b", "new\nline", "-dash", "[x]*", 'quo"te\\', "it's", "é", "#!"]
+MASKS = ["--deny-read", "**/.env", "--deny-read", "vault"]
+
+
+def found(user, *flags, place=".", **options):
+    """The files in which a box can read a secret."""
+    return sorted(user.sh(f"grep -rlsZ SECRET '{place}'; true", *flags,
+                          **options).stdout.split("\0")[:-1])
+
+
+def test_a_glob_hides_files_and_folders_at_any_depth_under_any_name(user):
+    for path in [".env", "a/b/c/.env", "venv/.env/key", "kept.env", *(f"{n}/.env" for n in ODD)]:
+        user.write(f"project/{path}", "SECRET")
+    assert len(found(user)) == 4 + len(ODD)
+    assert found(user, *MASKS) == ["./kept.env"]
+    assert found(user, *MASKS, place=user.project) == [f"{user.project}/kept.env"]
+
+
+def test_a_denied_link_hides_its_target_and_stays(user):
+    user.write("project/real", "SECRET")
+    (user.project / ".env").symlink_to("real")
+    (user.project / "loop").symlink_to(".")
+    assert found(user, *MASKS) == []
+    assert succeeding(user, ["rm .env", "cat loop/real", "rm loop"], *MASKS) == ["rm loop"]
+
+
+def test_a_project_whose_path_has_glob_characters(user):
+    project = user.write("p[1]*/a/.env", "SECRET").parents[1]
+    assert found(user, cwd=project) == ["./a/.env"]
+    assert found(user, "--deny-read", "**/.env", cwd=project) == []
+    assert found(user, "--deny-read", ".env", cwd=project / "a") == []
+    user.write(project / "box.json", '{"deny_read": ["*/.env"]}')
+    assert found(user, cwd=project) == []
+
+
+def test_the_walk_is_bounded(user):
+    user.write("project/" + "d/" * 70 + ".env", "SECRET")
+    assert "64 levels" in user.sh("true", "--deny-read", "**/.env", status=125).stderr
+    user.sh("true", "--deny-read", "*/.env")
+
+
+def test_deny_write_keeps_files_readable_and_their_parents_in_place(user):
+    user.write("project/a/b/x.lock", "text")
+    attempts = ["echo >a/b/x.lock", "rm a/b/x.lock", "mv a/b a/c", "mv a z", "ln a/b/x.lock y"]
+    allowed = ["grep -q text a/b/x.lock", "touch a/b/new"]
+    assert succeeding(user, attempts + allowed, "--deny-write", "**/*.lock") == allowed
+    assert succeeding(user, ["mv a z"], "--deny-read", "**/*.lock") == []
+    assert succeeding(user, ["mv a z"]) == ["mv a z"]
+
+
+@pytest.mark.parametrize("flag", ["--deny-read", "--deny-write"])
+def test_a_missing_path_leaves_nothing_and_is_reported(user, flag):
+    assert "not enforced" in user.sh("true", flag, "a/missing").stderr
+    assert "not enforced" in user.sh("true", flag, "a/missing", "--strict-sandbox",
+                                     status=125).stderr
+    assert os.listdir(user.project) == []
+
+
+@pytest.mark.parametrize("grant", [["--allow-read", "~/data"], ["--allow-write", "~/data"], ["-H"]])
+def test_denials_hold_inside_grants(user, grant):
+    data = user.write("data/a/.env", "SECRET").parents[1]
+    user.write("data/open", "SECRET")
+    assert len(found(user, *grant, place=data)) == 2
+    assert found(user, *grant, "--deny-read", "~/data/**/.env", place=data) == [f"{data}/open"]
+
+
+def masked_repository(user, state):
+    paths = [".env", "vault/key", "vault/deep/run", *(f"{name}/.env" for name in ODD)]
+    repository(user)
+    for path in paths:
+        user.write(f"project/{path}", "old\n" * 9, 0o755 if path.endswith("run") else 0o644)
+    (user.project / "vault/link").symlink_to("key")
+    if state != "untracked":
+        host(user, "git add -A; git commit -qm masked")
+    if state != "clean":
+        for path in paths:
+            (user.project / path).write_text("SECRET\n")
+    if state == "version 4":
+        host(user, "git update-index --index-version 4")
+    user.write("project/vault/untracked", "SECRET\n")
+
+
+@pytest.mark.parametrize("state", ["untracked", "clean", "modified", "version 4"])
+def test_git_stages_nothing_false_beside_masks(user, state):
+    masked_repository(user, state)
+    host_view = "git status --porcelain; git ls-files -v; cat .git/config .git/info/*"
+    before = host(user, host_view)
+    done = inside(user, """git status --porcelain; git add -A; git diff --cached --name-only
+        echo two >>file; git stash -q; git stash show --name-only; git stash pop -q
+        git stash -qu; git stash pop -q; git commit -qam second; git reset -q --hard
+        git show --format= --name-only; git diff HEAD; ! grep -rs 'SECRET\\|^old' . --exclude-dir .git
+        """, *MASKS)
+    assert done.stdout == "file\nfile\n"
+    assert host(user, host_view) == before
+
+
+def test_a_filter_of_the_project_does_not_turn_a_mask_into_a_change(user):
+    repository(user, **{".env": "old\n", ".gitattributes": ".env filter=crypt text eol=crlf\n"})
+    assert inside(user, "git add -A; git status --porcelain", *MASKS).stdout == ""
+    assert inside(user, "git status --porcelain", *MASKS, "--profile", "read-only").stdout == ""
+
+
+def test_masks_in_a_linked_worktree(user):
+    main = repository(user, "main", **{".env": "old\n"})
+    host(user, f"git worktree add -q {user.project}", cwd=main)
+    user.write("project/.env", "SECRET")
+    assert inside(user, "git add -A; git status --porcelain", *MASKS).stdout == ""
+    assert found(user, *MASKS) == []
+
+
+@pytest.mark.parametrize("obstacle", ["git update-index --split-index", "rm -r .git/info",
+                                      "cd vault; touch $(seq 300); git add ."])
+def test_nothing_is_staged_where_masks_cannot_be_kept_from_git(user, obstacle):
+    repository(user, **{"vault/key": "old\n"})
+    host(user, obstacle)
+    before = host(user, "git ls-files -s")
+    assert "nothing can be staged" in user.sh("git add -A", *MASKS, status=None).stderr
+    assert host(user, "git ls-files -s") == before
