@@ -1,10 +1,11 @@
 """What every built-in agent does in a box. A start takes seconds, so each one shows several things."""
 
+import contextlib
 import re
 
 import pytest
 
-from harness import Terminal
+from harness import Terminal, wait_for
 
 INSTRUCTIONS = {"pi": ".pi/agent/APPEND_SYSTEM.md", "claude": ".claude/CLAUDE.md",
                 "codex": ".codex/AGENTS.md", "gemini": ".gemini/GEMINI.md",
@@ -55,24 +56,35 @@ def test_a_session_id_goes_on_with_a_conversation_and_takes_piped_input(user, ag
     assert all(map(model.heard, ["first words", "second words", "+ a piped line"]))
 
 
-# What each agent asks before it is ready and before it runs a command, and the keys that agree.
-QUESTIONS = {"claude": [("trust this folder", ["Down", "Enter"])],
-             "codex": [("[Tt]rust", ["Enter"])],
-             "gemini": [("Trust folder", ["Enter"])]}
-READY = {"pi": "/work", "claude": "for shortcuts|shift\\+tab", "codex": "m default|for shortcuts",
-         "gemini": "GEMINI.md file", "opencode": "Ask anything"}
+def trust_the_project(terminal, agent):
+    """Some agents ask first; claude ignores keys for a moment."""
+    if agent == "claude":
+        terminal.expect("trust this folder", 60)
+
+        def chosen():
+            terminal.keys("Down")
+            with contextlib.suppress(AssertionError):
+                return terminal.expect("❯ Yes", 2)
+
+        wait_for(chosen, terminal.screen)
+        terminal.keys("Enter")
+    if agent == "gemini":
+        terminal.expect("Trust folder", 60)
+        terminal.keys("Enter")
+
+
+READY = {"pi": "/work", "claude": "for shortcuts|shift\\+tab", "codex": "m default",
+         "gemini": "(?s)restarting.*Type your message", "opencode": "Ask anything"}
 
 
 def test_an_interactive_conversation_completes_a_tool_call(user, agent, model):
     terminal = Terminal(user, "box", ".", rows=50)
-    for question, keys in QUESTIONS.get(agent, []):
-        terminal.expect(re.compile(question), 20)
-        terminal.keys(*keys)
-    terminal.expect(re.compile(READY[agent]), 20)
+    trust_the_project(terminal, agent)
+    terminal.expect(re.compile(READY[agent]), 60)
     terminal.type("say hello")
     terminal.expect("say hello")
     terminal.keys("Enter")
-    terminal.expect(re.compile("TOOL RESULT.*hello from /work", re.S), 20)
+    terminal.expect(re.compile("TOOL RESULT.*hello from /work", re.S), 60)
     assert model.heard("You run in a sandbox called box")
     user.box("stop")
     assert_history_is_in_the_project_and_no_key(user, "say hello")

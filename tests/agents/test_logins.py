@@ -1,0 +1,165 @@
+"""One login serves all boxes, with the real agents reading and writing it."""
+
+import json
+import re
+import time
+
+import pytest
+
+from agents.token_server import TokenServer
+from harness import Terminal, wait_for
+
+PROVIDER = """
+import fs from 'node:fs';
+export default (pi) => {
+  pi.on('input', () => { fs.writeFileSync('/work/asking', ''); });
+  pi.registerProvider('mock', {
+    baseUrl: 'MODEL/v1', api: 'openai-completions',
+    models: [{id: 'm', name: 'm', reasoning: false, input: ['text'], contextWindow: 99999,
+              maxTokens: 999, cost: {input: 0, output: 0, cacheRead: 0, cacheWrite: 0}}],
+    oauth: {
+      name: 'mock',
+      login: async () => { throw new Error('not used'); },
+      getApiKey: (login) => login.access,
+      refreshToken: async (login) => {
+        const answer = await fetch('TOKENS', {method: 'POST', body: login.refresh});
+        if (!answer.ok) throw new Error('the refresh token is spent');
+        return {...await answer.json(), expires: Date.now() + 3600000};
+      }}});
+};
+"""
+
+
+@pytest.fixture
+def other(user):
+    return user.write("other/file", "").parent
+
+
+@pytest.fixture
+def tokens():
+    with TokenServer() as server:
+        yield server
+        server.release.set()
+        server.shutdown()
+
+
+def without(user, path, text):
+    file = user.home / path
+    assert text in file.read_text()
+    file.write_text(file.read_text().replace(text, ""))
+
+
+def assert_no_key_in_projects(user, other):
+    user.host("grep", "-r", "-l", "made-up", ".", other, status=1)
+
+
+def test_two_boxes_that_refresh_at_once_both_stay_logged_in(user, pi, other, tokens):
+    (user.home / ".pi/agent/models.json").unlink()
+    user.write(".pi/agent/extensions/login.ts",
+               PROVIDER.replace("MODEL", pi.url).replace("TOKENS", tokens.url))
+    login = user.write(user.box_home / "logins/pi/auth.json", "{}")
+    for generation in 0, 1:
+        login.write_text(json.dumps({"mock": {"type": "oauth", "access": "expired", "expires": 1,
+                                              "refresh": f"made-up-refresh-{generation}"}}))
+        tokens.release.clear()
+        projects = user.project, other
+        both = [user.spawn("box", "-p", "hi", cwd=project) for project in projects]
+        wait_for(lambda: tokens.generation > generation
+                 and all((project / "asking").exists() for project in projects), "both to ask")
+        tokens.release.set()
+        for process, project in zip(both, projects):
+            out, err = process.communicate(timeout=60)
+            assert "TOOL RESULT" in out, err
+            (project / "asking").unlink()
+        assert (tokens.generation, tokens.refused) == (generation + 1, 0)
+        assert {request["headers"]["authorization"] for request in pi.requests()[-4:]} == \
+            {f"Bearer made-up-access-{generation + 1}"}
+        assert f"made-up-refresh-{generation + 1}" in login.read_text()
+    assert_no_key_in_projects(user, other)
+
+
+def test_claudes_login_is_shared_and_the_hosts_stays(user, install, model, other):
+    install("claude")
+    without(user, ".claude/settings.json", ', "ANTHROPIC_AUTH_TOKEN": "made-up-key"')
+
+    def login(token):
+        return json.dumps({"claudeAiOauth": {"accessToken": token, "scopes": ["user:inference"],
+                                             "expiresAt": int(time.time() + 86400) * 1000}})
+
+    user.write(".claude/.credentials.json", login("made-up-host"))
+    refused = user.box("-p", "hi", cwd=other, status=1)
+    assert "Log in once for all boxes" in refused.stderr
+    user.box("create", ".")
+    user.box("exec", "sh", "-c", 'cd "$CLAUDE_SECURESTORAGE_CONFIG_DIR"; cat > new; '
+             "mv new .credentials.json", input=login("made-up-in-box"))
+    user.box("-p", "hi", cwd=other)
+    assert model.saw_key("made-up-in-box")
+    assert "Log in once" not in user.box("-p", "hi", "--new", "-f", cwd=user.write(
+        "third/file", "").parent).stderr
+    assert_no_key_in_projects(user, other)
+
+
+def test_claudes_api_key_comes_from_the_host_without_its_other_projects(user, install, model):
+    install("claude")
+    without(user, ".claude/settings.json", ', "ANTHROPIC_AUTH_TOKEN": "made-up-key"')
+    user.write(".claude.json", '{"primaryApiKey": "made-up-saved", "projects": {"/elsewhere": {}}}')
+    model.calls("grep -c /elsewhere ~/.claude/.claude.json; true")
+    assert "TOOL RESULT: 0" in user.box("-p", "hi").stdout and model.saw_key("made-up-saved")
+
+
+def test_codexs_api_key_is_imported_and_its_login_is_shared(user, install, model, other):
+    install("codex")
+    config = user.home / ".codex/config.toml"
+    config.write_text(re.sub("experimental.*", "requires_openai_auth = true", config.read_text()))
+    host = user.write(".codex/auth.json", '{"OPENAI_API_KEY": "made-up-host"}')
+    user.box("-p", "hi")
+    assert model.saw_key("made-up-host")
+    user.box("exec", "codex", "login", "--with-api-key", input="made-up-in-box")
+    user.box("-p", "hi", cwd=other)
+    assert model.saw_key("made-up-in-box") and "in-box" not in host.read_text()
+    assert_no_key_in_projects(user, other)
+
+
+def test_a_key_typed_into_gemini_serves_another_box(user, install, model, other):
+    install("gemini")
+    del user.env["GEMINI_API_KEY"]
+    terminal = Terminal(user, "box", ".", "--", "--skip-trust", rows=50)
+    terminal.expect("Enter Gemini API Key", 60)
+    terminal.type("made-up-in-box")
+    terminal.expect(re.compile(r"made-up-in-box|\*{14}"))
+    terminal.keys("Enter")
+    wait_for((user.box_home / "logins/gemini/gemini-credentials.json").exists, terminal.screen)
+    user.box("-p", "hi", cwd=other)
+    assert model.saw_key("made-up-in-box")
+    assert_no_key_in_projects(user, other)
+
+
+def test_opencodes_api_key_is_imported_and_its_login_is_shared(user, install, model, other):
+    install("opencode")
+    without(user, ".config/opencode/opencode.json", ', "apiKey": "made-up-key"')
+    config = user.home / ".config/opencode/opencode.json"
+    config.write_text(config.read_text().replace("mock", "deepseek"))  # one that it can log in to
+    user.write(".local/share/opencode/auth.json", json.dumps(
+        {"deepseek": {"type": "api", "key": "made-up-host"},
+         "openai": {"type": "oauth", "refresh": "made-up-oauth"}}))
+    assert "OAuth login (openai)" in user.box("-p", "hi").stderr and model.saw_key("made-up-host")
+    terminal = Terminal(user)
+    terminal.run("box exec opencode auth login --provider deepseek")
+    terminal.expect("API key", 60)
+    terminal.run("made-up-in-box")
+    terminal.expect_prompt()
+    user.box("-p", "hi", cwd=other)
+    assert model.saw_key("made-up-in-box")
+    assert "oauth" not in (user.box_home / "logins/opencode/auth.json").read_text()
+    assert_no_key_in_projects(user, other)
+
+
+@pytest.mark.parametrize("name, file, login", [
+    ("codex", ".codex/auth.json", {"OPENAI_API_KEY": None, "tokens": {"refresh_token": "made-up"}}),
+    ("gemini", ".gemini/oauth_creds.json", {"refresh_token": "made-up"})])
+def test_an_oauth_login_stays_on_the_host(user, install, name, file, login):
+    install(name)
+    user.write(file, json.dumps(login).replace("made-up", "single-use"))
+    user.box("create", ".")
+    assert "Log in once for all boxes" in user.box("exec", "true").stderr
+    user.host("grep", "-r", "single-use", ".", user.box_home, status=1)
