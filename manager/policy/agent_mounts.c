@@ -5,6 +5,7 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "policy/briefing.h"
+#include "profiles/config_text.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>
@@ -69,12 +70,34 @@ static void add_files(struct plan *plan, const struct agent *agent, const char *
     }
 }
 
+/* The list of secrets knows the logins of the built-in agents, but not those of the user's. */
+static void hide_host_logins(struct builder *builder)
+{
+    autostrv struct strv names = {0};
+    config_text_list(builder->places->config, "agents", &names);
+    strv_each (name, &names) {
+        autoagent struct agent agent = {0};
+        autostrv struct strv files = {0};
+        struct error unused;
+        if (agent_load(builder->places, name, &agent, &unused) < 0)
+            continue;
+        autofree char *folder = agent_host_login(&agent, builder->places);
+        if (folder)
+            json_strings(json_get(agent.json, "login"), "files", &files);
+        strv_each (file, &files) {
+            autofree char *path = path_join(folder, file), *real = path_resolve(path, NULL);
+            strv_add_unique(&builder->secrets.paths, real ? real : path);
+        }
+    }
+}
+
 void agent_mounts_add(struct builder *builder, const struct agent *agent)
 {
     struct plan *plan = builder->plan;
     autofree char *why = xformat("agent %s", agent->name);
     autofree char *profile = xformat("%s/.box/profile/%s", builder->project, agent->name);
     autofree char *sessions = path_join(builder->project, ".box/sessions");
+    hide_host_logins(builder);
     add_own(plan, profile, INSIDE_PROFILE, why);
     add_own(plan, sessions, INSIDE_SESSIONS, why);
     if (json_get(agent->json, "login")) {

@@ -1,4 +1,4 @@
-"""What every built-in agent does in a box. A start takes seconds, so each one shows several things."""
+"""What every built-in agent does in a box. A start takes seconds, so a test shows much at once."""
 
 import contextlib
 import re
@@ -56,18 +56,23 @@ def test_a_session_id_goes_on_with_a_conversation_and_takes_piped_input(user, ag
     assert all(map(model.heard, ["first words", "second words", "+ a piped line"]))
 
 
+def insist(terminal, press, pattern):
+    """Agents drop keys that come right after a question, or take them as part of a paste."""
+    def shown():
+        press()
+        with contextlib.suppress(AssertionError):
+            return terminal.expect(re.compile(pattern), 2)
+
+    wait_for(shown, terminal.screen, 60)
+
+
 def trust_the_project(terminal, agent):
-    """Some agents ask first; claude ignores keys for a moment."""
+    def agree():
+        terminal.keys("Enter" if "❯ Yes" in terminal.screen() else "Down")
+
     if agent == "claude":
         terminal.expect("trust this folder", 60)
-
-        def chosen():
-            terminal.keys("Down")
-            with contextlib.suppress(AssertionError):
-                return terminal.expect("❯ Yes", 2)
-
-        wait_for(chosen, terminal.screen)
-        terminal.keys("Enter")
+        insist(terminal, agree, READY[agent])
     if agent == "gemini":
         terminal.expect("Trust folder", 60)
         terminal.keys("Enter")
@@ -83,8 +88,8 @@ def test_an_interactive_conversation_completes_a_tool_call(user, agent, model):
     terminal.expect(re.compile(READY[agent]), 60)
     terminal.type("say hello")
     terminal.expect("say hello")
-    terminal.keys("Enter")
-    terminal.expect(re.compile("TOOL RESULT.*hello from /work", re.S), 60)
+    # Enter sends the prompt, and also allows the command where the agent asks.
+    insist(terminal, lambda: terminal.keys("Enter"), "(?s)TOOL RESULT.*hello from /work")
     assert model.heard("You run in a sandbox called box")
     user.box("stop")
     assert_history_is_in_the_project_and_no_key(user, "say hello")

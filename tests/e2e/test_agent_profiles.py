@@ -210,6 +210,13 @@ def test_a_private_login_is_kept_apart(user):
     assert (boxes.record_file(user, apart).parent / "login/mine/token").read_text() == "own\n"
 
 
+def test_the_hosts_login_is_hidden_with_the_home(user):
+    define(user, **LOGIN)
+    for name in "token", "notes":
+        user.write(f".mine/{name}", f"{name}\n")
+    assert ask(user, f"cat {user.home}/.mine/*", "-H") == "notes\n"
+
+
 def test_a_link_in_place_of_the_agents_folder_is_not_followed(user):
     define(user, **LOGIN)
     outside = user.write("outside/token", "the user's").parent
