@@ -132,7 +132,10 @@ def test_settings_follow_the_host_until_the_box_changes_its_own(user, pi):
 
 def test_no_key_is_stored_in_the_project(user, pi):
     user.write(".pi/agent/auth.json", '{"groq": {"type": "api_key", "key": "made-up-groq"}}')
-    user.box("-p", "hi")
+    settings = user.home / ".pi/agent/settings.json"
+    settings.write_text(settings.read_text().replace(
+        "{", '{"httpProxy": "http://me:made-up-password@127.0.0.1:9", '))
+    user.box("-p", "hi", env={"NO_PROXY": "127.0.0.1"})
     assert pi.requests()[-1]["headers"]["authorization"] == "Bearer made-up-key"
     user.host("grep", "-r", "made-up", ".", status=1)
 

@@ -82,12 +82,18 @@ def test_pi_started_detached_has_the_kitty_keyboard_and_reports_its_status(user,
     wait_for(lambda: user.boxes()[0]["activity"] == "attention", "pi's report that it is done")
 
 
+def test_pi_reports_its_status_to_a_terminal_that_does_not_ask_for_it(user, pi):
+    pty = Pty(user, "box", ".")
+    pty.expect(b"\033]7501;state=idle")
+
+
 def test_ctrl_z_returns_to_the_shell_and_fg_brings_pi_back(user, pi):
     terminal = Terminal(user)
     found = modes(terminal)
     terminal.run("box .")
     converse(terminal)
     running = modes(terminal)
+    assert "state=" not in terminal.screen()  # tmux does not know pi's status reports
     terminal.keys("C-z")
     terminal.expect("Stopped")
     terminal.expect_prompt()
