@@ -32,7 +32,7 @@ static _Noreturn void reap(pid_t command, int channel)
         if (ended != command)
             continue;
         command = 0;
-        code = monitor_exit_code(status);
+        code = EXIT_CODE(status);
         /* A monitor that is gone or misses this is no reason to end the other processes. */
         if (write(channel, &code, sizeof code) < 0)
             close(channel);

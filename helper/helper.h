@@ -1,7 +1,6 @@
 /* What the parts of box-helper share: the parsed request and each part's entry points.
  * No function here returns an error: whatever fails ends the process through fail(). */
-#ifndef BOX_HELPER_H
-#define BOX_HELPER_H
+#pragma once
 
 #include <errno.h>
 #include <linux/filter.h>
@@ -44,7 +43,8 @@ struct request {
     gid_t caller_gid, gid;
     const char *caller_cwd; /* NULL if it has no name */
     unsigned namespaces;    /* CLONE_NEW* */
-    bool try_userns, disable_userns, new_session, die_with_parent, as_pid_1, exact_sources;
+    bool try_userns, disable_userns, new_session, die_with_parent, as_pid_1;
+    bool exact_sources, all_local;
     const char *hostname, *chdir, *argv0;
     int status_fd; /* or -1 */
     struct sock_fprog filter;
@@ -78,12 +78,10 @@ void fd_copy(int from, int to, const char *name);
 void fd_close_others(const int *keep, size_t count);
 void fd_reserve_standard(void);
 
-/* namespaces.c */
+/* namespaces.c and privileges.c */
 pid_t namespaces_fork(struct request *request, int *pidfd);
 void namespaces_configure(const struct request *request);
 void namespaces_forbid_nesting(void);
-
-/* privileges.c */
 void privileges_keep_for_setup(void);
 void privileges_drop(void);
 
@@ -105,24 +103,18 @@ void mount_restrict(int tree, unsigned op_flags, const char *name);
 void mount_attach(int tree, int dir, const char *path, const char *name);
 const char *mount_host_path(const struct request *request, const char *path);
 
-/* ops.c and filesystems.c */
+/* ops.c, filesystems.c and root.c */
 op_function op_bind, op_bind_fd, op_bind_data, op_mount_symlink, op_remount_ro;
 op_function op_dir, op_file, op_symlink, op_chmod;
 op_function op_tmpfs, op_proc, op_dev, op_overlay;
-
-/* root.c */
 const char *root_scratch_name(void);
 void root_build(const struct request *request);
 
-/* setuid.c, options.c and command.c */
+/* setuid.c, options.c, command.c and monitor.c */
 bool setuid_enter(void);
 void options_parse(struct request *into, char **argv);
 _Noreturn void command_run(const struct request *request, int channel);
-
-/* monitor.c */
 int monitor_watch_parent(pid_t parent);
 void monitor_join(const struct request *request, int channel);
 int monitor_run(const struct request *request, pid_t child, int pidfd, int channel, int parent);
-int monitor_exit_code(int wait_status);
-
-#endif
+#define EXIT_CODE(status) (WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status))

@@ -14,11 +14,6 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-int monitor_exit_code(int wait_status)
-{
-    return WIFSIGNALED(wait_status) ? 128 + WTERMSIG(wait_status) : WEXITSTATUS(wait_status);
-}
-
 /* A pidfd for the parent. PR_SET_PDEATHSIG would fire when just the thread that started us ends,
  * so it serves only for a parent in an outer PID namespace, which has no pid here (then -1). */
 int monitor_watch_parent(pid_t parent)
@@ -76,7 +71,7 @@ static int wait_for(pid_t child)
 {
     int status;
     MUST(waitpid(child, &status, 0), "cannot wait for the sandbox");
-    return monitor_exit_code(status);
+    return EXIT_CODE(status);
 }
 
 /* The command's exit code, or REPORT_FAILED. */
@@ -113,10 +108,8 @@ int monitor_run(const struct request *request, pid_t child, int pidfd, int chann
     int code = wait_for_report(child, pidfd, channel, parent);
     if (code == REPORT_FAILED)
         return 1;
-    if (request->status_fd >= 0) {
-        /* A reader that has left must not change the exit status. */
-        signal(SIGPIPE, SIG_IGN);
+    signal(SIGPIPE, SIG_IGN); /* a reader that has left must not change the exit status */
+    if (request->status_fd >= 0)
         dprintf(request->status_fd, "{ \"exit-code\": %d }\n", code);
-    }
     return code;
 }

@@ -46,12 +46,9 @@ int mount_clone_exact(const char *path)
  * from. The file is found again by its name; ESTALE if that now leads to another. */
 int mount_clone_foreign(int fd)
 {
-    char path[PATH_MAX];
-    ssize_t length = readlink(fd_path(fd).text, path, sizeof path - 1);
-    if (length < 0)
-        return -1;
-    path[length] = '\0';
-    int tree = mount_clone(path, AT_SYMLINK_NOFOLLOW);
+    char path[PATH_MAX] = "";
+    bool named = readlink(fd_path(fd).text, path, sizeof path - 1) >= 0;
+    int tree = named ? mount_clone(path, AT_SYMLINK_NOFOLLOW) : -1;
     if (tree < 0)
         return -1;
     struct stat wanted, found;

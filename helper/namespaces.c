@@ -2,6 +2,7 @@
 #include "helper.h"
 
 #include <fcntl.h>
+#include <linux/rtnetlink.h>
 #include <net/if.h>
 #include <sched.h>
 #include <signal.h>
@@ -34,8 +35,7 @@ pid_t namespaces_fork(struct request *request, int *pidfd)
     int error = errno;
     if ((request->namespaces & CLONE_NEWUSER) && unshare(CLONE_NEWUSER) < 0)
         fail_errno(UNAVAILABLE);
-    errno = error;
-    fail_errno("cannot create the namespaces");
+    fail_with(error, "cannot create the namespaces");
 }
 
 static void write_setting(const char *path, const char *text, const char *meaning)
@@ -56,12 +56,34 @@ static void map_ids(const struct request *request)
     write_setting("/proc/self/gid_map", map, UNAVAILABLE);
 }
 
+/* Lets any IPv4 address and port be listened on. getaddrinfo wants one address that is not 127/8.
+ */
+static void make_all_local(int inet)
+{
+    struct ifreq alias = {.ifr_name = "lo:0", .ifr_addr = {AF_INET, "\0\0\306\22\0\1"}};
+    struct {
+        struct nlmsghdr head;
+        struct rtmsg route;
+        struct rtattr key;
+        int device;
+    } add = {{sizeof add, RTM_NEWROUTE, NLM_F_REQUEST | NLM_F_CREATE, 0, 0},
+             {AF_INET, .rtm_table = RT_TABLE_LOCAL, RTPROT_STATIC, RT_SCOPE_HOST, RTN_LOCAL, 0},
+             {RTA_LENGTH(sizeof(int)), RTA_OIF},
+             1};
+    int routes = MUST(socket(AF_NETLINK, SOCK_RAW | SOCK_CLOEXEC, NETLINK_ROUTE), "--all-local");
+    MUST(ioctl(inet, SIOCSIFADDR, &alias) | send(routes, &add, sizeof add, 0), "--all-local");
+    close(routes);
+    write_setting("/proc/sys/net/ipv4/ip_unprivileged_port_start", "0", "--all-local");
+}
+
 /* The kernel adds 127.0.0.1 and ::1 by itself. */
-static void raise_loopback(void)
+static void raise_loopback(bool all_local)
 {
     struct ifreq device = {.ifr_name = "lo", .ifr_flags = IFF_UP | IFF_LOOPBACK};
     int fd = MUST(socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0), "cannot bring up loopback");
     MUST(ioctl(fd, SIOCSIFFLAGS, &device), "cannot bring up loopback");
+    if (all_local)
+        make_all_local(fd);
     close(fd);
 }
 
@@ -78,7 +100,7 @@ void namespaces_configure(const struct request *request)
     if (request->disable_userns && !request->setuid)
         namespaces_forbid_nesting();
     if (request->namespaces & CLONE_NEWNET)
-        raise_loopback();
+        raise_loopback(request->all_local);
     if (request->hostname)
         MUST(sethostname(request->hostname, strlen(request->hostname)), "cannot set the host name");
 }

@@ -24,7 +24,7 @@ static struct {
 struct option;
 typedef void handler(const struct option *option, char **args);
 static handler add_op, add_layer, set_perms, set_size, set_flag, set_text, set_id, unshare_some,
-    share_net, set_environment, set_filter, set_status_fd, check_capability, read_args, show;
+    set_environment, set_filter, set_status_fd, check_capability, read_args, show;
 
 #define OP(op, op_flags, perms) add_op, .run = (op), .flags = (op_flags), .mode = (perms)
 #define FIELD(name) .field = offsetof(struct request, name)
@@ -72,7 +72,8 @@ static const struct option {
     {"--unshare-uts", "", unshare_some, .flags = CLONE_NEWUTS},
     {"--unshare-cgroup", "", unshare_some, .flags = CLONE_NEWCGROUP},
     {"--unshare-cgroup-try", "", unshare_some, .flags = CLONE_NEWCGROUP},
-    {"--share-net", "", .handle = share_net},
+    {"--share-net", "", unshare_some, .flags = 0},
+    {"--all-local", "", set_flag, FIELD(all_local)},
     {"--disable-userns", "", set_flag, FIELD(disable_userns)},
     {"--uid", " UID", set_id, FIELD(uid)},
     {"--gid", " GID", set_id, FIELD(gid)},
@@ -189,11 +190,7 @@ static void unshare_some(const struct option *option, char **args UNUSED)
 {
     request->try_userns |= option->flags & TRY_USER;
     request->namespaces |= option->flags & ~TRY_USER;
-}
-
-static void share_net(const struct option *option UNUSED, char **args UNUSED)
-{
-    request->namespaces &= ~(unsigned)CLONE_NEWNET;
+    request->namespaces &= option->flags ? ~0U : ~(unsigned)CLONE_NEWNET; /* --share-net */
 }
 
 static void set_environment(const struct option *option, char **args)
