@@ -15,7 +15,7 @@ HARDENING := -fPIE -fstack-protector-strong -fstack-clash-protection \
 LANGUAGE := -std=gnu11 -D_GNU_SOURCE -DBOX_VERSION='"$(VERSION)"' -I. -Imanager -I$(BUILD)/generated
 COMPILE = $(CC) $(LANGUAGE) $(WARNINGS) $(HARDENING) -ffunction-sections -fdata-sections \
 	$(CPPFLAGS) $(CFLAGS)
-LINK = $(CC) $(CFLAGS) -Wl,-z,relro,-z,now,-z,noexecstack,--as-needed,--gc-sections $(LDFLAGS)
+LINK = $(CC) -pthread $(CFLAGS) -Wl,-z,relro,-z,now,-z,noexecstack,--as-needed,--gc-sections $(LDFLAGS)
 
 SOURCES := $(wildcard base/*.c registry/*.c manager/*/*.c tui/*.c)
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
@@ -39,6 +39,7 @@ $(eval $(call program,$(BUILD)/bin/box,manager/cli/main.c,-pie -lcjson $(NETTLE)
 $(eval $(call program,$(LIBEXEC)/box-init,manager/init/main.c,$(or $(STATIC),-pie)))
 $(eval $(call program,$(LIBEXEC)/box-supervisor,manager/supervisor/main.c,-pie -lcjson $(NETTLE) -levent_core))
 $(eval $(call program,$(LIBEXEC)/box-screen,manager/screen/main.c,-pie -lvterm -lseccomp))
+$(eval $(call program,$(LIBEXEC)/box-proxy,manager/proxy/main.c,-pie -lcjson -lseccomp -lssl -lcrypto -lhttp_parser))
 $(eval $(call program,$(LIBEXEC)/box-menu,tui/main.c,-pie -lcjson $(NETTLE) -lncursesw -ltinfo))
 
 ifneq ($(wildcard helper/*.c),)

@@ -5,6 +5,7 @@ import contextlib
 import pytest
 
 from harness import User, as_user, isolate
+from harness.network import Internet
 
 session_scope = contextlib.ExitStack()
 
@@ -38,3 +39,10 @@ def user():
     someone = User()
     yield someone
     someone.close()
+
+
+@pytest.fixture
+def internet(user):
+    made = Internet(user)
+    yield made
+    made.close()

@@ -2,6 +2,7 @@
 #include "cli/cli.h"
 
 #include "base/text.h"
+#include "policy/net_options.h"
 
 #include <string.h>
 
@@ -51,10 +52,14 @@ static int set_option(struct parser *parser, int id, const char *shown, const ch
     autostrv struct strv values = {0};
     if (!value)
         return -1;
-    if (option->type == TYPE_NAMES)
+    if (option_takes_commas(id))
         strv_split(&values, value, ',');
     if (!values.count)
         strv_add(&values, value);
+    strv_each (each, &values)
+        if (id == OPT_ALLOW_NET && net_is_switch(each))
+            return fail(&cli->err,
+                        "%s takes hosts; --net gives the host's network, and --no-net none", shown);
     strv_each (each, &values)
         if (policy_add(&cli->policy, id, each, "flag", &cli->err) < 0)
             return fail_in(&cli->err, "%s", shown);
@@ -97,6 +102,9 @@ static int apply(struct parser *parser, const char *shown, const char *attached)
     for (const struct command *command = command_table; command->run; command++)
         if (text_is(command->alias, shown))
             return set_command(cli, command);
+    if (text_is(shown, "--net") || text_is(shown, "--no-net"))
+        return policy_add(&cli->policy, OPT_ALLOW_NET, shown[3] == 'e' ? "true" : "false", "flag",
+                          &cli->err);
     /* Where two share a letter, the command's own wins. */
     for (int id = 0; id < FLAG_COUNT; id++)
         if ((is_long ? text_is(flag_table[id].name, shown + 2)

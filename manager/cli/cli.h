@@ -31,6 +31,10 @@ enum flag_id {
     FLAG_SIGNAL,
     FLAG_COLOR,
     FLAG_REVOKE,
+    FLAG_ONCE,
+    FLAG_RUN,
+    FLAG_ALWAYS,
+    FLAG_HOST,
     FLAG_HELP,
     FLAG_VERSION,
     FLAG_COUNT,
@@ -54,6 +58,7 @@ struct cli {
     struct strv words;             /* operands */
     struct strv rest;              /* after --, for the agent */
     struct places places;
+    struct foreground_aside aside;
     struct error err; /* what a command that returns a negative number has failed with */
 };
 
@@ -166,6 +171,13 @@ int cmd_config(struct cli *cli);
 int cmd_trust(struct cli *cli);
 int cmd_explain(struct cli *cli);
 int cmd_doctor(struct cli *cli);
+int cmd_allow(struct cli *cli);
+int cmd_deny(struct cli *cli);
+int cmd_asks(struct cli *cli);
+int cmd_approve(struct cli *cli);
+int cmd_reject(struct cli *cli);
+int cmd_events(struct cli *cli);
+int cmd_port(struct cli *cli);
 int cmd_help(struct cli *cli);
 int cmd_complete(struct cli *cli);
 

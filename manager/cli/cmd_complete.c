@@ -31,6 +31,8 @@ static void add_flags(const struct command *command, struct strv *found)
             !text_starts(option_table[id].flag, "no-"))
             strv_add_owned(found, xformat("--no-%s", option_table[id].flag));
     }
+    if (command->traits & TAKES_POLICY)
+        strv_split(found, "--net --no-net", ' ');
     if (command == command_table)
         strv_add(found, "--rm");
 }

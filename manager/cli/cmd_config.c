@@ -69,7 +69,7 @@ static int parse_values(struct cli *cli, const struct record *record, struct pol
         return fail(&cli->err, "\"%s\" takes one value", option_table[id].key);
     for (size_t i = 2; i < words->count; i++) {
         autostrv struct strv values = {0};
-        strv_split(&values, words->items[i], option_table[id].type == TYPE_NAMES ? ',' : '\0');
+        strv_split(&values, words->items[i], option_takes_commas(id) ? ',' : '\0');
         if (!values.count)
             strv_add(&values, "");
         strv_each (value, &values)

@@ -118,7 +118,7 @@ static cJSON *describe(const struct layers *layers, const struct plan *plan)
     strv_sort(&names);
     json_set_string(json, "project", plan->project);
     json_set_string(json, "agent", layers->agent.name);
-    json_set_bool(json, "network", plan->network);
+    json_set_string(json, "network", plan->network ? "host" : plan->filtered ? "filtered" : "none");
     json_set_string(json, "network_layer", net ? net->layer : "base");
     json_set_strings(json, "variables", &names);
     json_set(json, "files", describe_files(plan));
@@ -169,7 +169,8 @@ static void print_all(const struct places *places, const cJSON *json)
     json_strings(json, "variables", &names);
     autofree char *joined = strv_join(&names, " "), *variables = text_escape(joined);
     printf("\nNetwork: %s (%s)\nVariables: %s\n",
-           json_bool(json, "network") ? "the host's" : "none",
+           text_is(json_string(json, "network", ""), "host") ? "the host's"
+                                                             : json_string(json, "network", ""),
            json_string(json, "network_layer", ""), variables);
 }
 

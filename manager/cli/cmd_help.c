@@ -23,7 +23,8 @@ static int help_policy(void)
 {
     const char *topic = "";
     puts("Policy options. In JSON and `box config` the key is the flag with _ for -, except\n"
-         "volumes and allow_net. A switch is turned off with --no-NAME. See box-policy(5).");
+         "that --volume, --secret and --host-port take a final s. A switch is turned off\nwith "
+         "--no-NAME. See box-policy(5).");
     for (int id = 0; id < OPT_COUNT; id++) {
         if (!text_is(topic, option_table[id].topic))
             printf("\n%s\n", topic = option_table[id].topic);

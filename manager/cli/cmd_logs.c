@@ -57,27 +57,6 @@ static void print_output(const struct cli *cli, const char *key, const struct bu
     fflush(stdout);
 }
 
-/* Reads on in the job's log, and into the next file when the supervisor has begun one. */
-static void read_on(int logs, int64_t job, int *file, struct buf *text)
-{
-    autofree char *name = job_log_name(job, "log");
-    autoclose int newest = file_open(logs, name, O_RDONLY, 0);
-    struct stat ours = {0}, theirs = {0};
-    if (*file >= 0 && fstat(*file, &ours) == 0)
-        io_read_all(*file, 2 * JOB_LOG_PART_MAX, text);
-    if (newest < 0 || fstat(newest, &theirs) < 0 || theirs.st_ino == ours.st_ino)
-        return;
-    autofree char *older_name = job_log_name(job, "old");
-    autoclose int older = file_open(logs, older_name, O_RDONLY, 0);
-    struct stat between;
-    if (older >= 0 && fstat(older, &between) == 0 && between.st_ino != ours.st_ino &&
-        between.st_ino != theirs.st_ino)
-        io_read_all(older, 2 * JOB_LOG_PART_MAX, text);
-    fd_close(file);
-    *file = fd_take(&newest);
-    io_read_all(*file, 2 * JOB_LOG_PART_MAX, text);
-}
-
 static int job_logs(struct cli *cli, const struct record *record, int64_t job)
 {
     autoclose int logs = job_log_folder(&cli->places, record->id, false), file = -1;
@@ -98,7 +77,8 @@ static int job_logs(struct cli *cli, const struct record *record, int64_t job)
             JOB_LOG_PART_MAX >> 20, 2 * JOB_LOG_PART_MAX >> 20);
     for (bool first = true;; first = false) {
         autobuf struct buf text = {0};
-        read_on(logs, job, &file, &text);
+        autofree char *name = job_log_name(job, "log"), *older = job_log_name(job, "old");
+        job_log_read_on(logs, name, older, &file, &text);
         if (text.len || first)
             print_output(cli, "output", &text);
         if (!more || ferror(stdout))

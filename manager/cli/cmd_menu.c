@@ -3,6 +3,7 @@
 
 #include "base/spawn.h"
 #include "base/text.h"
+#include "policy/net_options.h"
 
 #include <unistd.h>
 
@@ -16,8 +17,10 @@ static void add_start_options(const struct cli *cli, struct strv *argv)
     for (size_t i = 0; i < cli->policy.count; i++) {
         const struct rule *rule = &cli->policy.rules[i];
         const struct option_def *option = &option_table[rule->option];
-        strv_add_owned(argv, option->value ? xformat("--%s=%s", option->flag, rule->value)
-                                           : policy_flag(rule));
+        strv_add_owned(argv, option->value &&
+                                     !(rule->option == OPT_ALLOW_NET && net_is_switch(rule->value))
+                                 ? xformat("--%s=%s", option->flag, rule->value)
+                                 : policy_flag(rule));
     }
     if (cli->rest.count)
         strv_add(argv, "--");

@@ -1,6 +1,7 @@
 /* box run: one command in a box that needs no record and no supervisor. */
-#include "cli/cli.h"
+#include "cli/net.h"
 
+#include "base/io.h"
 #include "base/spawn.h"
 #include "git/guard.h"
 #include "registry/project.h"
@@ -10,7 +11,7 @@
 #include <errno.h>
 
 /* Ends the box on return. */
-static int run_job(struct cli *cli, const struct sandbox *sandbox, cJSON *box)
+static int run_job(struct cli *cli, const struct sandbox *sandbox, cJSON *box, cJSON *proxy)
 {
     autoclient struct client client = {sandbox->control, .box = box};
     autospec struct job_spec spec = {0};
@@ -18,6 +19,10 @@ static int run_job(struct cli *cli, const struct sandbox *sandbox, cJSON *box)
     strv_extend(&spec.argv, &cli->words);
     if (job_prepare(cli, client.box, true, &spec, &policy) < 0)
         return FAILED;
+    CLEANUP(run_network_end) struct run_network network = {.proxy = CLIENT_NONE};
+    if (proxy && run_network_start(cli, &client, proxy, &policy, &network) < 0)
+        return io_wait(sandbox->complaints, POLLIN, 0) > 0 ? sandbox_failure(sandbox, &cli->err)
+                                                           : FAILED;
     int status = job_run(cli, &client, &spec, &policy, INPUT_AS_IS);
     return status < 0 && cli->err.code == ECONNRESET ? sandbox_failure(sandbox, &cli->err) : status;
 }
@@ -45,16 +50,18 @@ int cmd_run(struct cli *cli)
     autoplan struct plan plan = {0};
     autolaunch struct launch launch = {0};
     autostrv struct strv notices = {0};
+    autojson cJSON *proxy = NULL;
     struct sandbox sandbox;
     git_guard_recover(places->data, &notices);
     say_all(&notices);
     strv_free(&notices);
     if (layers_load(&input, &layers, err) < 0 || plan_build(&input, &layers, &plan, err) < 0 ||
+        network_prepare(&input, &layers, &plan, &proxy, err) < 0 ||
         sandbox_prepare(&plan, true, &launch, err) < 0 || sandbox_start(&launch, &sandbox, err) < 0)
         return FAILED;
     say_all(&plan.notices);
     struct git_guard *guard = git_guard_begin(plan.git, places->data);
-    int status = run_job(cli, &sandbox, start_describe(&input, &layers, &plan));
+    int status = run_job(cli, &sandbox, start_describe(&input, &layers, &plan), proxy);
     /* The last check must come after the last process of the box. */
     spawn_wait(sandbox.helper);
     git_guard_connect(guard, sandbox.outbox);

@@ -1,5 +1,5 @@
 /* What `run`, `exec`, `shell` and `-p` share: from flags to a job, and from its end to a status. */
-#include "cli/cli.h"
+#include "cli/net.h"
 
 #include "base/path.h"
 #include "base/text.h"
@@ -112,7 +112,9 @@ int job_run(struct cli *cli, struct client *client, struct job_spec *spec,
     int has_cgroup = send_cgroup(client, spec, &cli->err);
     if (has_cgroup < 0)
         return FAILED;
-    int status = foreground_run(client, spec, input, cli->flags[FLAG_JSON], &result, &cli->err);
+    cli->aside.question = net_announce;
+    int status =
+        foreground_run(client, spec, input, cli->flags[FLAG_JSON], &cli->aside, &result, &cli->err);
     if (has_cgroup)
         cgroup_remove(0);
     if (status == 0 && cli->flags[FLAG_JSON])

@@ -11,6 +11,9 @@ int scopes_apply(const struct strv *host_sockets, bool nested, struct error *err
 /* keeper.c: runs the one job that `channel` asks for, and watches over all that it starts. */
 _Noreturn void keeper_run(int channel);
 
+/* factory.c */
+_Noreturn void factory_run(int channel);
+
 /* command.c: turns the calling child into the job's command, or says why not and exits. */
 _Noreturn void command_exec(struct job_spec *spec, const int streams[3], int terminal, pid_t keeper,
                             const struct watcher *watcher);

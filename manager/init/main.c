@@ -1,6 +1,7 @@
 /* box-init: finishes the confinement, then forks a keeper for each job that its owner asks for.
  *
- * usage: box-init [--once] [--nested] [--unconfined] [--share FOLDER] [--socket PATH]...
+ * usage: box-init [--once [--factory]] [--nested] [--unconfined] [--share FOLDER]
+ *        [--socket PATH]...
  * with the owner's socket as descriptor 3, and as 4 another for what --share sends
  *
  * Jobs inherit every restriction this way, which a process that joined from outside would not.
@@ -42,7 +43,8 @@ static pid_t *find_keeper(pid_t pid)
     return NULL;
 }
 
-static void start_keeper(int channel)
+/* The factory counts as a keeper too. */
+static void start_keeper(int channel, void (*run)(int channel))
 {
     /* If the fork fails, the channel closes, which tells its other end. */
     pid_t pid = fork();
@@ -55,7 +57,7 @@ static void start_keeper(int channel)
     if (dup3(channel, CONTROL, O_CLOEXEC) < 0)
         _exit(1);
     io_close_from(CONTROL + 1);
-    keeper_run(CONTROL);
+    run(CONTROL);
 }
 
 /* Strays would be beyond `box kill` and time limits. Their children are the next round's. */
@@ -110,8 +112,10 @@ static int serve(void)
         if (watched[1].revents)
             reap(watched[1].fd);
         for (struct message *message; (message = wire_receive(&reader, CONTROL, 0));)
-            if (message->type == MSG_NEW_JOB && message->fd_count == 1)
-                start_keeper(message->fds[0]);
+            if ((message->type == MSG_NEW_JOB || message->type == MSG_NEW_FACTORY) &&
+                message->fd_count == 1)
+                start_keeper(message->fds[0],
+                             message->type == MSG_NEW_JOB ? keeper_run : factory_run);
         if (errno != ETIMEDOUT)
             return 0;
     }
@@ -129,10 +133,19 @@ static int share(const char *folder, bool once)
     return count ? wire_send_fds(OUTBOX, MSG_SHARED, NULL, 0, fds, count) : -1;
 }
 
+/* The job is not sent before the proxy has its sockets, so nothing else is read here. */
+static void start_factory(void)
+{
+    autoreader struct wire_reader reader = {0};
+    struct message *message = wire_receive(&reader, CONTROL, -1);
+    if (message && message->type == MSG_NEW_FACTORY && message->fd_count == 1)
+        start_keeper(message->fds[0], factory_run);
+}
+
 int main(int argc, char **argv)
 {
     autostrv struct strv sockets = {0};
-    bool once = false, nested = false, unconfined = false;
+    bool once = false, nested = false, unconfined = false, factory = false;
     const char *shared = NULL;
     struct error err;
     if (argc == 3 && text_is(argv[1], "--dump-state"))
@@ -140,6 +153,7 @@ int main(int argc, char **argv)
     for (int i = 1; i < argc; i++) {
         once |= text_is(argv[i], "--once");
         nested |= text_is(argv[i], "--nested");
+        factory |= text_is(argv[i], "--factory");
         unconfined |= text_is(argv[i], "--unconfined");
         if (text_is(argv[i], "--socket") && i + 1 < argc)
             strv_add(&sockets, argv[++i]);
@@ -167,6 +181,8 @@ int main(int argc, char **argv)
         fprintf(stderr, "box-init: %s\n", err.text);
         return 1;
     }
+    if (factory)
+        start_factory();
     if (once)
         keeper_run(CONTROL);
     return serve();

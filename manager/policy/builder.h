@@ -105,6 +105,11 @@ void desktop_add(struct builder *builder);
 
 /* identity.c: the user and the host name. */
 void identity_add(struct builder *builder, const char *shell);
+void identity_replace(struct builder *builder, const char *file, const char *text);
+
+/* filtered.c. filtered_add comes after the grants, as it covers files that they show. */
+int filtered_hide_sources(struct builder *builder, struct error *err);
+void filtered_add(struct builder *builder);
 
 /* strength.c */
 int strength_check(const struct policy *policy, struct error *err);

@@ -1,5 +1,6 @@
 #include "policy/environment.h"
 
+#include "policy/net_options.h"
 #include "profiles/builtin.h"
 
 #include <fnmatch.h>
@@ -24,7 +25,7 @@ void environment_build(const struct policy *policy, const struct strv *fixed, ch
     autojson cJSON *system = builtin_load("system");
     autostrv struct strv harmless = {0};
     json_strings(system, "env", &harmless);
-    if (policy_is_on(policy, OPT_ALLOW_NET))
+    if (net_mode_of(policy) == NET_HOST)
         json_strings(system, "network_env", &harmless);
     for (; *caller; caller++) {
         autofree char *name = name_of(*caller);

@@ -15,7 +15,7 @@ enum {
     HOSTS_MAX = 256 << 10
 };
 
-static void replace(struct builder *builder, const char *file, const char *text)
+void identity_replace(struct builder *builder, const char *file, const char *text)
 {
     autofree char *real = access(file, F_OK) == 0 ? path_resolve(file, NULL) : NULL;
     if (real && !path_within_any(real, &builder->denied))
@@ -38,8 +38,8 @@ void identity_add(struct builder *builder, const char *shell)
         buf_printf(&users, "nobody:x:%d:%d::/nonexistent:/bin/false\n", NOBODY, NOBODY);
     if (getgid() != NOBODY)
         buf_printf(&groups, "nogroup:x:%d:\n", NOBODY);
-    replace(builder, "/etc/passwd", buf_text(&users));
-    replace(builder, "/etc/group", buf_text(&groups));
+    identity_replace(builder, "/etc/passwd", buf_text(&users));
+    identity_replace(builder, "/etc/group", buf_text(&groups));
     strv_set(&builder->plan->env, "USER", user);
     strv_set(&builder->plan->env, "LOGNAME", user);
     strv_set(&builder->plan->env, "SHELL", shell);
@@ -48,7 +48,7 @@ void identity_add(struct builder *builder, const char *shell)
      */
     if (file_read_trusted("/etc/hosts", HOSTS_MAX, &hosts) == 0) {
         buf_add_text(&hosts, "\n127.0.0.1 box\n");
-        replace(builder, "/etc/hosts", buf_text(&hosts));
+        identity_replace(builder, "/etc/hosts", buf_text(&hosts));
         builder->plan->hostname = xstrdup("box");
     }
 }

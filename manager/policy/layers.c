@@ -2,6 +2,7 @@
 
 #include "base/path.h"
 #include "base/text.h"
+#include "policy/net_options.h"
 #include "policy/trust.h"
 #include "profiles/builtin.h"
 #include "registry/project.h"
@@ -155,8 +156,15 @@ static int choose_agent(const struct stack *stack, const struct policy *flags,
 }
 
 /* Whether a rule gives no more than the layers below it do. */
-static bool only_tightens(const struct rule *rule, const struct policy *below)
+static bool only_tightens(const struct rule *rule, const struct policy *below,
+                          bool has_whole_network)
 {
+    /* Any filter is less than the host's whole network; but a list would add to the user's own. */
+    if (rule->option == OPT_ALLOW_NET)
+        return text_is(rule->value, "false") ||
+               (has_whole_network && !text_is(rule->value, "true"));
+    if (rule->option == OPT_ASK_NET || rule->option == OPT_SEALED)
+        return has_whole_network;
     unsigned traits = option_table[rule->option].traits;
     if (traits & LIMITS) {
         struct policy alone = {(struct rule *)rule, 1};
@@ -168,11 +176,12 @@ static bool only_tightens(const struct rule *rule, const struct policy *below)
     return traits & (TIGHTENS | (text_is(rule->value, "true") ? ON_IS_SAFE : OFF_IS_SAFE));
 }
 
-static void add_project_rules(const struct policy *rules, struct layers *layers)
+static void add_project_rules(const struct policy *rules, bool has_whole_network,
+                              struct layers *layers)
 {
     for (const struct rule *rule = rules->rules; rule < rules->rules + rules->count; rule++) {
         const struct option_def *option = &option_table[rule->option];
-        bool tightens = only_tightens(rule, &layers->policy);
+        bool tightens = only_tightens(rule, &layers->policy, has_whole_network);
         if (!tightens && (option->traits & BY_NAME)) {
             strv_add_owned(&layers->notices, xformat("%s never comes from " PROJECT_POLICY
                                                      "; give --%s if you mean it",
@@ -234,8 +243,13 @@ int layers_load(const struct layers_input *input, struct layers *layers, struct 
     }
     policy_extend(&made.policy, &stack.config);
     policy_extend(&made.policy, &stack.profiles);
-    add_project_rules(&stack.project_profiles, &made);
-    add_project_rules(&stack.project, &made);
+    autopolicy struct policy without_project = {0};
+    policy_extend(&without_project, &made.policy);
+    policy_extend(&without_project, &stack.saved);
+    policy_extend(&without_project, input->flags);
+    bool has_whole_network = net_mode_of(&without_project) == NET_HOST;
+    add_project_rules(&stack.project_profiles, has_whole_network, &made);
+    add_project_rules(&stack.project, has_whole_network, &made);
     note_left_out(&stack, &made);
     policy_extend(&made.policy, &stack.saved);
     policy_extend(&made.policy, input->flags);

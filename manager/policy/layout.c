@@ -6,6 +6,7 @@
 #include "base/spawn.h"
 #include "base/text.h"
 #include "policy/git.h"
+#include "policy/net_options.h"
 #include "policy/trust.h"
 #include "profiles/builtin.h"
 
@@ -185,7 +186,8 @@ static int collect(struct builder *builder, const struct agent *agent, struct er
     struct plan *plan = builder->plan;
     json_strings(builder->system, "folders", &builder->public);
     secrets_find(builder->places, &builder->public, shows_more(builder->policy), &builder->secrets);
-    if (find_projects(builder, err) < 0 || deny_from_policy(builder, err) < 0)
+    if (find_projects(builder, err) < 0 || deny_from_policy(builder, err) < 0 ||
+        filtered_hide_sources(builder, err) < 0)
         return -1;
     add_private_folders(builder);
     add_system(builder);
@@ -193,7 +195,7 @@ static int collect(struct builder *builder, const struct agent *agent, struct er
         strength_allow_all(builder);
     add_project(builder);
     add_path_variables(builder, "path_env");
-    if (plan->network)
+    if (plan->network || plan->filtered)
         add_path_variables(builder, "network_path_env");
     if (agent->name)
         agent_mounts_add(builder, agent);
@@ -223,6 +225,8 @@ static int confine(const struct layers_input *input, const struct layers *layers
     git_plan_collect(&git);
     if (grants_apply(&builder, err) < 0)
         return -1;
+    if (plan->filtered)
+        filtered_add(&builder);
     add_standard_covers(&builder);
     covers_apply(&builder);
     git_plan_finish(&git);
@@ -252,8 +256,11 @@ int plan_build(const struct layers_input *input, const struct layers *layers, st
 {
     const struct policy *policy = &layers->policy;
     autoplan struct plan made = {.project = input->project,
-                                 .network = policy_is_on(policy, OPT_ALLOW_NET),
+                                 .network = net_mode_of(policy) == NET_HOST,
+                                 .filtered = net_mode_of(policy) == NET_FILTERED,
                                  .nested = policy_is_on(policy, OPT_ALLOW_NESTED)};
+    made.has_proxy =
+        made.filtered || policy_last(policy, OPT_PUBLISH) || policy_last(policy, OPT_HOST_PORTS);
     strv_extend(&made.notices, &layers->notices);
     if (strength_check(policy, err) < 0 ||
         (policy_is_on(policy, OPT_NO_SANDBOX) ? strength_no_sandbox : confine)(input, layers, &made,

@@ -2,6 +2,7 @@
 
 #include "base/path.h"
 #include "base/text.h"
+#include "policy/net_options.h"
 #include "term/keys.h"
 
 #include <inttypes.h>
@@ -73,8 +74,22 @@ const struct option_def option_table[OPT_COUNT] = {
         "start at the project's host path, not /work", NULL, NULL},
     [OPT_CWD] = {"cwd", "cwd", 0, TYPE_TEXT, PER_JOB | TIGHTENS, "DIR", "Files",
         "start in this folder of the box", NULL, NULL},
-    [OPT_ALLOW_NET] = {"allow_net", "net", 0, TYPE_SWITCH, OFF_IS_SAFE, NULL, "Network",
-        "share the host's network", NULL, NULL},
+    [OPT_ALLOW_NET] = {"allow_net", "allow-net", 0, TYPE_HOSTS, 0, "HOSTS", "Network",
+        "reach only these; --net: all, --no-net: none", NULL, NULL},
+    [OPT_DENY_NET] = {"deny_net", "deny-net", 0, TYPE_HOSTS, TIGHTENS, "HOSTS", "Network",
+        "never reach these", NULL, NULL},
+    [OPT_ASK_NET] = {"ask_net", "ask-net", 0, TYPE_SWITCH, 0, NULL, "Network",
+        "ask you about hosts that are not listed", NULL, NULL},
+    [OPT_ASK_TIMEOUT] = {"ask_timeout", "ask-timeout", 0, TYPE_SECONDS, 0, "SECONDS", "Network",
+        "how long a question waits", "60", NULL},
+    [OPT_SECRETS] = {"secrets", "secret", 0, TYPE_SECRETS, 0, "NAME@HOSTS", "Network",
+        "use your variable there, unseen by the box", NULL, NULL},
+    [OPT_SEALED] = {"sealed", "sealed", 0, TYPE_SWITCH, 0, NULL, "Network",
+        "hide the agent's keys; ask about other hosts", NULL, NULL},
+    [OPT_PUBLISH] = {"publish", "publish", 0, TYPE_PORTS, 0, "[HOSTPORT:]PORT", "Network",
+        "put a port of the box on your loopback", NULL, NULL},
+    [OPT_HOST_PORTS] = {"host_ports", "host-port", 0, TYPE_PORTS, 0, "PORT", "Network",
+        "let the box reach a port on your loopback", NULL, NULL},
     [OPT_ENV] = {"env", "env", 'e', TYPE_PAIRS, PER_JOB, "NAME=VALUE", "Environment",
         "set a variable", NULL, check_pair},
     [OPT_ALLOW_ENV] = {"allow_env", "allow-env", 0, TYPE_NAMES, PER_JOB, "NAMES", "Environment",
@@ -173,7 +188,11 @@ char *option_normalize(enum option_id id, const char *value, struct error *err)
 {
     const struct option_def *option = &option_table[id];
     autovolume struct volume volume = {0};
+    autosecret struct secret_rule secret = {0};
     uint64_t number;
+    uint16_t outer, inner;
+    if (id == OPT_ALLOW_NET && (!*value || net_is_switch(value) || text_is(value, NET_EMPTY_LIST)))
+        return xstrdup(*value ? value : NET_EMPTY_LIST);
     if (!*value || (option->type != TYPE_PAIRS && strlen(value) > 2 * PATH_MAX)) {
         error_set(err, "the value is %s", *value ? "too long" : "empty");
         return NULL;
@@ -195,6 +214,14 @@ char *option_normalize(enum option_id id, const char *value, struct error *err)
         return NULL;
     case TYPE_VOLUMES:
         return volume_parse(value, &volume, err) < 0 ? NULL : volume_print(volume.source, &volume);
+    case TYPE_HOSTS:
+        return net_normalize_host(value, err);
+    case TYPE_PORTS:
+        if (net_parse_ports(value, id == OPT_PUBLISH, &outer, &inner, err) < 0)
+            return NULL;
+        return id == OPT_PUBLISH ? xformat("%u:%u", outer, inner) : xformat("%u", inner);
+    case TYPE_SECRETS:
+        return secret_rule_parse(value, &secret, err) < 0 ? NULL : secret_rule_print(&secret);
     default:
         return xstrdup(value);
     }

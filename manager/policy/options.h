@@ -17,6 +17,13 @@ enum option_id {
     OPT_SAME_PATH,
     OPT_CWD,
     OPT_ALLOW_NET,
+    OPT_DENY_NET,
+    OPT_ASK_NET,
+    OPT_ASK_TIMEOUT,
+    OPT_SECRETS,
+    OPT_SEALED,
+    OPT_PUBLISH,
+    OPT_HOST_PORTS,
     OPT_ENV,
     OPT_ALLOW_ENV,
     OPT_DENY_ENV,
@@ -46,7 +53,10 @@ enum option_type {
     TYPE_PATHS,   /* absolute, or relative to the project */
     TYPE_VOLUMES, /* SRC:DST:MODE, with such a path as SRC */
     TYPE_NAMES,   /* a flag takes several, with commas between */
-    TYPE_PAIRS,   /* NAME=VALUE; an object in JSON */
+    TYPE_HOSTS,   /* likewise; see net_options.h for allow_net */
+    TYPE_PORTS,   /* likewise; numbers or strings in JSON */
+    TYPE_SECRETS,
+    TYPE_PAIRS, /* NAME=VALUE; an object in JSON */
 };
 
 enum option_trait {
@@ -77,6 +87,11 @@ extern const struct option_def option_table[OPT_COUNT];
 static inline bool option_is_list(enum option_id id)
 {
     return option_table[id].type >= TYPE_PATHS;
+}
+
+static inline bool option_takes_commas(enum option_id id)
+{
+    return option_table[id].type >= TYPE_NAMES && option_table[id].type <= TYPE_PORTS;
 }
 
 /* The option with that JSON key; else -1, and an error that suggests the nearest. */

@@ -129,6 +129,8 @@ void plan_helper_args(const struct plan *plan, int first_data_fd, struct strv *a
         "--exact-sources", NULL);
     if (!plan->network)
         add(args, "--unshare-net", NULL);
+    if (plan->filtered)
+        add(args, "--all-local", NULL);
     if (plan->hostname)
         add(args, "--hostname", plan->hostname, NULL);
     for (size_t i = 0; i < plan->count; i++)
@@ -150,6 +152,7 @@ void plan_free(struct plan *plan)
         mount_free(&plan->mounts[i]);
     free(plan->mounts);
     strv_free(&plan->env);
+    strv_free(&plan->withheld);
     strv_free(&plan->sockets);
     strv_free(&plan->notices);
     strv_free(&plan->shared);

@@ -48,8 +48,9 @@ struct mount {
 struct plan {
     struct mount *mounts; /* finally in the order to mount them */
     size_t count;
-    struct strv env;     /* what the box sets, whatever the caller's environment */
-    struct strv sockets; /* where sockets that the host made may be used */
+    struct strv env;      /* what the box sets, whatever the caller's environment */
+    struct strv withheld; /* the caller's variables that hold a secret's value */
+    struct strv sockets;  /* where sockets that the host made may be used */
     struct strv notices;
     struct strv shared;  /* NAME=PATH: the agent's host folders, and where they are inside */
     struct strv denials; /* each denied host path, followed by its rule */
@@ -59,7 +60,9 @@ struct plan {
     char *login;         /* the host folder that holds its login, or NULL */
     char *hostname;      /* NULL keeps the host's */
     cJSON *git;          /* orders for git/guard.h, or NULL */
-    bool network;
+    bool network;        /* the host's */
+    bool filtered;
+    bool has_proxy;
     bool nested;
     bool unconfined; /* no_sandbox: there are no mounts, and no helper */
 };

@@ -2,6 +2,7 @@
 
 #include "base/path.h"
 #include "base/text.h"
+#include "policy/net_options.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -15,9 +16,26 @@ const struct rule *policy_next(const struct policy *policy, enum option_id id,
     return NULL;
 }
 
+/* For allow_net, lists add up, but true and false replace all that is before them. */
+static void drop_network_rules(struct policy *policy)
+{
+    size_t kept = 0;
+    for (struct rule *rule = policy->rules; rule < policy->rules + policy->count; rule++) {
+        if (rule->option != OPT_ALLOW_NET) {
+            policy->rules[kept++] = *rule;
+            continue;
+        }
+        free(rule->value);
+        free(rule->layer);
+    }
+    policy->count = kept;
+}
+
 void policy_add_rule(struct policy *policy, const struct rule *rule)
 {
     struct rule copy = {rule->option, xstrdup(rule->value), xstrdup(rule->layer)};
+    if (copy.option == OPT_ALLOW_NET && net_is_switch(copy.value))
+        drop_network_rules(policy);
     if (policy->count % 64 == 0)
         policy->rules = xresize(policy->rules, policy->count + 64, sizeof(copy));
     policy->rules[policy->count++] = copy;
@@ -47,9 +65,9 @@ static char *value_text(enum option_type type, const cJSON *item)
 {
     if (type == TYPE_SWITCH)
         return cJSON_IsBool(item) ? xstrdup(cJSON_IsTrue(item) ? "true" : "false") : NULL;
-    if (type == TYPE_SECONDS || type == TYPE_NUMBER)
+    if (type == TYPE_SECONDS || type == TYPE_NUMBER || (type == TYPE_PORTS && cJSON_IsNumber(item)))
         return cJSON_IsNumber(item) ? xformat("%.13g", item->valuedouble) : NULL;
-    if (!cJSON_IsString(item))
+    if (!cJSON_IsString(item) || (type == TYPE_HOSTS && net_is_switch(item->valuestring)))
         return NULL;
     return type == TYPE_PAIRS ? xformat("%s=%s", item->string, item->valuestring)
                               : xstrdup(item->valuestring);
@@ -65,6 +83,10 @@ static int wrong_type(enum option_id id, struct error *err)
         [TYPE_PATHS] = "a list of strings, like [\"~/data\"]",
         [TYPE_VOLUMES] = "a list of strings, like [\"~/data:/data:ro\"]",
         [TYPE_NAMES] = "a list of strings",
+        [TYPE_HOSTS] =
+            "a list of hosts, like [\"example.com\"]; allow_net also true or false, without quotes",
+        [TYPE_PORTS] = "a list of ports, like [3000]",
+        [TYPE_SECRETS] = "an object, like {\"API_KEY\": {\"hosts\": [\"api.example.com\"]}}",
         [TYPE_PAIRS] = "an object of strings, like {\"NAME\": \"value\"}",
     };
     return fail(err, "\"%s\" takes %s", option_table[id].key, wanted[option_table[id].type]);
@@ -78,6 +100,18 @@ static int add_value(struct policy *policy, enum option_id id, const cJSON *item
         return wrong_type(id, err);
     if (policy_add(policy, id, text, layer, err) < 0)
         return fail_in(err, "\"%s\"", option_table[id].key);
+    return 0;
+}
+
+static int add_secrets(struct policy *policy, const cJSON *object, const char *layer,
+                       struct error *err)
+{
+    const cJSON *member;
+    cJSON_ArrayForEach (member, object) {
+        autofree char *text = secret_rule_from_json(member, err);
+        if (!text || policy_add(policy, OPT_SECRETS, text, layer, err) < 0)
+            return fail_in(err, "\"secrets\"");
+    }
     return 0;
 }
 
@@ -95,9 +129,17 @@ int policy_add_item(struct policy *policy, const cJSON *item, const char *layer,
     int id = option_by_key(item->string, err);
     if (id < 0)
         return -1;
+    if (id == OPT_ALLOW_NET && (cJSON_IsBool(item) || (cJSON_IsArray(item) && !item->child)))
+        return policy_add(policy, id,
+                          cJSON_IsArray(item)  ? ""
+                          : cJSON_IsTrue(item) ? "true"
+                                               : "false",
+                          layer, err);
+    if (id == OPT_SECRETS && cJSON_IsObject(item))
+        return add_secrets(policy, item, layer, err);
     bool pairs = option_table[id].type == TYPE_PAIRS;
     /* A list of one may be written without its brackets. */
-    if (!pairs && (!option_is_list(id) || cJSON_IsString(item)))
+    if (!pairs && (!option_is_list(id) || cJSON_IsString(item) || cJSON_IsNumber(item)))
         return add_value(policy, id, item, layer, err);
     if (pairs ? !cJSON_IsObject(item) : !cJSON_IsArray(item))
         return wrong_type(id, err);
@@ -123,16 +165,24 @@ int policy_add_json(struct policy *policy, const cJSON *object, const char *laye
 static cJSON *option_to_json(const struct policy *policy, enum option_id id)
 {
     enum option_type type = option_table[id].type;
-    if (type == TYPE_SWITCH)
+    if (type == TYPE_SWITCH || (id == OPT_ALLOW_NET && net_is_switch(policy_text(policy, id))))
         return cJSON_CreateBool(policy_is_on(policy, id));
     if (type == TYPE_SECONDS || type == TYPE_NUMBER)
         return cJSON_CreateNumber(strtod(policy_text(policy, id), NULL));
     if (type == TYPE_TEXT)
         return cJSON_CreateString(policy_text(policy, id));
-    cJSON *list = type == TYPE_PAIRS ? cJSON_CreateObject() : cJSON_CreateArray();
+    cJSON *list =
+        type == TYPE_PAIRS || type == TYPE_SECRETS ? cJSON_CreateObject() : cJSON_CreateArray();
     autostrv struct strv seen = {0};
     policy_each (rule, policy, id) {
-        if (type == TYPE_PAIRS) {
+        autosecret struct secret_rule secret = {0};
+        struct error unused;
+        if (id == OPT_ALLOW_NET &&
+            (net_is_switch(rule->value) || text_is(rule->value, NET_EMPTY_LIST)))
+            continue;
+        if (type == TYPE_SECRETS && secret_rule_parse(rule->value, &secret, &unused) == 0) {
+            json_set(list, secret.name, secret_rule_to_json(&secret));
+        } else if (type == TYPE_PAIRS) {
             autofree char *name = xstrndup(rule->value, strcspn(rule->value, "="));
             json_set_string(list, name, rule->value + strlen(name) + 1);
         } else if (!strv_has(&seen, rule->value)) {
@@ -191,7 +241,7 @@ bool policy_has(const struct policy *policy, enum option_id id, const char *valu
 {
     if (option_table[id].type == TYPE_SWITCH)
         return policy_is_on(policy, id) == text_is(value, "true");
-    if (!option_is_list(id))
+    if (!option_is_list(id) || (id == OPT_ALLOW_NET && net_is_switch(value)))
         return text_is(policy_text(policy, id), value);
     policy_each (rule, policy, id)
         if (text_is(rule->value, value))
@@ -234,6 +284,8 @@ char *policy_flag(const struct rule *rule)
     const struct option_def *option = &option_table[rule->option];
     if (option->type == TYPE_SWITCH)
         return xformat("--%s%s", text_is(rule->value, "true") ? "" : "no-", option->flag);
+    if (rule->option == OPT_ALLOW_NET && net_is_switch(rule->value))
+        return xstrdup(text_is(rule->value, "true") ? "--net" : "--no-net");
     autofree char *value = text_quote(rule->value);
     return xformat("--%s %s", option->flag, value);
 }
@@ -248,8 +300,12 @@ char *policy_modes(const struct policy *policy)
     if (policy_last(policy, OPT_VOLUMES) || policy_last(policy, OPT_ALLOW_READ) ||
         policy_last(policy, OPT_ALLOW_WRITE))
         strv_add(&modes, "volumes");
-    if (policy_last(policy, OPT_ALLOW_NET) && !policy_is_on(policy, OPT_ALLOW_NET))
+    if (text_is(policy_text(policy, OPT_ALLOW_NET), "false"))
         strv_add(&modes, "no-net");
+    else if (policy_is_on(policy, OPT_SEALED))
+        strv_add(&modes, "sealed");
+    else if (net_mode_of(policy) == NET_FILTERED || policy_last(policy, OPT_DENY_NET))
+        strv_add(&modes, "filtered");
     policy_each (rule, policy, OPT_PROFILE)
         if (!text_is(rule->value, "workspace"))
             strv_add_unique(&modes, rule->value);

@@ -9,6 +9,7 @@
 
 #include <fcntl.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 enum {
     TOP_ENTRIES_MAX = 1024
@@ -74,12 +75,15 @@ void strength_allow_all(struct builder *builder)
 int strength_no_sandbox(const struct layers_input *input, const struct layers *layers,
                         struct plan *plan, struct error *err)
 {
-    static const enum option_id denials[] = {OPT_DENY_READ, OPT_DENY_WRITE};
+    static const enum option_id denials[] = {OPT_DENY_READ, OPT_DENY_WRITE, OPT_DENY_NET,
+                                             OPT_SECRETS,   OPT_PUBLISH,    OPT_HOST_PORTS};
     const struct policy *policy = &layers->policy;
     const struct rule *unkept =
         policy_is_on(policy, OPT_ALLOW_NET) ? NULL : policy_last(policy, OPT_ALLOW_NET);
     for (size_t i = 0; i < COUNT(denials) && !unkept; i++)
         unkept = policy_last(policy, denials[i]);
+    if (!unkept && plan->filtered)
+        unkept = policy_last(policy, policy_is_on(policy, OPT_SEALED) ? OPT_SEALED : OPT_ASK_NET);
     if (unkept) {
         autofree char *flag = policy_flag(unkept);
         return fail(err,

@@ -15,6 +15,7 @@
 #include <string.h>
 #include <sys/stat.h>
 #include <sys/utsname.h>
+#include <unistd.h>
 
 #define SETUID_FIX "install the helper setuid: sudo make install-setuid"
 

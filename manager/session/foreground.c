@@ -14,6 +14,7 @@ enum {
 
 struct foreground {
     struct client *client;
+    struct foreground_aside aside;
     struct streams streams;
     struct tty_relay tty;
     bool started, ended;
@@ -114,6 +115,9 @@ static int on_messages(struct foreground *job, struct error *err)
             job->started = true;
             if (message->fd_count && job->tty.output >= 0)
                 tty_relay_start(&job->tty, fd_take(&message->fds[0]));
+        } else if (message->type == MSG_NET_EVENT) {
+            autojson cJSON *event = json_parse(message->data, message->len, err);
+            job->aside.question(event);
         } else if (message->type == MSG_STOPPED) {
             job->is_stopped = true;
             if (job->asked_to_stop || job->tty.is_raw)
@@ -132,12 +136,15 @@ static int relay(struct foreground *job, int signals, struct error *err)
     enum {
         SOCKET,
         SIGNALS,
+        ASIDE,
         STREAMS,
         TTY = STREAMS + 3,
         WATCHED = TTY + 2
     };
     while (!job->ended) {
-        struct pollfd watched[WATCHED] = {{job->client->socket, POLLIN, 0}, {signals, POLLIN, 0}};
+        struct pollfd watched[WATCHED] = {{job->client->socket, POLLIN, 0},
+                                          {signals, POLLIN, 0},
+                                          {job->aside.readable ? job->aside.fd : -1, POLLIN, 0}};
         streams_watch(&job->streams, watched + STREAMS);
         if (poll(watched, WATCHED, tty_relay_watch(&job->tty, watched + TTY)) < 0 && errno != EINTR)
             return fail_errno(err, "cannot wait for the command");
@@ -146,6 +153,8 @@ static int relay(struct foreground *job, int signals, struct error *err)
         struct signalfd_siginfo info;
         while (watched[SIGNALS].revents && read(signals, &info, sizeof(info)) == sizeof(info))
             on_signal(job, (int)info.ssi_signo);
+        if (watched[ASIDE].revents && job->aside.readable && !job->aside.readable(job->aside.data))
+            job->aside.readable = NULL;
         if (watched[SOCKET].revents && on_messages(job, err) < 0)
             return -1;
     }
@@ -153,9 +162,10 @@ static int relay(struct foreground *job, int signals, struct error *err)
 }
 
 int foreground_run(struct client *client, struct job_spec *spec, enum input_mode input,
-                   bool capture, struct foreground_result *result, struct error *err)
+                   bool capture, const struct foreground_aside *aside,
+                   struct foreground_result *result, struct error *err)
 {
-    struct foreground job = {.client = client};
+    struct foreground job = {.client = client, .aside = *aside};
     int64_t start = io_clock_ms();
     autoclose int signals = catch_signals(&job.ending_set);
     if (signals < 0)

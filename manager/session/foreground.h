@@ -11,10 +11,19 @@ struct foreground_result {
     int64_t duration_ms;
 };
 
+/* What else there is to attend to while the job runs. */
+struct foreground_aside {
+    int fd;
+    bool (*readable)(void *data); /* optional; false once there will be no more */
+    void *data;
+    void (*question)(const cJSON *event); /* the supervisor tells of one */
+};
+
 /* The client's socket leads to a keeper, directly or through a supervisor. If it closes before the
  * job has started, the code is ECONNRESET. */
 int foreground_run(struct client *client, struct job_spec *spec, enum input_mode input,
-                   bool capture, struct foreground_result *result, struct error *err);
+                   bool capture, const struct foreground_aside *aside,
+                   struct foreground_result *result, struct error *err);
 
 /* Sends MSG_SPAWN. */
 int foreground_send_spec(struct client *client, const struct job_spec *spec, const int *fds,

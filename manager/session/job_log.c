@@ -10,6 +10,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 enum {
@@ -121,4 +122,23 @@ void job_log_write(int folder, int64_t job, int *file, const char *bytes, size_t
         *file = file_open(folder, name, O_WRONLY | O_CREAT | O_TRUNC, 0600);
     }
     io_write_all(*file, bytes, len);
+}
+
+void job_log_read_on(int logs, const char *name, const char *older_name, int *file,
+                     struct buf *text)
+{
+    autoclose int newest = file_open(logs, name, O_RDONLY, 0);
+    struct stat ours = {0}, theirs = {0};
+    if (*file >= 0 && fstat(*file, &ours) == 0)
+        io_read_all(*file, 2 * JOB_LOG_PART_MAX, text);
+    if (newest < 0 || fstat(newest, &theirs) < 0 || theirs.st_ino == ours.st_ino)
+        return;
+    autoclose int older = file_open(logs, older_name, O_RDONLY, 0);
+    struct stat between;
+    if (older >= 0 && fstat(older, &between) == 0 && between.st_ino != ours.st_ino &&
+        between.st_ino != theirs.st_ino)
+        io_read_all(older, 2 * JOB_LOG_PART_MAX, text);
+    fd_close(file);
+    *file = fd_take(&newest);
+    io_read_all(*file, 2 * JOB_LOG_PART_MAX, text);
 }

@@ -3,6 +3,7 @@
  * N.cut tells that still earlier output is gone. */
 #pragma once
 
+#include "base/buf.h"
 #include "base/json.h"
 #include "registry/places.h"
 
@@ -34,3 +35,8 @@ bool job_log_is_cut(int folder, int64_t job);
 /* Appends to the output. `*file` starts as -1, and stays open. What does not fit on disk is lost.
  */
 void job_log_write(int folder, int64_t job, int *file, const char *bytes, size_t len);
+
+/* Reads on in a log of two files, and into the next one when the supervisor has begun that. `*file`
+ * starts as -1. */
+void job_log_read_on(int logs, const char *name, const char *older_name, int *file,
+                     struct buf *text);

@@ -66,6 +66,10 @@ static void add_status(struct box_summary *box, const cJSON *status)
     box->home = json_bool(status, "home");
     box->x11 = json_bool(status, "x11");
     box->started = json_int(status, "started", 0);
+    box->asks = cJSON_Duplicate(json_get(status, "asks"), true);
+    box->refusals = cJSON_Duplicate(json_get(status, "refusals"), true);
+    if (box->asks && box->asks->child)
+        box->state = BOX_ATTENTION;
     box->viewers = (unsigned)json_int(status, "viewers", 0);
     const cJSON *jobs = json_get(status, "jobs"), *job;
     cJSON_ArrayForEach (job, jobs)
@@ -151,6 +155,8 @@ void overview_free(struct overview *overview)
         char *texts[] = {box->name, box->path, box->problem, box->agent, box->title, box->modes};
         for (size_t i = 0; i < COUNT(texts); i++)
             free(texts[i]);
+        cJSON_Delete(box->asks);
+        cJSON_Delete(box->refusals);
     }
     free(overview->boxes);
     *overview = (struct overview){0};

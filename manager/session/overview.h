@@ -36,6 +36,8 @@ struct box_summary {
     int64_t last_used; /* likewise; 0 for never */
     pid_t supervisor;  /* every process of a running box descends from it */
     unsigned viewers;  /* attached clients */
+    cJSON *asks;       /* its open questions, each with "id", "host" and "port"; or NULL */
+    cJSON *refusals;   /* the latest, oldest first, each with "host", "port" and "time"; or NULL */
     unsigned jobs;     /* running, beside the agent */
     uint64_t size;     /* bytes that `box rm` would free, as last measured */
     uint64_t sessions; /* stored conversations, likewise; project_measure gives fresh ones */

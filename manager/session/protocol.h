@@ -24,7 +24,9 @@ enum message_type {
     MSG_JOB_START = 10,
     MSG_JOB_WAIT = 11,
     MSG_JOB_KILL = 12,
-    MSG_DATA = 14, /* bytes */
+    MSG_DATA = 14,        /* bytes */
+    MSG_NET_CONNECT = 15, /* answered, and passed to the proxy, with a socket */
+    MSG_NET_READY = 16,
 
     /* One job, between its owner and its keeper in the box. Payloads are binary. */
     MSG_SPAWN = 32,     /* see session/job_spec.h; with the streams that are not the PTY */
@@ -40,9 +42,20 @@ enum message_type {
     MSG_READY = 48,
     MSG_NEW_JOB = 49, /* with the job's socket */
     MSG_SHARED = 50,  /* on a socket of its own: with a folder, the root, and the mount namespace */
+    MSG_NEW_FACTORY = 51, /* with the socket on which the proxy asks for sockets */
+
+    /* box-proxy. */
+    MSG_SOCKET = 56, /* family and type as int32_t; answered with the socket */
+    MSG_NET_REQUEST = 57,
+    MSG_NET_EVENT = 58,
 
     MSG_VIEW_FIRST = 64,   /* an attached client and the terminal: session/view_protocol.h */
     MSG_SCREEN_FIRST = 96, /* the terminal and box-screen */
+};
+
+enum {
+    PROXY_OWNER_FD = 3,
+    PROXY_FACTORY_FD
 };
 
 enum job_limit {

@@ -34,6 +34,8 @@ static void add_command(const struct plan *plan, bool once, struct strv *argv)
     strv_add(argv, INSIDE_INIT);
     if (once)
         strv_add(argv, "--once");
+    if (once && plan->has_proxy)
+        strv_add(argv, "--factory");
     if (plan->nested)
         strv_add(argv, "--nested");
     if (cJSON_GetArraySize(json_get(plan->git, "copies"))) {

@@ -9,6 +9,7 @@
 #include "registry/project.h"
 #include "registry/run_lock.h"
 #include "session/agent_home.h"
+#include "session/network.h"
 #include "session/sandbox.h"
 
 #include <errno.h>
@@ -34,7 +35,10 @@ cJSON *start_describe(const struct layers_input *input, const struct layers *lay
         if (!text_is(rule->layer, "flag") || !(option_table[rule->option].traits & PER_JOB))
             policy_add_rule(&lasting, rule);
     }
+    strv_each (name, &plan->withheld)
+        policy_add_rule(&lasting, &(struct rule){OPT_DENY_ENV, (char *)name, "a secret"});
     json_set(box, "policy", policy_to_json(&lasting));
+    json_set_bool(box, "has_proxy", plan->has_proxy);
     json_set_string(box, "modes", modes);
     json_set_strings(box, "env", &plan->env);
     json_set_string(box, "work", plan->work);
@@ -172,6 +176,18 @@ static int remember_agent(const struct start_request *request, const struct laye
     return registry_update(input->places, input->record->id, changes, err);
 }
 
+/* Other clients wait for their greeting until this is done; if it fails, the box stops. */
+static int open_network(struct client *box, cJSON *config, const struct policy *policy,
+                        struct strv *notices, struct error *err)
+{
+    autoclient struct client proxy = CLIENT_NONE;
+    if (network_connect(box, &proxy, err) < 0 ||
+        network_configure(&proxy, config, -1, policy, notices, err) < 0)
+        return -1;
+    client_send(box, MSG_NET_READY, NULL);
+    return 0;
+}
+
 static int start_stopped(const struct start_request *request, int lock, struct client *client,
                          struct strv *notices, struct error *err)
 {
@@ -180,10 +196,12 @@ static int start_stopped(const struct start_request *request, int lock, struct c
     autoplan struct plan plan = {0};
     autolaunch struct launch launch = {0};
     git_guard_recover(input->places->data, notices);
+    autojson cJSON *proxy = NULL;
     /* First, as only a folder that exists can be kept out of a box that sees everything. */
     autoclose int runtime = places_open_runtime(input->places, err);
     if (runtime < 0 || layers_load(input, &layers, err) < 0 ||
-        plan_build(input, &layers, &plan, err) < 0)
+        plan_build(input, &layers, &plan, err) < 0 ||
+        network_prepare(input, &layers, &plan, &proxy, err) < 0)
         return -1;
     autojson cJSON *box = start_describe(input, &layers, &plan);
     json_set(box, "git", cJSON_Duplicate(plan.git, true));
@@ -196,7 +214,9 @@ static int start_stopped(const struct start_request *request, int lock, struct c
         sandbox_prepare(&plan, false, &launch, err) < 0)
         return -1;
     client->socket = spawn_supervisor(input->places, box, lock, &launch, err);
-    return client->socket < 0 || client_greet(client, err) < 0 ? -1 : 1;
+    if (client->socket < 0 || client_greet(client, err) < 0)
+        return -1;
+    return proxy && open_network(client, proxy, &layers.policy, notices, err) < 0 ? -1 : 1;
 }
 
 int start_box(const struct start_request *request, struct client *client, struct strv *notices,

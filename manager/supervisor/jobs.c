@@ -91,6 +91,14 @@ static void save_ending(struct job *job)
     job_log_prune(job->supervisor->logs, job->id);
 }
 
+static void log_job(const struct job *job, const char *kind, const char *key)
+{
+    cJSON *event = cJSON_CreateObject();
+    json_set_int(event, "job", job->id);
+    json_set(event, key, cJSON_Duplicate(json_get(job->record, key), true));
+    network_log(job->supervisor, kind, event);
+}
+
 static void end_job(struct job *job, struct job_ending ending)
 {
     struct supervisor *supervisor = job->supervisor;
@@ -108,6 +116,7 @@ static void end_job(struct job *job, struct job_ending ending)
     json_set_string(job->record, "state", "exited");
     json_set_int(job->record, "exit_code", ending.code);
     json_set_int(job->record, "ended", time(NULL));
+    log_job(job, "exit", "exit_code");
     if (job->streams)
         job_streams_drain(job->streams);
     save_ending(job);
@@ -314,6 +323,7 @@ void jobs_start(struct peer *owner, enum job_kind kind, struct message *spawn)
         return;
     }
     supervisor->jobs = job;
+    log_job(job, "job", "command");
     owner->stage = PEER_SERVED;
     owner->job = attaches ? NULL : job;
     owner->interest = kind == JOB_AGENT || kind == JOB_BACKGROUND ? WANTS_START : WANTS_ALL;

@@ -52,7 +52,9 @@ static void end_box(struct supervisor *supervisor)
     /* The helper ends after init, and init after all else in the box. */
     spawn_wait(supervisor->sandbox.helper);
     git_watch_end(supervisor);
+    network_end(supervisor);
     jobs_abandon(supervisor);
+    network_log(supervisor, "stop", NULL);
     set_timer(supervisor, LAST_WORDS_MS);
 }
 
@@ -202,6 +204,7 @@ int life_begin(struct supervisor *supervisor, const struct launch *launch, struc
     peers_accept(supervisor, START_CLIENT_FD);
     /* The starter holds the box from the first moment, though its greeting may come later. */
     supervisor->peers->stage = PEER_GREETED;
+    network_begin(supervisor, supervisor->peers);
     jobs_recover(supervisor);
     life_note(supervisor, "last_used", cJSON_CreateNumber((double)time(NULL)));
     return 0;

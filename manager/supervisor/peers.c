@@ -55,12 +55,19 @@ static void greet(struct peer *peer)
     peer_reply(peer, MSG_HELLO, supervisor->box);
 }
 
+static bool is_ready_for(const struct peer *peer)
+{
+    const struct supervisor *supervisor = peer->supervisor;
+    return supervisor->phase == PHASE_RUNNING &&
+           (!supervisor->network.starter || supervisor->network.starter == peer);
+}
+
 void peers_box_is_ready(struct supervisor *supervisor, const char *failure)
 {
     for (struct peer *peer = supervisor->peers; peer; peer = peer->next) {
         if (failure && peer->link)
             peer_refuse(peer, "%s", failure);
-        else if (peer->stage == PEER_AWAITS_BOX)
+        else if (peer->stage == PEER_AWAITS_BOX && is_ready_for(peer))
             greet(peer);
     }
 }
@@ -68,10 +75,10 @@ void peers_box_is_ready(struct supervisor *supervisor, const char *failure)
 static void ask_hello(struct peer *peer, struct message *message, const cJSON *request)
 {
     (void)message, (void)request;
-    if (peer->supervisor->phase == PHASE_STARTING) {
-        peer->stage = PEER_AWAITS_BOX;
-    } else if (peer->supervisor->phase == PHASE_RUNNING) {
+    if (is_ready_for(peer)) {
         greet(peer);
+    } else if (peer->supervisor->phase <= PHASE_RUNNING) {
+        peer->stage = PEER_AWAITS_BOX;
     } else {
         link_finish(peer->link);
         drop(peer);
@@ -105,6 +112,8 @@ static void ask_status(struct peer *peer, struct message *message, const cJSON *
     } else if (supervisor->agent) {
         json_set_string(status, "activity", "working");
     }
+    cJSON_AddItemReferenceToObject(status, "asks", supervisor->network.asks);
+    cJSON_AddItemReferenceToObject(status, "refusals", supervisor->network.refusals);
     cJSON *jobs = cJSON_AddArrayToObject(status, "jobs");
     cJSON *lingering = cJSON_AddArrayToObject(status, "lingering");
     for (struct job *job = supervisor->jobs; job; job = job->next)
@@ -268,6 +277,8 @@ static const struct request {
     {MSG_TERMINATE, NEEDS_GREETING, ask_signal},
     {MSG_ATTACH, NEEDS_GREETING | USES_TERMINAL, ask_attach},
     {MSG_SEND, IS_JSON | NEEDS_GREETING | USES_TERMINAL, ask_send},
+    {MSG_NET_CONNECT, NEEDS_GREETING, network_serve_connect},
+    {MSG_NET_READY, NEEDS_GREETING, network_serve_ready},
     {MSG_JOB_WAIT, IS_JSON | NEEDS_GREETING, ask_wait},
     {MSG_JOB_KILL, IS_JSON | NEEDS_GREETING, ask_wait},
 };
@@ -339,6 +350,10 @@ static void on_closed(void *owner, struct link *link)
     (void)link;
     if (peer->job && peer->interest == WANTS_ALL && !peer->job->ended)
         job_signal(peer->job, MSG_TERMINATE, SIGHUP);
+    if (supervisor->network.starter == peer) {
+        supervisor->network.starter = NULL;
+        life_stop(supervisor);
+    }
     drop(peer);
     life_review(supervisor);
 }

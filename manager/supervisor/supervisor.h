@@ -59,6 +59,14 @@ struct job {
     struct job_streams *streams; /* of a background job */
 };
 
+struct network {
+    struct link *proxy;
+    pid_t pid;            /* 0 before its start, and -1 after its end */
+    struct peer *starter; /* while it has yet to configure the proxy */
+    cJSON *asks, *refusals;
+    int events; /* the log */
+};
+
 struct supervisor {
     struct event_base *base;
     struct places places;
@@ -81,6 +89,7 @@ struct supervisor {
     int64_t last_job;
     struct terminal *terminal;
     struct git_watch *git;
+    struct network network;
     unsigned finishing; /* terminals whose last screen is not saved yet */
 };
 
@@ -112,6 +121,16 @@ void peers_box_is_ready(struct supervisor *supervisor, const char *failure);
 void peers_resume(struct supervisor *supervisor);
 PRINTF(2, 3) void peer_refuse(struct peer *peer, const char *format, ...);
 void peer_reply(struct peer *peer, unsigned type, const cJSON *json);
+
+/* network.c */
+
+void network_begin(struct supervisor *supervisor, struct peer *starter);
+void network_end(struct supervisor *supervisor);
+void network_serve_connect(struct peer *peer, struct message *message, const cJSON *request);
+void network_serve_ready(struct peer *peer, struct message *message, const cJSON *request);
+
+/* Adds an event to the box's log. Takes the object over, which may be NULL. */
+void network_log(struct supervisor *supervisor, const char *kind, cJSON *event);
 
 /* jobs.c */
 

@@ -2,6 +2,7 @@
 #include "supervisor/terminal_parts.h"
 
 #include "base/io.h"
+#include "term/notify.h"
 #include "term/query.h"
 
 #include <errno.h>
@@ -180,6 +181,18 @@ void terminal_capture(struct terminal *terminal, unsigned flags, terminal_captur
     struct screen_request request = {.form = flags & CAPTURE_COLOR ? FORM_COLORED : FORM_TEXT,
                                      .with_history = (flags & CAPTURE_SCROLLBACK) != 0};
     screen_render(terminal->screen, request, done, data);
+}
+
+void terminal_notify(struct terminal *terminal, const char *text)
+{
+    autobuf struct buf notification = {0};
+    /* In the middle of an image or the like it would do harm, and the menu shows it all the same.
+     */
+    if (term_output_is_open(terminal->output))
+        return;
+    term_notification(text, &notification);
+    terminal->batch_is_text = false;
+    viewers_send(terminal, &notification, &notification);
 }
 
 struct terminal_state terminal_state(const struct terminal *terminal)

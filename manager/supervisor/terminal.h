@@ -30,6 +30,9 @@ void terminal_program_stopped(struct terminal *terminal);
  * if the program has left too much earlier input unread. */
 bool terminal_type(struct terminal *terminal, const char *bytes, size_t len, bool paste);
 
+/* Sends each viewer's terminal a notification, which leaves the screen as it is. */
+void terminal_notify(struct terminal *terminal, const char *text);
+
 enum capture_flags {
     CAPTURE_COLOR = 1,      /* with SGR sequences, and no others */
     CAPTURE_SCROLLBACK = 2, /* the history first */

@@ -1,0 +1,278 @@
+/* The sockets on which connections arrive, and the stand-in addresses that tell where one is bound.
+ *
+ * Every address is local in a filtered box, and its resolver gives each name one from 198.18/15. A
+ * listener on all addresses would take its port from the box's own servers, so only ports that an
+ * ordinary user cannot have get one; any other listed port is opened on the stand-in alone. */
+#include "proxy/proxy.h"
+
+#include "base/io.h"
+#include "base/text.h"
+#include "base/wire.h"
+#include "proxy/dns.h"
+#include "session/protocol.h"
+
+#include <errno.h>
+#include <netinet/tcp.h>
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+enum {
+    FIRST_STAND_IN = 0xc6120002,
+    NAMES_MAX = 16384,
+    FACTORY_MS = 5000,
+    ACCEPTS_AT_ONCE = 64
+};
+
+static struct listener {
+    int socket;
+    enum door door;
+    struct in6_addr address;
+    uint16_t port, far_port;
+} listeners[LISTENERS_MAX];
+static size_t listener_count;
+
+static pthread_mutex_t names_lock = PTHREAD_MUTEX_INITIALIZER;
+static struct strv
+    names; /* only the main thread changes it; the oldest gives way when it is full */
+static size_t names_seen;
+
+int listeners_box_socket(int family, int type)
+{
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    static struct wire_reader reader;
+    int32_t request[] = {family, type};
+    pthread_mutex_lock(&lock);
+    struct message *answer = wire_send(PROXY_FACTORY_FD, MSG_SOCKET, request, sizeof(request)) < 0
+                                 ? NULL
+                                 : wire_receive(&reader, PROXY_FACTORY_FD, FACTORY_MS);
+    int fd = answer ? fd_take(&answer->fds[0]) : -1;
+    /* A late answer would be taken for the next one. */
+    if (!answer)
+        shutdown(PROXY_FACTORY_FD, SHUT_RDWR);
+    pthread_mutex_unlock(&lock);
+    errno = answer ? EAFNOSUPPORT : EPIPE;
+    return fd;
+}
+
+static struct endpoint local(const char *host, uint16_t port)
+{
+    struct endpoint endpoint = {.port = port};
+    endpoint_set_host(&endpoint, host, strlen(host));
+    return endpoint;
+}
+
+static int open_in_box(struct endpoint at, enum door door, struct error *err)
+{
+    for (const struct listener *each = listeners; each < listeners + listener_count; each++)
+        if (each->door == door && each->port == at.port &&
+            IN6_ARE_ADDR_EQUAL(&each->address, &at.address))
+            return 0;
+    if (listener_count == LISTENERS_MAX)
+        return fail(err, "the box already has %d listeners", LISTENERS_MAX);
+    union socket_address address;
+    socklen_t size = address_to_socket(&at, &address);
+    autoclose int fd =
+        listeners_box_socket(address.any.sa_family, door == DOOR_DNS ? SOCK_DGRAM : SOCK_STREAM);
+    if (fd < 0 ||
+        (door != DOOR_DNS &&
+         setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int)) < 0) ||
+        bind(fd, &address.any, size) < 0 || (door != DOOR_DNS && listen(fd, SOMAXCONN) < 0))
+        return fail_errno(err, "cannot listen on port %u in the box", at.port);
+    listeners[listener_count++] =
+        (struct listener){fd_take(&fd), door, at.address, at.port, at.port};
+    return 0;
+}
+
+static struct in_addr stand_in(size_t index)
+{
+    return (struct in_addr){htonl((uint32_t)(FIRST_STAND_IN + index))};
+}
+
+/* For the name with that index, or with SIZE_MAX for the listed addresses. A port that is taken
+ * stays so: the proxy variables still lead there. */
+static void open_doors(size_t index)
+{
+    struct endpoint name = local(index == SIZE_MAX ? "x" : names.items[index], 0), place;
+    autofree struct endpoint *doors = xresize(NULL, LISTENERS_MAX, sizeof(*doors));
+    struct sockaddr_in address = {.sin_family = AF_INET, .sin_addr = stand_in(index)};
+    struct error unused;
+    address_from_socket((struct sockaddr *)&address, &place);
+    for (size_t i = rules_doors(index == SIZE_MAX ? NULL : &name, doors, LISTENERS_MAX); i-- > 0;) {
+        place.port = doors[i].port;
+        open_in_box(index == SIZE_MAX ? doors[i] : place, DOOR_DIRECT, &unused);
+    }
+}
+
+void listeners_refresh(void)
+{
+    open_doors(SIZE_MAX);
+    for (size_t i = 0; i < names.count; i++)
+        open_doors(i);
+}
+
+int listeners_open_filter(struct error *err)
+{
+    static const uint16_t usual[] = {22, 80, 443};
+    if (open_in_box(local(NET_PROXY_HOST, NET_PROXY_PORT), DOOR_PROXY, err) < 0 ||
+        open_in_box(local(NET_RESOLVER, 53), DOOR_DNS, err) < 0)
+        return -1;
+    for (size_t i = 0; i < COUNT(usual); i++)
+        if (open_in_box(local("0.0.0.0", usual[i]), DOOR_DIRECT, err) < 0)
+            return -1;
+    listeners_refresh();
+    return 0;
+}
+
+void listeners_name_of(struct endpoint *endpoint)
+{
+    uint32_t four;
+    memcpy(&four, endpoint->address.s6_addr + 12, sizeof(four));
+    size_t index = ntohl(four) - FIRST_STAND_IN;
+    pthread_mutex_lock(&names_lock);
+    if (endpoint->is_address && IN6_IS_ADDR_V4MAPPED(&endpoint->address) && index < names.count)
+        *endpoint = local(names.items[index], endpoint->port);
+    pthread_mutex_unlock(&names_lock);
+}
+
+static size_t index_of(const char *name)
+{
+    for (size_t i = 0; i < names.count; i++)
+        if (text_is(names.items[i], name))
+            return i;
+    size_t index = names_seen++ % NAMES_MAX;
+    pthread_mutex_lock(&names_lock);
+    if (index == names.count) {
+        strv_add(&names, name);
+    } else {
+        free(names.items[index]);
+        names.items[index] = xstrdup(name);
+    }
+    pthread_mutex_unlock(&names_lock);
+    open_doors(index);
+    return index;
+}
+
+/* Also a name that is not allowed gets an address: connecting to it is what brings the refusal. */
+static void answer_query(int socket)
+{
+    uint8_t packet[DNS_PACKET_MAX];
+    union socket_address peer;
+    socklen_t size = sizeof(peer);
+    struct dns_query query;
+    ssize_t len = recvfrom(socket, packet, sizeof(packet), 0, &peer.any, &size);
+    if (len <= 0 || !dns_parse(packet, (size_t)len, &query))
+        return;
+    struct in_addr address = stand_in(query.wants_address ? index_of(query.name.host) : 0);
+    sendto(socket, packet, dns_answer(packet, &query, query.wants_address ? &address : NULL), 0,
+           &peer.any, size);
+}
+
+static bool is_host_port(uint16_t port)
+{
+    for (const struct listener *each = listeners; each < listeners + listener_count; each++)
+        if (each->door == DOOR_HOST_PORT && each->port == port)
+            return true;
+    return false;
+}
+
+static bool accept_one(const struct listener *listener)
+{
+    union socket_address dialled = {0};
+    int fd = accept4(listener->socket, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
+    if (fd < 0) {
+        if (errno == EMFILE || errno == ENFILE)
+            usleep(10000); /* the connection stays pending: do not spin on it */
+        return false;
+    }
+    struct connection *connection = xalloc(sizeof(*connection));
+    *connection = (struct connection){
+        .door = listener->door, .client = fd, .server = -1, .to.port = listener->far_port};
+    setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
+    if (listener->door == DOOR_DIRECT &&
+        getsockname(fd, &dialled.any, &(socklen_t){sizeof(dialled)}) == 0 &&
+        address_from_socket(&dialled.any, &connection->to)) {
+        if (address_is_loopback(&connection->to.address) && is_host_port(listener->port))
+            connection->door = DOOR_HOST_PORT;
+        listeners_name_of(&connection->to);
+    }
+    connection_start(connection);
+    return true;
+}
+
+int listeners_add_host_port(uint16_t port, struct error *err)
+{
+    struct error unused;
+    /* Where the filter has the port already, its listener serves both. */
+    for (size_t i = 0; i < listener_count && listener_count < LISTENERS_MAX; i++) {
+        if (listeners[i].door == DOOR_DIRECT && listeners[i].port == port && !is_host_port(port) &&
+            address_special(&listeners[i].address, NULL, 0))
+            listeners[listener_count++] =
+                (struct listener){-1, DOOR_HOST_PORT, local("127.0.0.1", 0).address, port, port};
+    }
+    if (open_in_box(local("127.0.0.1", port), DOOR_HOST_PORT, err) < 0)
+        return fail_hint(err, err->code == EACCES
+                                  ? "a port below 1024 takes --host-port at the start"
+                                  : "stop what uses it there");
+    open_in_box(local("::1", port), DOOR_HOST_PORT, &unused);
+    return 0;
+}
+
+int listeners_publish(int socket, uint16_t host_port, uint16_t box_port, struct error *err)
+{
+    autoclose int owned = socket;
+    if (listener_count == LISTENERS_MAX || io_set_blocking(owned, false) < 0)
+        return fail(err, "cannot take another port");
+    listeners[listener_count++] =
+        (struct listener){fd_take(&owned), DOOR_PUBLISHED, IN6ADDR_ANY_INIT, host_port, box_port};
+    return 0;
+}
+
+int listeners_remove(enum door door, uint16_t port)
+{
+    int removed = 0;
+    for (size_t i = listener_count; i-- > 0;) {
+        if (listeners[i].door != door ||
+            (listeners[i].port != port && listeners[i].far_port != port))
+            continue;
+        fd_close(&listeners[i].socket);
+        listeners[i] = listeners[--listener_count];
+        removed++;
+    }
+    return removed;
+}
+
+cJSON *listeners_ports(void)
+{
+    cJSON *list = cJSON_CreateArray();
+    for (const struct listener *each = listeners; each < listeners + listener_count; each++) {
+        bool published = each->door == DOOR_PUBLISHED;
+        if (!published && (each->door != DOOR_HOST_PORT || !IN6_IS_ADDR_V4MAPPED(&each->address)))
+            continue;
+        cJSON *entry = cJSON_CreateObject();
+        json_set_string(entry, "kind", published ? "publish" : "host-port");
+        json_set_int(entry, "host_port", each->port);
+        json_set_int(entry, "box_port", each->far_port);
+        cJSON_AddItemToArray(list, entry);
+    }
+    return list;
+}
+
+size_t listeners_watch(struct pollfd *watched)
+{
+    for (size_t i = 0; i < listener_count; i++)
+        watched[i] = (struct pollfd){listeners[i].socket, POLLIN, 0};
+    return listener_count;
+}
+
+void listeners_serve(const struct pollfd *watched, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        if (watched[i].revents && listeners[i].door == DOOR_DNS)
+            answer_query(listeners[i].socket);
+        else if (watched[i].revents)
+            for (int n = 0; n < ACCEPTS_AT_ONCE && accept_one(&listeners[i]); n++)
+                continue;
+    }
+}

@@ -1,0 +1,215 @@
+/* box-proxy: a box's only way out, and the way in for published ports. See docs/protocol.md.
+ *
+ * usage: box-proxy                with its owner's socket as descriptor 3, and the box's as 4
+ *        box-proxy --authority    prints a new certificate authority
+ *
+ * It ends when its owner's socket closes. */
+#include "proxy/proxy.h"
+
+#include "base/text.h"
+#include "base/wire.h"
+#include "proxy/tls.h"
+#include "session/protocol.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <malloc.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+enum {
+    CONTROLS_MAX = 64
+};
+
+struct secret_list proxy_secrets;
+
+/* The first is the owner's. */
+static struct control {
+    int socket;
+    struct wire_reader reader;
+} controls[CONTROLS_MAX];
+static size_t control_count;
+static int control_listener = -1;
+static bool configured, filtering, reports_all;
+
+static void send_text(int socket, unsigned type, const char *text)
+{
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    pthread_mutex_lock(&lock);
+    wire_send(socket, type, text, strlen(text));
+    pthread_mutex_unlock(&lock);
+}
+
+cJSON *proxy_event(const struct endpoint *about)
+{
+    cJSON *event = cJSON_CreateObject();
+    json_set_string(event, "host", about->host);
+    json_set_int(event, "port", about->port);
+    return event;
+}
+
+void proxy_report(const char *kind, cJSON *event)
+{
+    autojson cJSON *owned = event;
+    if (!reports_all && text_is(kind, "connection"))
+        return;
+    json_set_string(owned, "event", kind);
+    autofree char *text = json_print(owned, false);
+    send_text(PROXY_OWNER_FD, MSG_NET_EVENT, text);
+}
+
+static void add_control(int socket)
+{
+    if (socket >= 0 && control_count < CONTROLS_MAX)
+        controls[control_count++] = (struct control){.socket = socket};
+    else
+        fd_close(&socket);
+}
+
+static cJSON *nothing_unless_failed(int result)
+{
+    return result < 0 ? NULL : cJSON_CreateObject();
+}
+
+/* Before this there is no listener and no thread, so the confinement holds for all that follows. */
+static cJSON *configure(const cJSON *request, struct message *message, struct error *err)
+{
+    autostrv struct strv readable = {0};
+    if (configured)
+        return nothing_unless_failed(fail(err, "the proxy is set up already"));
+    json_strings(request, "root_files", &readable);
+    json_strings(request, "root_folders", &readable);
+    control_listener = fd_take(&message->fds[0]);
+    filtering = json_bool(request, "filter");
+    reports_all = json_bool(request, "report_connections");
+    intercept_load(request);
+    configured = confine_proxy(&readable, err) == 0 && rules_load(request, err) == 0 &&
+                 dial_load(request, err) == 0 &&
+                 secret_list_load(&proxy_secrets, json_get(request, "secrets"), err) == 0 &&
+                 (!filtering || listeners_open_filter(err) == 0);
+    return nothing_unless_failed(configured ? 0 : -1);
+}
+
+static cJSON *change_rule(const cJSON *request, struct message *message, struct error *err)
+{
+    (void)message;
+    if (rules_change(json_string(request, "host", ""), json_bool(request, "allow"), err) < 0)
+        return NULL;
+    if (filtering)
+        listeners_refresh();
+    return cJSON_CreateObject();
+}
+
+static cJSON *answer(const cJSON *request, struct message *message, struct error *err)
+{
+    (void)message;
+    cJSON *question = rules_answer(json_string(request, "id", ""), json_bool(request, "allow"),
+                                   json_string(request, "scope", "once"), err);
+    if (question)
+        listeners_refresh();
+    return question;
+}
+
+static cJSON *list(const cJSON *request, struct message *message, struct error *err)
+{
+    cJSON *state = cJSON_CreateObject();
+    (void)request, (void)message, (void)err;
+    json_set(state, "asks", rules_questions());
+    json_set(state, "ports", listeners_ports());
+    return state;
+}
+
+static cJSON *add_port(const cJSON *request, struct message *message, struct error *err)
+{
+    uint16_t host_port = (uint16_t)json_int(request, "host_port", 0);
+    return nothing_unless_failed(
+        message->fd_count ? listeners_publish(fd_take(&message->fds[0]), host_port,
+                                              (uint16_t)json_int(request, "box_port", 0), err)
+                          : listeners_add_host_port(host_port, err));
+}
+
+static cJSON *remove_port(const cJSON *request, struct message *message, struct error *err)
+{
+    uint16_t port = (uint16_t)json_int(request, "port", 0);
+    (void)message;
+    if (listeners_remove(DOOR_PUBLISHED, port) + listeners_remove(DOOR_HOST_PORT, port) == 0)
+        return nothing_unless_failed(
+            fail(err, "port %u is not forwarded; `box port ls` lists those that are", port));
+    return cJSON_CreateObject();
+}
+
+static const struct {
+    const char *name;
+    cJSON *(*serve)(const cJSON *request, struct message *message, struct error *err);
+} operations[] = {{"configure", configure}, {"rule", change_rule},  {"answer", answer},
+                  {"list", list},           {"add_port", add_port}, {"remove_port", remove_port}};
+
+static void serve_request(int socket, struct message *message)
+{
+    struct error err;
+    autojson cJSON *request = json_parse(message->data, message->len, &err), *result = NULL;
+    error_set(&err, configured
+                        ? "an older release started this box, and cannot do that; restart the box"
+                        : "the box's network is not set up; restart the box");
+    for (size_t i = 0; i < COUNT(operations); i++)
+        if (text_is(operations[i].name, json_string(request, "op", "")) &&
+            (configured || operations[i].serve == configure))
+            result = operations[i].serve(request, message, &err);
+    autofree char *text = result ? json_print(result, false) : xstrdup(err.text);
+    send_text(socket, result ? MSG_OK : MSG_ERROR, text);
+}
+
+static void serve_control(size_t index)
+{
+    struct control *control = &controls[index];
+    for (struct message *message; (message = wire_receive(&control->reader, control->socket, 0));) {
+        if (message->type == MSG_NET_CONNECT && index == 0)
+            add_control(fd_take(&message->fds[0]));
+        else if (message->type == MSG_NET_REQUEST)
+            serve_request(control->socket, message);
+    }
+    if (errno == ETIMEDOUT)
+        return;
+    if (index == 0)
+        _exit(0);
+    fd_close(&control->socket);
+    wire_reader_free(&control->reader);
+    *control = controls[--control_count];
+}
+
+int main(int argc, char **argv)
+{
+    static struct pollfd watched[1 + CONTROLS_MAX + LISTENERS_MAX];
+    struct rlimit files;
+    prctl(PR_SET_DUMPABLE, 0);
+    if (argc == 2 && text_is(argv[1], "--authority"))
+        return authority_create();
+    if (fcntl(PROXY_FACTORY_FD, F_GETFD) < 0) {
+        fputs("box-proxy: only box starts this program\n", stderr);
+        return 2;
+    }
+    signal(SIGPIPE, SIG_IGN);
+    mallopt(M_ARENA_MAX, 2);
+    if (getrlimit(RLIMIT_NOFILE, &files) == 0)
+        setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
+    add_control(PROXY_OWNER_FD);
+    for (;;) {
+        size_t count = control_count, doors = listeners_watch(watched + 1 + count);
+        watched[0] = (struct pollfd){control_listener, POLLIN, 0};
+        for (size_t i = 0; i < count; i++)
+            watched[1 + i] = (struct pollfd){controls[i].socket, POLLIN, 0};
+        if (poll(watched, 1 + count + doors, -1) < 0 && errno != EINTR)
+            return 1;
+        listeners_serve(watched + 1 + count, doors);
+        for (size_t i = count; i-- > 0;)
+            if (watched[1 + i].revents)
+                serve_control(i);
+        if (watched[0].revents)
+            add_control(accept4(control_listener, NULL, NULL, SOCK_CLOEXEC));
+    }
+}

@@ -1,0 +1,19 @@
+/* A box's log of events, as JSON lines in its `logs` folder: EVENTS_FILE, and before that
+ * EVENTS_OLDER. Only the supervisor writes it. */
+#pragma once
+
+#include "base/json.h"
+
+#define EVENTS_FILE "events.log"
+#define EVENTS_OLDER "events.old"
+
+enum {
+    EVENTS_VERSION = 1,
+    EVENTS_PART_MAX = 1 << 20
+};
+
+/* Adds the time and the format's version to the event, and appends it. `*file` starts as -1. */
+void events_append(int folder, int *file, cJSON *event);
+
+/* What happened, in words, without the time and the kind. It may hold hostile text. */
+NEVER_NULL char *events_text(const cJSON *event);

@@ -1,0 +1,211 @@
+/* Secrets on their way to the proxy. Their values go nowhere else: not into the plan, the policy,
+ * or the supervisor. */
+#include "session/network.h"
+
+#include "base/files.h"
+#include "base/io.h"
+#include "base/path.h"
+#include "base/spawn.h"
+#include "base/text.h"
+#include "policy/net_options.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/random.h>
+#include <unistd.h>
+
+#define INSIDE_ROOTS INSIDE_OWN "/roots.pem"
+
+enum {
+    VALUE_MAX = 16 << 10,
+    ROOTS_MAX = 8 << 20
+};
+
+char *network_add_secret(cJSON *config, const char *name, const char *value,
+                         const struct strv *hosts, struct error *err)
+{
+    uint64_t random[2];
+    for (const char *c = value; *c; c++) {
+        if ((unsigned char)*c < ' ' || *c == 0x7f || c - value >= VALUE_MAX) {
+            error_set(err,
+                      "the secret %s cannot stand in a header; it must be one line of up to 16 KiB",
+                      name);
+            return NULL;
+        }
+    }
+    if (getrandom(random, sizeof(random), 0) != sizeof(random)) {
+        error_set_errno(err, "cannot make a placeholder");
+        return NULL;
+    }
+    char *placeholder = xformat("box_placeholder_%016" PRIx64 "%016" PRIx64, random[0], random[1]);
+    cJSON *secret = cJSON_CreateObject();
+    json_set_string(secret, "placeholder", placeholder);
+    json_set_string(secret, "value", value);
+    json_set_strings(secret, "hosts", hosts);
+    if (!json_get(config, "secrets"))
+        cJSON_AddArrayToObject(config, "secrets");
+    cJSON_AddItemToArray(json_get(config, "secrets"), secret);
+    return placeholder;
+}
+
+/* Runs a program on the host and takes its output. With the user's environment, it also gets their
+ * standard error, where a password manager may ask. */
+static int capture(const char *path, char *const *argv, char *const *env, struct buf *out,
+                   struct error *err)
+{
+    int ends[2];
+    if (pipe2(ends, O_CLOEXEC) < 0)
+        return fail_errno(err, "cannot run %s", path);
+    autoclose int reader = ends[0], writer = ends[1];
+    /* Not in the project, where a program may read settings that a box has written. */
+    autoclose int here = open(".", O_PATH | O_CLOEXEC);
+    if (chdir("/") < 0)
+        return fail_errno(err, "cannot run %s", path);
+    pid_t pid = spawn_start(
+        &(struct spawn){path, argv, env, (int[]){-1, writer, env ? STDERR_FILENO : -1}, 3, false},
+        err);
+    if ((here >= 0 && fchdir(here) < 0) || pid < 0)
+        return pid < 0 ? -1 : fail_errno(err, "cannot return to the current folder");
+    fd_close(&writer);
+    int result = io_read_all(reader, VALUE_MAX, out);
+    fd_close(&reader);
+    int status = spawn_wait(pid);
+    if (result < 0)
+        return fail(err, "%s printed over 16 KiB", path);
+    return status == 0 ? 0 : fail(err, "%s exited with status %d", path, status);
+}
+
+static int read_command(const struct layers_input *input, const cJSON *source, struct buf *value,
+                        struct error *err)
+{
+    autostrv struct strv argv = {0};
+    json_strings(source, "command", &argv);
+    const char *name = strv_argv(&argv)[0];
+    autofree char *path = strchr(name, '/') ? path_expand(name, input->places->home,
+                                                          input->project ? input->project : "/")
+                                            : agent_search_path(name);
+    autostrv struct strv route = {0};
+    char *real = path && access(path, X_OK) == 0 ? path_resolve(path, &route) : NULL;
+    if (!real)
+        return fail(err, "there is no program %s; install it, or correct the command", name);
+    strv_add_owned(&route, real);
+    strv_each (step, &route)
+        if (input->project && path_within(step, input->project))
+            return fail(err, "%s lies in the project, where a box can change it; move it out",
+                        step);
+    return capture(path, argv.items, environ, value, err);
+}
+
+static int read_value(const struct layers_input *input, const struct secret_rule *rule,
+                      struct buf *value, struct error *err)
+{
+    const char *file = json_string(rule->source, "file", NULL);
+    const char *variable = json_string(rule->source, "env", rule->name), *text = getenv(variable);
+    autofree char *path = file ? path_expand(file, input->places->home, "/") : NULL;
+    if (path && file_read_trusted(path, VALUE_MAX, value) < 0)
+        return fail_errno(err, "cannot read %s", path);
+    if (json_get(rule->source, "command")) {
+        if (read_command(input, rule->source, value, err) < 0)
+            return -1;
+    } else if (!path && !(text && *text)) {
+        return fail(err, "the variable %s is not set; export it first", variable);
+    } else if (!path) {
+        buf_add_text(value, text);
+    }
+    if (text_starts(buf_text(value), "\ufeff"))
+        buf_drop(value, 3);
+    while (value->len && strchr("\r\n", value->data[value->len - 1]))
+        buf_truncate(value, value->len - 1);
+    return value->len && strlen(value->data) == value->len ? 0
+                                                           : fail(err, "it is empty, or not text");
+}
+
+int network_read_secrets(const struct layers_input *input, const struct policy *policy,
+                         struct plan *plan, cJSON *config, struct error *err)
+{
+    autojson cJSON *settled =
+        policy_to_json(policy); /* where a later rule has replaced an earlier */
+    const cJSON *secrets = json_get(settled, "secrets"), *member;
+    cJSON_ArrayForEach (member, secrets) {
+        autofree char *text = secret_rule_from_json(member, err);
+        autosecret struct secret_rule rule = {0};
+        autobuf struct buf value = {0};
+        if (!text || secret_rule_parse(text, &rule, err) < 0 ||
+            read_value(input, &rule, &value, err) < 0)
+            return fail_in(err, "the secret %s", member->string);
+        autofree char *placeholder =
+            network_add_secret(config, rule.name, value.data, &rule.hosts, err);
+        if (!placeholder)
+            return -1;
+        strv_set(&plan->env, rule.name, placeholder);
+        /* The same value under another name must not slip in either. */
+        for (char **pair = environ; *pair; pair++) {
+            autofree char *name = xstrndup(*pair, strcspn(*pair, "="));
+            if (value.len >= 8 && strstr(*pair + strlen(name), value.data) &&
+                !strv_get(&plan->env, name))
+                strv_add_unique(&plan->withheld, name);
+        }
+    }
+    return 0;
+}
+
+/* The system's roots and those that the user names: the proxy verifies with them, and the box has
+ * them beside its own authority. */
+static void find_roots(struct strv *files, struct strv *folders)
+{
+    static const char *const bundles[] = {"/etc/ssl/certs/ca-certificates.crt",
+                                          "/etc/pki/tls/certs/ca-bundle.crt",
+                                          "/etc/ssl/ca-bundle.pem", "/etc/ssl/cert.pem"};
+    static const char *const variables[] = {"SSL_CERT_FILE", "NODE_EXTRA_CA_CERTS"};
+    for (size_t i = 0; i < COUNT(bundles) && !files->count; i++)
+        if (access(bundles[i], R_OK) == 0)
+            strv_add(files, bundles[i]);
+    for (size_t i = 0; i < COUNT(variables); i++) {
+        autofree char *real = getenv(variables[i]) ? realpath(getenv(variables[i]), NULL) : NULL;
+        if (real)
+            strv_add_unique(files, real);
+    }
+    strv_split(folders, getenv("SSL_CERT_DIR") ? getenv("SSL_CERT_DIR") : "", ':');
+}
+
+/* Only certificates: such a file may hold a private key too. */
+static void add_certificates(const char *pem, struct buf *out)
+{
+    static const char last[] = "-----END CERTIFICATE-----";
+    for (const char *end;
+         (pem = strstr(pem, "-----BEGIN CERTIFICATE-----")) && (end = strstr(pem, last)); pem = end)
+        buf_printf(out, "%.*s%s\n", (int)(end - pem), pem, last);
+}
+
+int network_add_authority(struct plan *plan, cJSON *config, struct error *err)
+{
+    static const char *const variables[] = {
+        "SSL_CERT_FILE",      "NODE_EXTRA_CA_CERTS", "CURL_CA_BUNDLE",
+        "REQUESTS_CA_BUNDLE", "GIT_SSL_CAINFO",      "CARGO_HTTP_CAINFO",
+        "AWS_CA_BUNDLE",      "DENO_CERT",           "PIP_CERT"};
+    autofree char *program = spawn_program_path("box-proxy");
+    autobuf struct buf authority = {0}, bundle = {0};
+    autostrv struct strv files = {0}, folders = {0};
+    if (!json_get(config, "secrets"))
+        return 0;
+    if (capture(program, (char *[]){program, "--authority", NULL}, NULL, &authority, err) < 0)
+        return fail_in(err, "cannot make the box's certificate authority");
+    find_roots(&files, &folders);
+    json_set_string(config, "authority", buf_text(&authority));
+    json_set_strings(config, "root_files", &files);
+    json_set_strings(config, "root_folders", &folders);
+    add_certificates(buf_text(&authority), &bundle);
+    strv_each (file, &files) {
+        autobuf struct buf pem = {0};
+        file_read_trusted(file, ROOTS_MAX, &pem);
+        add_certificates(buf_text(&pem), &bundle);
+    }
+    plan_add(plan, (struct mount){MOUNT_DATA, .source = bundle.data, .target = INSIDE_ROOTS,
+                                  .mode = 0644});
+    plan_sort(plan);
+    for (size_t i = 0; i < COUNT(variables); i++)
+        strv_set(&plan->env, variables[i], INSIDE_ROOTS);
+    return 0;
+}
