@@ -88,7 +88,6 @@ def set_up_claude(user, url):
     user.env["CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC"] = "1"
     user.write(".claude/settings.json", json.dumps(
         {"env": {"ANTHROPIC_BASE_URL": url, "ANTHROPIC_AUTH_TOKEN": KEY},
-         "permissions": {"defaultMode": "default"},
          "sandbox": {"enabled": True, "failIfUnavailable": True}}))
 
 

@@ -83,13 +83,15 @@ READY = {"pi": "/work", "claude": "for shortcuts|shift\\+tab", "codex": "m defau
 
 
 def test_an_interactive_conversation_completes_a_tool_call(user, agent, model):
+    user.write("project/note", "from the project")
+    model.calls("cat note")  # claude runs this without asking
     terminal = Terminal(user, "box", ".", rows=50)
     trust_the_project(terminal, agent)
     terminal.expect(re.compile(READY[agent]), 60)
     terminal.type("say hello")
     terminal.expect("say hello")
     # Enter sends the prompt, and also allows the command where the agent asks.
-    insist(terminal, lambda: terminal.keys("Enter"), "(?s)TOOL RESULT.*hello from /work")
+    insist(terminal, lambda: terminal.keys("Enter"), "(?s)TOOL RESULT.*from the project")
     assert model.heard("You run in a sandbox called box")
     user.box("stop")
     assert_history_is_in_the_project_and_no_key(user, "say hello")
