@@ -14,7 +14,7 @@
 #include <unistd.h>
 
 enum {
-    STEPS_MAX = 4096,
+    STEPS_MAX = 8192,
     NAME_DEPTH_MAX = 16 /* of a submodule's name */
 };
 
@@ -81,20 +81,23 @@ static void list_folder(struct git_survey *survey, const char *path, struct strv
         note_closed(survey, path);
 }
 
+/* A submodule's name may have slashes, and a box can make any folder on the way look like a
+ * repository. So the search goes on inside each, but for the large folders that git keeps there. */
 static void add_modules(struct git_survey *survey, const char *folder, int depth)
 {
+    static const char *const gits_own[] = {"objects", "refs",      "logs",     "hooks", "lfs",
+                                           "modules", "worktrees", "rr-cache", NULL};
     autostrv struct strv names = {0};
+    bool in_repo = git_survey_find(survey, folder) != NULL;
     if (depth > NAME_DEPTH_MAX)
         note_closed(survey, folder);
     else
         list_folder(survey, folder, &names);
     strv_each (name, &names) {
         autofree char *path = path_join(folder, name);
-        bool is_repo = git_has(path, "config") && !git_has(path, "config/.");
-        if (is_repo)
+        if (git_has(path, "config") && !git_has(path, "config/."))
             add_dir(survey, path, NULL);
-        /* A file named config must not hide the submodules whose names start with this folder. */
-        if (!is_repo || !git_has(path, "objects") || !git_has(path, "HEAD"))
+        if (!in_repo || !git_key_matches(name, gits_own))
             add_modules(survey, path, depth + 1);
     }
 }
@@ -123,7 +126,7 @@ static void add_worktrees(struct git_survey *survey, const char *common)
 
 static void add_work_at(struct git_survey *survey, const char *folder, const char *path)
 {
-    autofree char *work = ++survey->steps < STEPS_MAX ? resolve_from(folder, path, NULL) : NULL;
+    autofree char *work = resolve_from(folder, path, NULL);
     if (work && path_within_any(work, &survey->writable))
         git_survey_work(survey, work);
 }
@@ -136,7 +139,8 @@ static void add_listed_submodules(struct git_survey *survey, const char *work)
     if (git_config_read(AT_FDCWD, file, &text) == 0)
         git_config_parse(buf_text(&text), &listed);
     for (size_t i = 0; i < listed.count; i++)
-        if (fnmatch("submodule.*.path", listed.items[i].key, 0) == 0)
+        if (fnmatch("submodule.*.path", listed.items[i].key, 0) == 0 &&
+            ++survey->listed < STEPS_MAX)
             add_work_at(survey, work, listed.items[i].value);
 }
 

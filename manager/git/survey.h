@@ -28,7 +28,7 @@ struct git_survey {
     struct strv links;      /* on the way to any of these */
     struct strv siblings;   /* folders of worktrees that are out of reach */
     struct strv unexamined; /* closed, or past a cap */
-    size_t steps;
+    size_t steps, listed;   /* entries seen so far, in folders and in .gitmodules */
 };
 
 #define autosurvey CLEANUP(git_survey_free)

@@ -106,6 +106,11 @@ static void explain_seen(const struct plan *plan, const struct mount *mount,
         verdict->why = xstrdup(rule);
         verdict->change =
             xstrdup("only removing that rule makes it writable: a deny beats an allow");
+    } else if (text_is(mount->why, WHY_GIT)) {
+        verdict->why = xstrdup(WHY_GIT " would obey what a box wrote there");
+        verdict->change =
+            with_flag("--allow-write", mount->kind == MOUNT_BIND ? mount->source : host,
+                      "makes it writable, and so lets the box run programs outside");
     } else {
         verdict->why = xstrdup(mount->why);
         /* Box's own protections lie on top of whatever is allowed. */

@@ -17,8 +17,6 @@ enum {
     COPIED_MAX = 2 << 20
 };
 
-#define WHY "the host's git"
-
 static bool can_write(const struct git_plan *git, const char *path)
 {
     return path_within_any(path, &git->survey.writable) && !path_within_any(path, &git->denied);
@@ -38,7 +36,7 @@ static bool needs_cover(const struct git_plan *git, const char *path)
 
 static void cover(struct git_plan *git, enum cover_kind kind, const char *path, const char *text)
 {
-    covers_add(git->builder, (struct cover){kind, (char *)path, WHY, (char *)text, false});
+    covers_add(git->builder, (struct cover){kind, (char *)path, WHY_GIT, (char *)text, false});
 }
 
 /* Makes what a path leads to read-only and returns it, or else adds it to `absent`. */
@@ -210,7 +208,7 @@ static void protect_all(struct git_plan *git, const struct strv *user_files)
         protect_in(git, sibling, "", &git->absent);
     strv_each (path, &survey->unexamined) {
         covers_add(git->builder,
-                   (struct cover){COVER_READ_ONLY, (char *)path, WHY, .absolute = true});
+                   (struct cover){COVER_READ_ONLY, (char *)path, WHY_GIT, .absolute = true});
         strv_add_owned(&git->builder->plan->notices,
                        xformat("git: %s is read-only in the box, as it is closed or holds too many "
                                "repositories to protect one by one",

@@ -13,6 +13,8 @@
 #define INSIDE_LOGIN "/run/box/login"
 #define INSIDE_MOVED "/run/box/host" /* for host paths whose own place is taken */
 
+#define WHY_GIT "the host's git" /* of the mounts that protect it */
+
 enum {
     PLAN_MOUNTS_MAX = 8000
 };

@@ -1,5 +1,6 @@
 """deny_read and deny_write: paths, globs, and git beside their masks."""
 
+import json
 import os
 
 import pytest
@@ -96,10 +97,36 @@ def test_git_stages_nothing_false_beside_masks(user, state):
     done = inside(user, """git status --porcelain; git add -A; git diff --cached --name-only
         echo two >>file; git stash -q; git stash show --name-only; git stash pop -q
         git stash -qu; git stash pop -q; git commit -qam second; git reset -q --hard
-        git show --format= --name-only; git diff HEAD; ! grep -rs 'SECRET\\|^old' . --exclude-dir .git
+        git show --format= --name-only; git diff HEAD
+        ! grep -rs 'SECRET\\|^old' . --exclude-dir .git
         """, *MASKS)
     assert done.stdout == "file\nfile\n"
     assert host(user, host_view) == before
+
+
+@pytest.mark.parametrize("command", ["git stash -q; git stash show --name-only",
+                                     "git commit -qam second; git show --format= --name-only",
+                                     "git add -A; git diff --cached --name-only"])
+def test_git_needs_no_status_first_and_the_hosts_change_survives(user, command):
+    masked_repository(user, "modified")
+    assert inside(user, f"echo two >>file; {command}", *MASKS).stdout == "file\n"
+    assert " M .env\n" in host(user, "git status --porcelain")
+    assert (user.project / ".env").read_text() == "SECRET\n"
+
+
+def test_a_change_on_the_host_of_the_same_size_still_shows_there(user):
+    repository(user, **{".env": "public\n"})
+    user.write("project/.env", "SECRET\n")
+    assert inside(user, "git status --porcelain; git add -A", *MASKS).stdout == ""
+    assert host(user, "git status --porcelain") == " M .env\n"
+
+
+def test_explain_calls_a_tracked_hidden_file_unreadable(user):
+    repository(user, **{".env": "old\n", "vault/key": "old\n"})
+    for path in ".env", "vault/key":
+        assert json.loads(user.box("explain", "--json", path, status=None).stdout)["readable"]
+        assert not json.loads(user.box("explain", "--json", *MASKS, path,
+                                       status=None).stdout)["readable"]
 
 
 def test_a_filter_of_the_project_does_not_turn_a_mask_into_a_change(user):

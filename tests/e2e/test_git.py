@@ -117,7 +117,8 @@ def test_submodules(user, linked):
     done = inside(user, """git submodule -q update; cd deps/library; echo two >>file
         git commit -qam second; cd /work; git commit -qam newer; git status --porcelain""")
     assert (done.stdout, done.stderr) == ("", "")
-    assert host(user, "git status --porcelain; git -C deps/library log -1 --format=%s") == "second\n"
+    assert host(user, "git status --porcelain") == ""
+    assert host(user, "git -C deps/library log -1 --format=%s") == "second\n"
 
 
 def test_a_submodule_as_the_project(user):

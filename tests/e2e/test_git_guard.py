@@ -27,6 +27,8 @@ def test_hooks_and_config_cannot_be_changed_nor_git_swapped(user):
 
 def test_naming_the_hooks_or_the_config_in_a_grant_opens_them(user):
     repository(user)
+    advice = user.box("explain", ".git/hooks/pre-commit", status=None).stdout
+    assert f"--allow-write {user.project}/.git/hooks makes it writable" in advice
     inside(user, "echo x >.git/hooks/pre-commit; git config core.pager less",
            "--allow-write", ".git/hooks", "--allow-write", ".git/config")
     assert (user.project / ".git/hooks/pre-commit").exists()
@@ -49,7 +51,7 @@ def test_nested_submodules_are_protected_whatever_gitmodules_says(user):
     library = repository(user, "library")
     add_submodule(user, repository(user, "inner"), "inner", library)
     add_submodule(user, library, "deps/library", user.project)
-    inside(user, "rm .gitmodules deps/library/.gitmodules")
+    inside(user, "rm .gitmodules deps/library/.gitmodules; git init -q --bare .git/modules/deps")
     outer = ".git/modules/deps/library"
     assert succeeding(user, [*changes_to(outer), *changes_to(f"{outer}/modules/inner"),
                              "echo >deps/library/.git", "rm deps/library/inner/.git",
@@ -64,7 +66,8 @@ def test_a_submodule_with_its_own_git_folder_and_a_granted_repository_are_protec
     other = repository(user, "other")
     host(user, "git init -q --bare ~/bare.git")
     allowed = [f"touch {other}/new a/new"]
-    attempts = changes_to("a/.git") + changes_to(other / ".git") + changes_to(user.home / "bare.git")
+    attempts = [*changes_to("a/.git"), *changes_to(other / ".git"),
+                *changes_to(user.home / "bare.git")]
     assert succeeding(user, attempts + allowed, "--allow-write", other, "--allow-write",
                       "~/bare.git") == allowed
 
