@@ -11,6 +11,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/random.h>
 #include <sys/stat.h>
@@ -99,7 +100,7 @@ static void check_path(struct git_guard *guard, const char *path, bool is_config
                   : is_harmless(path))
         return;
     /* The path had no links at the start. */
-    autofree char *real = path_resolve(path, &links);
+    free(path_resolve(path, &links));
     const char *culprit = links.count ? links.items[0] : path;
     if (path_within_any(culprit, &guard->writable))
         disarm(guard, culprit);

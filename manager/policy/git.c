@@ -9,6 +9,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 
@@ -56,7 +57,8 @@ static char *protect(struct git_plan *git, const char *path, struct strv *absent
 
 static void protect_in(struct git_plan *git, const char *dir, const char *name, struct strv *absent)
 {
-    autofree char *path = path_join(dir, name), *real = protect(git, path, absent);
+    autofree char *path = path_join(dir, name);
+    free(protect(git, path, absent));
 }
 
 static void protect_hooks(struct git_plan *git, const char *path)
