@@ -7,6 +7,7 @@
 #include "registry/places.h"
 
 #define JOB_LOG_LAST_SCREEN "agent.txt"
+#define JOB_LOG_LAST_COLORS "agent.ansi" /* the same with SGR sequences */
 
 enum {
     JOB_LOG_VERSION = 1,

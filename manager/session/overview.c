@@ -181,6 +181,8 @@ int overview_screen(const struct places *places, const char *id, bool color, int
     if (client.socket >= 0 && err->code == ETIMEDOUT)
         return -1;
     autoclose int logs = job_log_folder(places, id, false);
+    if (logs >= 0 && color && file_read(logs, JOB_LOG_LAST_COLORS, SCREEN_MAX, out) == 0)
+        return 0;
     if (logs < 0 || file_read(logs, JOB_LOG_LAST_SCREEN, SCREEN_MAX, out) < 0)
         return fail(err, "the agent has not run in this box, so there is no screen to show");
     return 0;

@@ -55,10 +55,11 @@ static void tell(struct job *job, int interest, unsigned type, const void *data,
             link_send(peer->link, type, data, len);
 }
 
-static void save_last_screen(void *data, const char *text, size_t len)
+static void save_last_screen(void *data, const struct buf *plain, const struct buf *colored)
 {
     struct supervisor *supervisor = data;
-    file_replace(supervisor->logs, JOB_LOG_LAST_SCREEN, text, len, false);
+    file_replace(supervisor->logs, JOB_LOG_LAST_COLORS, buf_text(colored), colored->len, false);
+    file_replace(supervisor->logs, JOB_LOG_LAST_SCREEN, buf_text(plain), plain->len, false);
     supervisor->finishing--;
     peers_resume(supervisor);
     life_review(supervisor);
@@ -323,6 +324,7 @@ void jobs_start(struct peer *owner, enum job_kind kind, struct message *spawn)
     json_set(supervisor->box, "agent_flags",
              cJSON_Duplicate(json_get(owner->announced, "flags"), true));
     unlinkat(supervisor->logs, JOB_LOG_LAST_SCREEN, 0);
+    unlinkat(supervisor->logs, JOB_LOG_LAST_COLORS, 0);
     autojson cJSON *changes = cJSON_CreateObject();
     json_set(changes, "exit_code", cJSON_CreateNull());
     json_set(changes, "limit_reached", cJSON_CreateNull());

@@ -202,8 +202,9 @@ static void on_ended(evutil_socket_t fd, short what, void *data)
     (void)fd, (void)what;
     struct event *events[] = {terminal->readable, terminal->writable, terminal->repaint,
                               terminal->stall, terminal->ending.ready};
-    struct buf *buffers[] = {&terminal->batch, &terminal->without_queries, &terminal->input,
-                             &terminal->ending.payload, &terminal->ending.screen};
+    struct buf *buffers[] = {&terminal->batch,        &terminal->without_queries,
+                             &terminal->input,        &terminal->ending.payload,
+                             &terminal->ending.plain, &terminal->ending.colored};
     for (size_t i = 0; i < COUNT(events); i++)
         event_free(events[i]);
     screen_close(terminal->screen);
@@ -211,23 +212,29 @@ static void on_ended(evutil_socket_t fd, short what, void *data)
     fd_close(&terminal->slave);
     fd_close(&terminal->master);
     viewers_dismiss(terminal);
-    terminal->ending.done(terminal->ending.data, buf_text(&terminal->ending.screen),
-                          terminal->ending.screen.len);
+    terminal->ending.done(terminal->ending.data, &terminal->ending.plain,
+                          &terminal->ending.colored);
     for (size_t i = 0; i < COUNT(buffers); i++)
         buf_free(buffers[i]);
     free(terminal);
 }
 
+static void on_last_colors(void *data, const char *text, size_t len)
+{
+    struct terminal *terminal = data;
+    buf_add(&terminal->ending.colored, text, len);
+}
+
 static void on_last_screen(void *data, const char *text, size_t len)
 {
     struct terminal *terminal = data;
-    buf_add(&terminal->ending.screen, text, len);
+    buf_add(&terminal->ending.plain, text, len);
     terminal->ending.captured = true;
     terminal_review(terminal);
 }
 
 void terminal_finish(struct terminal *terminal, const void *ending, size_t ending_len,
-                     terminal_captured *done, void *data)
+                     terminal_ended *done, void *data)
 {
     terminal->hooks = NULL;
     buf_add(&terminal->ending.payload, ending, ending_len);
@@ -235,6 +242,7 @@ void terminal_finish(struct terminal *terminal, const void *ending, size_t endin
     terminal->ending.data = data;
     drain_output(terminal);
     viewers_catch_up(terminal);
+    terminal_capture(terminal, CAPTURE_COLOR, on_last_colors, terminal);
     terminal_capture(terminal, 0, on_last_screen, terminal);
     terminal_review(terminal);
 }

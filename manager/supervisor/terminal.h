@@ -54,8 +54,10 @@ struct terminal_state {
 
 struct terminal_state terminal_state(const struct terminal *terminal);
 
+typedef void terminal_ended(void *data, const struct buf *plain, const struct buf *colored);
+
 /* The program has ended. Passes on its last output, sends each viewer MSG_EXITED with the payload
- * `ending`, gives `done` the last screen as plain text, and frees the terminal. Pending captures
+ * `ending`, gives `done` the last screen as lines of text, and frees the terminal. Pending captures
  * finish first, and no hook runs after this call. */
 void terminal_finish(struct terminal *terminal, const void *ending, size_t ending_len,
-                     terminal_captured *done, void *data);
+                     terminal_ended *done, void *data);

@@ -40,8 +40,8 @@ struct terminal {
     struct event *stall;
 
     struct {
-        struct buf payload, screen;
-        terminal_captured *done;
+        struct buf payload, plain, colored;
+        terminal_ended *done;
         void *data;
         struct event *ready;
         bool captured;

@@ -93,6 +93,15 @@ def test_preview_is_live_and_in_colour_unless_refused(user, prefix, colored):
     assert bool(re.search(r"\033\[(3[0-8]|4[0-8])", screen)) == colored
 
 
+def test_the_last_screen_keeps_its_colour_in_the_preview_but_not_in_a_pipe(user):
+    make(user, "project", script=r"read x; printf '\033[38;5;196mlast words\033[m'; exit 3")
+    user.box("send", "go")
+    terminal = menu(user)
+    terminal.expect(row("project", "exited 3"))
+    wait_for(lambda: "\033[38;5;196mlast words" in terminal.screen("-e"), terminal.screen)
+    assert user.box("logs").stdout == user.box("screen").stdout == "go\nlast words\n"
+
+
 def test_filters_opens_and_returns_on_detach(user):
     make(user, "project")
     other = make(user, "Other one")
