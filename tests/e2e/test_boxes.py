@@ -219,3 +219,7 @@ def test_an_agent_is_told_of_modes_that_a_job_gave_the_box(user):
     create(user)
     user.box("exec", "-H", "true")
     assert re.search("already running, with: .*home", user.box("-d").stderr)
+
+
+def test_a_start_names_the_detach_key(user):
+    Terminal(user, "box", "--detach-key", "ctrl-q", ".").expect("ctrl-q detaches")
