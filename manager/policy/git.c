@@ -9,6 +9,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 
@@ -16,8 +17,6 @@ enum {
     HOOKS_MAX = 256,
     COPIED_MAX = 2 << 20
 };
-
-#define WHY "the host's git"
 
 static bool can_write(const struct git_plan *git, const char *path)
 {
@@ -38,7 +37,7 @@ static bool needs_cover(const struct git_plan *git, const char *path)
 
 static void cover(struct git_plan *git, enum cover_kind kind, const char *path, const char *text)
 {
-    covers_add(git->builder, (struct cover){kind, (char *)path, WHY, (char *)text, false});
+    covers_add(git->builder, (struct cover){kind, (char *)path, WHY_GIT, (char *)text, false});
 }
 
 /* Makes what a path leads to read-only and returns it, or else adds it to `absent`. */
@@ -58,7 +57,8 @@ static char *protect(struct git_plan *git, const char *path, struct strv *absent
 
 static void protect_in(struct git_plan *git, const char *dir, const char *name, struct strv *absent)
 {
-    autofree char *path = path_join(dir, name), *real = protect(git, path, absent);
+    autofree char *path = path_join(dir, name);
+    free(protect(git, path, absent));
 }
 
 static void protect_hooks(struct git_plan *git, const char *path)
@@ -210,7 +210,7 @@ static void protect_all(struct git_plan *git, const struct strv *user_files)
         protect_in(git, sibling, "", &git->absent);
     strv_each (path, &survey->unexamined) {
         covers_add(git->builder,
-                   (struct cover){COVER_READ_ONLY, (char *)path, WHY, .absolute = true});
+                   (struct cover){COVER_READ_ONLY, (char *)path, WHY_GIT, .absolute = true});
         strv_add_owned(&git->builder->plan->notices,
                        xformat("git: %s is read-only in the box, as it is closed or holds too many "
                                "repositories to protect one by one",
