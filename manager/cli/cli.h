@@ -75,7 +75,6 @@ enum command_trait {
     RUNS_WORDS = 4, /* its options end where the command to run begins */
     JOB_STATUS = 8, /* it exits as a job does, so its own failure is 125 */
     NAMES_BOX = 16, /* its operand is a box's name */
-    UNLISTED = 32,
 };
 
 struct command {

@@ -35,16 +35,25 @@ static int help_policy(void)
 
 static int help_overview(void)
 {
+    static const struct {
+        const char *topic, *commands;
+    } others[] = {
+        {"Boxes", "ls (-l), stop, rm, create, config"},
+        {"Jobs", "shell, ps, logs, wait, kill, send, screen"},
+        {"Network", "allow, deny, asks, approve, reject, port, events"},
+        {"Policy", "explain, trust, doctor"},
+    };
     puts("box runs a coding agent in a sandbox around one project folder.\n\n"
-         "  box [PATH]         start the project's box or attach to it; Ctrl-\\ detaches\n"
-         "  box -p PROMPT      run one prompt and print the answer");
-    for (const struct command *command = command_table + 1; command->run; command++) {
-        autofree char *form = xformat("%s%s%s", command->name, command->alias ? ", " : "",
-                                      command->alias ? command->alias : "");
-        if (!(command->traits & UNLISTED))
-            printf("  box %-14s %s\n", form, command->summary);
-    }
-    puts("\nOptions: -d detached, -H home, -x display, -v SRC:DST[:ro|rw], --agent NAME.\n"
+         "  box [PATH]       start the project's box or attach to it; Ctrl-\\ detaches\n"
+         "  box -p PROMPT    run one prompt and print the answer\n"
+         "  box run CMD...   run one command in a throw-away box, without network\n"
+         "  box exec CMD...  run a command in the project's box\n"
+         "  box attach (-a)  attach to a running agent\n"
+         "  box menu (-m)    watch and pick boxes\n");
+    for (size_t i = 0; i < COUNT(others); i++)
+        printf("  %-8s %s\n", others[i].topic, others[i].commands);
+    puts("\nOptions: -d detached, -H home, -x display, -v SRC:DST[:ro|rw], --agent NAME,\n"
+         "         --allow-net HOSTS, --sealed.\n"
          "More: box help start, box help policy, box COMMAND --help, man box.");
     return 0;
 }

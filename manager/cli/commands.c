@@ -93,9 +93,9 @@ const struct command command_table[] = {
      "[OPTIONS] [PATH]", "show what the box can reach, and why", "box explain ~/.ssh"},
     {"doctor", NULL, cmd_doctor, TAKES(JSON), 0, 0, 0,
      "", "check this machine, and name the fixes", "box doctor"},
-    {"help", NULL, cmd_help, 0, UNLISTED, 0, 1, "[COMMAND | start | policy]", "show help",
+    {"help", NULL, cmd_help, 0, 0, 0, 1, "[COMMAND | start | policy]", "show help",
      "box help exec"},
-    {"__complete", NULL, cmd_complete, 0, UNLISTED | RUNS_WORDS, 0, UINT_MAX,
+    {"__complete", NULL, cmd_complete, 0, RUNS_WORDS, 0, UINT_MAX,
      "-- WORD...", "list what the last word could become", "box __complete -- attach sh"},
     {0},
 };

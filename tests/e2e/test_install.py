@@ -95,8 +95,8 @@ def manual(user, name):
 
 
 def test_the_manuals_name_every_command_and_option(user):
-    commands = re.findall(r"^  box ([a-z]+)", user.box("--help").stdout, re.M)
-    assert len(commands) > 10
+    commands = set(user.box("__complete", "--", "").stdout.split()) - {":folders", "help"}
+    assert len(commands) > 10 and commands <= set(re.findall(r"\w+", user.box("--help").stdout))
     page = manual(user, "box.1")
     for command in commands:
         assert f".It Cm {command}" in page
@@ -107,4 +107,4 @@ def test_the_manuals_name_every_command_and_option(user):
 
 def test_the_help_fits_a_screen(user):
     lines = user.box("--help").stdout.splitlines()
-    assert len(lines) <= 30 and max(map(len, lines)) <= 80
+    assert len(lines) <= 23 and max(map(len, lines)) <= 80
