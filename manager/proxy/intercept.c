@@ -131,7 +131,14 @@ static bool accept_client(SSL *ssl, struct connection *connection)
                  SSL_use_PrivateKey(ssl, tls.key) && SSL_set_app_data(ssl, connection);
     X509_free(certificate);
     SSL_set_accept_state(ssl);
-    return ready && shake_hands(ssl, connection->client);
+    if (ready && shake_hands(ssl, connection->client))
+        return true;
+    int reason = ERR_GET_REASON(ERR_peek_error());
+    if (reason == SSL_R_TLSV1_ALERT_UNKNOWN_CA || reason == SSL_R_SSLV3_ALERT_BAD_CERTIFICATE ||
+        reason == SSL_R_SSLV3_ALERT_CERTIFICATE_UNKNOWN)
+        report(connection, "the client does not trust the box's authority; have it read the file "
+                           "that SSL_CERT_FILE names in the box");
+    return false;
 }
 
 static int verify_server(SSL *ssl, struct connection *connection, struct error *err)
@@ -169,6 +176,9 @@ static int on_request(void *data, struct http_request *request, struct error *er
         return fail(err, "this connection is to %s, but the request is for another host",
                     connection->to.host);
     }
+    /* A server may switch protocols on this header alone. It would then take a later request, with
+     * its secret, for data. */
+    request->upgrade |= http_header(request, "Upgrade") != NULL;
     secret_list_insert(&proxy_secrets, &connection->to, request);
     return 0;
 }

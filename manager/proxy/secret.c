@@ -10,6 +10,22 @@ enum {
     SCRUBBED_MIN = 8
 };
 
+/* Base64 spells the value in three ways, by how many bytes come before it. The letters at either
+ * end also hold bits of the neighbours, and are left out. */
+static void find_telltales(struct secret *secret)
+{
+    if (strlen(secret->value) < SCRUBBED_MIN)
+        return;
+    strv_add(&secret->telltales, secret->value);
+    for (size_t before = 0; before < 3; before++) {
+        autofree char *shifted = xformat("%*s%s", (int)before, "", secret->value);
+        autobuf struct buf encoded = {0};
+        size_t first = (before * 8 + 5) / 6, end = strlen(shifted) * 8 / 6;
+        text_base64(shifted, strlen(shifted), &encoded);
+        strv_add_owned(&secret->telltales, xstrndup(buf_text(&encoded) + first, end - first));
+    }
+}
+
 int secret_list_load(struct secret_list *list, const cJSON *array, struct error *err)
 {
     const cJSON *entry;
@@ -17,9 +33,9 @@ int secret_list_load(struct secret_list *list, const cJSON *array, struct error 
         autostrv struct strv hosts = {0};
         list->items = xresize(list->items, list->count + 1, sizeof(struct secret));
         struct secret *secret = &list->items[list->count++];
-        *secret = (struct secret){xstrdup(json_string(entry, "placeholder", "")),
-                                  xstrdup(json_string(entry, "value", "")),
-                                  {0}};
+        *secret = (struct secret){.placeholder = xstrdup(json_string(entry, "placeholder", "")),
+                                  .value = xstrdup(json_string(entry, "value", ""))};
+        find_telltales(secret);
         if (!*secret->placeholder)
             return fail(err, "a secret has no placeholder");
         json_strings(entry, "hosts", &hosts);
@@ -38,38 +54,41 @@ bool secret_list_wants(const struct secret_list *list, const struct endpoint *se
     return false;
 }
 
-static bool replace(const struct secret *secret, const char *bytes, size_t len, struct buf *out)
+static bool replace(const struct secret *secret, const char *bytes, size_t len, size_t *uses,
+                    struct buf *out)
 {
     size_t size = strlen(secret->placeholder);
-    bool any = false;
-    for (const char *found; (found = memmem(bytes, len, secret->placeholder, size)); any = true) {
+    size_t before = *uses;
+    for (const char *found;
+         *uses < SECRET_USES_MAX && (found = memmem(bytes, len, secret->placeholder, size));
+         ++*uses) {
         buf_add(out, bytes, (size_t)(found - bytes));
         buf_add_text(out, secret->value);
         len -= (size_t)(found - bytes) + size;
         bytes = found + size;
     }
     buf_add(out, bytes, len);
-    return any;
+    return *uses > before;
 }
 
 /* As in "Basic dXNlcjpwYXNz", which git, curl -u and package managers send. */
-static void add_word(const struct secret *secret, const char *word, struct buf *out)
+static void add_word(const struct secret *secret, const char *word, size_t *uses, struct buf *out)
 {
     autobuf struct buf decoded = {0}, filled = {0};
     if (text_unbase64(word, &decoded) == 0 &&
-        replace(secret, buf_text(&decoded), decoded.len, &filled))
+        replace(secret, buf_text(&decoded), decoded.len, uses, &filled))
         text_base64(filled.data, filled.len, out);
     else
-        replace(secret, word, strlen(word), out);
+        replace(secret, word, strlen(word), uses, out);
 }
 
-static char *filled_in(const struct secret *secret, const char *value)
+static char *filled_in(const struct secret *secret, const char *value, size_t *uses)
 {
     static const char separators[] = " \t,;\"";
     struct buf out = {0};
     while (*value) {
         autofree char *word = xstrndup(value, strcspn(value, separators));
-        add_word(secret, word, &out);
+        add_word(secret, word, uses, &out);
         value += strlen(word);
         buf_add(&out, value, strspn(value, separators));
         value += strspn(value, separators);
@@ -96,33 +115,41 @@ void secret_list_insert(const struct secret_list *list, const struct endpoint *s
     for (size_t n = 0; n < list->count && !text_is(request->method, "TRACE"); n++) {
         if (!host_list_find(&list->items[n].hosts, server))
             continue;
-        for (size_t i = 0; i < request->headers.count; i += 2) {
+        for (size_t i = 0, uses = 0; i < request->headers.count; i += 2) {
             char **value = &request->headers.items[i + 1];
             if (is_unfit(request->headers.items[i]))
                 continue;
             autofree char *before = *value;
-            *value = filled_in(&list->items[n], before);
+            *value = filled_in(&list->items[n], before, &uses);
         }
+    }
+}
+
+/* `seen` ends with a copy of the `len` bytes. */
+static void overwrite(const char *telltale, const struct buf *seen, char *bytes, size_t len)
+{
+    size_t size = strlen(telltale), carried = seen->len - len;
+    for (const char *found = seen->data;
+         (found = memmem(found, seen->len - (size_t)(found - seen->data), telltale, size));
+         found += size) {
+        size_t at = (size_t)(found - seen->data);
+        for (size_t i = at > carried ? at : carried; i < at + size; i++)
+            bytes[i - carried] = '*';
     }
 }
 
 void secret_list_scrub(const struct secret_list *list, struct buf *tail, char *bytes, size_t len)
 {
-    size_t carried = tail->len, longest = 0;
+    size_t longest = 0;
+    if (!len)
+        return;
     buf_add(tail, bytes, len);
-    for (size_t n = 0; n < list->count && len; n++) {
-        const char *value = list->items[n].value;
-        size_t size = strlen(value);
-        longest = size > longest ? size : longest;
-        for (size_t at = 0; size >= SCRUBBED_MIN; at += size) {
-            const char *found = memmem(tail->data + at, tail->len - at, value, size);
-            if (!found)
-                break;
-            at = (size_t)(found - tail->data);
-            for (size_t i = at > carried ? at : carried; i < at + size; i++)
-                bytes[i - carried] = '*';
+    for (size_t n = 0; n < list->count; n++) {
+        strv_each (telltale, &list->items[n].telltales) {
+            longest = strlen(telltale) > longest ? strlen(telltale) : longest;
+            overwrite(telltale, tail, bytes, len);
         }
     }
-    if (len && tail->len > longest)
+    if (tail->len > longest)
         buf_drop(tail, tail->len - longest);
 }

@@ -9,14 +9,21 @@
 #include "base/text.h"
 #include "policy/net_options.h"
 
+#include <arpa/inet.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <nettle/base64.h>
+#include <nettle/sha1.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/random.h>
 #include <unistd.h>
 
 #define INSIDE_ROOTS INSIDE_OWN "/roots.pem"
+#define INSIDE_EXTRA_ROOTS INSIDE_OWN "/extra-roots.pem"
+#define INSIDE_JAVA_ROOTS INSIDE_OWN "/roots.jks"
+#define PEM_FIRST "-----BEGIN CERTIFICATE-----"
+#define PEM_LAST "-----END CERTIFICATE-----"
 
 enum {
     VALUE_MAX = 16 << 10,
@@ -77,8 +84,16 @@ static int capture(const char *path, char *const *argv, char *const *env, struct
     return status == 0 ? 0 : fail(err, "%s exited with status %d", path, status);
 }
 
-static int read_command(const struct layers_input *input, const cJSON *source, struct buf *value,
-                        struct error *err)
+static bool box_can_change(const struct plan *plan, const char *path)
+{
+    for (const struct mount *mount = plan->mounts; mount < plan->mounts + plan->count; mount++)
+        if (mount->kind == MOUNT_BIND && mount->writable && path_within(path, mount->source))
+            return true;
+    return false;
+}
+
+static int read_command(const struct layers_input *input, const struct plan *plan,
+                        const cJSON *source, struct buf *value, struct error *err)
 {
     autostrv struct strv argv = {0};
     json_strings(source, "command", &argv);
@@ -92,14 +107,13 @@ static int read_command(const struct layers_input *input, const cJSON *source, s
         return fail(err, "there is no program %s; install it, or correct the command", name);
     strv_add_owned(&route, real);
     strv_each (step, &route)
-        if (input->project && path_within(step, input->project))
-            return fail(err, "%s lies in the project, where a box can change it; move it out",
-                        step);
+        if ((input->project && path_within(step, input->project)) || box_can_change(plan, step))
+            return fail(err, "%s lies where a box can change it; move it out", step);
     return capture(path, argv.items, environ, value, err);
 }
 
-static int read_value(const struct layers_input *input, const struct secret_rule *rule,
-                      struct buf *value, struct error *err)
+static int read_value(const struct layers_input *input, const struct plan *plan,
+                      const struct secret_rule *rule, struct buf *value, struct error *err)
 {
     const char *file = json_string(rule->source, "file", NULL);
     const char *variable = json_string(rule->source, "env", rule->name), *text = getenv(variable);
@@ -107,7 +121,7 @@ static int read_value(const struct layers_input *input, const struct secret_rule
     if (path && file_read_trusted(path, VALUE_MAX, value) < 0)
         return fail_errno(err, "cannot read %s", path);
     if (json_get(rule->source, "command")) {
-        if (read_command(input, rule->source, value, err) < 0)
+        if (read_command(input, plan, rule->source, value, err) < 0)
             return -1;
     } else if (!path && !(text && *text)) {
         return fail(err, "the variable %s is not set; export it first", variable);
@@ -133,7 +147,7 @@ int network_read_secrets(const struct layers_input *input, const struct policy *
         autosecret struct secret_rule rule = {0};
         autobuf struct buf value = {0};
         if (!text || secret_rule_parse(text, &rule, err) < 0 ||
-            read_value(input, &rule, &value, err) < 0)
+            read_value(input, plan, &rule, &value, err) < 0)
             return fail_in(err, "the secret %s", member->string);
         autofree char *placeholder =
             network_add_secret(config, rule.name, value.data, &rule.hosts, err);
@@ -143,69 +157,128 @@ int network_read_secrets(const struct layers_input *input, const struct policy *
         /* The same value under another name must not slip in either. */
         for (char **pair = environ; *pair; pair++) {
             autofree char *name = xstrndup(*pair, strcspn(*pair, "="));
-            if (value.len >= 8 && strstr(*pair + strlen(name), value.data) &&
-                !strv_get(&plan->env, name))
+            bool holds_it = text_is(name, json_string(rule.source, "env", "")) ||
+                            (value.len >= 8 && strstr(*pair + strlen(name), value.data));
+            if (holds_it && !strv_get(&plan->env, name))
                 strv_add_unique(&plan->withheld, name);
         }
     }
     return 0;
 }
 
-/* The system's roots and those that the user names: the proxy verifies with them, and the box has
- * them beside its own authority. */
-static void find_roots(struct strv *files, struct strv *folders)
+static const char *system_roots(void)
 {
     static const char *const bundles[] = {"/etc/ssl/certs/ca-certificates.crt",
                                           "/etc/pki/tls/certs/ca-bundle.crt",
                                           "/etc/ssl/ca-bundle.pem", "/etc/ssl/cert.pem"};
-    static const char *const variables[] = {"SSL_CERT_FILE", "NODE_EXTRA_CA_CERTS"};
-    for (size_t i = 0; i < COUNT(bundles) && !files->count; i++)
+    for (size_t i = 0; i < COUNT(bundles); i++)
         if (access(bundles[i], R_OK) == 0)
-            strv_add(files, bundles[i]);
-    for (size_t i = 0; i < COUNT(variables); i++) {
-        autofree char *real = getenv(variables[i]) ? realpath(getenv(variables[i]), NULL) : NULL;
-        if (real)
-            strv_add_unique(files, real);
-    }
-    strv_split(folders, getenv("SSL_CERT_DIR") ? getenv("SSL_CERT_DIR") : "", ':');
+            return bundles[i];
+    return NULL;
 }
 
 /* Only certificates: such a file may hold a private key too. */
 static void add_certificates(const char *pem, struct buf *out)
 {
-    static const char last[] = "-----END CERTIFICATE-----";
+    for (const char *end; (pem = strstr(pem, PEM_FIRST)) && (end = strstr(pem, PEM_LAST));
+         pem = end) {
+        buf_add(out, pem, (size_t)(end - pem));
+        buf_add_text(out, PEM_LAST "\n");
+    }
+}
+
+/* The proxy verifies with `files`, and the box has `bundle`. */
+static void add_roots(const char *path, struct strv *files, struct buf *bundle)
+{
+    autofree char *real = path ? realpath(path, NULL) : NULL;
+    autobuf struct buf pem = {0};
+    if (!real || strv_has(files, real) || file_read_trusted(real, ROOTS_MAX, &pem) < 0)
+        return;
+    strv_add(files, real);
+    add_certificates(buf_text(&pem), bundle);
+}
+
+static void add_number(struct buf *out, size_t number)
+{
+    buf_add(out, &(uint32_t){htonl((uint32_t)number)}, 4);
+}
+
+/* Java reads no PEM. A JKS file holds its count of entries; for each a tag, a name, a date, a type
+ * and the bytes; and a digest that starts from the customary password. */
+static void make_java_store(const char *pem, struct buf *store)
+{
+    static const char salt[] = "\0c\0h\0a\0n\0g\0e\0i\0tMighty Aphrodite";
+    autobuf struct buf entries = {0}, der = {0};
+    struct sha1_ctx digest;
+    size_t count = 0;
     for (const char *end;
-         (pem = strstr(pem, "-----BEGIN CERTIFICATE-----")) && (end = strstr(pem, last)); pem = end)
-        buf_printf(out, "%.*s%s\n", (int)(end - pem), pem, last);
+         (pem = strstr(pem, PEM_FIRST)) && (end = strstr(pem += strlen(PEM_FIRST), PEM_LAST));
+         pem = end) {
+        struct base64_decode_ctx decoder;
+        size_t len = (size_t)(end - pem);
+        uint8_t *bytes = (uint8_t *)buf_reserve(&der, len);
+        base64_decode_init(&decoder);
+        if (!base64_decode_update(&decoder, &len, bytes, len, pem))
+            continue;
+        add_number(&entries, 2);
+        buf_add(&entries, "\0\x08", 2);
+        buf_printf(&entries, "%08zx", count++);
+        buf_add(&entries, "\0\0\0\0\0\0\0\0\0\5X.509", 15);
+        add_number(&entries, len);
+        buf_add(&entries, bytes, len);
+    }
+    add_number(store, 0xfeedfeed);
+    add_number(store, 2);
+    add_number(store, count);
+    buf_add(store, buf_text(&entries), entries.len);
+    sha1_init(&digest);
+    sha1_update(&digest, sizeof(salt) - 1, (const uint8_t *)salt);
+    sha1_update(&digest, store->len, (const uint8_t *)store->data);
+    sha1_digest(&digest, SHA1_DIGEST_SIZE, (uint8_t *)buf_reserve(store, SHA1_DIGEST_SIZE));
+    buf_commit(store, SHA1_DIGEST_SIZE);
+}
+
+static void add_file(struct plan *plan, char *target, const struct buf *content)
+{
+    plan_add(plan,
+             (struct mount){MOUNT_DATA, .source = content->data, .source_len = content->len,
+                            .target = target, .why = "trust in the box's authority", .mode = 0644});
 }
 
 int network_add_authority(struct plan *plan, cJSON *config, struct error *err)
 {
     static const char *const variables[] = {
-        "SSL_CERT_FILE",      "NODE_EXTRA_CA_CERTS", "CURL_CA_BUNDLE",
-        "REQUESTS_CA_BUNDLE", "GIT_SSL_CAINFO",      "CARGO_HTTP_CAINFO",
-        "AWS_CA_BUNDLE",      "DENO_CERT",           "PIP_CERT"};
+        "SSL_CERT_FILE",     "CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE", "GIT_SSL_CAINFO",
+        "CARGO_HTTP_CAINFO", "AWS_CA_BUNDLE",  "DENO_CERT",          "PIP_CERT"};
     autofree char *program = spawn_program_path("box-proxy");
-    autobuf struct buf authority = {0}, bundle = {0};
+    autobuf struct buf authority = {0}, bundle = {0}, store = {0};
     autostrv struct strv files = {0}, folders = {0};
     if (!json_get(config, "secrets"))
         return 0;
     if (capture(program, (char *[]){program, "--authority", NULL}, NULL, &authority, err) < 0)
         return fail_in(err, "cannot make the box's certificate authority");
-    find_roots(&files, &folders);
+    add_certificates(buf_text(&authority), &bundle);
+    add_roots(getenv("SSL_CERT_FILE"), &files, &bundle);
+    add_roots(getenv("NODE_EXTRA_CA_CERTS"), &files, &bundle);
+    /* Node has the usual roots built in, and would parse them again at each start. */
+    add_file(plan, INSIDE_EXTRA_ROOTS, &bundle);
+    add_roots(system_roots(), &files, &bundle);
+    add_file(plan, INSIDE_ROOTS, &bundle);
+    make_java_store(buf_text(&bundle), &store);
+    add_file(plan, INSIDE_JAVA_ROOTS, &store);
+    plan_sort(plan);
+
+    const char *given = strv_get(&plan->env, "JAVA_TOOL_OPTIONS");
+    autofree char *java = xformat("-Djavax.net.ssl.trustStore=" INSIDE_JAVA_ROOTS "%s%s",
+                                  given ? " " : "", given ? given : "");
+    strv_set(&plan->env, "JAVA_TOOL_OPTIONS", java);
+    strv_set(&plan->env, "NODE_EXTRA_CA_CERTS", INSIDE_EXTRA_ROOTS);
+    for (size_t i = 0; i < COUNT(variables); i++)
+        strv_set(&plan->env, variables[i], INSIDE_ROOTS);
+
+    strv_split(&folders, getenv("SSL_CERT_DIR") ? getenv("SSL_CERT_DIR") : "", ':');
     json_set_string(config, "authority", buf_text(&authority));
     json_set_strings(config, "root_files", &files);
     json_set_strings(config, "root_folders", &folders);
-    add_certificates(buf_text(&authority), &bundle);
-    strv_each (file, &files) {
-        autobuf struct buf pem = {0};
-        file_read_trusted(file, ROOTS_MAX, &pem);
-        add_certificates(buf_text(&pem), &bundle);
-    }
-    plan_add(plan, (struct mount){MOUNT_DATA, .source = bundle.data, .target = INSIDE_ROOTS,
-                                  .mode = 0644});
-    plan_sort(plan);
-    for (size_t i = 0; i < COUNT(variables); i++)
-        strv_set(&plan->env, variables[i], INSIDE_ROOTS);
     return 0;
 }

@@ -1,0 +1,360 @@
+"""Secrets: the box holds a placeholder, and only the named server gets the value."""
+
+import base64
+import hashlib
+import http.server
+import json
+import ssl
+import threading
+
+import pytest
+
+from harness import boxes, wait_for
+from harness.network import ADDRESS
+
+VALUE = "made-up-key-7f3a9c1e5b"
+API, WWW = "api.example.com", "www.example.com"
+CURL = 'curl -sS -H "Authorization: Bearer $KEY"'
+
+
+class Handler(http.server.BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+
+    def log_message(self, *args):
+        pass
+
+    def answer(self, body, status=200, **headers):
+        self.send_response(status)
+        for name, value in {"Content-Length": len(body), **headers}.items():
+            self.send_header(name.replace("_", "-"), value)
+        self.end_headers()
+        self.wfile.write(body.encode())
+
+    def body(self):
+        chunked = self.headers["Transfer-Encoding"]
+        while size := int(self.rfile.readline(), 16) if chunked else \
+                int(self.headers["Content-Length"] or 0):
+            while size and (block := self.rfile.read1(min(size, 1 << 20))):
+                size -= len(block)
+                yield block
+            if not chunked:
+                return
+            self.rfile.readline()
+        if chunked:
+            self.rfile.readline()
+
+    def serve(self):
+        self.server.seen.append(self.headers)
+        self.server.peers.add(self.client_address)
+        if self.path == "/echo":
+            self.answer(str(self.headers))
+        elif self.path.startswith("/repo") and not self.headers["Authorization"]:
+            self.answer("", 401, WWW_Authenticate="Basic")
+        elif self.path.startswith("/repo"):
+            self.answer("" if "HEAD" in self.path else f"{'1' * 40}\trefs/heads/main\n")
+        elif self.path == "/events":
+            self.wfile.write(b"HTTP/1.1 200 OK\r\nContent-Type: text/event-stream\r\n\r\n"
+                             b"data: first\n")
+            self.server.go_on.wait(60)
+            self.wfile.write(b"data: last\n")
+            self.close_connection = True
+        elif self.path == "/socket":
+            self.wfile.write(b"HTTP/1.1 101 Switching Protocols\r\nUpgrade: websocket\r\n"
+                             b"Connection: Upgrade\r\n\r\n")
+            while (line := self.rfile.readline()) not in (b"", b"end\n"):
+                self.server.received += line
+                self.wfile.write(line)
+            self.close_connection = True
+        else:
+            digest = hashlib.sha1()
+            for block in self.body():
+                digest.update(block)
+                self.server.received = block
+            self.answer(digest.hexdigest() + "\n" if self.command in ("PUT", "POST") else "ok\n")
+
+    do_GET = do_PUT = do_POST = do_TRACE = serve
+
+
+class Server(http.server.ThreadingHTTPServer):
+    def __init__(self, *certificate):
+        super().__init__((ADDRESS, 0), Handler, bind_and_activate=False)
+        self.socket.bind(self.server_address)
+        self.socket.listen()
+        self.port = self.socket.getsockname()[1]
+        self.url = f"http{'s' if certificate else ''}://{API}:{self.port}"
+        self.seen, self.peers, self.received, self.go_on = [], set(), b"", threading.Event()
+        if certificate:
+            context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+            context.load_cert_chain(*certificate)
+            self.socket = context.wrap_socket(self.socket, True, do_handshake_on_connect=False)
+        threading.Thread(target=self.serve_forever, args=[0.02], daemon=True).start()
+
+    def handle_error(self, *args):
+        pass
+
+    def got(self, name="Authorization"):
+        return [headers[name] for headers in self.seen]
+
+
+@pytest.fixture
+def serve():
+    servers = []
+    yield lambda *certificate: servers.append(Server(*certificate)) or servers[-1]
+    for each in servers:
+        each.go_on.set()
+        each.shutdown()
+        each.server_close()
+
+
+@pytest.fixture
+def server(user, internet, serve):
+    user.env["KEY"] = VALUE
+    return serve(internet.cert, internet.key)
+
+
+def flags(hosts=API):
+    return "--allow-net", ADDRESS, "--secret", f"KEY@{hosts}"
+
+
+def configure(user, **secrets):
+    user.write(".config/box/config.json", json.dumps({"allow_net": [ADDRESS], "secrets": secrets}))
+
+
+def basic(text):
+    return "Basic " + base64.b64encode(text.encode()).decode()
+
+
+RAW_CLIENT = """
+import os, socket, ssl, sys
+target, name, request = sys.argv[1:]
+raw = socket.create_connection(("127.0.0.1", int(os.environ["HTTPS_PROXY"].split(":")[2])))
+raw.sendall(f"CONNECT {target} HTTP/1.1\\r\\n\\r\\n".encode())
+assert b" 200 " in raw.recv(999)
+context = ssl.create_default_context()
+context.check_hostname = False
+tls = context.wrap_socket(raw, server_hostname=name)
+tls.sendall(request.replace("$KEY", os.environ["KEY"]).encode())
+print(tls.makefile(errors="replace").read())
+"""
+
+
+def send_raw(user, server, request, name=API, **options):
+    return user.box("run", *flags(f"{API},{WWW}"), "python3", "-c", RAW_CLIENT,
+                    f"{API}:{server.port}", name, request.replace("|", "\r\n"), **options)
+
+
+def test_the_box_sees_a_new_placeholder_at_each_start(user, server):
+    first, second = (user.sh(f"echo $KEY; {CURL} {server.url}", *flags()).stdout for _ in "12")
+    assert first != second and first.startswith("box_placeholder_") and VALUE not in first
+    assert server.got() == [f"Bearer {VALUE}"] * 2
+
+
+@pytest.mark.parametrize("source", [{"env": "OTHER"}, {"file": "~/project/key"},
+                                    {"command": ["printenv", "OTHER"]}], ids=lambda s: [*s][0])
+def test_a_value_comes_from_a_variable_a_file_or_a_command(user, server, source):
+    user.env.update(KEY=None, OTHER=VALUE)
+    user.write("project/key", VALUE + "\n" if "file" in source else "")
+    configure(user, KEY={"hosts": [API], **source})
+    done = user.sh(f"env; cat key; {CURL} {server.url}", "--allow-env", "OTHER")
+    assert server.got() == [f"Bearer {VALUE}"] and VALUE not in done.stdout
+
+
+@pytest.mark.parametrize("secret, words", [
+    ({}, '"hosts"'),
+    ({"hosts": ["*"]}, "name its hosts"),
+    ({"hosts": [API], "env": "UNSET"}, "UNSET is not set"),
+    ({"hosts": [API], "file": "~/lines"}, "one line"),
+    ({"hosts": [API], "file": "~/missing"}, "missing"),
+    ({"hosts": [API], "command": ["false"]}, "status 1"),
+    ({"hosts": [API], "command": ["true"]}, "empty"),
+    ({"hosts": [API], "command": ["yes"]}, "over 16 KiB"),
+    ({"hosts": [API], "command": ["~/project/key"]}, "a box can change it"),
+    ({"hosts": [API], "command": ["~/tools/key"]}, "a box can change it"),
+])
+def test_a_bad_secret_is_an_error_that_names_the_cause(user, secret, words):
+    user.write("lines", f"{VALUE}\nX-Other: 1\n")
+    for folder in "project", "tools":
+        user.write(f"{folder}/key", f"#!/bin/sh\necho {VALUE}\n", 0o755)
+    configure(user, KEY=secret)
+    done = user.box("run", "--allow-write", user.home / "tools", "true", status=125)
+    assert words in done.stderr and VALUE not in done.stderr
+
+
+def test_a_command_that_the_box_can_only_read_is_run(user):
+    user.write("tools/key", f"#!/bin/sh\necho {VALUE}\n", 0o755)
+    configure(user, KEY={"hosts": [API], "command": ["~/tools/key"]})
+    assert "placeholder" in user.sh("echo $KEY", "--allow-read", user.home / "tools").stdout
+
+
+@pytest.mark.parametrize("route", ["", "-x $SOCKS_PROXY", "--noproxy '*'"])
+def test_each_form_of_header_is_filled_in(user, server, route):
+    curl = f"curl -sS {route} {server.url}"
+    user.sh(f'''set -e; {curl} -H "Authorization: token $KEY"; {curl} -u me:$KEY; {curl} -u $KEY:
+            {curl} -H "x-api-key: $KEY" -b "a=1; key=$KEY"''', *flags(f"{API}:{server.port}"))
+    assert server.got() == [f"token {VALUE}", basic(f"me:{VALUE}"), basic(f"{VALUE}:"), None]
+    assert server.got("x-api-key")[3] == VALUE and server.got("Cookie")[3] == f"a=1; key={VALUE}"
+
+
+CLIENTS = {
+    "python": """python3 -c 'import os, urllib.request as r
+r.urlopen(r.Request(os.environ["URL"], headers={"x-api-key": os.environ["KEY"]}))'""",
+    "node": """node -e 'fetch(process.env.URL, {headers: {"x-api-key": process.env.KEY}})
+                        .then(r => r.text())'""",
+    "java": """echo 'class A { public static void main(String[] a) throws Exception {
+        var c = new java.net.URL(System.getenv("URL")).openConnection();
+        c.setRequestProperty("x-api-key", System.getenv("KEY"));
+        c.getInputStream().readAllBytes(); }}' >A.java && java -XX:TieredStopAtLevel=1 A.java""",
+}
+
+
+@pytest.mark.parametrize("client", CLIENTS)
+def test_clients_trust_the_authority(user, server, client):
+    user.sh(f"export URL={server.url}; {CLIENTS[client]}", *flags(f"{API}:{server.port}"))
+    assert server.got("x-api-key") == [VALUE]
+
+
+def test_git_logs_in_over_https(user, server):
+    done = user.sh(f"git ls-remote https://me:$KEY@{API}:{server.port}/repo", *flags())
+    assert "refs/heads/main" in done.stdout and basic(f"me:{VALUE}") in server.got()
+
+
+def test_a_client_with_roots_of_its_own_is_told_why_it_fails(user, internet, server):
+    user.write("project/own.pem", internet.authority.read_text())
+    done = user.sh(f"{CURL} --cacert own.pem {server.url}; echo $?; {CURL} {server.url}", *flags())
+    assert done.stdout == "60\nok\n" and "does not trust the box's authority" in done.stderr
+
+
+def test_other_hosts_and_ports_keep_their_own_tls_and_get_the_placeholder(user, internet, server,
+                                                                          serve):
+    other_port = serve(internet.cert, internet.key)
+    done = user.sh(f"echo $KEY; {CURL} -v https://{WWW}:{server.port} {other_port.url} {server.url}",
+                   *flags(f"{API}:{server.port}"), "--allow-net", f"{WWW},{API}")
+    issuers = [line.split("CN=")[1] for line in done.stderr.splitlines() if "issuer:" in line]
+    assert issuers == ["authority", "authority", "box sandbox authority"]
+    placeholder = f"Bearer {done.stdout.split()[0]}"
+    assert server.got() == [placeholder, f"Bearer {VALUE}"] and other_port.got() == [placeholder]
+
+
+def test_one_secrets_host_does_not_get_another_secret(user, server):
+    user.sh(f'{CURL} -H "x-api-key: $TWO" {server.url} https://{WWW}:{server.port}', *flags(),
+            "--secret", f"TWO@{WWW}", env={"TWO": "second-made-up-key"})
+    assert [VALUE in header for header in server.got()] == [True, False]
+    assert ["second" in header for header in server.got("x-api-key")] == [False, True]
+
+
+def test_plain_http_gets_the_placeholder(user, server, serve):
+    plain = serve()
+    user.sh(f"{CURL} {plain.url} && {CURL} -p {plain.url}", *flags())
+    assert ["placeholder" in header for header in plain.got()] == [True, True]
+
+
+@pytest.mark.parametrize("name, signed", [(API, False), (WWW, True)])
+def test_a_server_that_fails_verification_gets_no_request(user, internet, server, serve, name,
+                                                          signed):
+    false = serve(*internet.certificate("false", name, signed=signed))
+    done = user.sh(f"{CURL} -k {false.url} {server.url}", *flags())
+    assert "could not be verified" in done.stdout
+    assert not false.seen and server.got() == [f"Bearer {VALUE}"]
+
+
+def test_the_handshake_must_name_the_destination(user, server):
+    request = f"GET / HTTP/1.1|Host: {API}|Authorization: $KEY|Connection: close||"
+    assert "names another host" in send_raw(user, server, request, WWW, status=1).stderr
+    assert not server.seen
+    send_raw(user, server, request)
+    assert server.got() == [VALUE]
+
+
+@pytest.mark.parametrize("head, status", [
+    (f"GET / HTTP/1.1|Host: {WWW}", 421),
+    (f"GET / HTTP/1.1|Host: {API}:1", 421),
+    (f"GET https://{WWW}/ HTTP/1.1|Host: {API}", 421),
+    ("GET / HTTP/1.0", 421),
+    (f"GET / HTTP/1.1|Host: {API}|Host: {WWW}", 400),
+    (f"POST / HTTP/1.1|Host: {API}|Content-Length: 5|Transfer-Encoding: chunked", 400),
+])
+def test_a_misdirected_or_ambiguous_request_is_refused(user, server, head, status):
+    done = send_raw(user, server, head + "|Authorization: $KEY||0||")
+    assert done.stdout.startswith(f"HTTP/1.1 {status} box: ") and not server.seen
+
+
+def test_an_answer_that_repeats_the_value_is_overwritten(user, server):
+    for name in "a", "ab", "abc":
+        echo = user.sh(f'curl -sS -u {name}:$KEY -H "x-api-key: $KEY" {server.url}/echo',
+                       *flags()).stdout
+        assert server.got()[-1] == basic(f"{name}:{VALUE}")
+        assert f"x-api-key: {'*' * len(VALUE)}\n" in echo
+        assert len(echo.split("Basic ")[1].split()[0].replace("*", "").rstrip("=")) <= 7
+
+
+def test_what_servers_tend_to_show_keeps_the_placeholder(user, server):
+    user.sh(f"{CURL} -X TRACE {server.url}; {CURL} -A $KEY -d $KEY {server.url}", *flags())
+    assert [VALUE in header for header in server.got()] == [False, True]
+    assert "placeholder" in server.got("User-Agent")[1] and b"placeholder" in server.received
+
+
+def test_each_request_on_a_kept_connection_is_filled_in(user, server):
+    user.sh(f"{CURL} -d x -H 'Transfer-Encoding: chunked' '{server.url}/[1-20]'", *flags())
+    assert server.got() == [f"Bearer {VALUE}"] * 20 and len(server.peers) == 1
+
+
+@pytest.mark.parametrize("upload", ["-T big", "-T - <big"], ids=["length", "chunked"])
+def test_a_100_mb_upload_arrives_whole_in_little_memory(user, server, upload):
+    data = bytes(range(251)) * 400000
+    user.write("project/big", data)
+    boxes.start(user, "exec sleep 600", *flags())
+    done = user.box("exec", "sh", "-c", f"{CURL} {upload} {server.url}/up")
+    assert done.stdout.strip() == hashlib.sha1(data).hexdigest()
+    assert server.got() == [f"Bearer {VALUE}"]
+    proxy, = boxes.named(user, "box-proxy")
+    with open(f"/proc/{proxy}/status") as status:
+        assert int(status.read().split("VmHWM:")[1].split()[0]) < 30000
+
+
+def test_a_body_reaches_the_server_before_it_ends(user, server):
+    job = user.spawn("box", "run", *flags(), "sh", "-c", f"{CURL} -T - {server.url}/up", stdin=-1)
+    job.stdin.write("x" * 200000)
+    job.stdin.flush()
+    wait_for(lambda: server.received, "the body's start")
+    assert job.communicate(timeout=60)[0].strip() == hashlib.sha1(b"x" * 200000).hexdigest()
+
+
+def test_events_arrive_as_they_are_sent(user, server):
+    script = f"{CURL} -N --max-time 30 {server.url}/events"
+    job = user.spawn("box", "run", *flags(), "sh", "-c", script)
+    assert job.stdout.readline() == "data: first\n"
+    server.go_on.set()
+    assert job.communicate(timeout=60)[0] == "data: last\n"
+
+
+@pytest.mark.parametrize("connection", ["Connection: Upgrade|", ""])
+def test_a_websocket_gets_the_value_in_its_handshake_only(user, server, connection):
+    head = f"GET /socket HTTP/1.1|Host: {API}|Authorization: $KEY|"
+    done = send_raw(user, server, f"{head}{connection}Upgrade: websocket||{head}|\x01\x7f\nend\n")
+    assert " 101 " in done.stdout and "\x01\x7f" in done.stdout
+    assert server.got() == [VALUE] and b"Authorization: box_placeholder" in server.received
+
+
+LOOK_AROUND = """env; cat /proc/[0-9]*/environ /proc/[0-9]*/cmdline /proc/self/mountinfo
+                 find /run /tmp ~ . -type f -exec cat {} +; true"""
+
+
+def test_the_value_and_the_authoritys_key_are_nowhere_in_sight(user, server):
+    user.env["COPY"] = f"prefix-{VALUE}"
+    options = *flags(), "--allow-env", "KEY,COPY,PLAIN", "--debug"
+    user.env["PLAIN"] = "plain-setting"
+    script = f"{CURL} {server.url}; {LOOK_AROUND}"
+    runs = [user.sh(script, *options, errors="replace"), boxes.start(user, "sleep 600", *options),
+            user.box("exec", "sh", "-c", script, errors="replace")]
+    assert server.got() == [f"Bearer {VALUE}"] * 2
+    assert all("plain-setting" in run.stdout and "CERTIFICATE" in run.stdout for run in runs[::2])
+    for words in (["explain", *options], ["explain", "--json", *options], ["config"], ["events"],
+                  ["ls", "--json"], ["logs"], ["run", "--dry-run", *options, "true"],
+                  ["run", "--dry-run", "--json", *options, "true"]):
+        runs.append(user.box(*words, errors="replace"))
+    runs.append(user.host("sh", "-c", 'cat "$@"; find ~ $XDG_RUNTIME_DIR -type f -exec cat {} +',
+                          "-", *(f"/proc/{pid}/cmdline" for pid in user.processes()),
+                          errors="replace"))
+    for run in runs:
+        for hidden in VALUE, "PRIVATE KEY-----\nM":
+            assert hidden not in run.stdout + run.stderr, run.args
