@@ -37,7 +37,7 @@ BOXES: list[tuple[str, list[str], "str | None"]] = [
     ("dotfiles", ["--home"], None),
     ("thesis", [], "exit 0"),
     ("scraper", [], "exit 1"),
-    ("blog", [], "read -r line"),
+    ("blog", ["--ask-net"], "curl -s https://fonts.example.com"),
     ("infra", ["--home"], "read -r line"),
     ("raytracer", ["--no-net"], BUSY.format("40M")),
     ("api-server", [], BUSY.format("4M")),
@@ -50,6 +50,7 @@ class Style:
     fg: str = FOREGROUND
     bg: str = BACKGROUND
     bold: bool = False
+    reverse: bool = False
 
 
 def capture(user: User) -> str:
@@ -59,7 +60,8 @@ def capture(user: User) -> str:
         user.box("create", "--agent", "shell", *options, project)
         if script:
             user.box("-d", project, "--", "-c", script, status=None)
-    states = ["attention", "exited 0", "exited 1", "idle", "idle", "stopped", "working", "working"]
+    states = ["asking", "attention", "exited 0", "exited 1", "idle", "stopped", "working",
+              "working"]
     wait_for(lambda: sorted(re.findall("|".join(states), user.box("ls").stdout)) == states,
              lambda: str(user.box("ls").stdout))
     terminal = Terminal(user, "box", "menu", columns=COLUMNS, rows=ROWS, cwd=project)
@@ -87,6 +89,8 @@ def apply_sgr(style: Style, parameters: str) -> Style:
             style = Style()
         elif code in (1, 22):
             style = replace(style, bold=code == 1)
+        elif code in (7, 27):
+            style = replace(style, reverse=code == 7)
         elif code // 10 in (3, 9):
             style = replace(style, fg=color or FOREGROUND)
         elif code // 10 in (4, 10):
@@ -97,6 +101,8 @@ def apply_sgr(style: Style, parameters: str) -> Style:
 def draw_run(text: str, column: int, row: int, style: Style) -> Iterator[str]:
     """Frames are drawn as lines, and words placed one by one, so that any font lines up."""
     left, top = MARGIN + column * CELL_WIDTH, MARGIN + row * CELL_HEIGHT
+    if style.reverse:
+        style = replace(style, fg=style.bg, bg=style.fg)
     if style.bg != BACKGROUND:
         yield (f'<rect x="{left:.1f}" y="{top}" width="{len(text) * CELL_WIDTH + 0.5:.1f}" '
                f'height="{CELL_HEIGHT}" fill="{style.bg}"/>')

@@ -9,7 +9,7 @@
 
 static const char not_registered[] = "Open it first: this .box is not registered";
 
-static void notify(struct menu *menu, char *text)
+void action_notify(struct menu *menu, char *text)
 {
     free(menu->notice);
     menu->notice = text;
@@ -19,7 +19,7 @@ void action_reload(struct menu *menu)
 {
     struct error err;
     if (scout_reload(menu->scout, &err) < 0)
-        notify(menu, xstrdup(err.text));
+        action_notify(menu, xstrdup(err.text));
 }
 
 /* The selected row; an empty one, and a notice, if nothing can be done with it. */
@@ -28,9 +28,9 @@ static struct row usable_row(struct menu *menu)
     struct row row = listing_selected(&menu->listing);
     const char *busy = row.box ? launch_state(menu, row.box->id) : NULL;
     if (busy)
-        notify(menu, xformat("Wait: it is still %s", busy));
+        action_notify(menu, xformat("Wait: it is still %s", busy));
     else if (row.offer && row.offer->refusal)
-        notify(menu, xformat("No box here: it %s", row.offer->refusal));
+        action_notify(menu, xformat("No box here: it %s", row.offer->refusal));
     else
         return row;
     return (struct row){0};
@@ -40,8 +40,8 @@ static const struct box_summary *usable_box(struct menu *menu)
 {
     struct row row = usable_row(menu);
     if (row.offer)
-        notify(menu,
-               xstrdup(row.offer->foreign ? not_registered : "No box here yet: Enter makes one"));
+        action_notify(menu, xstrdup(row.offer->foreign ? not_registered
+                                                       : "No box here yet: Enter makes one"));
     return row.box;
 }
 
@@ -50,11 +50,11 @@ static struct row settable_row(struct menu *menu)
 {
     struct row row = usable_row(menu);
     if (row.box && box_is_running(row.box))
-        notify(menu, xstrdup("Stop it first (^K): settings apply at the next start"));
+        action_notify(menu, xstrdup("Stop it first (^K): settings apply at the next start"));
     else if (row.box && row.box->problem)
-        notify(menu, xstrdup("Its record is damaged, so no setting can be saved"));
+        action_notify(menu, xstrdup("Its record is damaged, so no setting can be saved"));
     else if (row.offer && row.offer->foreign)
-        notify(menu, xstrdup(not_registered));
+        action_notify(menu, xstrdup(not_registered));
     else
         return row;
     return (struct row){0};
@@ -96,7 +96,7 @@ static void open_offer(struct menu *menu, const struct offer *offer)
 static void open_box(struct menu *menu, const struct box_summary *box)
 {
     if (!*box->path) {
-        notify(menu, xstrdup("Its record names no project: ^D deletes it"));
+        action_notify(menu, xstrdup("Its record names no project: ^D deletes it"));
         return;
     }
     /* A project that moves while its box runs is no longer found by its path. */
@@ -125,9 +125,9 @@ static void act_create(struct menu *menu)
 {
     struct row row = usable_row(menu);
     if (row.box)
-        notify(menu, xstrdup("This box exists: type a folder's path for a new one"));
+        action_notify(menu, xstrdup("This box exists: type a folder's path for a new one"));
     else if (row.offer && row.offer->foreign)
-        notify(menu, xstrdup(not_registered));
+        action_notify(menu, xstrdup(not_registered));
     else if (row.offer) {
         create(menu, row.offer, &menu->start_options);
         show_created(menu, row.offer);
@@ -143,7 +143,7 @@ static void act_shell(struct menu *menu)
     action_reload(menu);
 }
 
-static void open_dialog(struct menu *menu, enum dialog dialog, const struct box_summary *box)
+void action_open_dialog(struct menu *menu, enum dialog dialog, const struct box_summary *box)
 {
     menu->dialog = dialog;
     menu->dialog_line = 0;
@@ -154,16 +154,16 @@ static void act_stop(struct menu *menu)
 {
     const struct box_summary *box = usable_box(menu);
     if (box && box_is_running(box))
-        open_dialog(menu, DIALOG_STOP, box);
+        action_open_dialog(menu, DIALOG_STOP, box);
     else if (box)
-        notify(menu, xstrdup("It is not running"));
+        action_notify(menu, xstrdup("It is not running"));
 }
 
 static void act_delete(struct menu *menu)
 {
     const struct box_summary *box = usable_box(menu);
     if (box)
-        open_dialog(menu, DIALOG_DELETE, box);
+        action_open_dialog(menu, DIALOG_DELETE, box);
 }
 
 static void toggle(struct menu *menu, bool home)
@@ -197,7 +197,7 @@ static void act_agent(struct menu *menu)
     strv_free(&menu->agents);
     strv_free(&menu->installed);
     overview_agents(menu->listing.places, &menu->agents, &menu->installed);
-    open_dialog(menu, DIALOG_AGENT, row.box);
+    action_open_dialog(menu, DIALOG_AGENT, row.box);
     for (size_t i = 0; i < menu->agents.count; i++)
         if (text_is(menu->agents.items[i], row.box ? row.box->agent : row.offer->agent))
             menu->dialog_line = i;
@@ -220,7 +220,7 @@ static void act_clear(struct menu *menu)
 
 static void act_help(struct menu *menu)
 {
-    open_dialog(menu, DIALOG_HELP, NULL);
+    action_open_dialog(menu, DIALOG_HELP, NULL);
 }
 
 static void act_leave(struct menu *menu)
@@ -237,6 +237,8 @@ const struct binding action_bindings[] = {
     {{CONTROL('H'), CONTROL('O')}, act_home, "^H ^O", "home folder on or off"},
     {{CONTROL('X')}, act_x11, "^X", "X11 on or off"},
     {{CONTROL('R')}, act_create, "^R", "create, but do not start"},
+    {{CONTROL('Y')}, consent_open_question, "^Y", "answer a question"},
+    {{CONTROL('E')}, consent_open_refusals, "^E", "allow a refused host"},
     {{PRESS_TAB}, act_zoom, "Tab", "large preview on or off"},
     {{PRESS_ERASE}, act_erase, NULL, NULL},
     {{CONTROL('U')}, act_clear, "^U", "clear the filter"},
@@ -304,9 +306,14 @@ static void press_in_dialog(struct menu *menu, uint32_t key)
     bool is_question = dialog == DIALOG_STOP || dialog == DIALOG_DELETE;
     bool yes = key == 'y' || key == 'Y';
     long line = (long)menu->dialog_line + motion(key, 5);
-    if (dialog == DIALOG_AGENT && line >= (long)menu->agents.count)
-        line = (long)menu->agents.count - 1;
+    long count = (long)(dialog == DIALOG_AGENT ? menu->agents.count : menu->consent.count);
+    if ((dialog == DIALOG_AGENT || dialog == DIALOG_CONSENT) && line >= count)
+        line = count - 1;
     menu->dialog_line = line < 0 ? 0 : (size_t)line;
+    if (dialog == DIALOG_CONSENT && key == PRESS_ENTER) {
+        consent_pick(menu);
+        return;
+    }
 
     /* A failure can turn up while the user types, so letters do not dismiss it. */
     bool letter_closes = (is_question || dialog == DIALOG_HELP) && keyboard_character(key) == key;
@@ -327,7 +334,7 @@ void action_press(struct menu *menu, uint32_t key)
 {
     if (key == PRESS_NONE)
         return;
-    notify(menu, NULL);
+    action_notify(menu, NULL);
     if (key == CONTROL('Z'))
         launch_suspend();
     else if (key == CONTROL('L'))
@@ -343,5 +350,5 @@ void action_settle_dialog(struct menu *menu)
     if (menu->dialog && *menu->target && !listing_find(&menu->listing, menu->target))
         menu->dialog = DIALOG_NONE;
     if (!menu->dialog && menu->failures.len)
-        open_dialog(menu, DIALOG_FAILURE, NULL);
+        action_open_dialog(menu, DIALOG_FAILURE, NULL);
 }

@@ -18,6 +18,11 @@ const char *action_label(const struct menu *menu, const struct binding *binding)
 
 void action_press(struct menu *menu, uint32_t key);
 
+/* Shows the text, which it takes over, until the next key. */
+void action_notify(struct menu *menu, char *text);
+
+void action_open_dialog(struct menu *menu, enum dialog dialog, const struct box_summary *box);
+
 /* Reads the list again, after a command has changed it. */
 void action_reload(struct menu *menu);
 

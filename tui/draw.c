@@ -120,7 +120,7 @@ static void add_counts(const struct listing *listing, int width, struct glyphs *
     size_t running = 0, waiting = 0, shown = 0, total = listing->overview.count;
     for (size_t i = 0; i < total; i++) {
         running += box_is_running(&listing->overview.boxes[i]);
-        waiting += listing->overview.boxes[i].state == BOX_ATTENTION;
+        waiting += listing->overview.boxes[i].state >= BOX_ATTENTION;
     }
     for (size_t i = 0; i < listing->count; i++)
         shown += listing->rows[i].box != NULL;
@@ -221,11 +221,14 @@ void draw_menu(struct menu *menu)
     if (screen.width < WIDTH_MIN || screen.height < HEIGHT_MIN) {
         draw_wrapped(screen, 0, "The window is too small.", draw_tone(TONE_PLAIN));
         console_end(0, -1);
+        menu->consent.shown = 0;
         return;
     }
     int cursor = draw_top_line(&menu->listing, screen.width);
-    int gap = screen.height >= 28, top = 1 + gap;
+    int gap = screen.height >= 28, top = 1 + MAX(gap, draw_question_line(menu, 1, screen.width));
     int room = screen.height - top - 1 - draw_bottom(menu, screen);
+    if (room > 1)
+        room -= draw_refusals_line(menu, top + room, screen.width);
     int rows = table_rows(menu, room);
     listing_scroll(&menu->listing, (size_t)rows);
     draw_table(menu, (struct area){top, 0, rows + 1, screen.width});

@@ -11,6 +11,10 @@ void draw_table(const struct menu *menu, struct area area);
 void draw_pane(const struct menu *menu, struct area area);
 void draw_dialog(struct menu *menu, struct area screen);
 
+/* These return how many lines they have taken: one, or none if there is nothing to show. */
+int draw_question_line(const struct menu *menu, int y, int width);
+int draw_refusals_line(const struct menu *menu, int y, int width);
+
 enum tone {
     TONE_PLAIN,
     TONE_STRONG,

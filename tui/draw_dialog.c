@@ -1,10 +1,14 @@
-/* The windows that open over the table: help, questions, the choice of agent, and failures. */
+/* The windows that open over the table: help, questions, choices, and failures. */
 #include "tui/draw.h"
 
+#include "base/io.h"
 #include "base/path.h"
+#include "base/text.h"
+#include "session/events.h"
 #include "tui/actions.h"
 
 #include <sys/param.h>
+#include <time.h>
 
 #define HINTS(...) ((const char *const[]){__VA_ARGS__, NULL})
 
@@ -102,6 +106,15 @@ static void draw_question(const struct menu *menu, struct area screen)
                  draw_tone(TONE_PLAIN));
 }
 
+static void draw_choice(struct area list, int y, struct glyphs *line, bool chosen)
+{
+    if (chosen) {
+        draw_selection_bar(list.y + y, list.x - 1, list.width + 2);
+        draw_highlight(line);
+    }
+    console_put(list.y + y, list.x + 1, list.width - 1, line);
+}
+
 static void draw_agents(const struct menu *menu, struct area screen)
 {
     struct area inside =
@@ -115,12 +128,82 @@ static void draw_agents(const struct menu *menu, struct area screen)
         glyphs_printf(&line, draw_tone(installed ? TONE_STRONG : TONE_FAINT), "%-16s%s", agent,
                       installed ? "" : " not installed");
         glyphs_keep_start(&line, inside.width - 1);
-        if (at == chosen) {
-            draw_selection_bar(inside.y + y, inside.x - 1, inside.width + 2);
-            draw_highlight(&line);
-        }
-        console_put(inside.y + y, inside.x + 1, inside.width - 1, &line);
+        draw_choice(inside, y, &line, at == chosen);
     }
+}
+
+/* The host comes first and in full; where the room is too small, its end, which tells whose it is.
+ */
+static void draw_subject(const struct menu *menu, struct area area, const char *detail)
+{
+    struct endpoint_text place = events_place(menu->consent.subject);
+    struct style strong = draw_tone(TONE_STRONG);
+    autoglyphs struct glyphs line = {0};
+    int needed = draw_wrapped((struct area){.width = area.width}, 0, place.text, strong);
+    if (needed > area.height) {
+        glyphs_add_text(&line, place.text, strong);
+        glyphs_keep_end(&line, area.width);
+        console_put(area.y, area.x, area.width, &line);
+        return;
+    }
+    draw_wrapped(area, 0, place.text, strong);
+    draw_wrapped((struct area){area.y + needed, area.x, area.height - needed, area.width}, 0,
+                 detail, draw_tone(TONE_FAINT));
+}
+
+static char *consent_detail(const struct menu *menu, bool stale)
+{
+    const struct consent *consent = &menu->consent;
+    autofree char *path = path_abbreviate(consent->box_path, menu->listing.places->home);
+    autofree char *safe = text_escape(path);
+    int64_t left = json_int(consent->subject, "expires", 0) - time(NULL);
+    if (stale)
+        return xstrdup("This question no longer waits.");
+    if (!consent_is_question(consent))
+        return xstrdup(json_string(consent->subject, "reason", ""));
+    return xformat("from %s\nNo answer in %s means no.", safe,
+                   text_duration((uint64_t)MAX(left, 0)).text);
+}
+
+static void draw_consent_choices(const struct menu *menu, struct area area)
+{
+    const struct consent *consent = &menu->consent;
+    int chosen = (int)menu->dialog_line;
+    for (int y = 0, at = MAX(0, chosen - area.height + 1); y < area.height; y++, at++) {
+        autoglyphs struct glyphs line = {0};
+        glyphs_add_text(&line,
+                        consent->subject
+                            ? consent->choices[at].label
+                            : events_place(cJSON_GetArrayItem(consent->subjects, at)).text,
+                        draw_tone(TONE_PLAIN));
+        (consent->subject ? glyphs_keep_start : glyphs_keep_end)(&line, area.width - 1);
+        draw_choice(area, y, &line, at == chosen);
+    }
+}
+
+static void draw_consent(struct menu *menu, struct area screen)
+{
+    struct consent *consent = &menu->consent;
+    bool stale = consent_is_stale(menu);
+    consent->shown = consent->shown ? consent->shown : io_clock_ms();
+    bool takes_enter = !stale && (!consent->subject || consent_pause_left(consent) == 0);
+    autofree char *title = xformat(
+        consent_is_question(consent) ? "%s wants to reach" : "%s was refused", consent->box_name);
+    autofree char *detail = consent_detail(menu, stale);
+    autofree char *text = xformat("%s\n%s", events_place(consent->subject).text, detail);
+    struct area measure = {.width = inner_width(screen, 56)};
+    int choices = stale ? 0 : (int)consent->count;
+    int above =
+        consent->subject ? draw_wrapped(measure, 0, text, draw_tone(TONE_PLAIN)) + !stale : 0;
+    struct area inside =
+        draw_window(screen, &(struct window){title, TONE_ALERT, measure.width, above + choices,
+                                             takes_enter ? HINTS("Enter", "pick", "Esc", "close")
+                                                         : HINTS("Esc", "close")});
+    above = MIN(above, inside.height - MIN(choices, 2));
+    if (consent->subject)
+        draw_subject(menu, (struct area){inside.y, inside.x, above, inside.width}, detail);
+    draw_consent_choices(
+        menu, (struct area){inside.y + above, inside.x, inside.height - above, inside.width});
 }
 
 static void draw_failure(struct menu *menu, struct area screen)
@@ -139,6 +222,8 @@ void draw_dialog(struct menu *menu, struct area screen)
         draw_help(menu, screen);
     else if (menu->dialog == DIALOG_AGENT)
         draw_agents(menu, screen);
+    else if (menu->dialog == DIALOG_CONSENT)
+        draw_consent(menu, screen);
     else if (menu->dialog == DIALOG_FAILURE)
         draw_failure(menu, screen);
     else

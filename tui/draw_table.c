@@ -52,6 +52,7 @@ static const struct {
     [BOX_EXITED] = {"·", ".", TONE_FAINT},   [BOX_SILENT] = {"?", "?", TONE_BAD},
     [BOX_NO_AGENT] = {"○", "o", TONE_PLAIN}, [BOX_IDLE] = {"○", "o", TONE_CALM},
     [BOX_WORKING] = {"●", "*", TONE_GOOD},   [BOX_ATTENTION] = {"◆", "!", TONE_ALERT},
+    [BOX_ASKING] = {"?", "?", TONE_ALERT},
 };
 
 struct cells {

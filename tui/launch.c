@@ -60,15 +60,32 @@ static void report(struct menu *menu, int output, int code)
     add_failure(menu, text);
 }
 
-bool launch_quietly(struct menu *menu, const char *const *arguments, const struct strv *options)
+static bool run_briefly(struct menu *menu, const char *const *arguments, const struct strv *options,
+                        int output)
 {
-    autoclose int output = io_memory_file("", 0);
     pid_t pid = start(menu, arguments, options, &output);
     if (pid < 0)
         return false;
     int code = spawn_wait(pid);
     report(menu, output, code);
     return code == 0;
+}
+
+bool launch_quietly(struct menu *menu, const char *const *arguments, const struct strv *options)
+{
+    autoclose int output = io_memory_file("", 0);
+    return run_briefly(menu, arguments, options, output);
+}
+
+void launch_and_tell(struct menu *menu, const char *const *arguments)
+{
+    char text[MESSAGE_MAX] = {0};
+    autoclose int output = io_memory_file("", 0);
+    if (run_briefly(menu, arguments, NULL, output) &&
+        pread(output, text, sizeof(text) - 1, 0) > 0) {
+        mem_free(&menu->notice);
+        menu->notice = xstrdup(text);
+    }
 }
 
 void launch_pending(struct menu *menu, const char *id, const char *state,

@@ -9,6 +9,9 @@
 /* Waits for a brief command. True if it succeeds. */
 bool launch_quietly(struct menu *menu, const char *const *arguments, const struct strv *options);
 
+/* Likewise, and what a command that succeeds says becomes the notice. */
+void launch_and_tell(struct menu *menu, const char *const *arguments);
+
 /* Lends the terminal to a command. After a failure, its output stays in view until the user has
  * read it. */
 void launch_on_terminal(struct menu *menu, const char *const *arguments,

@@ -75,6 +75,8 @@ static void run(struct menu *menu)
             action_reload(menu);
         int64_t timeout = scout_step(menu->scout);
         action_settle_dialog(menu);
+        int pause = menu->dialog == DIALOG_CONSENT ? consent_pause_left(&menu->consent) : 0;
+        timeout = pause && pause < timeout ? pause : timeout;
         draw_menu(menu);
 
         int patience = keyboard_patience_ms(&menu->keyboard);

@@ -1,6 +1,7 @@
 /* The state of the menu, which actions.c changes and the draw_*.c files show. */
 #pragma once
 
+#include "tui/consent.h"
 #include "tui/keyboard.h"
 #include "tui/listing.h"
 #include "tui/scout.h"
@@ -16,6 +17,7 @@ enum dialog {
     DIALOG_DELETE,
     DIALOG_AGENT,
     DIALOG_FAILURE,
+    DIALOG_CONSENT,
 };
 
 /* A `box` command that works on a box while the menu goes on. */
@@ -38,11 +40,12 @@ struct menu {
 
     enum dialog dialog;
     char target[ID_LENGTH + 1];    /* the box that the dialog is about; "" for the selected offer */
-    size_t dialog_line;            /* the first one shown, or the chosen agent */
+    size_t dialog_line;            /* the first one shown, or the chosen one */
     struct strv agents, installed; /* in the agent dialog */
-    struct buf failures;           /* what failed commands said, until the user has seen it */
-    char *notice;                  /* shown until the next key */
-    bool zoomed;                   /* the preview has all the room */
+    struct consent consent;
+    struct buf failures; /* what failed commands said, until the user has seen it */
+    char *notice;        /* shown until the next key */
+    bool zoomed;         /* the preview has all the room */
 
     bool leaving;
     int fatal_signal; /* that makes it leave, or 0 */

@@ -3,17 +3,22 @@
 #pragma once
 
 #include "base/json.h"
+#include "net/hosts.h"
 
 #define EVENTS_FILE "events.log"
 #define EVENTS_OLDER "events.old"
 
 enum {
     EVENTS_VERSION = 1,
-    EVENTS_PART_MAX = 1 << 20
+    EVENTS_PART_MAX = 1 << 20,
+    EVENTS_COMMAND_MAX = 1024 /* bytes of a job's command; the rest is left out */
 };
 
 /* Adds the time and the format's version to the event, and appends it. `*file` starts as -1. */
 void events_append(int folder, int *file, cJSON *event);
+
+/* The HOST:PORT that an event, a question or a refusal is about. */
+struct endpoint_text events_place(const cJSON *event);
 
 /* What happened, in words, without the time and the kind. It may hold hostile text. */
 NEVER_NULL char *events_text(const cJSON *event);

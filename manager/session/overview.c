@@ -69,7 +69,7 @@ static void add_status(struct box_summary *box, const cJSON *status)
     box->asks = cJSON_Duplicate(json_get(status, "asks"), true);
     box->refusals = cJSON_Duplicate(json_get(status, "refusals"), true);
     if (box->asks && box->asks->child)
-        box->state = BOX_ATTENTION;
+        box->state = BOX_ASKING;
     box->viewers = (unsigned)json_int(status, "viewers", 0);
     const cJSON *jobs = json_get(status, "jobs"), *job;
     cJSON_ArrayForEach (job, jobs)
@@ -167,7 +167,7 @@ char *overview_state_text(const struct box_summary *box)
     static const char *const words[] = {
         [BOX_DAMAGED] = "damaged",     [BOX_STOPPED] = "stopped", [BOX_SILENT] = "not answering",
         [BOX_NO_AGENT] = "no agent",   [BOX_IDLE] = "idle",       [BOX_WORKING] = "working",
-        [BOX_ATTENTION] = "attention",
+        [BOX_ATTENTION] = "attention", [BOX_ASKING] = "asking",
     };
     return box->state == BOX_EXITED ? xformat("exited %d", box->exit_code)
                                     : xstrdup(words[box->state]);

@@ -17,6 +17,7 @@ enum box_state {
     BOX_IDLE,
     BOX_WORKING,
     BOX_ATTENTION,
+    BOX_ASKING, /* `asks` is not empty; unlike attention, no output can bring this about */
 };
 
 struct box_summary {
