@@ -60,6 +60,17 @@ static void on_token(void *data, const struct token *token, const struct buf *ba
     }
 }
 
+/* In the middle of an image or a character it would do harm, so there it waits. */
+static void send_notification(struct terminal *terminal)
+{
+    if (!terminal->notification.len || term_output_is_open(terminal->output) ||
+        terminal->in_character)
+        return;
+    terminal->batch_is_text = false;
+    viewers_send(terminal, &terminal->notification, &terminal->notification);
+    buf_free(&terminal->notification);
+}
+
 static void pass_on(struct terminal *terminal, const char *bytes, size_t len)
 {
     buf_truncate(&terminal->batch, 0);
@@ -75,6 +86,9 @@ static void pass_on(struct terminal *terminal, const char *bytes, size_t len)
     viewers_send(terminal, &terminal->batch,
                  has_queries ? &terminal->without_queries : &terminal->batch);
     feed_screen(terminal);
+    if (terminal->batch.len)
+        terminal->in_character = term_ends_in_character(&terminal->batch);
+    send_notification(terminal);
     terminal->has_output = true;
     activity_on_output(&terminal->activity, io_clock_ms());
 }
@@ -185,14 +199,9 @@ void terminal_capture(struct terminal *terminal, unsigned flags, terminal_captur
 
 void terminal_notify(struct terminal *terminal, const char *text)
 {
-    autobuf struct buf notification = {0};
-    /* In the middle of an image or the like it would do harm, and the menu shows it all the same.
-     */
-    if (term_output_is_open(terminal->output))
-        return;
-    term_notification(text, &notification);
-    terminal->batch_is_text = false;
-    viewers_send(terminal, &notification, &notification);
+    buf_truncate(&terminal->notification, 0);
+    term_notification(text, &terminal->notification);
+    send_notification(terminal);
 }
 
 struct terminal_state terminal_state(const struct terminal *terminal)
@@ -217,7 +226,8 @@ static void on_ended(evutil_socket_t fd, short what, void *data)
                               terminal->stall, terminal->ending.ready};
     struct buf *buffers[] = {&terminal->batch,        &terminal->without_queries,
                              &terminal->input,        &terminal->ending.payload,
-                             &terminal->ending.plain, &terminal->ending.colored};
+                             &terminal->ending.plain, &terminal->ending.colored,
+                             &terminal->notification};
     for (size_t i = 0; i < COUNT(events); i++)
         event_free(events[i]);
     screen_close(terminal->screen);
@@ -283,6 +293,7 @@ struct terminal *terminal_open(struct event_base *base, int master,
     TAILQ_INIT(&terminal->viewers);
     io_set_blocking(master, false);
     ioctl(master, TIOCGWINSZ, &terminal->size);
+    term_output_drop_forgeries(terminal->output);
     term_output_watch(terminal->output, on_token, terminal);
     terminal->screen = screen_open(base, terminal->output, screen_size_of(terminal->size),
                                    on_screen_lost, terminal);

@@ -1,7 +1,7 @@
 #include "supervisor/terminal_activity.h"
 
 #include "base/text.h"
-#include "term/query.h"
+#include "term/notify.h"
 
 #include <string.h>
 
@@ -22,23 +22,12 @@ static void on_status(struct activity *activity, const char *pairs)
         text_starts(state, "blocked") || text_starts(state, "done") || text_starts(state, "error");
 }
 
-static bool is_notification(const struct token *token)
-{
-    /* An OSC 9 that starts with a number is a command, such as 4 for a progress bar. */
-    size_t digits = strspn(token->text, "0123456789");
-    if (token->command == 9)
-        return digits == 0 || (token->text[digits] && token->text[digits] != ';');
-    if (token->command == 777)
-        return text_starts(token->text, "notify;");
-    return token->command == 99 && !query_is(token);
-}
-
 void activity_on_token(struct activity *activity, const struct token *token)
 {
     if (token->kind == TOKEN_STRING && token->command == 7501)
         on_status(activity, token->text);
     else if (token->kind == TOKEN_STRING)
-        activity->attention = activity->attention || is_notification(token);
+        activity->attention = activity->attention || term_is_notification(token);
     else if (token->kind == TOKEN_TEXT)
         activity->attention = activity->attention || memchr(token->bytes, '\a', token->len);
 }

@@ -30,6 +30,9 @@ struct terminal {
     struct viewer *answerer;
     bool awaits_cursor; /* that viewer has been asked where its cursor is */
 
+    struct buf notification; /* box's own, until the output has a gap for it */
+    bool in_character;
+
     struct buf input; /* that the program has not taken yet, from `input_taken` on */
     size_t input_taken;
     struct question *last_question; /* the newest cursor query that waits for box-screen */

@@ -1,5 +1,6 @@
 #include "term/output.h"
 
+#include "term/notify.h"
 #include "term/query.h"
 
 #include <stdlib.h>
@@ -18,6 +19,7 @@ struct term_output {
     bool open;       /* the terminal is inside a sequence */
     bool after_lead; /* the last byte that it got is C1_LEAD */
     bool dropping;   /* the rest of a long string */
+    bool drops_forgeries;
     struct token text;
     struct modes modes;
     struct scanner scanner;
@@ -110,7 +112,8 @@ void term_output_feed(struct term_output *output, const char *bytes, size_t len,
     const char *end = bytes + len;
     for (const struct token *token; (token = scan_next(&output->scanner, &bytes, end));) {
         if (token->kind != TOKEN_MORE)
-            output->dropping = reads_clipboard(token);
+            output->dropping = reads_clipboard(token) ||
+                               (output->drops_forgeries && term_notification_poses_as_box(token));
         if (output->dropping)
             continue;
         if (output->open ? token->kind == TOKEN_TEXT || query_is(token)
@@ -142,6 +145,11 @@ void term_output_redo(const struct term_output *output, struct buf *out)
 bool term_output_is_open(const struct term_output *output)
 {
     return output->open;
+}
+
+void term_output_drop_forgeries(struct term_output *output)
+{
+    output->drops_forgeries = true;
 }
 
 void term_output_resized(struct term_output *output)

@@ -8,6 +8,9 @@ struct term_output;
 NEVER_NULL struct term_output *term_output_new(void);
 void term_output_free(struct term_output *output);
 
+/* From now on, no notification in box's name passes. Not for output that box's own have joined. */
+void term_output_drop_forgeries(struct term_output *output);
+
 /* Appends what may reach the user's terminal: all but requests to read the clipboard. A sequence
  * that is split across calls is held back until it is whole. */
 void term_output_feed(struct term_output *output, const char *bytes, size_t len, struct buf *out);
