@@ -4,7 +4,7 @@
 #include "base/files.h"
 #include "base/path.h"
 #include "base/text.h"
-#include "net/hosts.h"
+#include "session/events.h"
 #include "session/overview.h"
 
 #include <errno.h>
@@ -16,7 +16,8 @@
 #include <unistd.h>
 
 enum {
-    SOCKETS_MAX = 1 << 16
+    SOCKETS_MAX = 1 << 16,
+    SLOW_BOX_MS = 5000
 };
 
 static void add_all(cJSON *all, const cJSON *asks, const char *name, const char *key,
@@ -55,7 +56,31 @@ static void add_throw_away_boxes(const char *folder, cJSON *all)
     }
 }
 
-static cJSON *collect(struct cli *cli)
+static const cJSON *find_question(const cJSON *all, const char *id)
+{
+    const cJSON *ask = all->child;
+    while (ask && !text_is(json_string(ask, "id", ""), id))
+        ask = ask->next;
+    return ask;
+}
+
+/* The overview gives a box half a second, which on a busy machine is no reason to lose an answer.
+ */
+static void add_slow_box(struct cli *cli, const struct box_summary *box, cJSON *all)
+{
+    struct run_holder holder;
+    struct error err;
+    autoclient struct client client = {.socket = client_reach(&cli->places, box->id, &holder)};
+    struct message *answer =
+        client.socket < 0 ? NULL : client_ask(&client, MSG_STATUS, NULL, SLOW_BOX_MS, &err);
+    autojson cJSON *status = answer ? json_parse(answer->data, answer->len, &err) : NULL;
+    if (!status && client.socket >= 0)
+        say("%s does not answer, so its questions are missing", box->name);
+    add_all(all, json_get(status, "asks"), box->name, "box_id", box->id);
+}
+
+/* With an id, it waits for no slow box once it has that question. */
+static cJSON *collect(struct cli *cli, const char *id)
 {
     autooverview struct overview boxes = {0};
     autorecord struct record only = {0};
@@ -70,20 +95,18 @@ static cJSON *collect(struct cli *cli)
     for (size_t i = 0; i < COUNT(cli->places.runtimes) && !*only.id; i++)
         strv_add_unique(&folders, cli->places.runtimes[i]);
     strv_each (folder, &folders)
-        add_throw_away_boxes(folder, all);
+        if (!id || !find_question(all, id))
+            add_throw_away_boxes(folder, all);
+    for (const struct box_summary *box = boxes.boxes; box < boxes.boxes + boxes.count; box++)
+        if (box->state == BOX_SILENT && (!*only.id || text_is(only.id, box->id)) &&
+            (!id || !find_question(all, id)))
+            add_slow_box(cli, box, all);
     return all;
-}
-
-static struct endpoint_text destination(const cJSON *ask)
-{
-    struct endpoint about = {.port = (uint16_t)json_int(ask, "port", 0)};
-    snprintf(about.host, sizeof(about.host), "%s", json_string(ask, "host", ""));
-    return endpoint_print(&about);
 }
 
 int cmd_asks(struct cli *cli)
 {
-    autojson cJSON *all = collect(cli);
+    autojson cJSON *all = collect(cli, NULL);
     autostrv struct strv cells = {0};
     const cJSON *ask;
     if (!all)
@@ -93,7 +116,7 @@ int cmd_asks(struct cli *cli)
         int64_t left = json_int(ask, "expires", 0) - time(NULL);
         strv_add(&cells, json_string(ask, "id", ""));
         strv_add(&cells, json_string(ask, "box", ""));
-        strv_add(&cells, destination(ask).text);
+        strv_add(&cells, events_place(ask).text);
         strv_add(&cells, text_duration(left > 0 ? (uint64_t)left : 0).text);
     }
     if (cli->flags[FLAG_JSON])
@@ -114,13 +137,11 @@ static int answer(struct cli *cli, bool allow)
                                                 : "once";
     if (!!cli->flags[FLAG_ALWAYS] + !!cli->flags[FLAG_RUN] + !!cli->flags[FLAG_ONCE] > 1)
         return misuse(cli, "give just one of --once, --run and --always");
-    autojson cJSON *all = collect(cli), *request = cJSON_CreateObject();
+    autojson cJSON *all = collect(cli, cli->words.items[0]), *request = cJSON_CreateObject();
     autoclient struct client box = CLIENT_NONE, proxy = CLIENT_NONE;
     if (!all)
         return FAILED;
-    const cJSON *ask = all->child;
-    while (ask && !text_is(json_string(ask, "id", ""), cli->words.items[0]))
-        ask = ask->next;
+    const cJSON *ask = find_question(all, cli->words.items[0]);
     if (!ask)
         return fail(
             &cli->err,
@@ -140,10 +161,12 @@ static int answer(struct cli *cli, bool allow)
     json_set_bool(request, "allow", allow);
     json_set_string(request, "scope", scope);
     autojson cJSON *done = network_ask(&proxy, "answer", request, -1, &cli->err);
-    if (!done ||
-        (cli->flags[FLAG_ALWAYS] && net_save_rule(cli, id, destination(done).text, allow) < 0))
+    if (!done)
         return FAILED;
-    say("%s %s for %s, %s", allow ? "approved" : "rejected", destination(done).text,
+    if (cli->flags[FLAG_ALWAYS] &&
+        net_save_rule(cli, id, events_place(done).text, allow, false) < 0)
+        return fail_in(&cli->err, "the answer holds for this run, but is not saved");
+    say("%s %s for %s, %s", allow ? "approved" : "rejected", events_place(done).text,
         json_string(ask, "box", ""), scope);
     return 0;
 }

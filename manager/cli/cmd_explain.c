@@ -1,16 +1,18 @@
 /* box explain */
-#include "cli/cli.h"
+#include "cli/net.h"
 
 #include "base/path.h"
 #include "base/text.h"
 #include "policy/environment.h"
 #include "policy/explain.h"
+#include "policy/net_options.h"
 
 #include <stdio.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
-static void print_line(const char *label, const char *text)
+void explain_line(const char *label, const char *text)
 {
     autofree char *safe = text ? text_escape(text) : NULL;
     if (safe)
@@ -45,9 +47,9 @@ static int explain_one(struct cli *cli, const struct plan *plan, const char *giv
            verdict.writable   ? "readable and writable"
            : verdict.readable ? "readable, not writable"
                               : "not readable, not writable");
-    print_line("inside:", verdict.inside);
-    print_line("because:", verdict.why);
-    print_line("change:", verdict.change);
+    explain_line("inside:", verdict.inside);
+    explain_line("because:", verdict.why);
+    explain_line("change:", verdict.change);
     return 0;
 }
 
@@ -176,26 +178,26 @@ static void print_all(const struct places *places, const cJSON *json)
 
 /* A running box has the options that it was started with, whatever the files say by now. */
 static int add_running_rules(struct cli *cli, const struct record *record,
-                             struct layers_input *input, struct policy *flags)
+                             struct layers_input *input, struct policy *flags,
+                             struct policy *running)
 {
     autoclient struct client client = CLIENT_NONE;
     autolayers struct layers now = {0};
-    autopolicy struct policy running = {0};
     if (cli->policy.count || !record->json ||
         client_connect(&cli->places, record->id, &client, &cli->err) < 0)
         return 0;
     if (layers_load(input, &now, &cli->err) < 0 ||
-        policy_add_json(&running, json_get(client.box, "policy"), "the running box", &cli->err) < 0)
+        policy_add_json(running, json_get(client.box, "policy"), "the running box", &cli->err) < 0)
         return -1;
-    for (size_t i = 0; i < running.count; i++)
-        if (!policy_has(&now.policy, running.rules[i].option, running.rules[i].value))
-            policy_add_rule(flags, &running.rules[i]);
+    for (size_t i = 0; i < running->count; i++)
+        if (!policy_has(&now.policy, running->rules[i].option, running->rules[i].value))
+            policy_add_rule(flags, &running->rules[i]);
     for (const struct rule *rule = now.policy.rules; rule < now.policy.rules + now.policy.count;
          rule++) {
         bool counts =
             option_is_list(rule->option) || rule == policy_last(&now.policy, rule->option);
         autofree char *flag =
-            counts && !policy_has(&running, rule->option, rule->value) ? policy_flag(rule) : NULL;
+            counts && !policy_has(running, rule->option, rule->value) ? policy_flag(rule) : NULL;
         if (flag)
             say("the running box does not have %s (%s) until its next start", flag, rule->layer);
     }
@@ -203,23 +205,48 @@ static int add_running_rules(struct cli *cli, const struct record *record,
     return 0;
 }
 
+/* Leaves out what is saved but does not hold in this run. */
+static void keep_running_rules(const struct policy *all, const struct policy *running,
+                               struct policy *kept)
+{
+    for (const struct rule *rule = all->rules; rule < all->rules + all->count; rule++) {
+        /* A box whose last word is --net does not tell of the hosts listed before it. */
+        bool untold = rule->option == OPT_ALLOW_NET && !net_is_switch(rule->value) &&
+                      !text_is(rule->layer, "saved settings") &&
+                      policy_is_on(running, OPT_ALLOW_NET);
+        if (!running->count || untold || policy_has(running, rule->option, rule->value))
+            policy_add_rule(kept, rule);
+    }
+}
+
+static bool names_a_path(const char *word)
+{
+    struct stat info;
+    return strchr("/.~", word[0]) || lstat(word, &info) == 0 ||
+           (strchr(word, '/') && !strstr(word, "://"));
+}
+
 int cmd_explain(struct cli *cli)
 {
     autorecord struct record record = {0};
     autolayers struct layers layers = {0};
-    autopolicy struct policy running = {0};
+    autopolicy struct policy flags = {0}, running = {0}, kept = {0};
     autoplan struct plan plan = {0};
     if (preview_record(cli, &record) < 0)
         return FAILED;
     policy_anchor(&cli->policy, cli->places.cwd, record.path);
     struct layers_input input = {&cli->places, record.path, &record, &cli->policy};
-    if (add_running_rules(cli, &record, &input, &running) < 0 ||
+    if (add_running_rules(cli, &record, &input, &flags, &running) < 0 ||
         layers_load(&input, &layers, &cli->err) < 0 ||
         plan_build(&input, &layers, &plan, &cli->err) < 0)
         return FAILED;
     say_all(&plan.notices);
-    if (cli->words.count)
+    if (cli->words.count && names_a_path(cli->words.items[0]))
         return explain_one(cli, &plan, cli->words.items[0]);
+    if (cli->words.count) {
+        keep_running_rules(&layers.policy, &running, &kept);
+        return explain_host(cli, &kept, &plan, cli->words.items[0]);
+    }
     autojson cJSON *json = describe(&layers, &plan);
     if (cli->flags[FLAG_JSON])
         print_json(json);

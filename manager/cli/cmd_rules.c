@@ -23,7 +23,27 @@ static void set_list(cJSON *settings, const char *key, const char *pattern, bool
         json_set(settings, key, NULL);
 }
 
-int net_save_rule(struct cli *cli, const char *id, const char *pattern, bool allow)
+static bool allows_the_unlisted(const struct policy *policy)
+{
+    autostrv struct strv hosts = {0};
+    net_allowed_hosts(policy, &hosts);
+    return strv_has(&hosts, "*");
+}
+
+/* A saved list replaces the whole network that an agent's profile gives, which is easy to miss. */
+static void warn_of_narrowing(struct cli *cli, const struct record *record, const char *pattern)
+{
+    autolayers struct layers before = {0};
+    struct error unused;
+    if (layers_load(&(struct layers_input){&cli->places, record->path, record, &cli->policy},
+                    &before, &unused) == 0 &&
+        policy_is_on(&before.policy, OPT_ALLOW_NET) && allows_the_unlisted(&before.policy))
+        say("with %s saved, later starts reach listed hosts only; `box config set allow_net true` "
+            "gives the whole network back",
+            pattern);
+}
+
+int net_save_rule(struct cli *cli, const char *id, const char *pattern, bool allow, bool only_lift)
 {
     autorecord struct record record = {0};
     autoclose int lock = registry_lock(&cli->places, &cli->err);
@@ -31,11 +51,13 @@ int net_save_rule(struct cli *cli, const char *id, const char *pattern, bool all
         return -1;
     if (record.problem)
         return fail(&cli->err, "%s", record.problem);
+    if (allow && !only_lift)
+        warn_of_narrowing(cli, &record, pattern);
     if (!cJSON_IsObject(json_get(record.json, "settings")))
         json_set(record.json, "settings", cJSON_CreateObject());
     cJSON *settings = json_get(record.json, "settings");
     set_list(settings, "deny_net", pattern, !allow);
-    if (allow)
+    if (allow && !only_lift)
         set_list(settings, "allow_net", pattern, true);
     return registry_save(&cli->places, &record, &cli->err);
 }
@@ -85,13 +107,16 @@ static int apply(struct cli *cli, struct change *change, const char *pattern)
     if (change->allow && (check_not_denied(cli, &change->stored.policy, pattern) < 0 ||
                           check_not_denied(cli, &change->running, pattern) < 0))
         return -1;
-    if (saves && net_save_rule(cli, change->record.id, pattern, change->allow) < 0)
+    /* Where all but the denied is allowed, a list would take everything else away. */
+    bool only_lift = policy_is_on(&change->stored.policy, OPT_ALLOW_NET) &&
+                     allows_the_unlisted(&change->stored.policy) &&
+                     (!runs || allows_the_unlisted(&change->running));
+    if (saves && net_save_rule(cli, change->record.id, pattern, change->allow, only_lift) < 0)
         return -1;
     if (runs && mode != NET_FILTERED && (change->allow || mode == NET_HOST))
         return fail(&cli->err,
                     "%sthis run of the box has %s, so the rule cannot apply to it; `box stop`, and "
-                    "start it "
-                    "again",
+                    "start it again",
                     saves ? "saved, but " : "",
                     mode == NET_HOST ? "the host's network" : "no network");
     autoclient struct client proxy = CLIENT_NONE;
@@ -104,7 +129,7 @@ static int apply(struct cli *cli, struct change *change, const char *pattern)
         return -1;
     say("%s %s%s", change->allow ? "allowed" : "denied", pattern,
         !saves ? " for this run"
-        : net_mode_of(&change->stored.policy) == NET_HOST
+        : !change->allow && net_mode_of(&change->stored.policy) == NET_HOST
             ? ", and saved: from now on this box starts with its network filtered"
             : ", and saved");
     return 0;

@@ -26,5 +26,11 @@ void run_network_end(struct run_network *network);
 /* Tells the user of a question while a command has the terminal. */
 void net_announce(const cJSON *event);
 
-/* cmd_rules.c: saves a host as allowed or denied, from the box's next start on. */
-int net_save_rule(struct cli *cli, const char *id, const char *pattern, bool allow);
+/* cmd_rules.c: saves a host as allowed or denied, from the box's next start on. With
+ * `only_lift`, allowing removes the host's denial and lists nothing. */
+int net_save_rule(struct cli *cli, const char *id, const char *pattern, bool allow, bool only_lift);
+
+/* explain_host.c, and what it takes from cmd_explain.c. */
+int explain_host(struct cli *cli, const struct policy *policy, const struct plan *plan,
+                 const char *given);
+void explain_line(const char *label, const char *text);

@@ -18,7 +18,7 @@ enum {
 
 void net_announce(const cJSON *event)
 {
-    autofree char *host = text_escape(json_string(event, "host", ""));
+    autofree char *host = text_escape(events_place(event).text);
     autofree char *text =
         xformat("box: waiting to reach %s; answer with `box asks` in another terminal", host);
     autobuf struct buf notification = {0};

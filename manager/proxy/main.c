@@ -6,6 +6,7 @@
  * It ends when its owner's socket closes. */
 #include "proxy/proxy.h"
 
+#include "base/io.h"
 #include "base/text.h"
 #include "base/wire.h"
 #include "proxy/tls.h"
@@ -18,12 +19,17 @@
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/eventfd.h>
+#include <sys/param.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
 enum {
-    CONTROLS_MAX = 64
+    CONTROLS_MAX = 64,
+    EVENTS_BURST = 500,
+    EVENT_EVERY_MS = 100,
+    SKIPS_EVERY_MS = 1000
 };
 
 struct secret_list proxy_secrets;
@@ -37,12 +43,15 @@ static size_t control_count;
 static int control_listener = -1;
 static bool configured, filtering, reports_all;
 
+/* Only the owner's socket has several writers. An owner that does not read holds up nobody else. */
 static void send_text(int socket, unsigned type, const char *text)
 {
     static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-    pthread_mutex_lock(&lock);
+    if (socket == PROXY_OWNER_FD)
+        pthread_mutex_lock(&lock);
     wire_send(socket, type, text, strlen(text));
-    pthread_mutex_unlock(&lock);
+    if (socket == PROXY_OWNER_FD)
+        pthread_mutex_unlock(&lock);
 }
 
 cJSON *proxy_event(const struct endpoint *about)
@@ -53,14 +62,82 @@ cJSON *proxy_event(const struct endpoint *about)
     return event;
 }
 
+static void send_event(const char *kind, cJSON *event)
+{
+    json_set_string(event, "event", kind);
+    autofree char *text = json_print(event, false);
+    send_text(PROXY_OWNER_FD, MSG_NET_EVENT, text);
+}
+
+/* `box run` may be suspended. A flood then must leave room in its socket for the questions. */
+static bool owner_keeps_up(void)
+{
+    return reports_all || io_wait(PROXY_OWNER_FD, POLLOUT, 0) > 0;
+}
+
+/* The events that a box can cause at will. Each kind has a ration, so that a flood neither keeps
+ * the owner busy nor sweeps the other kinds out of the log in a moment. */
+static struct ration {
+    const char *kind;
+    int64_t paid_until, skipped;
+} rations[] = {{.kind = "connection"}, {.kind = "refused"}, {.kind = "failed"}};
+static pthread_mutex_t rations_lock = PTHREAD_MUTEX_INITIALIZER;
+static int skips_begun; /* an eventfd that wakes the main thread */
+
+static bool is_within_ration(const char *kind)
+{
+    int64_t now = io_clock_ms();
+    bool within = true;
+    pthread_mutex_lock(&rations_lock);
+    for (struct ration *each = rations; each < rations + COUNT(rations); each++) {
+        if (!text_is(each->kind, kind))
+            continue;
+        within =
+            each->paid_until < now + (int64_t)EVENTS_BURST * EVENT_EVERY_MS && owner_keeps_up();
+        if (within)
+            each->paid_until = MAX(each->paid_until, now) + EVENT_EVERY_MS;
+        else if (each->skipped++ == 0)
+            eventfd_write(skips_begun, 1);
+    }
+    pthread_mutex_unlock(&rations_lock);
+    return within;
+}
+
+static void report_skips(void)
+{
+    for (struct ration *each = rations; each < rations + COUNT(rations); each++) {
+        pthread_mutex_lock(&rations_lock);
+        int64_t count = each->skipped;
+        each->skipped = 0;
+        pthread_mutex_unlock(&rations_lock);
+        autojson cJSON *event = cJSON_CreateObject();
+        json_set_string(event, "kind", each->kind);
+        json_set_int(event, "count", count);
+        if (count && owner_keeps_up())
+            send_event("skipped", event);
+    }
+}
+
+/* Reports skipped events a while after the first. Returns how long until then, or -1. */
+static int review_skips(void)
+{
+    static int64_t due;
+    eventfd_t unused;
+    int64_t now = io_clock_ms();
+    if (eventfd_read(skips_begun, &unused) == 0 && !due)
+        due = now + SKIPS_EVERY_MS;
+    if (due && now >= due) {
+        due = 0;
+        report_skips();
+    }
+    return due ? (int)(due - now) : -1;
+}
+
 void proxy_report(const char *kind, cJSON *event)
 {
     autojson cJSON *owned = event;
-    if (!reports_all && text_is(kind, "connection"))
-        return;
-    json_set_string(owned, "event", kind);
-    autofree char *text = json_print(owned, false);
-    send_text(PROXY_OWNER_FD, MSG_NET_EVENT, text);
+    if ((reports_all || !text_is(kind, "connection")) && is_within_ration(kind))
+        send_event(kind, owned);
 }
 
 static void add_control(int socket)
@@ -184,7 +261,7 @@ static void serve_control(size_t index)
 
 int main(int argc, char **argv)
 {
-    static struct pollfd watched[1 + CONTROLS_MAX + LISTENERS_MAX];
+    static struct pollfd watched[2 + CONTROLS_MAX + LISTENERS_MAX];
     struct rlimit files;
     prctl(PR_SET_DUMPABLE, 0);
     if (argc == 2 && text_is(argv[1], "--authority"))
@@ -197,13 +274,15 @@ int main(int argc, char **argv)
     mallopt(M_ARENA_MAX, 2);
     if (getrlimit(RLIMIT_NOFILE, &files) == 0)
         setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
+    skips_begun = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     add_control(PROXY_OWNER_FD);
     for (;;) {
         size_t count = control_count, doors = listeners_watch(watched + 1 + count);
         watched[0] = (struct pollfd){control_listener, POLLIN, 0};
         for (size_t i = 0; i < count; i++)
             watched[1 + i] = (struct pollfd){controls[i].socket, POLLIN, 0};
-        if (poll(watched, 1 + count + doors, -1) < 0 && errno != EINTR)
+        watched[1 + count + doors] = (struct pollfd){skips_begun, POLLIN, 0};
+        if (poll(watched, 2 + count + doors, review_skips()) < 0 && errno != EINTR)
             return 1;
         listeners_serve(watched + 1 + count, doors);
         for (size_t i = count; i-- > 0;)

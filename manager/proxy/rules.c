@@ -153,18 +153,18 @@ static struct question *join_question(const struct endpoint *about)
 }
 
 /* A question stays until its time is up, also if the client has given up: it will try again. */
-static bool ask_user(const struct endpoint *about)
+static enum answer ask_user(const struct endpoint *about)
 {
     struct question *question = join_question(about);
     if (!question)
-        return false;
+        return UNANSWERED;
     struct timespec until = {question->deadline / 1000, question->deadline % 1000 * 1000000};
     while (question->answer == UNANSWERED)
         if (pthread_cond_clockwait(&changed, &lock, CLOCK_MONOTONIC, &until) != 0 &&
             question->answer == UNANSWERED)
             settle(question, REJECTED, "no answer in time");
     question->waiting--;
-    return question->answer == APPROVED;
+    return question->answer;
 }
 
 static int refuse(struct error *err)
@@ -181,15 +181,19 @@ int rules_admit(const struct endpoint *to, struct error *err)
         suggested.port = 0;
     const struct host_pattern *denial = host_list_find(&denied, to);
     autofree char *rule = denial ? host_pattern_print(denial) : NULL;
+    bool listed = host_list_find(&allowed, to);
+    enum answer answer = !rule && !listed && ask_ms ? ask_user(to) : UNANSWERED;
+    const char *lack = !ask_ms              ? "on the allow list"
+                       : answer == REJECTED ? "approved"
+                                            : "asked about, as too many questions wait";
     if (rule)
         error_set(err, "%s is denied by the rule %s; the user can lift that with: %s '%s'",
                   endpoint_print(to).text, rule, allow_command, rule);
-    else if (host_list_find(&allowed, to) || (ask_ms && ask_user(to)))
+    else if (listed || answer == APPROVED)
         return 0;
     else
         error_set(err, "%s is not %s; the user can allow it with: %s %s", endpoint_print(to).text,
-                  ask_ms ? "approved" : "on the allow list", allow_command,
-                  endpoint_print(&suggested).text);
+                  lack, allow_command, endpoint_print(&suggested).text);
     return refuse(err);
 }
 

@@ -2,6 +2,7 @@
  * it, and keeps what it reports. Secrets and rules pass from a client straight to the proxy. */
 #include "supervisor/supervisor.h"
 
+#include "base/path.h"
 #include "base/spawn.h"
 #include "base/text.h"
 #include "session/events.h"
@@ -12,7 +13,8 @@
 #include <sys/socket.h>
 
 enum {
-    REFUSALS_KEPT = 5
+    REFUSALS_KEPT = 5,
+    ANNOUNCED_MAX = 3 /* while more questions wait, a new one rings no bell */
 };
 
 void network_log(struct supervisor *supervisor, const char *kind, cJSON *event)
@@ -22,11 +24,35 @@ void network_log(struct supervisor *supervisor, const char *kind, cJSON *event)
     events_append(supervisor->logs, &supervisor->network.events, owned);
 }
 
-static void forget(cJSON *list, const char *key, const char *value)
+static void forget_question(cJSON *asks, const char *id)
 {
-    for (cJSON *each = list->child, *next; each; each = next) {
+    for (cJSON *each = asks->child, *next; each; each = next) {
         next = each->next;
-        if (text_is(json_string(each, key, NULL), value))
+        if (text_is(json_string(each, "id", ""), id))
+            cJSON_Delete(cJSON_DetachItemViaPointer(asks, each));
+    }
+}
+
+static void forget_refusals(cJSON *refusals, const char *text)
+{
+    struct host_pattern pattern;
+    struct error unused;
+    if (!refusals->child || host_pattern_parse(text, &pattern, &unused) < 0)
+        return;
+    for (cJSON *each = refusals->child, *next; each; each = next) {
+        const char *host = json_string(each, "host", "");
+        struct endpoint place = {.port = (uint16_t)json_int(each, "port", 0)};
+        next = each->next;
+        if (endpoint_set_host(&place, host, strlen(host)) && host_pattern_matches(&pattern, &place))
+            cJSON_Delete(cJSON_DetachItemViaPointer(refusals, each));
+    }
+}
+
+static void remove_text(cJSON *list, const char *text)
+{
+    for (cJSON *each = list ? list->child : NULL, *next; each; each = next) {
+        next = each->next;
+        if (text_is(each->valuestring, text))
             cJSON_Delete(cJSON_DetachItemViaPointer(list, each));
     }
 }
@@ -35,22 +61,38 @@ static void forget(cJSON *list, const char *key, const char *value)
 static void note_rule(struct supervisor *supervisor, const cJSON *event)
 {
     cJSON *policy = json_get(supervisor->box, "policy");
-    const char *key = text_is(json_string(event, "rule", ""), "allow") ? "allow_net" : "deny_net";
-    cJSON *denied = json_get(policy, "deny_net");
-    for (cJSON *each = denied ? denied->child : NULL, *next; each; each = next) {
-        next = each->next;
-        if (text_is(each->valuestring, json_string(event, "pattern", "")))
-            cJSON_Delete(cJSON_DetachItemViaPointer(denied, each));
-    }
+    bool allows = text_is(json_string(event, "rule", ""), "allow");
+    const char *key = allows ? "allow_net" : "deny_net",
+               *pattern = json_string(event, "pattern", "");
+    remove_text(json_get(policy, "deny_net"), pattern);
     /* A box that is filtered stays so, also when its last denial goes. */
     if (cJSON_IsTrue(json_get(policy, "allow_net")) && !json_bool(policy, "ask_net") &&
         !json_bool(policy, "sealed"))
         json_set(policy, "allow_net", cJSON_CreateStringArray((const char *[]){"*"}, 1));
-    if (!json_get(policy, key))
-        cJSON_AddArrayToObject(policy, key);
-    if (cJSON_IsArray(json_get(policy, key)))
-        cJSON_AddItemToArray(json_get(policy, key),
-                             cJSON_CreateString(json_string(event, "pattern", "")));
+    if (!cJSON_IsArray(json_get(policy, key)))
+        json_set(policy, key, cJSON_CreateArray());
+    remove_text(json_get(policy, key), pattern);
+    cJSON_AddItemToArray(json_get(policy, key), cJSON_CreateString(pattern));
+    if (allows)
+        forget_refusals(supervisor->network.refusals, pattern);
+}
+
+/* The id stays out of the notification, which the box might come to read from the terminal. */
+static void note_question(struct supervisor *supervisor, const cJSON *event,
+                          const struct message *message)
+{
+    cJSON_AddItemToArray(supervisor->network.asks, cJSON_Duplicate(event, true));
+    if (cJSON_GetArraySize(supervisor->network.asks) > ANNOUNCED_MAX)
+        return;
+    autofree char *name = text_escape(path_name(json_string(supervisor->box, "path", "")));
+    autofree char *text =
+        xformat("box: %s wants to reach %s. Answer in the menu or with `box asks`", name,
+                events_place(event).text);
+    if (supervisor->terminal)
+        terminal_notify(supervisor->terminal, text);
+    for (struct peer *peer = supervisor->peers; peer; peer = peer->next)
+        if (peer->job && peer->interest == WANTS_ALL)
+            link_send(peer->link, MSG_NET_EVENT, message->data, message->len);
 }
 
 static void on_event(void *owner, struct link *link, struct message *message)
@@ -66,22 +108,13 @@ static void on_event(void *owner, struct link *link, struct message *message)
         return;
     events_append(supervisor->logs, &network->events, event);
     if (text_is(kind, "ask")) {
-        cJSON_AddItemToArray(network->asks, cJSON_Duplicate(event, true));
-        /* Without the question's id, which a look-alike from the box could not give either. */
-        autofree char *text =
-            xformat("box: the agent wants to reach %s; answer in the menu or with `box asks`",
-                    json_string(event, "host", ""));
-        if (supervisor->terminal)
-            terminal_notify(supervisor->terminal, text);
-        for (struct peer *peer = supervisor->peers; peer; peer = peer->next)
-            if (peer->job && peer->interest == WANTS_ALL)
-                link_send(peer->link, MSG_NET_EVENT, message->data, message->len);
+        note_question(supervisor, event, message);
     } else if (text_is(kind, "decision")) {
-        forget(network->asks, "id", json_string(event, "id", NULL));
+        forget_question(network->asks, json_string(event, "id", ""));
     } else if (text_is(kind, "rule")) {
         note_rule(supervisor, event);
     } else if (text_is(kind, "refused")) {
-        forget(network->refusals, "host", json_string(event, "host", NULL));
+        forget_refusals(network->refusals, events_place(event).text);
         cJSON_AddItemToArray(network->refusals, cJSON_Duplicate(event, true));
         if (cJSON_GetArraySize(network->refusals) > REFUSALS_KEPT)
             cJSON_DeleteItemFromArray(network->refusals, 0);
