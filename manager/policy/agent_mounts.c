@@ -5,6 +5,7 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "policy/briefing.h"
+#include "policy/sealed.h"
 #include "profiles/config_text.h"
 
 #include <fcntl.h>
@@ -95,12 +96,18 @@ void agent_mounts_add(struct builder *builder, const struct agent *agent)
 {
     struct plan *plan = builder->plan;
     autofree char *why = xformat("agent %s", agent->name);
-    autofree char *profile = xformat("%s/.box/profile/%s", builder->project, agent->name);
-    autofree char *sessions = path_join(builder->project, ".box/sessions");
+    bool sealed = policy_is_on(builder->policy, OPT_SEALED);
+    autofree char *profile = xformat("%s/.box/profile/%s%s", builder->project, agent->name,
+                                     sealed ? SEALED_PROFILE : "");
+    autofree char *sessions =
+        xformat("%s/.box/sessions%s", builder->project, sealed ? "/" SEALED_STATE : "");
+    autostrv struct strv providers = {0};
     hide_host_logins(builder);
     add_own(plan, profile, INSIDE_PROFILE, why);
     add_own(plan, sessions, INSIDE_SESSIONS, why);
-    if (json_get(agent->json, "login")) {
+    if (sealed) {
+        sealed_mounts_add(builder, agent, &providers);
+    } else if (json_get(agent->json, "login")) {
         plan->login = login_folder(builder, agent);
         add_own(plan, plan->login, INSIDE_LOGIN, why);
     }
@@ -111,5 +118,5 @@ void agent_mounts_add(struct builder *builder, const struct agent *agent)
     plan->program = program ? programs_show(builder, program, why) : NULL;
     share_add_ons(builder, agent, why);
     add_files(plan, agent, why);
-    briefing_add(builder, agent);
+    briefing_add(builder, agent, &providers);
 }

@@ -3,6 +3,7 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "policy/builder.h"
+#include "policy/net_options.h"
 
 #include <string.h>
 
@@ -38,13 +39,11 @@ static char *shown_value(const struct builder *builder, const struct rule *rule)
     return text_quote(inside);
 }
 
-static void add_list(const struct builder *builder, enum option_id option, const char *title,
-                     struct buf *text)
+static void add_line(const char *title, const struct strv *all, struct buf *text)
 {
     autostrv struct strv values = {0};
     size_t more = 0;
-    policy_each (rule, builder->policy, option) {
-        autofree char *value = shown_value(builder, rule);
+    strv_each (value, all) {
         if (values.count < LISTED_MAX && strlen(value) <= VALUE_MAX)
             strv_add_unique(&values, value);
         else
@@ -55,6 +54,51 @@ static void add_list(const struct builder *builder, enum option_id option, const
     autofree char *joined = strv_join(&values, ", ");
     if (values.count)
         buf_printf(text, "- %s: %s\n", title, joined);
+}
+
+static void add_list(const struct builder *builder, enum option_id option, const char *title,
+                     struct buf *text)
+{
+    autostrv struct strv values = {0};
+    policy_each (rule, builder->policy, option)
+        strv_add_owned(&values, shown_value(builder, rule));
+    add_line(title, &values, text);
+}
+
+static void write_filter(const struct policy *policy, const struct strv *providers,
+                         struct buf *text)
+{
+    autostrv struct strv allowed = {0}, denied = {0};
+    bool sealed = policy_is_on(policy, OPT_SEALED);
+    strv_extend(&allowed, providers);
+    net_allowed_hosts(policy, &allowed);
+    policy_each (rule, policy, OPT_DENY_NET)
+        strv_add(&denied, rule->value);
+    buf_printf(text,
+               "- The network is filtered. A connection to a host that is not allowed %s. The user "
+               "can run `box allow HOST` on the host, which needs no restart.\n",
+               sealed || policy_is_on(policy, OPT_ASK_NET) ? "waits while the user is asked"
+                                                           : "is refused");
+    add_line("Allowed hosts", &allowed, text);
+    add_line("Denied hosts", &denied, text);
+    if (sealed || policy_last(policy, OPT_SECRETS))
+        buf_add_text(text, "- Keys that start with box_placeholder work as they are, in HTTPS "
+                           "headers for their own hosts.\n");
+}
+
+static void write_network(const struct builder *builder, const struct strv *providers,
+                          struct buf *text)
+{
+    autostrv struct strv published = {0};
+    if (builder->plan->filtered)
+        write_filter(builder->policy, providers, text);
+    else
+        buf_printf(text, "- The network is %s.\n", builder->plan->network ? "on" : "off");
+    policy_each (rule, builder->policy, OPT_PUBLISH)
+        strv_add(&published, strchr(rule->value, ':') ? strchr(rule->value, ':') + 1 : rule->value);
+    add_line("Ports where the user can reach your servers (`box port ls` gives them the URLs)",
+             &published, text);
+    add_list(builder, OPT_HOST_PORTS, "Ports of localhost that lead to the host's", text);
 }
 
 static void write_access(const struct builder *builder, struct buf *text)
@@ -72,7 +116,6 @@ static void write_access(const struct builder *builder, struct buf *text)
                   *home = text_quote(builder->places->home);
     buf_printf(text, "- The project, %s, is %s. $HOME (" INSIDE_HOME ") is yours, and is kept.\n",
                work, project_is_writable(builder) ? "writable" : "read-only");
-    buf_printf(text, "- The network is %s.\n", builder->plan->network ? "on" : "off");
     if (everything)
         buf_printf(text, "- The user's files are open to you; their home is %s.\n", home);
     else if (policy_is_on(builder->policy, OPT_HOME))
@@ -84,7 +127,7 @@ static void write_access(const struct builder *builder, struct buf *text)
         add_list(builder, lists[i].option, lists[i].title, text);
 }
 
-void briefing_add(struct builder *builder, const struct agent *agent)
+void briefing_add(struct builder *builder, const struct agent *agent, const struct strv *providers)
 {
     const cJSON *how = json_get(agent->json, "briefing");
     if (!how)
@@ -92,6 +135,7 @@ void briefing_add(struct builder *builder, const struct agent *agent)
     autobuf struct buf text = {0};
     buf_add_text(&text, "You run in a sandbox called box, which the user set up.\n");
     write_access(builder, &text);
+    write_network(builder, providers, &text);
     buf_add_text(&text,
                  "Anything else is absent or read-only on purpose, and sudo does not work. Do not "
                  "work around that. If you need more, say why and ask the user to restart box with "

@@ -8,7 +8,7 @@
 struct builder;
 
 /* Adds them as a file, if the agent takes them. Call it once the denials are resolved. */
-void briefing_add(struct builder *builder, const struct agent *agent);
+void briefing_add(struct builder *builder, const struct agent *agent, const struct strv *providers);
 
 /* The lines in a plan, or NULL. */
 const char *briefing_find(const struct plan *plan);

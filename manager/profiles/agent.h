@@ -43,6 +43,7 @@ struct agent_call {
     const struct strv *args; /* the user's own, after -- */
     const char *project;     /* on the host */
     const char *briefing;    /* what the box allows, or NULL */
+    bool sealed;             /* and so has a history of its own */
     bool confined;           /* there is a box around it */
 };
 

@@ -4,6 +4,7 @@
 #include "base/files.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "policy/sealed.h"
 
 #include <fcntl.h>
 #include <fnmatch.h>
@@ -86,10 +87,12 @@ static bool has_match(int dir, char *const *patterns, size_t *budget)
     return false;
 }
 
-static bool session_exists(const struct agent *agent, const char *project, const struct strv *holes)
+static bool session_exists(const struct agent *agent, const struct agent_call *call,
+                           const struct strv *holes)
 {
     autofree char *pattern = filled(json_string(agent->json, "session_file", ""), holes);
-    autofree char *path = path_join(project, ".box/sessions");
+    autofree char *path =
+        path_join(call->project, call->sealed ? ".box/sessions/" SEALED_STATE : ".box/sessions");
     autostrv struct strv parts = {0};
     strv_split(&parts, pattern, '/');
     autoclose int dir = parts.count ? dir_open(AT_FDCWD, path) : -1;
@@ -106,7 +109,7 @@ static int session_words(const struct agent *agent, const struct agent_call *cal
     autofree char *start = xstrndup(id, strnlen(id, 8));
     strv_set(holes, "{id}", id);
     strv_set(holes, "{id8}", start);
-    if (session_exists(agent, call->project, holes))
+    if (session_exists(agent, call, holes))
         json_strings(agent->json, "resume_args", words);
     if (!words->count)
         json_strings(agent->json, "session_args", words);

@@ -1,7 +1,7 @@
 #include "profiles/agent_format.h"
 
 #include "base/text.h"
-#include "policy/policy.h"
+#include "policy/net_options.h"
 
 #include <string.h>
 
@@ -151,6 +151,53 @@ static int is_policy(const cJSON *value, struct error *err)
     return 0;
 }
 
+static int is_key_host(const cJSON *value, struct error *err)
+{
+    autofree char *host =
+        is_text(value, err) < 0 ? NULL : net_normalize_host(value->valuestring, err);
+    if (host && host[0] == '*' && host[1] != '.')
+        return fail(err, "a key for every host is no secret; name its hosts");
+    return host ? 0 : -1;
+}
+
+static int is_variable(const cJSON *value, struct error *err)
+{
+    return is_text(value, err) < 0 ? -1 : option_check_name(value->valuestring, err);
+}
+
+static int is_variable_pattern(const cJSON *value, struct error *err)
+{
+    autopolicy struct policy policy = {0};
+    return is_text(value, err) < 0
+               ? -1
+               : policy_add(&policy, OPT_ALLOW_ENV, value->valuestring, "", err);
+}
+
+static const struct key provider_keys[] = {
+    {"hosts", SHAPE_LIST, is_key_host, NULL},
+    {"keys", SHAPE_LIST, is_variable, NULL},
+    {"base_url", SHAPE_LIST, is_variable, NULL},
+    {0},
+};
+
+static const struct key sealed_file_keys[] = {
+    {"provider", SHAPE_ONE, is_text, NULL},   {"keys", SHAPE_LIST, is_text, NULL},
+    {"key_names", SHAPE_LIST, is_text, NULL}, {"headers", SHAPE_LIST, is_text, NULL},
+    {"urls", SHAPE_LIST, is_text, NULL},      {"variables", SHAPE_LIST, is_text, NULL},
+    {"drop", SHAPE_LIST, is_text, NULL},      {0},
+};
+
+static const struct key sealed_keys[] = {
+    {"providers", SHAPE_FILES, NULL, provider_keys},
+    {"env", SHAPE_LIST, is_variable_pattern, NULL},
+    {"settings", SHAPE_FILES, NULL, sealed_file_keys},
+    {"references", SHAPE_LIST, is_text, NULL},
+    {"commands", SHAPE_LIST, is_text, NULL},
+    {"login_key", SHAPE_ONE, is_text, NULL},
+    {"hide", SHAPE_LIST, is_file_name, NULL},
+    {0},
+};
+
 static const struct key edit_keys[] = {
     {"from", SHAPE_LIST, is_host_path, NULL}, {"keep", SHAPE_LIST, is_text, NULL},
     {"drop", SHAPE_LIST, is_text, NULL},      {"defaults", SHAPE_ONE, is_object, NULL},
@@ -215,6 +262,7 @@ static const struct key agent_keys[] = {
     {"history", SHAPE_FILES, is_file_name, NULL},
     {"briefing", SHAPE_ONE, NULL, briefing_keys},
     {"login", SHAPE_ONE, NULL, login_keys},
+    {"sealed", SHAPE_ONE, NULL, sealed_keys},
     {0},
 };
 

@@ -5,6 +5,7 @@
 #include "base/files.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "policy/sealed.h"
 #include "registry/project.h"
 #include "session/agent_home_files.h"
 #include "session/login.h"
@@ -28,6 +29,7 @@ struct seeding {
     int folder;         /* where the agent looks: the one or the other */
     int originals;      /* what was last copied or linked, out of the box's reach */
     struct strv *notices;
+    bool sealed;
 };
 
 static int cannot_use(const struct seeding *seeding, int dir, const char *name, struct error *err)
@@ -95,6 +97,37 @@ static int share(const struct seeding *seeding, const char *name, const char *in
                : agent_file_link(seeding->originals, name, inside);
 }
 
+static const char *sessions_place(bool sealed)
+{
+    return sealed ? "sessions/" SEALED_STATE : "sessions";
+}
+
+/* Links the files under `key` to those that each start makes anew, whatever the last run left. */
+static int link_sealed(int dir, const cJSON *object, const char *key, const char *inside,
+                       struct error *err)
+{
+    autostrv struct strv names = {0};
+    json_strings(object, key, &names);
+    strv_each (name, &names) {
+        autofree char *target = path_join(inside, name);
+        if (dir >= 0 && tree_remove(dir, name) == 0 && symlinkat(target, dir, name) == 0)
+            continue;
+        error_set_errno(err, "cannot link %s in the sealed box", name);
+        return fail_hint(err, "--new starts the box afresh");
+    }
+    return 0;
+}
+
+static int link_sealed_files(const struct seeding *seeding, int home, struct error *err)
+{
+    const cJSON *json = seeding->agent->json, *login = json_get(json, "login");
+    const char *apart = json_string(login, "folder", NULL);
+    autoclose int own = apart ? dir_ensure(home, apart + strlen("~/")) : -1;
+    if (link_sealed(seeding->folder, json, "seed_private", INSIDE_SEALED, err) < 0)
+        return -1;
+    return link_sealed(apart ? own : seeding->folder, login, "files", INSIDE_LOGIN, err);
+}
+
 static int link_folders(const struct seeding *seeding, const struct plan *plan, struct error *err)
 {
     autostrv struct strv shares = {0};
@@ -104,7 +137,7 @@ static int link_folders(const struct seeding *seeding, const struct plan *plan, 
             return cannot_use(seeding, seeding->folder, name, err);
     const cJSON *history = json_get(seeding->agent->json, "history"), *entry;
     cJSON_ArrayForEach (entry, history) {
-        autofree char *place = path_join("sessions", entry->valuestring);
+        autofree char *place = path_join(sessions_place(seeding->sealed), entry->valuestring);
         autofree char *inside = path_join(INSIDE_SESSIONS, entry->valuestring);
         autoclose int dir = project_open_folder(seeding->record->path, place, err);
         if (dir < 0)
@@ -130,7 +163,8 @@ static int fill_folders(struct seeding *seeding, int home, const struct plan *pl
     if (needed && secret < 0)
         return cannot_use(seeding, secret, "", err);
     if (seed_all(seeding, "seed", seeding->profile, INSIDE_PROFILE, err) < 0 ||
-        seed_all(seeding, "seed_private", secret, inside, err) < 0)
+        (seeding->sealed ? link_sealed_files(seeding, home, err)
+                         : seed_all(seeding, "seed_private", secret, inside, err)) < 0)
         return -1;
     return link_folders(seeding, plan, err);
 }
@@ -151,17 +185,19 @@ int agent_home_prepare(const struct places *places, const struct record *record,
                        const struct agent *agent, const struct plan *plan, struct strv *notices,
                        struct error *err)
 {
-    autofree char *home_path = registry_path(places, record->id, "home");
-    autofree char *seeded = xformat("seeded/%s", agent->name);
+    bool sealed = sealed_is_planned(plan);
+    autofree char *home_path =
+        registry_path(places, record->id, sealed ? SEALED_STATE "/home" : "home");
+    autofree char *seeded = xformat("%sseeded/%s", sealed ? SEALED_STATE "/" : "", agent->name);
     autofree char *originals_path = registry_path(places, record->id, seeded);
-    autofree char *place = path_join("profile", agent->name);
+    autofree char *place = xformat("profile/%s%s", agent->name, sealed ? SEALED_PROFILE : "");
     autofree char *host = agent_host_folder(agent, places);
     chmod(home_path, 0700);
     autoclose int home = dir_ensure_trusted(home_path);
     autoclose int originals = home < 0 ? -1 : dir_ensure_trusted(originals_path);
     if (originals < 0 || clear_mount_points(home) < 0)
         return fail_errno(err, "cannot make the box's home %s", home_path);
-    autoclose int sessions = project_open_folder(record->path, "sessions", err);
+    autoclose int sessions = project_open_folder(record->path, sessions_place(sealed), err);
     autoclose int profile = sessions < 0 ? -1 : project_open_folder(record->path, place, err);
     struct seeding seeding = {places,
                               record,
@@ -170,7 +206,8 @@ int agent_home_prepare(const struct places *places, const struct record *record,
                               place,
                               .profile = profile,
                               .originals = originals,
-                              .notices = notices};
+                              .notices = notices,
+                              .sealed = sealed};
     if (profile < 0)
         return -1;
     /* Without a box around it, the agent uses the host's own settings. */

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "net/address.h"
 #include "policy/net_options.h"
+#include "session/sealed.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -13,6 +14,8 @@ int network_prepare(const struct layers_input *input, const struct layers *layer
                     struct plan *plan, cJSON **config, struct error *err)
 {
     const struct policy *policy = &layers->policy;
+    if (!plan->filtered && sealed_prepare(input, layers, plan, NULL, err) < 0)
+        return -1;
     if (!plan->has_proxy)
         return 0;
     autojson cJSON *made = cJSON_CreateObject();
@@ -30,6 +33,7 @@ int network_prepare(const struct layers_input *input, const struct layers *layer
         json_set_bool(made, "report_connections", input->record);
         if (network_add_upstream(made, err) < 0 ||
             network_read_secrets(input, policy, plan, made, err) < 0 ||
+            sealed_prepare(input, layers, plan, made, err) < 0 ||
             network_add_authority(plan, made, err) < 0)
             return -1;
     }

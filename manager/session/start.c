@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "git/guard.h"
 #include "policy/briefing.h"
+#include "policy/sealed.h"
 #include "registry/project.h"
 #include "registry/run_lock.h"
 #include "session/agent_home.h"
@@ -35,6 +36,8 @@ cJSON *start_describe(const struct layers_input *input, const struct layers *lay
         if (!text_is(rule->layer, "flag") || !(option_table[rule->option].traits & PER_JOB))
             policy_add_rule(&lasting, rule);
     }
+    if (sealed_is_planned(plan))
+        sealed_narrow_policy(&layers->agent, &lasting);
     strv_each (name, &plan->withheld)
         policy_add_rule(&lasting, &(struct rule){OPT_DENY_ENV, (char *)name, "a secret"});
     json_set(box, "policy", policy_to_json(&lasting));

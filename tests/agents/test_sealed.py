@@ -1,0 +1,65 @@
+"""The real agents in a sealed box, against the mock model behind TLS."""
+
+import json
+import re
+
+import pytest
+
+from harness.network import ADDRESS
+
+from agents.conftest import KEY, SET_UP
+
+TLS_FRONT = """
+import asyncio, ssl, sys
+address, port, behind, cert, key = sys.argv[1:]
+async def copy(reader, writer):
+    while data := await reader.read(65536):
+        writer.write(data)
+    writer.close()
+async def serve(reader, writer):
+    answers, requests = await asyncio.open_connection("127.0.0.1", behind)
+    await asyncio.gather(copy(reader, requests), copy(answers, writer))
+async def main():
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(cert, key)
+    await (await asyncio.start_server(serve, address, port, ssl=context)).serve_forever()
+asyncio.run(main())
+"""
+SEALED = ("--sealed", "--allow-net", ADDRESS, "--ask-timeout", "0.1")
+# In two halves, as the command itself ends up in the history.
+SEARCH = (f"echo files: $(grep -rlas '{KEY[:-1]}[{KEY[-1]}]' /box /run /work /proc/*/environ "
+          "| wc -l)")
+
+
+@pytest.fixture
+def url(user, internet, model):
+    user.env["NODE_EXTRA_CA_CERTS"] = str(internet.authority)
+    port = internet.serve(lambda port: ["python3", "-c", TLS_FRONT, ADDRESS, port, model.port,
+                                        internet.cert, internet.key])
+    return f"https://api.example.com:{port}"
+
+
+def test_pi_uses_a_key_that_its_tools_cannot_find(user, pi, url):
+    SET_UP["pi"](user, url)
+    provider = {"baseUrl": f"{url}/v1", "api": "openai-completions", "models": [{"id": "m"}]}
+    user.write(".pi/agent/models.json", json.dumps({"providers": {"mock": provider}}))
+    user.write(".pi/agent/auth.json", json.dumps({"mock": {"type": "api_key", "key": KEY}}))
+    user.env["OPENAI_API_KEY"] = f"{KEY}-of-openai"
+    pi.calls("env; cat $PI_CODING_AGENT_DIR/auth.json")
+    assert user.box("-p", "go").stdout.count(KEY) == 2
+    user.box("stop")
+    answer = user.box("-p", "go", *SEALED).stdout
+    assert "OPENAI_API_KEY=box_placeholder_" in answer and '"box_placeholder_' in answer
+    assert KEY not in answer and not pi.heard(KEY)
+    assert pi.last_turn()["headers"]["authorization"] == f"Bearer {KEY}"
+    assert pi.heard(f"Allowed hosts: api.openai.com, {url.removeprefix('https://')}")
+
+
+def test_each_agent_answers_with_its_key_sealed(user, agent, model, url):
+    SET_UP[agent](user, url)
+    model.calls(SEARCH)
+    assert re.search("files: [1-9]", user.box("-p", "go").stdout)
+    user.box("stop")
+    result = user.box("-p", "go", *SEALED)
+    assert "files: 0" in result.stdout and "left out" not in result.stderr
+    assert model.saw_key(KEY) and not model.heard(KEY)
