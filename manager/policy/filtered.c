@@ -29,6 +29,7 @@ int filtered_hide_sources(struct builder *builder, struct error *err)
 void filtered_add(struct builder *builder)
 {
     static const char *const proxies[] = {"HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy"};
+    static const char own[] = "localhost,127.0.0.1,::1,0.0.0.0,box";
     struct strv *env = &builder->plan->env;
     autofree char *url = xformat("http://" NET_PROXY_HOST ":%d", NET_PROXY_PORT);
     autofree char *socks = xformat("socks5h://" NET_PROXY_HOST ":%d", NET_PROXY_PORT);
@@ -36,8 +37,8 @@ void filtered_add(struct builder *builder)
         strv_set(env, proxies[i], url);
     /* Not ALL_PROXY: some libraries fail to load at the mere sight of SOCKS there. */
     strv_set(env, "SOCKS_PROXY", socks);
-    strv_set(env, "NO_PROXY", "localhost,127.0.0.1,::1,box");
-    strv_set(env, "no_proxy", "localhost,127.0.0.1,::1,box");
+    strv_set(env, "NO_PROXY", own);
+    strv_set(env, "no_proxy", own);
     /* Every name must reach the stub, also those that the host's own file knows. */
     identity_replace(builder, "/etc/resolv.conf", "nameserver " NET_RESOLVER "\n");
     identity_replace(builder, "/etc/hosts", "127.0.0.1 localhost box\n::1 localhost\n");

@@ -16,7 +16,8 @@
 enum {
     STACK_SIZE = 256 << 10,
     TLS_HANDSHAKE = 0x16,
-    FIRST_WORDS_MS = 100
+    FIRST_WORDS_MS = 100, /* on a port where the server may be the one to speak first */
+    SURE_WORDS_MS = 1000
 };
 
 static void say_last(const struct connection *connection, const void *bytes, size_t len)
@@ -100,6 +101,7 @@ struct proxied {
     struct http_stream *requests;
     bool is_tunnel;
     int status;
+    struct buf answer; /* the start of the response, until its head is whole */
 };
 
 /* The next request may be for another host, so each gets a connection of its own. */
@@ -163,6 +165,49 @@ static int pass_body(void *data, char *bytes, size_t len, struct buf *out, struc
     return -1;
 }
 
+static size_t head_length(const struct buf *bytes)
+{
+    const char *strict = memmem(bytes->data, bytes->len, "\n\r\n", 3);
+    const char *lax =
+        memmem(bytes->data, strict ? (size_t)(strict - bytes->data) + 1 : bytes->len, "\n\n", 2);
+    return lax ? (size_t)(lax + 2 - bytes->data) : strict ? (size_t)(strict + 3 - bytes->data) : 0;
+}
+
+static void add_closing_head(const char *head, size_t len, struct buf *out)
+{
+    for (const char *line = head, *next; line < head + len; line = next) {
+        next = (const char *)memchr(line, '\n', (size_t)(head + len - line)) + 1;
+        if (next == head + len)
+            buf_add_text(out, "Connection: close\r\n");
+        if (strncasecmp(line, "Connection:", 11) != 0 &&
+            strncasecmp(line, "Proxy-Connection:", 17) != 0)
+            buf_add(out, line, (size_t)(next - line));
+    }
+}
+
+/* Not every server says that it closes, and one that declines an upgrade does not close at all. The
+ * client would then send its next request here, which may be meant for another host. */
+static int pass_answer(void *data, char *bytes, size_t len, struct buf *out, struct buf *reply)
+{
+    struct buf *answer = data;
+    bool more = true;
+    (void)reply;
+    buf_add(answer, bytes, len);
+    for (size_t head; more && (head = head_length(answer)); buf_drop(answer, head)) {
+        const char *status = head > 12 ? answer->data + 9 : "";
+        more = status[0] == '1' && !text_starts(status, "101");
+        if (status[0] == '1')
+            buf_add(out, answer->data, head);
+        else
+            add_closing_head(answer->data, head, out);
+    }
+    if (more && answer->len <= HTTP_HEAD_MAX &&
+        memcmp(answer->data, "HTTP/", answer->len < 5 ? answer->len : 5) == 0)
+        return 0;
+    buf_add(out, answer->data, answer->len);
+    return RELAY_FILTER_DONE;
+}
+
 static void serve_http(struct connection *connection)
 {
     static const char established[] = "HTTP/1.1 200 Connection established\r\n\r\n";
@@ -175,12 +220,32 @@ static void serve_http(struct connection *connection)
         refuse_http(connection, proxied.status, &err);
     } else if (connection->server >= 0 && !proxied.is_tunnel) {
         relay_run(&(struct relay_side){connection->client, NULL, pass_body, proxied.requests},
-                  &(struct relay_side){.socket = connection->server}, &first);
+                  &(struct relay_side){connection->server, NULL, pass_answer, &proxied.answer},
+                  &first);
     } else if (connection->server >= 0 &&
                io_write_all(connection->client, established, strlen(established)) == 0) {
         tunnel(connection);
     }
     http_stream_free(proxied.requests);
+    buf_free(&proxied.answer);
+}
+
+/* SSH_MSG_DISCONNECT, whose text ssh shows. Any line before the version it passes over in silence.
+ */
+static void refuse_ssh(const struct connection *connection, const char *text)
+{
+    static const char zeros[16];
+    autobuf struct buf out = {0};
+    size_t len = strlen(text), payload = 1 + 4 + 4 + len + 4, padding = 16 - (5 + payload) % 8;
+    buf_add_text(&out, "SSH-2.0-box\r\n");
+    buf_add(&out, &(uint32_t){htonl((uint32_t)(1 + payload + padding))}, 4);
+    buf_add_char(&out, (char)padding);
+    buf_add(&out, "\1\0\0\0\1", 5); /* the message's number, and "host not allowed to connect" */
+    buf_add(&out, &(uint32_t){htonl((uint32_t)len)}, 4);
+    buf_add(&out, text, len);
+    buf_add(&out, zeros, 4); /* no language */
+    buf_add(&out, zeros, padding);
+    say_last(connection, out.data, out.len);
 }
 
 /* The client believes that it talks to the server, so a refusal comes in its own protocol. */
@@ -199,10 +264,14 @@ static void serve_direct(struct connection *connection)
                    sizeof(struct linger));
         return;
     }
-    peek(connection->client, first, sizeof(first) - 1, FIRST_WORDS_MS);
-    autofree char *line = xformat("box: %s\r\n", err.text);
+    uint16_t port = connection->to.port;
+    peek(connection->client, first, sizeof(first) - 1,
+         port == 22 || port == 80 || port == 443 ? SURE_WORDS_MS : FIRST_WORDS_MS);
+    autofree char *text = xformat("box: %s", err.text), *line = xformat("%s\r\n", text);
     if (first[0] == TLS_HANDSHAKE)
         say_last(connection, access_denied, sizeof(access_denied));
+    else if (text_is(first, "SSH-"))
+        refuse_ssh(connection, text);
     else if (strspn(first, "ABCDEFGHIJKLMNOPQRSTUVWXYZ ") == 4)
         refuse_http(connection, 403, &err);
     else
@@ -227,7 +296,10 @@ static void *serve(void *data)
         if (connection->server >= 0)
             tunnel(connection);
     } else if (peek(connection->client, &first, 1, HANDSHAKE_MS) == 1) {
-        (first == SOCKS_VERSION ? serve_socks : serve_http)(connection);
+        if (first == SOCKS_VERSION)
+            serve_socks(connection);
+        else if (first >= 'A' && first <= 'Z')
+            serve_http(connection);
     }
     rules_forget(connection);
     connection_free(connection);

@@ -1,8 +1,9 @@
 /* The sockets on which connections arrive, and the stand-in addresses that tell where one is bound.
  *
- * Every address is local in a filtered box, and its resolver gives each name one from 198.18/15. A
+ * Every address is local in a filtered box, and its resolver gives each name one from 198.19/16. A
  * listener on all addresses would take its port from the box's own servers, so only ports that an
- * ordinary user cannot have get one; any other listed port is opened on the stand-in alone. */
+ * ordinary user cannot have get one. Any other listed port is opened on the stand-in alone, which
+ * leaves it free on the box's loopback. */
 #include "proxy/proxy.h"
 
 #include "base/io.h"
@@ -19,8 +20,9 @@
 #include <unistd.h>
 
 enum {
-    FIRST_STAND_IN = 0xc6120002,
+    FIRST_STAND_IN = 0xc6130001, /* clear of the interface's subnet and its broadcast address */
     NAMES_MAX = 16384,
+    NAME_DOORS_MAX = LISTENERS_MAX * 3 / 4,
     FACTORY_MS = 5000,
     ACCEPTS_AT_ONCE = 64
 };
@@ -30,6 +32,7 @@ static struct listener {
     enum door door;
     struct in6_addr address;
     uint16_t port, far_port;
+    uint64_t used; /* only of a stand-in's listener: when its name was last looked up */
 } listeners[LISTENERS_MAX];
 static size_t listener_count;
 
@@ -63,12 +66,42 @@ static struct endpoint local(const char *host, uint16_t port)
     return endpoint;
 }
 
+static bool is_at(const struct in6_addr *address, const char *host)
+{
+    struct endpoint wanted = local(host, 0);
+    return IN6_ARE_ADDR_EQUAL(address, &wanted.address);
+}
+
+static bool takes_localhost(const struct in6_addr *address)
+{
+    return is_at(address, "127.0.0.1") || is_at(address, "0.0.0.0") || is_at(address, "::1");
+}
+
+static struct listener *find(const struct endpoint *at, enum door door)
+{
+    for (struct listener *each = listeners; each < listeners + listener_count; each++)
+        if (each->door == door && each->port == at->port &&
+            IN6_ARE_ADDR_EQUAL(&each->address, &at->address))
+            return each;
+    return NULL;
+}
+
+static void drop(struct listener *listener)
+{
+    fd_close(&listener->socket);
+    *listener = listeners[--listener_count];
+}
+
 static int open_in_box(struct endpoint at, enum door door, struct error *err)
 {
+    if (find(&at, door))
+        return 0;
+    /* A connection would go round between the two for ever. */
     for (const struct listener *each = listeners; each < listeners + listener_count; each++)
-        if (each->door == door && each->port == at.port &&
-            IN6_ARE_ADDR_EQUAL(&each->address, &at.address))
-            return 0;
+        if (each->door == DOOR_PUBLISHED && each->far_port == at.port &&
+            takes_localhost(&at.address))
+            return fail(err, "port %u of the box is published, so it cannot also lead to the host",
+                        at.port);
     if (listener_count == LISTENERS_MAX)
         return fail(err, "the box already has %d listeners", LISTENERS_MAX);
     union socket_address address;
@@ -81,13 +114,30 @@ static int open_in_box(struct endpoint at, enum door door, struct error *err)
         bind(fd, &address.any, size) < 0 || (door != DOOR_DNS && listen(fd, SOMAXCONN) < 0))
         return fail_errno(err, "cannot listen on port %u in the box", at.port);
     listeners[listener_count++] =
-        (struct listener){fd_take(&fd), door, at.address, at.port, at.port};
+        (struct listener){fd_take(&fd), door, at.address, at.port, at.port, 0};
     return 0;
 }
 
 static struct in_addr stand_in(size_t index)
 {
     return (struct in_addr){htonl((uint32_t)(FIRST_STAND_IN + index))};
+}
+
+/* A wildcard with a port has no end of names, so the one that has lain idle longest gives way. */
+static void open_name_door(const struct endpoint *at)
+{
+    static uint64_t uses;
+    struct listener *oldest = NULL;
+    struct error unused;
+    size_t count = 0;
+    if (open_in_box(*at, DOOR_DIRECT, &unused) == 0)
+        find(at, DOOR_DIRECT)->used = ++uses;
+    for (struct listener *each = listeners; each < listeners + listener_count; each++) {
+        count += each->used != 0;
+        oldest = each->used && (!oldest || each->used < oldest->used) ? each : oldest;
+    }
+    if (count > NAME_DOORS_MAX)
+        drop(oldest);
 }
 
 /* For the name with that index, or with SIZE_MAX for the listed addresses. A port that is taken
@@ -101,7 +151,10 @@ static void open_doors(size_t index)
     address_from_socket((struct sockaddr *)&address, &place);
     for (size_t i = rules_doors(index == SIZE_MAX ? NULL : &name, doors, LISTENERS_MAX); i-- > 0;) {
         place.port = doors[i].port;
-        open_in_box(index == SIZE_MAX ? doors[i] : place, DOOR_DIRECT, &unused);
+        if (index == SIZE_MAX)
+            open_in_box(doors[i], DOOR_DIRECT, &unused);
+        else
+            open_name_door(&place);
     }
 }
 
@@ -150,8 +203,16 @@ static size_t index_of(const char *name)
         names.items[index] = xstrdup(name);
     }
     pthread_mutex_unlock(&names_lock);
-    open_doors(index);
     return index;
+}
+
+static struct in_addr address_for(const char *name)
+{
+    if (text_is(name, "localhost") || text_ends(name, ".localhost"))
+        return (struct in_addr){htonl(INADDR_LOOPBACK)};
+    size_t index = index_of(name);
+    open_doors(index);
+    return stand_in(index);
 }
 
 /* Also a name that is not allowed gets an address: connecting to it is what brings the refusal. */
@@ -164,7 +225,7 @@ static void answer_query(int socket)
     ssize_t len = recvfrom(socket, packet, sizeof(packet), 0, &peer.any, &size);
     if (len <= 0 || !dns_parse(packet, (size_t)len, &query))
         return;
-    struct in_addr address = stand_in(query.wants_address ? index_of(query.name.host) : 0);
+    struct in_addr address = query.wants_address ? address_for(query.name.host) : stand_in(0);
     sendto(socket, packet, dns_answer(packet, &query, query.wants_address ? &address : NULL), 0,
            &peer.any, size);
 }
@@ -193,7 +254,7 @@ static bool accept_one(const struct listener *listener)
     if (listener->door == DOOR_DIRECT &&
         getsockname(fd, &dialled.any, &(socklen_t){sizeof(dialled)}) == 0 &&
         address_from_socket(&dialled.any, &connection->to)) {
-        if (address_is_loopback(&connection->to.address) && is_host_port(listener->port))
+        if (takes_localhost(&connection->to.address) && is_host_port(listener->port))
             connection->door = DOOR_HOST_PORT;
         listeners_name_of(&connection->to);
     }
@@ -204,17 +265,16 @@ static bool accept_one(const struct listener *listener)
 int listeners_add_host_port(uint16_t port, struct error *err)
 {
     struct error unused;
+    struct endpoint here = local("127.0.0.1", port), anywhere = local("0.0.0.0", port);
     /* Where the filter has the port already, its listener serves both. */
-    for (size_t i = 0; i < listener_count && listener_count < LISTENERS_MAX; i++) {
-        if (listeners[i].door == DOOR_DIRECT && listeners[i].port == port && !is_host_port(port) &&
-            address_special(&listeners[i].address, NULL, 0))
-            listeners[listener_count++] =
-                (struct listener){-1, DOOR_HOST_PORT, local("127.0.0.1", 0).address, port, port};
-    }
-    if (open_in_box(local("127.0.0.1", port), DOOR_HOST_PORT, err) < 0)
-        return fail_hint(err, err->code == EACCES
-                                  ? "a port below 1024 takes --host-port at the start"
-                                  : "stop what uses it there");
+    if ((find(&here, DOOR_DIRECT) || find(&anywhere, DOOR_DIRECT)) && !is_host_port(port) &&
+        listener_count < LISTENERS_MAX)
+        listeners[listener_count++] =
+            (struct listener){-1, DOOR_HOST_PORT, here.address, port, port, 0};
+    if (open_in_box(here, DOOR_HOST_PORT, err) < 0)
+        return fail_hint(err, err->code == EACCES ? "a port below 1024 needs a filtered box, which "
+                                                    "--allow-net '' makes with no host allowed"
+                                                  : "stop what uses it there");
     open_in_box(local("::1", port), DOOR_HOST_PORT, &unused);
     return 0;
 }
@@ -222,23 +282,32 @@ int listeners_add_host_port(uint16_t port, struct error *err)
 int listeners_publish(int socket, uint16_t host_port, uint16_t box_port, struct error *err)
 {
     autoclose int owned = socket;
+    for (const struct listener *each = listeners; each < listeners + listener_count; each++)
+        if (each->door != DOOR_PUBLISHED && each->door != DOOR_DNS && each->port == box_port &&
+            takes_localhost(&each->address))
+            return fail(err,
+                        "port %u in the box leads out of it, so no server there can have it; run "
+                        "the server on another port",
+                        box_port);
     if (listener_count == LISTENERS_MAX || io_set_blocking(owned, false) < 0)
         return fail(err, "cannot take another port");
-    listeners[listener_count++] =
-        (struct listener){fd_take(&owned), DOOR_PUBLISHED, IN6ADDR_ANY_INIT, host_port, box_port};
+    listeners[listener_count++] = (struct listener){
+        fd_take(&owned), DOOR_PUBLISHED, IN6ADDR_ANY_INIT, host_port, box_port, 0};
     return 0;
 }
 
 int listeners_remove(enum door door, uint16_t port)
 {
     int removed = 0;
-    for (size_t i = listener_count; i-- > 0;) {
-        if (listeners[i].door != door ||
-            (listeners[i].port != port && listeners[i].far_port != port))
-            continue;
-        fd_close(&listeners[i].socket);
-        listeners[i] = listeners[--listener_count];
-        removed++;
+    /* The host's port tells one apart; the box's counts only where that names none. */
+    for (int far = 0; far < 2 && !removed; far++) {
+        for (size_t i = listener_count; i-- > 0;) {
+            if (listeners[i].door != door ||
+                (far ? listeners[i].far_port : listeners[i].port) != port)
+                continue;
+            drop(&listeners[i]);
+            removed++;
+        }
     }
     return removed;
 }
@@ -268,11 +337,15 @@ size_t listeners_watch(struct pollfd *watched)
 
 void listeners_serve(const struct pollfd *watched, size_t count)
 {
+    int resolver = -1;
     for (size_t i = 0; i < count; i++) {
         if (watched[i].revents && listeners[i].door == DOOR_DNS)
-            answer_query(listeners[i].socket);
+            resolver = listeners[i].socket;
         else if (watched[i].revents)
             for (int n = 0; n < ACCEPTS_AT_ONCE && accept_one(&listeners[i]); n++)
                 continue;
     }
+    /* Last, as a query can change the listeners. */
+    if (resolver >= 0)
+        answer_query(resolver);
 }

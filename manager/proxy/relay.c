@@ -32,7 +32,7 @@ struct flow {
     struct buf pending, reply;
     int pipe[2];
     size_t piped;
-    bool ended, closed;
+    bool is_filtered, ended, closed;
 };
 
 static ssize_t outcome(const struct relay_side *side, ssize_t n, short wanted, short *events)
@@ -66,7 +66,7 @@ static ssize_t side_write(const struct relay_side *side, const char *bytes, size
 
 static void take_pipe(struct flow *flow)
 {
-    if (flow->from->tls || flow->to->tls || flow->from->filter)
+    if (flow->from->tls || flow->to->tls)
         return;
     if (atomic_fetch_add(&pipes_in_use, 1) < PIPES_MAX &&
         pipe2(flow->pipe, O_CLOEXEC | O_NONBLOCK) == 0)
@@ -85,11 +85,12 @@ static ssize_t fill(struct flow *flow)
         return outcome(flow->from, n, POLLIN, flow->from_events);
     }
     ssize_t n = side_read(flow->from, block, flow->from_events);
-    if (n > 0 && flow->from->filter)
-        return flow->from->filter(flow->from->data, block, (size_t)n, &flow->pending,
-                                  &flow->reply) < 0
-                   ? BROKEN
-                   : n;
+    if (n > 0 && flow->is_filtered) {
+        int result =
+            flow->from->filter(flow->from->data, block, (size_t)n, &flow->pending, &flow->reply);
+        flow->is_filtered = result != RELAY_FILTER_DONE;
+        return result < 0 ? BROKEN : n;
+    }
     if (n > 0)
         buf_add(&flow->pending, block, (size_t)n);
     if (n == BLOCK)
@@ -150,6 +151,8 @@ void relay_run(const struct relay_side *client, const struct relay_side *server,
     struct flow up = {client, server, &watched[0].events, &watched[1].events, .pipe = {-1, -1}};
     CLEANUP(flow_free)
     struct flow down = {server, client, &watched[1].events, &watched[0].events, .pipe = {-1, -1}};
+    up.is_filtered = client->filter;
+    down.is_filtered = server->filter;
     if (first)
         buf_add(&up.pending, first->data, first->len);
     /* A client that cannot be written to is gone. */

@@ -5,6 +5,11 @@
 
 #include <openssl/types.h>
 
+/* What a filter returns once all that follows may pass as it is. */
+enum {
+    RELAY_FILTER_DONE = 1
+};
+
 struct relay_side {
     int socket; /* not blocking */
     SSL *tls;   /* or NULL */

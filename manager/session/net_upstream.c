@@ -44,7 +44,7 @@ static int add_proxy(cJSON *config, const char *key, const char *lower, const ch
         return fail(err,
                     "a filtered box can only go through a proxy like http://HOST:PORT; set %s so, "
                     "or unset it",
-                    upper);
+                    url == getenv(lower) ? lower : upper);
     cJSON *proxy = cJSON_AddObjectToObject(config, key);
     autofree char *credentials = sign ? basic_credentials(start, (size_t)(sign - start)) : NULL;
     json_set_string(proxy, "at", endpoint_print(&at).text);
