@@ -100,7 +100,9 @@ static int open_in_box(struct endpoint at, enum door door, struct error *err)
     for (const struct listener *each = listeners; each < listeners + listener_count; each++)
         if (each->door == DOOR_PUBLISHED && each->far_port == at.port &&
             takes_localhost(&at.address))
-            return fail(err, "port %u of the box is published, so it cannot also lead to the host",
+            return fail(err,
+                        "port %u of the box is published, so it cannot also lead to the host; "
+                        "choose one of the two",
                         at.port);
     if (listener_count == LISTENERS_MAX)
         return fail(err, "the box already has %d listeners", LISTENERS_MAX);
@@ -271,10 +273,14 @@ int listeners_add_host_port(uint16_t port, struct error *err)
         listener_count < LISTENERS_MAX)
         listeners[listener_count++] =
             (struct listener){-1, DOOR_HOST_PORT, here.address, port, port, 0};
-    if (open_in_box(here, DOOR_HOST_PORT, err) < 0)
-        return fail_hint(err, err->code == EACCES ? "a port below 1024 needs a filtered box, which "
-                                                    "--allow-net '' makes with no host allowed"
-                                                  : "stop what uses it there");
+    if (open_in_box(here, DOOR_HOST_PORT, err) < 0) {
+        if (err->code == EACCES)
+            error_append(err, "with the setuid helper, a port below 1024 needs a filtered box; "
+                              "--allow-net '' makes one that allows no host");
+        else if (err->code == EADDRINUSE)
+            error_append(err, "stop what uses it there");
+        return -1;
+    }
     open_in_box(local("::1", port), DOOR_HOST_PORT, &unused);
     return 0;
 }

@@ -142,8 +142,8 @@ def test_a_client_may_go_on_after_the_servers_half_close(user, serve, way):
 
     port = serve(Listener).port
     box = user.spawn("box", "run", "--allow-net", f"{API}:{port},{ADDRESS}", "python3", "-c",
-                     CONNECT + "assert not link.recv(1); link.sendall(b'late'); signal = os.pipe();"
-                     "os.read(signal[0], 1)", API, str(port), way)
+                     CONNECT + "assert not link.recv(1); link.sendall(b'late');"
+                     "import signal; signal.pause()", API, str(port), way)
     assert arrived.wait(30) and box.poll() is None
 
 
@@ -198,7 +198,8 @@ def test_http_2_passes_in_a_tunnel(user, internet, route):
     port = internet.serve(lambda port: ["node", "-e", f"""
         const read = require("fs").readFileSync;
         require("http2").createSecureServer({{key: read("server.key"), cert: read("server.pem")}},
-            (request, response) => response.end(request.httpVersion)).listen({port}, "{ADDRESS}")"""])
+            (request, response) => response.end(request.httpVersion))
+            .listen({port}, "{ADDRESS}")"""])
     assert curl(user, f"https://{API}:{port}/", "--allow-net", f"{API}:{port},{ADDRESS}",
                 route=route) == "2.0"
 

@@ -3,7 +3,6 @@
 import json
 import os
 import select
-import shutil
 import signal
 import socket
 import subprocess
@@ -13,8 +12,8 @@ import pytest
 
 from e2e.test_helper_support import CALLERS, Helper
 from e2e.test_net_support import (ALLOW, API, OTHER, ROUTES, WWW, curl,  # noqa: F401
-                                  serve_fixture)
-from harness import GID, as_root, bind, boxes, unbind, wait_for
+                                  serve_fixture, use_setuid_helper)
+from harness import as_root, bind, boxes, unbind, wait_for
 from harness.network import ADDRESS, NAMES
 
 EACH = f'for name in {" ".join(NAMES)}; do curl -sf $name >/dev/null && echo $name; done; :'
@@ -126,6 +125,11 @@ def test_the_boxs_own_servers_stay_in_reach(user):
     assert done.stdout.startswith("127.0.0.1 ")
 
 
+def test_a_listed_port_stays_free_on_the_boxs_loopback(user):
+    user.box("run", "--allow-net", f"{API}:8000", "python3", "-c", "import socket as s;"
+             f"s.create_connection(('{API}', 8000)); s.create_server(('127.0.0.1', 8000))")
+
+
 def test_a_client_that_speaks_neither_protocol_is_dropped_at_once(user):
     done = user.sh('curl -s --max-time 20 --socks4 "${SOCKS_PROXY#*//}" ' + API, *ALLOW,
                    status=None)
@@ -210,13 +214,7 @@ def test_the_proxy_ends_with_a_killed_run(user):
 def test_the_filter_works_with_the_setuid_helper(user, serve):
     serve(port=80)
     local = serve(address="127.0.0.1")
-    prefix = user.top / "prefix"
-    with as_root():
-        shutil.copytree(user.prefix, prefix)
-        os.chown(prefix / "libexec/box/box-helper", 0, GID)
-        (prefix / "libexec/box/box-helper").chmod(0o4750)
-    user.env["PATH"] = f"{prefix}/bin:{user.env['PATH']}"
-    assert "setuid" in user.box("run", "--allow-nested", "true", status=125).stderr
+    use_setuid_helper(user)
     for route in ROUTES:
         assert curl(user, API, *ALLOW, route=route) == "hello\n"
     assert reached(user, *ALLOW) == [API]

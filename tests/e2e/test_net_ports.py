@@ -5,7 +5,8 @@ import re
 
 import pytest
 
-from e2e.test_net_support import ALLOW, Counter, curl, serve_fixture  # noqa: F401
+from e2e.test_net_support import (ALLOW, Counter, curl, serve_fixture,  # noqa: F401
+                                  use_setuid_helper)
 from harness import boxes, wait_for
 from harness.network import ADDRESS, free_port, is_listening
 
@@ -105,15 +106,17 @@ def test_a_host_port_and_a_listed_address_with_that_port_stay_apart(user, serve,
         [["localhost"], [ADDRESS]]
 
 
-def test_a_low_host_port_says_what_it_needs(user, serve):
+def test_a_host_port_may_be_a_low_one(user, serve):
     serve(address="127.0.0.1", port=631)
+    assert curl(user, "localhost:631", "--host-port", "631") == "hello\n"
+    use_setuid_helper(user)
     assert "--allow-net ''" in user.box("run", "--host-port", "631", "true", status=125).stderr
     assert curl(user, "localhost:631", "--host-port", "631", "--allow-net", "") == "hello\n"
 
 
 @pytest.mark.parametrize("flags, saying", [
     (["--publish", "8000", "--host-port", "8000"], "cannot also lead to the host"),
-    (["--host-port", "8000", "--publish", "8000"], "leads out of it"),
+    (["--allow-net", "127.0.0.1:8000", "--publish", "8000"], "leads out of it"),
     ([*ALLOW, "--publish", "8000:80"], "leads out of it"),
     (["--publish", "0"], "8080:3000"), (["--publish", "1:2:3"], "8080:3000"),
     (["--publish", "65536"], "8080:3000"), (["--host-port", "1:2"], "like 5432"),

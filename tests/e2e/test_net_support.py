@@ -2,7 +2,9 @@
 
 import contextlib
 import http.server
+import os
 import select
+import shutil
 import socket
 import socketserver
 import ssl
@@ -10,7 +12,7 @@ import threading
 
 import pytest
 
-from harness import as_root
+from harness import GID, as_root
 from harness.network import ADDRESS
 
 API, WWW, OTHER = "api.example.com", "www.example.com", "other.example.net"
@@ -103,3 +105,13 @@ def serve_fixture(internet):
 def curl(user, url, *flags, route="http", **options):
     """What curl prints in a new box, errors included."""
     return user.sh(f"curl -sS {ROUTES[route]} '{url}' 2>&1", *flags, status=None, **options).stdout
+
+
+def use_setuid_helper(user):
+    prefix = user.top / "prefix"
+    with as_root():
+        shutil.copytree(user.prefix, prefix)
+        os.chown(prefix / "libexec/box/box-helper", 0, GID)
+        (prefix / "libexec/box/box-helper").chmod(0o4750)
+    user.env["PATH"] = f"{prefix}/bin:{user.env['PATH']}"
+    assert "setuid" in user.box("run", "--allow-nested", "true", status=125).stderr
