@@ -5,6 +5,7 @@ import os
 import pty
 import select
 import signal
+import subprocess
 
 import pytest
 
@@ -90,8 +91,8 @@ def test_a_throw_away_box_asks_too(user, place):
 def test_a_suspended_run_that_floods_still_takes_answers(user, place):
     script = (f"echo; read x; curl -s 'http://other.example.net/[1-450]' >/dev/null;"
               f"curl -s http://{place}/")
-    client = user.spawn("box", "run", *ASKING, "--deny-net", "other.example.net", "sh", "-c", script,
-                        stdin=-1)
+    client = user.spawn("box", "run", *ASKING, "--deny-net", "other.example.net",
+                        "sh", "-c", script, stdin=subprocess.PIPE)
     client.stdout.readline()
     client.send_signal(signal.SIGSTOP)
     os.write(client.stdin.fileno(), b"\n")
@@ -152,7 +153,8 @@ def test_a_box_finds_neither_a_control_socket_nor_an_id(user, place, grant):
     start(user, "read x", *ASKING, grant.format(top=user.top))
     client = fetch(user, place)
     question, = questions(user)
-    search = ["sh", "-c", 'read id; find "$@" -type s; grep -rlsw -D skip "$id" "$@"', "-", user.top]
+    search = ["sh", "-c", 'read id; find "$@" -type s; grep -rlsw -D skip "$id" "$@"',
+              "-", user.top]
     outside = user.host(*search, input=question["id"], status=None).stdout
     assert ".sock" in outside and "events.log" in outside
     inside = user.box("exec", *search, "/srv", "/run", "/box", "/work", input=question["id"],
@@ -225,7 +227,8 @@ def test_explain_says_what_a_connection_meets(user, place, flags, access, rule):
     user.env["KEY"] = "made-up-key"
     flags = flags if flags[0] in ("--no-net", "--net") else [*flags, "--allow-net", ADDRESS]
     said = explain(user, *flags, place.upper())
-    assert (said["host"], said["access"], said["rule"], said["layer"]) == (HOST, access, rule, "flag")
+    assert [said[key] for key in ("host", "access", "rule", "layer")] == [
+        HOST, access, rule, "flag"]
     assert said["secrets"] == (["KEY"] if "--secret" in flags else [])
     done = user.box("run", *flags, *CURL, f"http://{place}/", status=None)
     assert (done.stdout == "hello") == (access == "reachable")
@@ -250,7 +253,8 @@ def test_explain_tells_hosts_from_paths(user):
     for path in ["example.com", "./example.net", "src/new.c", "~"]:
         assert "readable" in explain(user, path)
     assert explain(user, "--no-net", "localhost:5432")["change"] == "--host-port 5432"
-    assert explain(user, "--no-net", "--host-port", "5432", "localhost:5432")["access"] == "reachable"
+    opened = explain(user, "--no-net", "--host-port", "5432", "localhost:5432")
+    assert opened["access"] == "reachable"
     assert explain(user, "--allow-net", "*", ADDRESS)["access"] == "denied"
     assert "write just example.net" in user.box("explain", "https://example.net/a", status=2).stderr
     assert "name one host" in user.box("explain", "*.example.net", status=2).stderr
