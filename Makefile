@@ -12,7 +12,7 @@ BUILD ?= build
 
 all:
 
-include mk/build.mk mk/install.mk mk/check.mk
+include mk/build.mk mk/install.mk mk/fuzz.mk mk/check.mk
 
 deps:
 	@scripts/install-deps build

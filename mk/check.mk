@@ -27,12 +27,12 @@ stage: all
 test-programs: stage $(UNIT_TESTS)
 
 # make test TESTS="tests/e2e/test_run.py -k status"
-test: test-programs
-	$(PYTEST) $(or $(TESTS),tests/unit tests/e2e)
+test: test-programs $(if $(TESTS),$(if $(findstring fuzz,$(TESTS)),$(FUZZ_PROGRAMS)),$(FUZZ_PROGRAMS))
+	$(PYTEST) $(or $(TESTS),tests/unit tests/fuzz tests/e2e)
 
 check:
-	@scripts/install-deps build test lint
-	@$(MAKE) --no-print-directory $(JOBS) lint test-programs
+	@scripts/install-deps build test lint fuzz
+	@$(MAKE) --no-print-directory $(JOBS) lint test-programs $(FUZZ_PROGRAMS)
 	@$(MAKE) --no-print-directory test
 
 check-agents:
@@ -45,6 +45,7 @@ check-agents:
 bench:
 	@scripts/install-deps build test bench
 	@$(MAKE) --no-print-directory $(JOBS) stage
+	$(if $(filter network,$(or $(BENCH),network)),scripts/install-peer $(BUILD)/peer)
 	cd tests && $(AS_ROOT) $(PYTHON) -m bench $(BENCH)
 
 format:

@@ -215,6 +215,7 @@ int http_stream_feed(struct http_stream *stream, const char *bytes, size_t len, 
         .on_body = on_body,
         .on_message_complete = on_end,
     };
+    size_t before = out->len;
     stream->out = out;
     stream->err = err;
     err->text[0] = '\0';
@@ -227,6 +228,8 @@ int http_stream_feed(struct http_stream *stream, const char *bytes, size_t len, 
     if (problem == HPE_OK || problem == HPE_PAUSED)
         return 0;
     stream->state = BROKEN;
+    /* The parser may object to a head after it has handed it over. */
+    buf_truncate(out, before);
     return *err->text ? -1 : fail(err, "malformed request: %s", http_errno_description(problem));
 }
 

@@ -31,7 +31,7 @@ struct http_stream;
 NEVER_NULL struct http_stream *http_stream_new(http_head_handler *handler, void *data);
 void http_stream_free(struct http_stream *stream);
 
-/* Appends what goes to the server. After a failure the stream takes nothing more. */
+/* Appends what goes to the server. A failure appends nothing, and the stream takes no more. */
 int http_stream_feed(struct http_stream *stream, const char *bytes, size_t len, struct buf *out,
                      struct error *err);
 
