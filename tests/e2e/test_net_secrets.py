@@ -227,7 +227,8 @@ def test_a_client_with_roots_of_its_own_is_told_why_it_fails(user, internet, ser
 def test_other_hosts_and_ports_keep_their_own_tls_and_get_the_placeholder(user, internet, server,
                                                                           serve):
     other_port = serve(internet.cert, internet.key)
-    done = user.sh(f"echo $KEY; {CURL} -v https://{WWW}:{server.port} {other_port.url} {server.url}",
+    urls = f"https://{WWW}:{server.port} {other_port.url} {server.url}"
+    done = user.sh(f"echo $KEY; {CURL} -v {urls}",
                    *flags(f"{API}:{server.port}"), "--allow-net", f"{WWW},{API}")
     issuers = [line.split("CN=")[1] for line in done.stderr.splitlines() if "issuer:" in line]
     assert issuers == ["authority", "authority", "box sandbox authority"]
