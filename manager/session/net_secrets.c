@@ -136,6 +136,29 @@ static int read_value(const struct layers_input *input, const struct plan *plan,
                                                            : fail(err, "it is empty, or not text");
 }
 
+/* The same value under another name must not slip in either. */
+static void withhold(const struct secret_rule *rule, const char *value, struct plan *plan)
+{
+    for (char **pair = environ; *pair; pair++) {
+        autofree char *name = xstrndup(*pair, strcspn(*pair, "="));
+        bool holds_it = text_is(name, rule->name) ||
+                        text_is(name, json_string(rule->source, "env", "")) ||
+                        (value && strlen(value) >= 8 && strstr(*pair + strlen(name), value));
+        if (holds_it && !strv_get(&plan->env, name))
+            strv_add_unique(&plan->withheld, name);
+    }
+}
+
+void network_withhold_secrets(const struct policy *policy, struct plan *plan)
+{
+    struct error unused;
+    policy_each (each, policy, OPT_SECRETS) {
+        autosecret struct secret_rule rule = {0};
+        if (secret_rule_parse(each->value, &rule, &unused) == 0)
+            withhold(&rule, getenv(json_string(rule.source, "env", rule.name)), plan);
+    }
+}
+
 int network_read_secrets(const struct layers_input *input, const struct policy *policy,
                          struct plan *plan, cJSON *config, struct error *err)
 {
@@ -154,14 +177,7 @@ int network_read_secrets(const struct layers_input *input, const struct policy *
         if (!placeholder)
             return -1;
         strv_set(&plan->env, rule.name, placeholder);
-        /* The same value under another name must not slip in either. */
-        for (char **pair = environ; *pair; pair++) {
-            autofree char *name = xstrndup(*pair, strcspn(*pair, "="));
-            bool holds_it = text_is(name, json_string(rule.source, "env", "")) ||
-                            (value.len >= 8 && strstr(*pair + strlen(name), value.data));
-            if (holds_it && !strv_get(&plan->env, name))
-                strv_add_unique(&plan->withheld, name);
-        }
+        withhold(&rule, value.data, plan);
     }
     return 0;
 }

@@ -16,6 +16,8 @@ int network_prepare(const struct layers_input *input, const struct layers *layer
     const struct policy *policy = &layers->policy;
     if (!plan->filtered && sealed_prepare(input, layers, plan, NULL, err) < 0)
         return -1;
+    if (!plan->filtered)
+        network_withhold_secrets(policy, plan);
     if (!plan->has_proxy)
         return 0;
     autojson cJSON *made = cJSON_CreateObject();

@@ -45,6 +45,9 @@ char *network_add_secret(cJSON *config, const char *name, const char *value,
 int network_read_secrets(const struct layers_input *input, const struct policy *policy,
                          struct plan *plan, cJSON *config, struct error *err);
 
+/* For a box that has no use for them, as it has no network: keeps their variables out. */
+void network_withhold_secrets(const struct policy *policy, struct plan *plan);
+
 /* If there are secrets: makes the box's authority, and has the box trust it. */
 int network_add_authority(struct plan *plan, cJSON *config, struct error *err);
 

@@ -19,6 +19,7 @@ CURL = 'curl -sS -H "Authorization: Bearer $KEY"'
 
 class Handler(http.server.BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
+    disable_nagle_algorithm = True
 
     def log_message(self, *args):
         pass
@@ -359,3 +360,8 @@ def test_the_value_and_the_authoritys_key_are_nowhere_in_sight(user, server):
     for run in runs:
         for hidden in VALUE, "PRIVATE KEY-----\nM":
             assert hidden not in run.stdout + run.stderr, run.args
+
+
+def test_a_secret_stays_out_of_a_box_without_network(user, server):
+    done = user.sh("env", *flags(), "--no-net", "--allow-env", "KEY,PLAIN", env={"PLAIN": "here"})
+    assert "PLAIN=here" in done.stdout and VALUE not in done.stdout
