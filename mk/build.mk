@@ -13,7 +13,9 @@ HARDENING := -fPIE -fstack-protector-strong -fstack-clash-protection \
 	$(if $(findstring x86_64,$(shell $(CC) -dumpmachine)),-fcf-protection) \
 	$(if $(findstring _FORTIFY_SOURCE,$(CPPFLAGS) $(CFLAGS)),,-U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2)
 LANGUAGE := -std=gnu11 -D_GNU_SOURCE -DBOX_VERSION='"$(VERSION)"' -I. -Imanager -I$(BUILD)/generated
-COMPILE = $(CC) $(LANGUAGE) $(WARNINGS) $(HARDENING) -ffunction-sections -fdata-sections \
+# V=1 shows the commands.
+BRIEFLY = $(if $(V),,@echo "  $(1) $@";)
+COMPILE = $(call BRIEFLY,CC) $(CC) $(LANGUAGE) $(WARNINGS) $(HARDENING) -ffunction-sections -fdata-sections \
 	$(CPPFLAGS) $(CFLAGS)
 LINK = $(CC) $(CFLAGS) -Wl,-z,relro,-z,now,-z,noexecstack,--as-needed,--gc-sections $(LDFLAGS)
 
@@ -31,7 +33,7 @@ ifneq ($(wildcard $(2)),)
 PROGRAMS += $(1)
 $(1): $(call objects,$(2)) $(ARCHIVE)
 	@mkdir -p $$(@D)
-	$$(LINK) -o $$@ $$^ $(3)
+	$$(call BRIEFLY,LD) $$(LINK) -o $$@ $$^ $(3)
 endif
 endef
 
@@ -46,13 +48,13 @@ PROGRAMS += $(LIBEXEC)/box-helper
 endif
 $(LIBEXEC)/box-helper: $(call objects,$(wildcard helper/*.c))
 	@mkdir -p $(@D)
-	$(LINK) -o $@ $^ $(or $(STATIC),-pie) -lcap
+	$(call BRIEFLY,LD) $(LINK) -o $@ $^ $(or $(STATIC),-pie) -lcap
 
 all: $(ARCHIVE) $(PROGRAMS)
 
 $(ARCHIVE): $(call objects,$(filter-out %/main.c,$(SOURCES)))
 	@rm -f $@
-	$(AR) qcs $@ $^
+	$(call BRIEFLY,AR) $(AR) qcs $@ $^
 
 $(BUILD)/obj/%.o: %.c
 	@mkdir -p $(@D)
