@@ -270,12 +270,20 @@ static void add_links(struct builder *builder)
     }
 }
 
+/* Installed software is not searched: it is large, and no place where people link their keys. */
+static bool may_hold_hard_link(const struct grant *grant)
+{
+    return grant->kind != GRANT_SYSTEM && !text_starts(grant->why, "toolchain ");
+}
+
 static void find_hard_links(struct builder *builder)
 {
     autostrv struct strv searched = {0};
+    if (policy_is_on(builder->policy, OPT_ALLOW_ALL))
+        return;
     for (size_t i = 0; i < builder->grant_count && builder->secrets.linked_count; i++) {
         const struct grant *grant = &builder->grants[i];
-        if (grant->kind == GRANT_SYSTEM || strv_has(&searched, grant->source))
+        if (!may_hold_hard_link(grant) || strv_has(&searched, grant->source))
             continue;
         strv_add(&searched, grant->source);
         if (!secrets_find_hard_links(&builder->secrets, grant->source))

@@ -298,6 +298,17 @@ def test_toolchains_work_beside_the_whole_home(user):
     assert tokens_inside(user, "-H") == ""
 
 
+def test_a_toolchain_is_not_searched_for_hard_links_to_secrets(user):
+    os.link(user.write(".ssh/id", "key"), user.home / "copy")
+    script(user, ".pyenv/bin/pyenv", "echo pyenv")
+    user.write(".pyenv/versions/" + "deep/" * 40 + "file", "")
+    on_path(user, ".pyenv/bin")
+    done = user.box("run", "pyenv")
+    assert (done.stdout, done.stderr) == ("pyenv\n", "")
+    for flags, searched in (["--allow-read", "~/.pyenv"], True), (["--allow-all"], False):
+        assert ("too large to search" in user.sh("true", *flags).stderr) == searched
+
+
 def test_explain_names_the_toolchain(user):
     tool = script(user, ".cargo/bin/tool", "")
     on_path(user, ".cargo/bin")
