@@ -76,6 +76,11 @@ static void print_filter(const char *name, uint32_t arch, bool nested)
     /* It reaches the hypervisor from any network namespace. The old socketcall of 32-bit x86 hides
      * the family from a filter, so libseccomp lets it make no socket at all. */
     deny_when(filter, "socket", 0, UINT32_MAX, AF_VSOCK);
+    /* Init enforces the limits of jobs, and later jobs inherit its own. Other processes stay open
+     * to prlimit, as they do to signals. */
+    check(seccomp_rule_add(filter, SCMP_ACT_ERRNO(EPERM), SCMP_SYS(prlimit64), 2,
+                           SCMP_A0(SCMP_CMP_MASKED_EQ, UINT32_MAX, 1), SCMP_A2(SCMP_CMP_NE, 0)),
+          "prlimit64");
     if (!nested) {
         deny_when(filter, "unshare", 0, CLONE_NEWUSER, CLONE_NEWUSER);
         deny_when(filter, "clone", arch == SCMP_ARCH_S390X, CLONE_NEWUSER, CLONE_NEWUSER);

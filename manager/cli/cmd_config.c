@@ -10,6 +10,23 @@
 #include <stdio.h>
 #include <string.h>
 
+/* Lists add up between layers, so someone may well expect that here, and lose a denial unawares. */
+static void note_dropped(const cJSON *before, const cJSON *after, struct strv *notices)
+{
+    const cJSON *old, *kept;
+    cJSON_ArrayForEach (old, before) {
+        bool stays = false;
+        cJSON_ArrayForEach (kept, after)
+            stays |=
+                old->string ? text_is(old->string, kept->string) : cJSON_Compare(old, kept, true);
+        const char *name = old->string ? old->string : cJSON_GetStringValue(old);
+        if (!stays && name)
+            strv_add_owned(notices,
+                           xformat("%s no longer has '%s'; to keep it, give all values at once",
+                                   after->string, name));
+    }
+}
+
 /* Replaces the keys that `given` has, and removes the key `unset` unless that is NULL. */
 static int save(struct cli *cli, const char *id, const struct policy *given, const char *unset)
 {
@@ -35,11 +52,17 @@ static int save(struct cli *cli, const char *id, const struct policy *given, con
     cJSON *settings = json_get(record.json, "settings");
     autojson cJSON *values = policy_to_json(given);
     const cJSON *value;
-    cJSON_ArrayForEach (value, values)
+    autostrv struct strv notices = {0};
+    cJSON_ArrayForEach (value, values) {
+        note_dropped(json_get(settings, value->string), value, &notices);
         json_set(settings, value->string, cJSON_Duplicate(value, true));
+    }
     if (unset)
         json_set(settings, unset, NULL);
-    return registry_save(&cli->places, &record, &cli->err);
+    if (registry_save(&cli->places, &record, &cli->err) < 0)
+        return -1;
+    say_all(&notices);
+    return 0;
 }
 
 static int show(const struct cli *cli, const struct record *record)

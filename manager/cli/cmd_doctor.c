@@ -4,6 +4,7 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "policy/layers.h"
+#include "registry/project.h"
 #include "session/diagnosis.h"
 
 #include <stdio.h>
@@ -36,12 +37,28 @@ static void check_agents(const struct places *places, struct diagnosis *diagnosi
             each->health = HEALTH_WARNING;
 }
 
+/* Reads what a start in this folder would, and then each profile, whether it is in use or not. */
+static int load_policies(const struct places *places, struct error *err)
+{
+    autofree char *found = places->cwd ? project_search(places, places->cwd) : NULL;
+    const char *here = places->cwd && !places_refusal(places, places->cwd) ? places->cwd : NULL;
+    autostrv struct strv profiles = {0};
+    layers_profile_names(places, &profiles);
+    strv_each (name, &profiles) {
+        autopolicy struct policy flags = {0};
+        autolayers struct layers layers = {0};
+        struct layers_input input = {places, found ? found : here, NULL, &flags};
+        policy_add_rule(&flags, &(struct rule){OPT_PROFILE, (char *)name, "flag"});
+        if (layers_load(&input, &layers, err) < 0)
+            return -1;
+    }
+    return 0;
+}
+
 static void check_own_files(struct cli *cli, struct diagnosis *diagnosis)
 {
-    struct layers_input input = {&cli->places, NULL, NULL, &cli->policy};
-    autolayers struct layers layers = {0};
     autofree char *existing = xstrdup(cli->places.data);
-    if (layers_load(&input, &layers, &cli->err) < 0)
+    if (load_policies(&cli->places, &cli->err) < 0)
         diagnosis_add(diagnosis, "configuration", HEALTH_FAILED, "correct that file", "%s",
                       cli->err.text);
     else

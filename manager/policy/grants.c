@@ -33,6 +33,12 @@ static const char *planted_link(const struct builder *builder, const struct strv
     return NULL;
 }
 
+static int refuse_link(const char *link, const char *real, struct error *err)
+{
+    return fail(err, "%s is a link that an agent could have made; if you mean %s, name that", link,
+                real);
+}
+
 char *grants_resolve(struct builder *builder, const char *path, bool mirror, struct error *err)
 {
     autostrv struct strv links = {0};
@@ -43,8 +49,7 @@ char *grants_resolve(struct builder *builder, const char *path, bool mirror, str
     }
     const char *planted = planted_link(builder, &links, real);
     if (planted) {
-        error_set(err, "%s is a link that an agent could have made; if you mean %s, name that",
-                  planted, real);
+        refuse_link(planted, real, err);
         return NULL;
     }
     if (mirror)
@@ -133,19 +138,80 @@ static int check_device(const char *path, bool *writable, struct error *err)
                       path);
 }
 
+static char *expand(const struct builder *builder, const char *given)
+{
+    const struct places *places = builder->places;
+    const char *base = builder->project ? builder->project : places->cwd ? places->cwd : "/";
+    return path_expand(given, places->home, base);
+}
+
+/* The host folders that the policy lets this box change, beside the project. */
+static void list_writable(const struct builder *builder, struct strv *folders)
+{
+    autostrv struct strv given = {0};
+    struct error unused;
+    policy_each (rule, builder->policy, OPT_ALLOW_WRITE)
+        strv_add(&given, rule->value);
+    policy_each (rule, builder->policy, OPT_VOLUMES) {
+        autovolume struct volume volume = {0};
+        if (volume_parse(rule->value, &volume, &unused) == 0 && volume.writable)
+            strv_add(&given, volume.source);
+    }
+    strv_each (each, &given) {
+        autofree char *path = expand(builder, each), *real = path_resolve(path, NULL);
+        if (real)
+            strv_add(folders, real);
+    }
+}
+
+/* `box run` keeps no record of where it has run, but that is mostly a repository of the user's. */
+static void list_work_trees(const struct builder *builder, const char *path, struct strv *folders)
+{
+    autofree char *folder = path_parent(path), *marker = path_join(folder, ".git");
+    struct stat info;
+    if (path_within(builder->places->home, folder))
+        return;
+    if (lstat(marker, &info) == 0 && info.st_uid == getuid())
+        strv_add(folders, folder);
+    list_work_trees(builder, folder, folders);
+}
+
+/* A named path may be a secret or become writable, so its links get less credit than others: none
+ * may leave a folder that a box is likely to have had, nor give a secret a harmless name. */
+static int check_named_links(const struct builder *builder, const char *path, struct error *err)
+{
+    autostrv struct strv links = {0}, exposed = {0};
+    autofree char *real = path_resolve(path, &links);
+    if (!real || !links.count)
+        return 0;
+    list_writable(builder, &exposed);
+    strv_each (link, &links) {
+        autofree char *next = path_resolve(link, NULL);
+        if (next && secrets_covering(&builder->secrets, next) &&
+            !secrets_covering(&builder->secrets, link))
+            return refuse_link(link, real, err);
+        list_work_trees(builder, link, &exposed);
+        strv_each (folder, &exposed)
+            if (path_within(link, folder) && !path_within(real, folder))
+                return refuse_link(link, real, err);
+    }
+    return 0;
+}
+
 /* `target` is NULL for the path's own place. */
 static int add_named(struct builder *builder, const char *given, const char *target, bool writable,
                      const char *why, struct error *err)
 {
     const struct places *places = builder->places;
-    const char *base = builder->project ? builder->project : places->cwd ? places->cwd : "/";
-    autofree char *path = path_expand(given, places->home, base);
+    autofree char *path = expand(builder, given);
     autofree char *real = grants_resolve(builder, path, !target, err);
     if (!real)
         return err->code == ENOENT ? fail_hint(err, "create it, or correct the path") : -1;
     for (size_t i = 0; i < COUNT(places->runtimes); i++)
         if (path_within(real, places->runtimes[i]))
             return fail(err, "%s holds box's own sockets, which no box may see", real);
+    if (check_named_links(builder, path, err) < 0)
+        return -1;
     if (path_within(real, "/proc"))
         return fail(err, "the host's /proc would show its processes; copy the file instead");
     autofree char *place =

@@ -74,12 +74,15 @@ void strength_allow_all(struct builder *builder)
 int strength_no_sandbox(const struct layers_input *input, const struct layers *layers,
                         struct plan *plan, struct error *err)
 {
-    static const enum option_id denials[] = {OPT_DENY_READ, OPT_DENY_WRITE};
+    static const enum option_id by_mounts[] = {OPT_DENY_READ, OPT_DENY_WRITE, OPT_VOLUMES};
     const struct policy *policy = &layers->policy;
     const struct rule *unkept =
         policy_is_on(policy, OPT_ALLOW_NET) ? NULL : policy_last(policy, OPT_ALLOW_NET);
-    for (size_t i = 0; i < COUNT(denials) && !unkept; i++)
-        unkept = policy_last(policy, denials[i]);
+    for (size_t i = 0; i < COUNT(by_mounts) && !unkept; i++)
+        unkept = policy_last(policy, by_mounts[i]);
+    const struct rule *login = layers->agent.name ? policy_last(policy, OPT_LOGIN) : NULL;
+    if (!unkept && login && text_is(login->value, "private"))
+        unkept = login;
     if (unkept) {
         autofree char *flag = policy_flag(unkept);
         return fail(err,

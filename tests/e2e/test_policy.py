@@ -114,6 +114,22 @@ def test_trust_is_for_one_content_at_one_path(user, wide):
     assert wide().stdout == "\n" and "has changed" in wide().stderr
 
 
+def test_a_file_that_widens_nothing_yet_earns_no_trust(user):
+    user.write("project/box.json", '{"timeout": 99, "allow_all": true}')
+    said = user.box("trust").stderr
+    assert "waits for trust" in said and "allow_all never comes from" in said
+    user.write(CONFIG, '{"timeout": 60}')
+    assert "left out (timeout)" in user.sh("true").stderr
+
+
+def test_trust_points_out_the_paths_that_are_secrets(user):
+    user.write(".ssh/id", "key")
+    user.write("project/box.json", json.dumps({"allow_read": ["../.ssh/id", "~/data"],
+                                               "volumes": ["~/.aws:/a"]}))
+    lines = user.box("trust", status=1).stdout.splitlines()[1:]
+    assert ["SECRETS" in line for line in lines] == [True, False, True]
+
+
 def test_trust_asks_on_the_terminal(user, wide):
     terminal = Terminal(user)
     for answer, outcome, seen in ("n", "not trusted;", "\n"), ("y", "trusted, from", "dataset\n"):
@@ -170,9 +186,59 @@ def test_a_box_without_sandbox_still_has_jobs_and_refuses_what_it_cannot_keep(us
     user.box("exec", "--background", "sh", "-c", "setsid sleep 1000 & wait")
     user.box("stop")
     assert "sleep" not in user.processes().values()
-    for flags in ["--no-net"], ["--deny-read", "x"], ["--strict-sandbox"]:
+    for flags in ["--no-net"], ["--deny-read", "x"], ["--strict-sandbox"], ["-v", "/etc:/etc:ro"]:
         user.sh("touch ran", "--no-sandbox", *flags, status=125)
+    refused = user.box("-d", "--no-sandbox", "--login", "private", status=1)
+    assert "--login private" in refused.stderr
     assert not (user.project / "ran").exists()
+
+
+@pytest.mark.parametrize("way", ["allow_write", "volume", "repository"])
+def test_a_link_that_a_box_left_does_not_redirect_a_later_grant(user, way):
+    folder = user.write("shared/inner/file", "inner").parents[1]
+    diary = user.write("private/file", "diary").parent
+    flags = {"allow_write": ["--allow-write", folder], "volume": ["-v", f"{folder}:{folder}:rw"],
+             "repository": []}[way]
+    if not flags:
+        user.host("git", "init", "-q", folder)
+    for target, status, seen in ("inner", 0, "inner"), (diary, 125, ""):
+        user.sh(f"ln -sfn {target} {folder}/docs", *flags, cwd=user.project if flags else folder)
+        done = user.sh("cat /docs/file", *flags, "-v", f"{folder}/docs:/docs", status=status)
+        assert done.stdout == seen
+    assert f"if you mean {diary}" in done.stderr
+
+
+def test_a_secret_is_granted_only_under_a_name_of_its_own(user):
+    keys = user.write("dotfiles/keys/id", "key").parent
+    (user.home / ".ssh").symlink_to(keys)
+    (user.home / "docs").symlink_to(".ssh")
+    assert user.sh("cat /k/id", "-v", "~/.ssh:/k").stdout == "key"
+    assert "is a link" in user.sh("cat /k/id", "-v", "~/docs:/k", status=125).stderr
+
+
+@pytest.mark.parametrize("flags", [[], ["--allow-nested"]])
+def test_a_job_can_set_the_limits_of_its_children_but_not_of_init(user, flags):
+    show = "prlimit --nofile --noheadings --raw -o SOFT --pid"
+    done = user.sh(f"sleep 60 & for pid in 1 $!; do {show} $pid; "
+                   f"prlimit --nofile=9:9 --pid $pid; {show} $pid; done; kill $!", *flags)
+    init_before, init_after, _, child_after = done.stdout.split()
+    assert init_after == init_before != "9" and child_after == "9"
+
+
+def test_setting_a_list_names_what_it_loses(user):
+    user.box("create", "--deny-read", "a", "--deny-read", "b", "-e", "V=1", ".")
+    said = user.box("config", "set", "deny_read", "b", "c").stderr
+    assert "no longer has 'a'" in said and "'b'" not in said
+    assert user.box("config", "set", "env", "V=2").stderr == ""
+    assert "no longer has 'V'" in user.box("config", "set", "env", "W=2").stderr
+
+
+@pytest.mark.parametrize("name", [CONFIG, ".config/box/profiles/unused.json", "project/box.json"])
+def test_doctor_finds_a_fault_in_any_policy_file(user, name):
+    user.write(name, "{}")
+    user.box("doctor")
+    path = user.write(name, '{"timeot": 1}')
+    assert f"{path}:1: unknown key" in user.box("doctor", status=1).stdout
 
 
 def test_a_box_cannot_remove_its_own_rules(user):
