@@ -96,7 +96,8 @@ def wide(user):
 
 def test_box_json_only_tightens_until_it_is_trusted(user, wide):
     done = wide()
-    assert done.stdout == "\n" and re.search(r"not trusted.*allow_read, env.*box trust", done.stderr)
+    assert done.stdout == "\n"
+    assert re.search(r"not trusted.*allow_read, env.*box trust", done.stderr)
     refused = user.box("trust", status=1)
     assert "--allow-read '~/data'" in refused.stdout and "deny" not in refused.stdout
     assert "-f" in refused.stderr and wide().stdout == "\n"
@@ -251,7 +252,8 @@ def test_a_box_cannot_remove_its_own_rules(user):
 
 
 @pytest.mark.parametrize("text", [
-    '\ufeff{"env": {"V": "a//b"}}', '{\r\n"env": {"V": "a//b"}\r\n}\r\n', '{"env": {"V": "a//b",},}',
+    '\ufeff{"env": {"V": "a//b"}}', '{\r\n"env": {"V": "a//b"}\r\n}\r\n',
+    '{"env": {"V": "a//b",},}',
     '// one\n{ # two\n"env": /* three\n */ {"V": "a//b"} }// end', '{\r// old\r"env":{"V":"a//b"}}',
     '{\u00a0"$schema": "x", "version": 1, "allow_read": "~", "env": {"V": "a\\/\\u002fb"}}'])
 def test_files_as_people_save_them_work(user, text):
