@@ -15,7 +15,7 @@ enum {
     ID_FILE_MAX = 4096
 };
 
-char *project_search(const struct places *places, const char *start)
+static char *find_marked(const struct places *places, const char *start)
 {
     autofree char *folder = xstrdup(start);
     while (!text_is(folder, "/")) {
@@ -68,6 +68,30 @@ bool project_is_present(const struct record *record)
     char id[ID_LENGTH + 1];
     bool newer;
     return box >= 0 && read_id(box, id, &newer) == 0 && text_is(id, record->id);
+}
+
+/* Whether the .box at `path` is that of a box which is registered there, or has moved there. */
+static bool is_registered(const struct places *places, const char *path)
+{
+    autoclose int box = open_box(path);
+    autorecord struct record record = {0};
+    char id[ID_LENGTH + 1];
+    bool newer;
+    struct error unused;
+    return box >= 0 && read_id(box, id, &newer) == 0 && *id &&
+           registry_load(places, id, &record, &unused) == 0 &&
+           (text_is(record.path, path) || !project_is_present(&record));
+}
+
+/* A box can make a .box in its project, which must not take that part out of the project's rules.
+ */
+char *project_search(const struct places *places, const char *start)
+{
+    autofree char *inner = find_marked(places, start);
+    autofree char *parent = inner ? path_parent(inner) : NULL;
+    autofree char *outer = parent ? project_search(places, parent) : NULL;
+    return outer && is_registered(places, outer) && !is_registered(places, inner) ? TAKE(outer)
+                                                                                  : TAKE(inner);
 }
 
 bool project_recall(const struct places *places, const char *path, struct record *record)

@@ -246,6 +246,9 @@ int deny_from_policy(struct builder *builder, struct error *err)
         if (!pattern) {
             deny_path(builder, rule, path);
             note_if_missing(builder, rule, path);
+        } else if (strchr(pattern, '{') && strchr(pattern, ',')) {
+            autofree char *why = describe(rule);
+            result = fail(err, "%s: a glob has no {a,b}; write one glob for each", why);
         } else if (count == GLOBS_MAX) {
             result = fail(err, "a policy holds at most %d globs; merge some", GLOBS_MAX);
         } else if (real) {

@@ -194,9 +194,11 @@ def test_a_job_does_not_outlast_its_limit_by_hindering_its_keeper(user, how, tri
 def test_a_job_ends_whole_although_init_can_open_no_file(user, trick):
     create(user)
     background(user, "exec tail -f /dev/null")
-    job = background(user, "(setsid sleep 60 &); read line; prlimit --pid 1 --nofile=3:3; "
-                           f"{trick}; sleep 60", "--pids", "9")
+    job = background(user, f"(setsid sleep 60 &); read line; {trick}; sleep 60", "--pids", "9")
     wait_for(lambda: named(user, "sleep"))
+    init, = (pid for pid in named(user, "init")
+             if Path(f"/proc/{pid}/status").read_text().count(f"NSpid:\t{pid}\t1\n"))
+    user.host("prlimit", "--pid", str(init), "--nofile=3:3")
     user.box("send", "--job", job, "go")
     user.box("wait", job, status=137)
     wait_for(lambda: not named(user, "sleep"))

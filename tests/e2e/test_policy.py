@@ -209,6 +209,20 @@ def test_a_link_that_a_box_left_does_not_redirect_a_later_grant(user, way):
     assert f"if you mean {diary}" in done.stderr
 
 
+@pytest.mark.parametrize("plant", ["mkdir sub/.box", "mkdir sub/.box; echo $ID > sub/.box/id"])
+def test_a_planted_box_folder_does_not_free_a_subfolder_from_the_rules(user, plant):
+    sub = user.write("project/sub/.env", "secret").parent
+    user.box("create", "--deny-read", "**/.env", ".")
+    user.sh(plant, "-e", "ID=" + (user.project / ".box/id").read_text().strip())
+    user.sh("cat .env", cwd=sub, status=1)
+    user.box("create", "-f", sub)
+    assert user.sh("cat .env", cwd=sub).stdout == "secret"
+
+
+def test_a_glob_with_braces_is_refused_as_it_would_hide_nothing(user):
+    assert "one glob for each" in user.sh("true", "--deny-read", "*.{pem,key}", status=125).stderr
+
+
 def test_a_secret_is_granted_only_under_a_name_of_its_own(user):
     keys = user.write("dotfiles/keys/id", "key").parent
     (user.home / ".ssh").symlink_to(keys)
