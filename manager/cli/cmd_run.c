@@ -1,13 +1,16 @@
 /* box run: one command in a box that needs no record and no supervisor. */
 #include "cli/cli.h"
 
+#include "base/path.h"
 #include "base/spawn.h"
 #include "git/guard.h"
+#include "policy/trust.h"
 #include "registry/project.h"
 #include "session/sandbox.h"
 #include "session/start.h"
 
 #include <errno.h>
+#include <unistd.h>
 
 /* Ends the box on return. */
 static int run_job(struct cli *cli, const struct sandbox *sandbox, cJSON *box)
@@ -20,6 +23,18 @@ static int run_job(struct cli *cli, const struct sandbox *sandbox, cJSON *box)
         return FAILED;
     int status = job_run(cli, &client, &spec, &policy, INPUT_AS_IS);
     return status < 0 && cli->err.code == ECONNRESET ? sandbox_failure(sandbox, &cli->err) : status;
+}
+
+/* Without a box nothing marks the project's root, and taking a wider folder would be no safer. */
+static void say_if_rules_lie_above(const struct places *places, const char *here)
+{
+    for (autofree char *folder = path_parent(here); !path_within(places->home, folder);) {
+        autofree char *rules = path_join(folder, PROJECT_POLICY), *below = folder;
+        folder = path_parent(below);
+        if (access(rules, F_OK) == 0)
+            say("%s does not apply to this folder alone; `box create %s` makes that the project",
+                rules, below);
+    }
 }
 
 int cmd_run(struct cli *cli)
@@ -36,6 +51,8 @@ int cmd_run(struct cli *cli)
     const char *project = found ? found : refusal ? NULL : here;
     if (refusal)
         say("%s %s, so /work is empty", here, refusal);
+    else if (!found)
+        say_if_rules_lie_above(places, here);
     policy_anchor(&cli->policy, here, project);
     if (cli->flags[FLAG_DRY_RUN])
         return dry_run(cli, project, NULL);

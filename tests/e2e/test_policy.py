@@ -256,6 +256,14 @@ def test_doctor_finds_a_fault_in_any_policy_file(user, name):
     assert f"{path}:1: unknown key" in user.box("doctor", status=1).stdout
 
 
+def test_a_run_below_rules_that_it_does_not_get_says_so(user):
+    user.write("project/box.json", '{"deny_read": ["**/.env"]}')
+    below = user.write("project/sub/.env", "text").parent
+    assert "box.json does not apply" in user.sh("cat .env", cwd=below).stderr
+    user.box("create", ".")
+    assert "does not apply" not in user.sh("cat .env", cwd=below, status=1).stderr
+
+
 def test_a_box_cannot_remove_its_own_rules(user):
     user.write("project/box.json", '{"deny_read": ["**/.env"]}')
     for attack in "echo {} > box.json", "rm box.json", "mv box.json x":
