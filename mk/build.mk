@@ -5,12 +5,12 @@ WERROR ?= -Werror
 # The helper and init start with every box, and init must not depend on the box's libraries.
 STATIC ?= -static-pie
 # One hash function is not worth a shared library at each start.
-NETTLE ?= $(or $(filter /%,$(shell $(CC) -print-file-name=libnettle.a)),-lnettle)
+NETTLE ?= $(or $(filter /%,$(shell $(CC) -print-file-name=libnettle.a 2>/dev/null || :)),-lnettle)
 
 WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes \
 	-Wvla -Wundef $(WERROR)
 HARDENING := -fPIE -fstack-protector-strong -fstack-clash-protection \
-	$(if $(findstring x86_64,$(shell $(CC) -dumpmachine)),-fcf-protection) \
+	$(if $(findstring x86_64,$(shell $(CC) -dumpmachine 2>/dev/null || :)),-fcf-protection) \
 	$(if $(findstring _FORTIFY_SOURCE,$(CPPFLAGS) $(CFLAGS)),,-U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2)
 LANGUAGE := -std=gnu11 -D_GNU_SOURCE -DBOX_VERSION='"$(VERSION)"' -I. -Imanager -I$(BUILD)/generated
 # V=1 shows the commands.
@@ -64,14 +64,14 @@ PROFILES := $(sort $(wildcard manager/profiles/*.json manager/profiles/*/*.json)
 $(BUILD)/obj/manager/profiles/builtin.o: $(BUILD)/generated/builtin.inc
 $(BUILD)/generated/builtin.inc: scripts/embed-json $(PROFILES)
 	@mkdir -p $(@D)
-	scripts/embed-json manager/profiles $(PROFILES) >$@
+	$(call BRIEFLY,GEN) scripts/embed-json manager/profiles $(PROFILES) >$@
 
 # To cross-compile, set CC and SECCOMP_ARCH (libseccomp's name, such as aarch64).
 HOST_CC ?= cc
 $(BUILD)/obj/manager/session/sandbox.o: $(BUILD)/generated/filter.inc
 $(BUILD)/generated/filter.inc: scripts/make-filter.c
 	@mkdir -p $(@D)
-	$(HOST_CC) -std=gnu11 -D_GNU_SOURCE $(WARNINGS) -o $(BUILD)/make-filter $< -lseccomp
-	$(BUILD)/make-filter $(SECCOMP_ARCH) >$@
+	$(call BRIEFLY,GEN) $(HOST_CC) -std=gnu11 -D_GNU_SOURCE $(WARNINGS) -o $(BUILD)/make-filter $< -lseccomp
+	@$(BUILD)/make-filter $(SECCOMP_ARCH) >$@
 
 -include $(wildcard $(BUILD)/obj/*/*.d $(BUILD)/obj/*/*/*.d)
