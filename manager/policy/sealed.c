@@ -42,7 +42,9 @@ bool sealed_is_harmless(const struct seal *seal, const char *variable)
 
 void sealed_note_value(struct seal *seal, const char *value)
 {
-    if (strlen(value) >= SEALED_VALUE_MIN && seal->values.count < (size_t)4 * SEALED_KEYS_MAX)
+    /* A dummy, such as a local server's name, also stands where there is no secret. */
+    bool is_dummy = strlen(value) < (strpbrk(value, "0123456789") ? 8 : 16);
+    if (!is_dummy && seal->values.count < (size_t)4 * SEALED_KEYS_MAX)
         strv_add_unique(&seal->values, value);
 }
 

@@ -12,8 +12,7 @@
 #define SEALED_PROFILE ".sealed" /* after the agent's name, in .box/profile */
 
 enum {
-    SEALED_KEYS_MAX = 256,
-    SEALED_VALUE_MIN = 8 /* a shorter key is a dummy, and is not searched for */
+    SEALED_KEYS_MAX = 256
 };
 
 /* Returns the placeholder for a key, or NULL. */

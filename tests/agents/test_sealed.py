@@ -5,9 +5,10 @@ import re
 
 import pytest
 
-from harness.network import ADDRESS
-
 from agents.conftest import KEY, SET_UP
+from agents.test_agents import READY, insist
+from harness import Terminal
+from harness.network import ADDRESS
 
 TLS_FRONT = """
 import asyncio, ssl, sys
@@ -63,3 +64,15 @@ def test_each_agent_answers_with_its_key_sealed(user, agent, model, url):
     result = user.box("-p", "go", *SEALED)
     assert "files: 0" in result.stdout and "left out" not in result.stderr
     assert model.saw_key(KEY) and not model.heard(KEY)
+
+
+def test_an_interactive_conversation_works_sealed(user, pi, url):
+    SET_UP["pi"](user, url)
+    user.write("project/note", "from the project")
+    pi.calls("cat note")
+    terminal = Terminal(user, "box", ".", *SEALED, rows=50)
+    terminal.expect(READY["pi"], 60)
+    terminal.type("say hello")
+    terminal.expect("say hello")
+    insist(terminal, lambda: terminal.keys("Enter"), "(?s)TOOL RESULT.*from the project")
+    assert pi.saw_key(KEY)

@@ -121,7 +121,8 @@ def test_nothing_of_an_unsealed_start_shows_and_all_of_it_comes_back(user):
 
 
 def test_the_login_is_new_at_each_start_and_never_carried_back(user):
-    save(user, ".pi/agent/auth.json", {"openai": {"type": "api_key", "key": KEY, "env": {"A": KEY}}})
+    save(user, ".pi/agent/auth.json",
+         {"openai": {"type": "api_key", "key": KEY, "env": {"A": KEY}}})
     script = "cd /box/profile; cat auth.json; echo {} > new; mv new auth.json"
     first, second = (json.loads(sealed(user, script).stdout)["openai"] for _ in range(2))
     assert first.keys() == {"type", "key"} and first != second
@@ -170,6 +171,14 @@ def test_a_setting_that_cannot_be_sealed_is_left_out(user, provider, notice):
     providers(user, own=provider)
     result = sealed(user, SEARCH)
     assert result.stdout == "" and notice in result.stderr
+
+
+def test_a_dummy_key_does_not_take_other_settings_with_it(user):
+    providers(user, local={"baseUrl": "http://localhost:1234", "apiKey": "lm-studio"},
+              own={"baseUrl": "https://api.example.com", "apiKey": KEY})
+    save(user, ".pi/agent/settings.json", {"defaultProvider": "lm-studio", "note": f"use {KEY}"})
+    seen = sealed(user, "cat /box/profile/settings.json").stdout
+    assert json.loads(seen) == {"defaultProvider": "lm-studio"}
 
 
 def test_a_file_that_box_cannot_look_into_is_left_out(user):
@@ -271,7 +280,8 @@ def test_a_users_agent_names_its_providers(user):
     def define(hosts):
         save(user, ".config/box/agents/mine.json", {
             "policy": {"allow_net": True, "allow_env": ["MY_*"]}, "prompt_args": ["{prompt}"],
-            "sealed": {"providers": {"a": {"hosts": hosts, "keys": ["MY_KEY"]}}, "env": ["MY_MODE"]}})
+            "sealed": {"providers": {"a": {"hosts": hosts, "keys": ["MY_KEY"]}},
+                       "env": ["MY_MODE"]}})
 
     user.env.update(MY_KEY=KEY, MY_MODE="fast", MY_TOKEN=OTHER)
     define(["api.example.com"])
