@@ -282,7 +282,7 @@ int project_claim(const struct places *places, const char *path, unsigned flags,
 int project_reset(const struct places *places, const struct record *record, struct error *err)
 {
     static const char *const in_project[] = {"profile", "sessions"};
-    static const char *const in_registry[] = {"home", "seeded", "logs", "login"};
+    static const char *const in_registry[] = {"home", "seeded", "logs", "login", "sealed"};
     autoclose int box = project_open_folder(record->path, "", err);
     if (box < 0)
         return -1;

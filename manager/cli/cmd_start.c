@@ -50,6 +50,7 @@ static int prepare_agent(struct cli *cli, const cJSON *box, bool piped, struct j
                               .args = &cli->rest,
                               .project = json_string(box, "path", ""),
                               .briefing = json_string(box, "briefing", NULL),
+                              .sealed = json_bool(json_get(box, "policy"), "sealed"),
                               .confined = !json_bool(json_get(box, "policy"), "no_sandbox")};
     if (agent_load(&cli->places, json_string(box, "agent", ""), &agent, &cli->err) < 0 ||
         agent_command(&agent, &call, &spec->argv, &cli->err) < 0)

@@ -130,9 +130,18 @@ def test_the_login_is_new_at_each_start_and_never_carried_back(user):
     assert KEY in run(user, "cat /box/profile/auth.json").stdout
 
 
-def test_the_sealed_home_is_kept(user):
+def test_the_sealed_home_is_kept_until_the_box_is_made_new(user):
     sealed(user, "echo kept > ~/note")
     assert sealed(user, "cat ~/note").stdout == "kept\n"
+    assert sealed(user, "ls ~/note; true", "--new").stdout == ""
+
+
+def test_a_session_id_resumes_only_a_sealed_conversation(user):
+    user.write("bin/gemini", '#!/bin/sh\necho "$@"; eval "$JOB"\n', 0o755)
+    flags = ("--agent", "gemini", "--session-id", "12345678-1234-4234-8234-123456789abc")
+    script = "cd ~/.gemini/tmp; mkdir -p a/chats; touch a/chats/session-1-12345678.json"
+    run(user, script, *flags)
+    assert ["--resume" in sealed(user, script, *flags).stdout for _ in range(2)] == [False, True]
 
 
 def test_the_hosts_files_with_keys_are_hidden_under_home(user):
