@@ -72,7 +72,7 @@ static void add_files(struct plan *plan, const struct agent *agent, const char *
 }
 
 /* The list of secrets knows the logins of the built-in agents, but not those of the user's. */
-static void hide_host_logins(struct builder *builder)
+void agent_mounts_hide_logins(struct builder *builder)
 {
     autostrv struct strv names = {0};
     config_text_list(builder->places->config, "agents", &names);
@@ -102,7 +102,6 @@ void agent_mounts_add(struct builder *builder, const struct agent *agent)
     autofree char *sessions =
         xformat("%s/.box/sessions%s", builder->project, sealed ? "/" SEALED_STATE : "");
     autostrv struct strv providers = {0};
-    hide_host_logins(builder);
     add_own(plan, profile, INSIDE_PROFILE, why);
     add_own(plan, sessions, INSIDE_SESSIONS, why);
     if (sealed) {

@@ -98,6 +98,7 @@ char *tools_add(struct builder *builder);
 void tools_set_path(struct builder *builder);
 
 /* agent_mounts.c */
+void agent_mounts_hide_logins(struct builder *builder);
 void agent_mounts_add(struct builder *builder, const struct agent *agent);
 
 /* desktop.c */

@@ -197,6 +197,7 @@ static int collect(struct builder *builder, const struct agent *agent, struct er
     add_path_variables(builder, "path_env");
     if (plan->network || plan->filtered)
         add_path_variables(builder, "network_path_env");
+    agent_mounts_hide_logins(builder);
     if (agent->name)
         agent_mounts_add(builder, agent);
     if (policy_is_on(builder->policy, OPT_X11))

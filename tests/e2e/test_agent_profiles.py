@@ -215,6 +215,7 @@ def test_the_hosts_login_is_hidden_with_the_home(user):
     for name in "token", "notes":
         user.write(f".mine/{name}", f"{name}\n")
     assert ask(user, f"cat {user.home}/.mine/*", "-H") == "notes\n"
+    assert user.sh(f"cat {user.home}/.mine/*", "-H").stdout == "notes\n"
 
 
 def test_a_link_in_place_of_the_agents_folder_is_not_followed(user):
