@@ -245,7 +245,7 @@ int cmd_explain(struct cli *cli)
         return explain_one(cli, &plan, cli->words.items[0]);
     if (cli->words.count) {
         keep_running_rules(&layers.policy, &running, &kept);
-        return explain_host(cli, &kept, &plan, cli->words.items[0]);
+        return explain_host(cli, &kept, &layers.agent, &plan, cli->words.items[0]);
     }
     autojson cJSON *json = describe(&layers, &plan);
     if (cli->flags[FLAG_JSON])

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "net/address.h"
 #include "policy/net_options.h"
+#include "policy/sealed.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -134,17 +135,77 @@ static void find_secrets(const struct policy *policy, const struct endpoint *to,
     }
 }
 
+/* Keeps where a key comes from and its hosts, and not the key. */
+static char *note_key(cJSON *keys, const char *name, const char *value, const struct strv *hosts,
+                      struct error *err)
+{
+    (void)value, (void)err;
+    json_set_strings(keys, name, hosts);
+    return xstrdup("placeholder");
+}
+
+/* A sealed agent's keys are in no rule; they come from the user's variables and logins. */
+static void find_sealed_keys(const struct places *places, const struct policy *policy,
+                             const struct agent *agent, const struct endpoint *to,
+                             struct strv *names)
+{
+    autorecords struct records all = {0};
+    autostrv struct strv projects = {0};
+    autojson cJSON *keys = cJSON_CreateObject();
+    struct error unused;
+    const cJSON *key, *host;
+    if (!policy_is_on(policy, OPT_SEALED) || !agent->name ||
+        registry_list(places, &all, &unused) < 0)
+        return;
+    for (const struct record *box = all.items; box < all.items + all.count; box++)
+        if (box->path)
+            strv_add(&projects, box->path);
+    autoseal struct seal seal = {places, policy, agent, &projects, note_key, .config = keys};
+    sealed_survey(&seal);
+    cJSON_ArrayForEach (key, keys)
+        cJSON_ArrayForEach (host, key)
+            if (covers(host->valuestring, to, false))
+                strv_add_unique(names, key->string);
+}
+
 static char *flag_of(const struct rule *rule)
 {
     autofree char *head = xstrndup(rule->value, strcspn(rule->value, "\n"));
     return policy_flag(&(struct rule){rule->option, head, rule->layer});
 }
 
-int explain_host(struct cli *cli, const struct policy *policy, const struct plan *plan,
-                 const char *given)
+static void print_reach(struct cli *cli, const struct endpoint *to, const struct reach *reach,
+                        const struct strv *secrets)
 {
     static const char *const keys[] = {"reachable", "asked", "denied"};
     static const char *const words[] = {"reachable", "asked about", "denied"};
+    const char *layer = reach->rule ? reach->rule->layer : "base";
+    autofree char *flag = reach->rule ? flag_of(reach->rule) : NULL;
+    autofree char *source = flag ? xformat("%s (%s)", flag, layer) : xstrdup(layer);
+    autofree char *why = reach->remark ? xformat("%s: %s", reach->remark, source) : xstrdup(source);
+    if (cli->flags[FLAG_JSON]) {
+        autojson cJSON *json = cJSON_CreateObject();
+        json_set_string(json, "host", to->host);
+        json_set_int(json, "port", to->port);
+        json_set_string(json, "access", keys[reach->access]);
+        json_set_string(json, "rule", flag);
+        json_set_string(json, "layer", layer);
+        json_set_string(json, "why", why);
+        json_set_strings(json, "secrets", secrets);
+        json_set_string(json, "change", reach->change);
+        print_json(json);
+        return;
+    }
+    autofree char *names = strv_join(secrets, ", ");
+    printf("%s: %s\n", endpoint_print(to).text, words[reach->access]);
+    explain_line("because:", why);
+    explain_line("secrets:", secrets->count ? names : "none");
+    explain_line("change:", reach->change);
+}
+
+int explain_host(struct cli *cli, const struct policy *policy, const struct agent *agent,
+                 const struct plan *plan, const char *given)
+{
     struct host_pattern pattern;
     if (host_pattern_parse(given, &pattern, &cli->err) < 0)
         return MISUSED;
@@ -154,29 +215,15 @@ int explain_host(struct cli *cli, const struct policy *policy, const struct plan
     to.port = to.port ? to.port : USUAL_PORT;
     CLEANUP(reach_free) struct reach reach = judge(policy, plan, &to);
     autostrv struct strv secrets = {0};
-    if (reach.access == REACHABLE && plan->filtered)
+    if (reach.access != DENIED && plan->filtered) {
         find_secrets(policy, &to, &secrets);
-    const char *layer = reach.rule ? reach.rule->layer : "base";
-    autofree char *flag = reach.rule ? flag_of(reach.rule) : NULL;
-    autofree char *source = flag ? xformat("%s (%s)", flag, layer) : xstrdup(layer);
-    autofree char *why = reach.remark ? xformat("%s: %s", reach.remark, source) : xstrdup(source);
-    if (cli->flags[FLAG_JSON]) {
-        autojson cJSON *json = cJSON_CreateObject();
-        json_set_string(json, "host", to.host);
-        json_set_int(json, "port", to.port);
-        json_set_string(json, "access", keys[reach.access]);
-        json_set_string(json, "rule", flag);
-        json_set_string(json, "layer", layer);
-        json_set_string(json, "why", why);
-        json_set_strings(json, "secrets", &secrets);
-        json_set_string(json, "change", reach.change);
-        print_json(json);
-        return 0;
+        find_sealed_keys(&cli->places, policy, agent, &to, &secrets);
     }
-    autofree char *names = strv_join(&secrets, ", ");
-    printf("%s: %s\n", endpoint_print(&to).text, words[reach.access]);
-    explain_line("because:", why);
-    explain_line("secrets:", secrets.count ? names : "none");
-    explain_line("change:", reach.change);
+    if (reach.access == ASKED && secrets.count) {
+        reach_free(&reach);
+        reach = (struct reach){REACHABLE, policy_last(policy, OPT_SEALED),
+                               "the agent has a key for it", flag_for("--deny-net", &to)};
+    }
+    print_reach(cli, &to, &reach, &secrets);
     return 0;
 }

@@ -31,6 +31,6 @@ void net_announce(const cJSON *event);
 int net_save_rule(struct cli *cli, const char *id, const char *pattern, bool allow, bool only_lift);
 
 /* explain_host.c, and what it takes from cmd_explain.c. */
-int explain_host(struct cli *cli, const struct policy *policy, const struct plan *plan,
-                 const char *given);
+int explain_host(struct cli *cli, const struct policy *policy, const struct agent *agent,
+                 const struct plan *plan, const char *given);
 void explain_line(const char *label, const char *text);

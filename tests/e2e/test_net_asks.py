@@ -248,6 +248,18 @@ def test_explain_follows_the_running_box(user):
     assert explain(user, HOST)["why"] == f"--deny-net {HOST} (saved settings)"
 
 
+def test_explain_knows_the_hosts_of_a_sealed_agent(user):
+    user.write("bin/claude", "#!/bin/sh\n", 0o755)
+    user.env.update(PATH=f"{user.home}/bin:{user.env['PATH']}", ANTHROPIC_API_KEY="made-up-key",
+                    ANTHROPIC_BASE_URL=f"https://{HOST}/")
+    sealed = ["--sealed", "--agent", "claude"]
+    said = explain(user, *sealed, HOST)
+    assert (said["access"], said["rule"], said["secrets"]) == (
+        "reachable", "--sealed", ["ANTHROPIC_API_KEY"])
+    assert explain(user, *sealed, "example.net")["access"] == "asked"
+    assert explain(user, *sealed, "--deny-net", HOST, HOST)["secrets"] == []
+
+
 def test_explain_tells_hosts_from_paths(user):
     user.write("project/example.com", "")
     for path in ["example.com", "./example.net", "src/new.c", "~"]:
