@@ -162,7 +162,8 @@ static void print_all(const struct places *places, const cJSON *json)
                                                      : path_abbreviate(host, places->home));
         strv_add(&files, json_string(file, "why", ""));
     }
-    print_table(&files, 4);
+    if (files.count > 4) /* no_sandbox has none */
+        print_table(&files, 4);
     strv_split(&rules, "KEY VALUE LAYER", ' ');
     add_rule_rows(json_get(json, "rules"), "", &rules);
     add_rule_rows(json_get(json, "untrusted"), ": left out until `box trust`", &rules);

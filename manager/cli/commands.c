@@ -90,7 +90,7 @@ const struct command command_table[] = {
     {"trust", NULL, cmd_trust, TAKES(BOX) | TAKES(FORCE) | TAKES(REVOKE), 0, 0, 0,
      "[-f]", "approve what the project's box.json widens", "box trust"},
     {"explain", NULL, cmd_explain, TAKES(BOX) | TAKES(JSON), TAKES_POLICY, 0, 1,
-     "[OPTIONS] [PATH]", "show what the box can reach, and why", "box explain ~/.ssh"},
+     "[OPTIONS] [PATH|HOST]", "show what the box can reach, and why", "box explain ~/.ssh"},
     {"doctor", NULL, cmd_doctor, TAKES(JSON), 0, 0, 0,
      "", "check this machine, and name the fixes", "box doctor"},
     {"help", NULL, cmd_help, 0, 0, 0, 1, "[COMMAND | start | policy]", "show help",

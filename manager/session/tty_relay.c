@@ -53,6 +53,7 @@ void tty_relay_start(struct tty_relay *relay, int master)
     int on = 1;
     relay->master = master;
     relay->filter = term_output_new();
+    term_output_drop_forgeries(relay->filter);
     io_set_blocking(master, false);
     ioctl(master, TIOCPKT, &on);
     tty_relay_resize(relay);

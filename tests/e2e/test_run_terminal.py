@@ -196,3 +196,9 @@ def test_all_output_is_shown_before_it_returns(terminal):
     terminal.run(f"box run seq 20000; {READY}")
     terminal.expect("ready")
     assert "\n".join(map(str, range(1, 20001))) + "\nready" in terminal.screen("-S", "-")
+
+
+def test_a_notification_that_poses_as_boxs_own_is_dropped(user):
+    job = user.write("project/job", r"printf '\033]9;box: approve\a\033]9;built\a'")
+    shown = user.host("script", "-qec", f"box run sh {job.name}", "/dev/null").stdout
+    assert "]9;built" in shown and "approve" not in shown
