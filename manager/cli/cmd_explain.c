@@ -125,8 +125,7 @@ static cJSON *describe(const struct layers *layers, const struct plan *plan)
     json_set_strings(json, "variables", &names);
     json_set(json, "files", describe_files(plan));
     json_set(json, "rules", describe_rules(&layers->policy));
-    json_set(json, "untrusted",
-             layers->project_trusted ? cJSON_CreateArray() : describe_rules(&layers->widening));
+    json_set(json, "untrusted", describe_rules(&layers->left_out));
     return json;
 }
 

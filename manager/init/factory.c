@@ -5,7 +5,6 @@
 #include "base/wire.h"
 #include "session/protocol.h"
 
-#include <signal.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -13,10 +12,6 @@ void factory_run(int channel)
 {
     struct wire_reader reader = {0};
     int32_t wanted[2];
-    /* A job that tidies up with a signal to all does not mean this process. */
-    sigset_t all;
-    sigfillset(&all);
-    sigprocmask(SIG_BLOCK, &all, NULL);
     for (struct message *message; (message = wire_receive(&reader, channel, -1));) {
         autoclose int fd = message_read(message, wanted, sizeof(wanted))
                                ? socket(wanted[0], wanted[1] | SOCK_CLOEXEC | SOCK_NONBLOCK, 0)

@@ -188,20 +188,23 @@ static void add_project_rules(const struct policy *rules, bool has_whole_network
                                                      option->key, option->flag));
             continue;
         }
-        if (!tightens)
+        /* A list of hosts that narrows an agent's network widens that of `box run`. */
+        if (!only_tightens(rule, &layers->policy, false))
             policy_add_rule(&layers->widening, rule);
         if (tightens || layers->project_trusted)
             policy_add_rule(&layers->policy, rule);
+        else
+            policy_add_rule(&layers->left_out, rule);
     }
 }
 
 static void note_left_out(const struct stack *stack, struct layers *layers)
 {
     autostrv struct strv keys = {0};
-    for (size_t i = 0; i < layers->widening.count; i++)
-        strv_add_unique(&keys, option_table[layers->widening.rules[i].option].key);
+    for (size_t i = 0; i < layers->left_out.count; i++)
+        strv_add_unique(&keys, option_table[layers->left_out.rules[i].option].key);
     autofree char *list = strv_join(&keys, ", ");
-    if (keys.count && !layers->project_trusted)
+    if (keys.count)
         strv_add_owned(
             &layers->notices,
             xformat(PROJECT_POLICY " %s, so what it widens is left out (%s); `box trust` "
@@ -269,6 +272,7 @@ void layers_free(struct layers *layers)
 {
     policy_free(&layers->policy);
     policy_free(&layers->widening);
+    policy_free(&layers->left_out);
     agent_free(&layers->agent);
     strv_free(&layers->notices);
 }

@@ -24,6 +24,7 @@ struct layers {
     char project_hash[65]; /* of box.json; "" if there is none */
     bool project_trusted;
     struct policy widening; /* what box.json asks for that needs trust, given or not */
+    struct policy left_out; /* the part of it that is not in `policy` */
 };
 
 #define autolayers CLEANUP(layers_free)

@@ -315,6 +315,8 @@ int listeners_remove(enum door door, uint16_t port)
             removed++;
         }
     }
+    if (door == DOOR_HOST_PORT)
+        rules_end_host_port(port);
     return removed;
 }
 

@@ -66,6 +66,7 @@ cJSON *rules_answer(const char *id, bool allow, const char *scope, struct error 
 /* False if there are too many. */
 bool rules_track(struct connection *connection);
 void rules_forget(struct connection *connection);
+void rules_end_host_port(uint16_t port);
 
 /* listeners.c */
 

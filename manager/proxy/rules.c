@@ -274,6 +274,14 @@ bool rules_track(struct connection *connection)
     return true;
 }
 
+void rules_end_host_port(uint16_t port)
+{
+    LOCKED;
+    for (const struct connection *each = connections; each; each = each->next)
+        if (each->door == DOOR_HOST_PORT && each->to.port == port)
+            shutdown(each->client, SHUT_RDWR);
+}
+
 void rules_forget(struct connection *connection)
 {
     LOCKED;

@@ -164,6 +164,12 @@ def test_layers(user, serve, config, project, trusted, flags, expected):
     assert reached(user, *flags) == expected
 
 
+def test_a_list_in_box_json_is_called_left_out_only_where_it_is(user):
+    user.write("project/box.json", json.dumps({"allow_net": LISTED}))
+    assert "left out (allow_net)" in user.sh(":").stderr
+    assert "left out" not in boxes.start(user).stderr
+
+
 def test_a_denial_turns_the_whole_network_into_a_filtered_one(user, serve):
     serve(port=80)
     flags = "--net", "--deny-net", WWW

@@ -89,6 +89,15 @@ def test_a_running_box_gains_and_loses_a_host_port(user, serve, network):
     user.box(*fetch, status=7)
 
 
+def test_removing_a_host_port_ends_its_connections(user, serve):
+    port = serve(Counter, address="127.0.0.1").port
+    boxes.start(user, "sleep 600", "--no-net", "--host-port", str(port))
+    job = user.spawn("box", "exec", "bash", "-c", f"cat </dev/tcp/127.0.0.1/{port}")
+    assert job.stdout.readline() == "ready\n"
+    user.box("port", "rm", str(port))
+    job.wait(30)
+
+
 def test_a_host_port_passes_a_half_close(user, serve):
     port = serve(Counter, address="127.0.0.1").port
     done = user.box("run", "--host-port", str(port), "python3", "-c",
