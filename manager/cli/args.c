@@ -103,8 +103,8 @@ static int apply(struct parser *parser, const char *shown, const char *attached)
         if (text_is(command->alias, shown))
             return set_command(cli, command);
     if (text_is(shown, "--net") || text_is(shown, "--no-net"))
-        return policy_add(&cli->policy, OPT_ALLOW_NET, shown[3] == 'e' ? "true" : "false", "flag",
-                          &cli->err);
+        return policy_add(&cli->policy, OPT_ALLOW_NET, text_is(shown, "--net") ? "true" : "false",
+                          "flag", &cli->err);
     /* Where two share a letter, the command's own wins. */
     for (int id = 0; id < FLAG_COUNT; id++)
         if ((is_long ? text_is(flag_table[id].name, shown + 2)
