@@ -4,7 +4,7 @@
 #include <stddef.h>
 
 #define COUNT(array) (sizeof(array) / sizeof((array)[0]))
-#define CLEANUP(function) __attribute__((cleanup(function)))
+#define CLEANUP(function) __attribute__((cleanup(function), unused))
 #define PRINTF(fmt, args) __attribute__((format(printf, fmt, args)))
 #define NEVER_NULL __attribute__((returns_nonnull))
 

@@ -79,7 +79,7 @@ static int limit_calls(void)
                                   SCMP_CMP(flags, SCMP_CMP_MASKED_EQ, CLONE_THREAD, CLONE_THREAD));
     if (result == 0)
         result = seccomp_rule_add(filter, SCMP_ACT_ALLOW, SCMP_SYS(ioctl), 1,
-                                  SCMP_A1(SCMP_CMP_EQ, FIONREAD));
+                                  SCMP_A1(SCMP_CMP_EQ, FIONREAD, 0));
     for (size_t i = 0; i < COUNT(calls) && result == 0; i++) {
         int number = seccomp_syscall_resolve_name(calls[i]);
         result = number < 0 ? 0 : seccomp_rule_add(filter, SCMP_ACT_ALLOW, number, 0);

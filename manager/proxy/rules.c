@@ -48,7 +48,7 @@ static void unlock(pthread_mutex_t **held)
 
 #define LOCKED \
     CLEANUP(unlock) \
-    pthread_mutex_t *held_ __attribute__((unused)) = (pthread_mutex_lock(&lock), &lock)
+    pthread_mutex_t *held_ = (pthread_mutex_lock(&lock), &lock)
 
 static int load_list(const cJSON *config, const char *key, struct host_list *list,
                      struct error *err)

@@ -4,6 +4,7 @@ import json
 import os
 import re
 import socket
+import subprocess
 
 import pytest
 
@@ -68,6 +69,16 @@ SAME = {
     "end of options": ["--"],
 }
 
+# The meaning is that of bubblewrap 0.12. Where an older one lacks it, these lines stand for it.
+RECENT = {
+    "odd spellings": ["/y d 755", "/p/q d 755", "/relative d 755"],
+    "symlink": ["/l l 777"],
+    "target behind a link": ["/real/t rw,"],
+    "tmp-overlay": ["\nb/one\n", "\na/sub/two\n", "/o rw,"],
+    "ro-overlay": ["\na/one\n", "\nb/three\n", "/o ro,"],
+    "overlay": ["\nb/one\n", "\na/sub/two\n", "/o rw,"],
+}
+
 REFUSED = {
     "missing source": (["--bind", "no", "/a"], "cannot bind no: No such file"),
     "try below a file": (["--bind-try", "a/one/x", "/a"], "Not a directory"),
@@ -118,18 +129,28 @@ def both(user):
     return Helper(user), Helper(user, program="bwrap")
 
 
+def able(helpers, needs_recent=True):
+    """Ours, and bwrap unless it is too old for the case."""
+    version = tuple(map(int, re.findall(rb"\d+", subprocess.check_output(["bwrap", "--version"]))))
+    return helpers[:1] if needs_recent and version < (0, 12) else helpers
+
+
+def compare(helpers, case, **options):
+    ours, *theirs = (helper.sh(PROBE, *SAME[case], **options).stdout
+                     for helper in able(helpers, case in RECENT))
+    assert [fact for fact in ["NoNewPrivs:\t1", *RECENT.get(case, [])] if fact not in ours] == []
+    for probe in theirs:
+        assert ours.splitlines() == probe.splitlines()
+
+
 @pytest.mark.parametrize("case", SAME)
 def test_builds_the_same_sandbox(both, case):
-    ours, theirs = (helper.sh(PROBE, *SAME[case], umask=0o027).stdout for helper in both)
-    assert "NoNewPrivs:\t1" in ours
-    assert ours.splitlines() == theirs.splitlines()
+    compare(both, case, umask=0o027)
 
 
 @pytest.mark.parametrize("case", [case for case in SAME if not re.search("overlay|id", case)])
 def test_setuid_builds_the_same_sandbox(user, both, case):
-    ours, theirs = (helper.sh(PROBE, *SAME[case]).stdout
-                    for helper in (Helper(user, "setuid"), both[1]))
-    assert ours.splitlines() == theirs.splitlines()
+    compare((Helper(user, "setuid"), both[1]), case)
 
 
 @pytest.mark.parametrize("case", REFUSED)
@@ -178,7 +199,7 @@ def test_reports_the_same_status(both, flags, command):
     ([], "script -qc tty /dev/null", "/dev/pts/0"),
 ])
 def test_behaves_the_same(both, flags, script, expected):
-    for helper in both:
+    for helper in able(both, "--argv0" in flags):
         assert helper.sh(script, *flags, env={"SHELL": "/bin/sh"}).stdout.strip() == expected
 
 
@@ -201,11 +222,12 @@ def test_read_only_reaches_submounts(user, both):
 
 
 def test_overlay_writes_go_to_the_upper_folder_or_nowhere(user, both):
-    for name, helper in zip("xy", both):
+    writers = dict(zip("xy", able(both)))
+    for name, helper in writers.items():
         helper.sh("touch /o/lost", "--overlay-src", "a", "--tmp-overlay", "/o")
         helper.sh(f"touch /o/{name}", "--overlay-src", "a", "--overlay", "b", "w:o,rk", "/o")
     assert sorted(os.listdir(user.project / "a")) == ["one", "sub"]
-    assert sorted(os.listdir(user.project / "b")) == ["one", "three", "x", "y"]
+    assert sorted(os.listdir(user.project / "b")) == ["one", "three", *writers]
 
 
 def test_a_terminal_becomes_the_console(both):
