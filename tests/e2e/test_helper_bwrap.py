@@ -75,7 +75,7 @@ RECENT = {
     "symlink": ["/l l 777"],
     "target behind a link": ["/real/t rw,"],
     "tmp-overlay": ["\nb/one\n", "\na/sub/two\n", "/o rw,"],
-    "ro-overlay": ["\na/one\n", "\nb/three\n", "/o ro,"],
+    "ro-overlay": ["\na/one\n", "\nb/three\n", " overlay ro,"],
     "overlay": ["\nb/one\n", "\na/sub/two\n", "/o rw,"],
 }
 
