@@ -31,8 +31,8 @@ int attach_and_report(struct cli *cli, struct client *client, const struct recor
     autofree char *hint = xformat("%s detaches", key);
     const char *agent = json_string(client->box, "agent", "the agent");
     /* Not on a return to the agent, whose screen should come back as it was. */
-    if (options.read_only || !json_bool(client->box, "agent_running"))
-        say("%s %s; %s", options.read_only ? "watching" : "starting", agent,
+    if (!json_bool(client->box, "agent_running"))
+        say("starting %s; %s", agent,
             text_is(key, "none") ? "closing the terminal detaches" : hint);
     if (attach_run(client->socket, &client->reader, &options, &result, &cli->err) < 0)
         return FAILED;
