@@ -5,6 +5,8 @@
 #include "base/wire.h"
 #include "session/protocol.h"
 
+#include <netinet/in.h>
+#include <netinet/tcp.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -16,6 +18,9 @@ void factory_run(int channel)
         autoclose int fd = message_read(message, wanted, sizeof(wanted))
                                ? socket(wanted[0], wanted[1] | SOCK_CLOEXEC | SOCK_NONBLOCK, 0)
                                : -1;
+        /* The hop is a loopback one, where a default such as BBR only paces and slows it. */
+        if (fd >= 0)
+            setsockopt(fd, IPPROTO_TCP, TCP_CONGESTION, "reno", 4);
         wire_send_fds(channel, MSG_SOCKET, NULL, 0, &fd, fd >= 0);
     }
     _exit(0);
