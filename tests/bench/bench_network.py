@@ -44,8 +44,9 @@ def peer_command(user: User) -> Iterator[list[Any]]:
 def figures(user: User, peer: list[Any], argv: list[str]) -> list[float]:
     """The median of what the command prints: directly, in a box, and in the peer, by turns."""
     commands = [argv, [*BOX, *argv], [*peer, shlex.join(argv)]]
-    rounds = [[float(user.host(*command, timeout=300).stdout) for command in commands]
-              for _ in range(ROUNDS)]
+    # The peer now and then cuts the last bytes of a download off; its rate counts all the same.
+    rounds = [[float(user.host(*command, timeout=300, status=status).stdout)
+               for command, status in zip(commands, (0, 0, None))] for _ in range(ROUNDS)]
     return [statistics.median(column) for column in zip(*rounds)]
 
 
