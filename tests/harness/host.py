@@ -67,6 +67,17 @@ def scratch() -> Path:
     return path
 
 
+def _make_tmp_private() -> None:
+    """A source tree that lies in /tmp is carried over."""
+    source = os.open(SOURCE, os.O_PATH)
+    _root_command("mount", "-t", "tmpfs", "-o", "mode=1777", "tmpfs", "/tmp")
+    if SOURCE.is_relative_to("/tmp"):
+        SOURCE.mkdir(parents=True)
+        _root_command("mount", "--no-canonicalize", "--rbind", f"/proc/{os.getpid()}/fd/{source}",
+                      SOURCE)
+    os.close(source)
+
+
 @contextlib.contextmanager
 def isolate() -> Iterator[None]:
     """Moves this process into namespaces of its own, with an empty environment."""
@@ -90,9 +101,7 @@ def isolate() -> Iterator[None]:
         for name, line in accounts.items():
             (top / name).write_text(Path("/etc", name).read_text() + line)
             bind(top / name, Path("/etc", name))
-        # A private /tmp must not cover the source tree.
-        if not SOURCE.is_relative_to("/tmp"):
-            _root_command("mount", "-t", "tmpfs", "-o", "mode=1777", "tmpfs", "/tmp")
+        _make_tmp_private()
         yield
     finally:
         _root_command("rm", "-rf", "--one-file-system", top)
