@@ -1,4 +1,4 @@
-/* Paths as text. Only path_resolve looks at the file system. */
+/* Paths as text. Only the last two functions look at the file system. */
 #pragma once
 
 #include "base/strv.h"
@@ -24,3 +24,6 @@ NEVER_NULL char *path_abbreviate(const char *path, const char *home);
 /* Resolves the links in an absolute path, whose end need not exist. Adds the place of each link
  * that it follows to `links`, unless that is NULL. Returns NULL for a loop. */
 char *path_resolve(const char *path, struct strv *links);
+
+/* Whether both paths exist and lead to one file or folder, as a bind mount's two names do. */
+bool path_is_same_file(const char *a, const char *b);

@@ -101,19 +101,11 @@ int places_open_runtime(const struct places *places, struct error *err)
     return fd_take(&dir);
 }
 
-static bool is_same_folder(const struct stat *a, const char *path)
-{
-    struct stat b;
-    return stat(path, &b) == 0 && a->st_dev == b.st_dev && a->st_ino == b.st_ino;
-}
-
 const char *places_refusal(const struct places *places, const char *path)
 {
-    struct stat info = {0};
     if (text_is(path, "/"))
         return "is the root folder";
-    if (stat(path, &info) == 0 &&
-        (is_same_folder(&info, places->home) || is_same_folder(&info, places->account_home)))
+    if (path_is_same_file(path, places->home) || path_is_same_file(path, places->account_home))
         return "is your home folder";
     if (path_within(places->home, path) || path_within(places->account_home, path))
         return "holds your home folder";

@@ -197,13 +197,6 @@ static int enroll(const struct places *places, const char *path, struct record *
     return -1;
 }
 
-static bool is_same_folder(const char *a, const char *b)
-{
-    struct stat first, second;
-    return stat(a, &first) == 0 && stat(b, &second) == 0 && first.st_dev == second.st_dev &&
-           first.st_ino == second.st_ino;
-}
-
 static int repair(const struct places *places, const char *path, struct record *record,
                   char **notice, struct error *err)
 {
@@ -232,7 +225,7 @@ static int settle(const struct places *places, const char *path, unsigned flags,
         return repair(places, path, record, notice, err);
     if (known && record->problem)
         return fail(err, "%s; start it with -f to make a new record", record->problem);
-    if (known && (text_is(record->path, path) || is_same_folder(record->path, path)) &&
+    if (known && (text_is(record->path, path) || path_is_same_file(record->path, path)) &&
         project_is_present(record))
         return 0;
     if (known && !project_is_present(record)) {

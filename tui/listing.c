@@ -245,13 +245,3 @@ const struct box_summary *listing_find(const struct listing *listing, const char
             return &listing->overview.boxes[i];
     return NULL;
 }
-
-void listing_free(struct listing *listing)
-{
-    overview_free(&listing->overview);
-    buf_free(&listing->filter);
-    offer_free(&listing->here);
-    offer_free(&listing->typed);
-    free(listing->rows);
-    *listing = (struct listing){0};
-}

@@ -59,4 +59,3 @@ void listing_scroll(struct listing *listing, size_t page);
 /* Both members are NULL if there are no rows. */
 struct row listing_selected(const struct listing *listing);
 const struct box_summary *listing_find(const struct listing *listing, const char *id);
-void listing_free(struct listing *listing);

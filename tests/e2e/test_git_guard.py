@@ -37,13 +37,13 @@ def test_naming_the_hooks_or_the_config_in_a_grant_opens_them(user):
 
 @pytest.mark.parametrize("scope", ["--local", "--global"])
 def test_hooks_path_linked_hooks_and_includes_are_read_only(user, scope):
-    repository(user, **{"ci/hooks/pre-push": HOOK, "tools/check": HOOK, "shared.inc": ""})
-    host(user, f"git config {scope} core.hooksPath ci/hooks; git config include.path ../shared.inc;"
+    repository(user, **{"ci/hooks/pre-push": HOOK, "tools/check": HOOK, "team.inc": ""})
+    host(user, f"git config {scope} core.hooksPath ci/hooks; git config include.path ../team.inc;"
          "ln -s ../../tools/check .git/hooks/pre-commit")
     allowed = ["touch ci/other tools/other"]
     assert succeeding(user, ["echo >ci/hooks/pre-push", "touch ci/hooks/new", "mv ci old",
-                             "echo >tools/check", "mv tools old", "echo >shared.inc",
-                             "rm shared.inc", *allowed]) == allowed
+                             "echo >tools/check", "mv tools old", "echo >team.inc",
+                             "rm team.inc", *allowed]) == allowed
 
 
 def test_nested_submodules_are_protected_whatever_gitmodules_says(user):
