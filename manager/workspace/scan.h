@@ -1,0 +1,24 @@
+/* Reads a scope on the host into a catalog, following no link. */
+#pragma once
+
+#include "base/progress.h"
+#include "workspace/scope.h"
+#include "workspace/store.h"
+
+struct scan_request {
+    const char *project;
+    const struct scope *scope;
+    const struct catalog *known; /* optional: a file whose status is as here is not read again */
+    struct store *store;         /* optional: gets all contents that it lacks */
+    uint64_t budget;             /* bytes of files in the scope, else EFBIG; 0 for any number */
+    bool is_live;                /* a box may be writing there now */
+    bool may_unlock;             /* opens what the user owns and may not read, by a passing chmod */
+    struct progress *progress;   /* optional */
+};
+
+/* A root that is missing is simply empty. Sockets, FIFOs and devices are left out. */
+int scan_run(const struct scan_request *request, struct catalog *catalog, struct error *err);
+
+/* Opens the folder that holds an entry, at any depth and following no link below the project, and
+ * points `name` at the path's last part. -1 with errno. */
+int scan_open_parent(const char *project, const char *path, const char **name);

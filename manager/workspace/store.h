@@ -1,0 +1,41 @@
+/* A project's store in $BOX_HOME: contents by their digest, and the snapshots that use them. */
+#pragma once
+
+#include "registry/registry.h"
+#include "workspace/catalog.h"
+
+struct store;
+
+enum store_access {
+    STORE_READ, /* creates nothing; fails with the code ENOENT if there is no store */
+    STORE_WRITE /* waits for other writers */
+};
+
+#define autostore CLEANUP(store_release)
+
+/* `record` is NULL for a folder that has no box, as after `box run --snapshot`. While it is open,
+ * nobody else removes anything from the store. */
+struct store *store_open(const struct places *places, const char *project,
+                         const struct record *record, enum store_access access, struct error *err);
+void store_release(struct store **store);
+
+NEVER_NULL const char *store_project(const struct store *store);
+
+bool store_has(struct store *store, const struct digest *digest);
+
+/* Adds contents, read to their end from a file or a pipe in constant memory, or from memory. They
+ * are kept only if a snapshot that uses them is saved before the store is released. */
+int store_put_fd(struct store *store, int fd, struct digest *digest, uint64_t *size,
+                 struct error *err);
+int store_put(struct store *store, const void *data, size_t len, struct digest *digest,
+              struct error *err);
+
+/* These three fail with the code EBADMSG where contents are missing or do not match. */
+int store_verify(struct store *store, const struct digest *digest, struct error *err);
+
+/* Appends contents of at most `cap` bytes, else EFBIG. */
+int store_read(struct store *store, const struct digest *digest, size_t cap, struct buf *out,
+               struct error *err);
+
+/* Writes contents to an empty file, as a reflink where that works, or to a pipe. */
+int store_copy(struct store *store, const struct digest *digest, int fd, struct error *err);
