@@ -4,7 +4,7 @@ PYTHON ?= /usr/bin/python3
 # The tests make namespaces and a setuid copy as root, and run box itself as an ordinary user.
 AS_ROOT = $(if $(filter 0,$(shell id -u)),,sudo) env BOX_BUILD="$(abspath $(BUILD))" \
 	PYTHONDONTWRITEBYTECODE=1
-PYTEST = $(AS_ROOT) $(PYTHON) -m pytest
+PYTEST = $(AS_ROOT) $(PYTHON) -m pytest $(if $(WORKERS),-n $(WORKERS) --dist loadfile)
 
 C_FILES := $(wildcard base/*.[ch] helper/*.[ch] registry/*.[ch] manager/*/*.[ch] tui/*.[ch] \
 	tests/*/*.[ch] scripts/*.c)
@@ -27,6 +27,7 @@ stage: all
 test-programs: stage $(UNIT_TESTS)
 
 # make test TESTS="tests/e2e/test_run.py -k status"
+# WORKERS=3 runs that many test files at once, each worker in namespaces of its own.
 test: test-programs $(if $(TESTS),$(if $(findstring fuzz,$(TESTS)),$(FUZZ_PROGRAMS)),$(FUZZ_PROGRAMS))
 	$(PYTEST) $(or $(TESTS),tests/unit tests/fuzz tests/e2e)
 

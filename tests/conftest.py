@@ -10,12 +10,16 @@ from harness.network import Internet
 session_scope = contextlib.ExitStack()
 
 
-def pytest_sessionstart():
-    session_scope.enter_context(isolate())
+def pytest_sessionstart(session):
+    # The process that hands tests to workers runs none.
+    if not session.config.pluginmanager.has_plugin("dsession"):
+        session_scope.enter_context(isolate())
 
 
 def pytest_unconfigure(config):
     session_scope.close()
+    if hasattr(config, "workerinput"):
+        return
     stats = config.pluginmanager.get_plugin("terminalreporter").stats
 
     def count(*kinds):
