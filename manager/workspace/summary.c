@@ -1,0 +1,240 @@
+#include "workspace/summary.h"
+
+#include "base/path.h"
+#include "base/text.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+
+const char *const change_kind_names[KIND_COUNT] = {"added", "changed", "deleted", "mode", "type"};
+
+enum change_kind change_kind(const struct change *change)
+{
+    static const struct {
+        unsigned trait;
+        enum change_kind kind;
+    } by_weight[] = {{CHANGE_ADDED, KIND_ADDED},
+                     {CHANGE_REMOVED, KIND_DELETED},
+                     {CHANGE_TYPE, KIND_TYPE},
+                     {CHANGE_CONTENT, KIND_CHANGED},
+                     {CHANGE_MODE, KIND_MODE}};
+    for (size_t i = 0; i < COUNT(by_weight); i++)
+        if (change->traits & by_weight[i].trait)
+            return by_weight[i].kind;
+    return KIND_NONE;
+}
+
+static bool is_folder(const struct entry *entry)
+{
+    return entry && S_ISDIR(entry->mode);
+}
+
+static const char *type_name(const struct entry *entry)
+{
+    return is_folder(entry) ? "folder" : S_ISLNK(entry->mode) ? "link" : "file";
+}
+
+static cJSON *entry_to_json(const struct entry *entry)
+{
+    char text[2 * DIGEST_SIZE + 1];
+    if (!entry)
+        return cJSON_CreateNull();
+    cJSON *json = cJSON_CreateObject();
+    json_set_string(json, "type", type_name(entry));
+    snprintf(text, sizeof(text), "%04o", entry->mode & ALLPERMS);
+    json_set_string(json, "mode", text);
+    if (is_folder(entry))
+        return json;
+    json_set_int(json, "size", (int64_t)entry->size);
+    for (size_t i = 0; i < DIGEST_SIZE; i++) {
+        text[2 * i] = "0123456789abcdef"[entry->digest.bytes[i] >> 4];
+        text[2 * i + 1] = "0123456789abcdef"[entry->digest.bytes[i] & 15];
+    }
+    text[sizeof(text) - 1] = '\0';
+    json_set_string(json, "sha256", entry->flags & ENTRY_UNREAD ? NULL : text);
+    return json;
+}
+
+cJSON *change_to_json(const struct change *change, const char *reason)
+{
+    const char *path = *change->path ? change->path : ".";
+    cJSON *json = cJSON_CreateObject();
+    json_set_bytes(json, "path", path, strlen(path));
+    json_set_string(json, "change", change_kind_names[change_kind(change)]);
+    json_set(json, "before", entry_to_json(change->before));
+    json_set(json, "after", entry_to_json(change->after));
+    json_set_string(json, "host_runs", reason);
+    return json;
+}
+
+static struct summary_line *add_line(struct summary *summary, enum change_kind kind, char *path)
+{
+    if (summary->count == summary->capacity) {
+        summary->capacity = summary->capacity ? 2 * summary->capacity : 64;
+        summary->lines = xresize(summary->lines, summary->capacity, sizeof(*summary->lines));
+    }
+    summary->lines[summary->count] = (struct summary_line){kind, path, NULL, NULL};
+    return &summary->lines[summary->count++];
+}
+
+static char *detail_of(const struct change *change)
+{
+    const struct entry *before = change->before, *after = change->after;
+    const struct entry *latest = after ? after : before;
+    if (change->traits & CHANGE_TYPE)
+        return xformat("%s -> %s", type_name(before), type_name(after));
+    if (change->traits & CHANGE_MODE)
+        return xformat("%03o -> %03o", before->mode & ALLPERMS, after->mode & ALLPERMS);
+    if (after && (after->flags & ENTRY_UNREAD))
+        return xstrdup("unreadable");
+    return S_ISLNK(latest->mode) ? xstrdup("link") : NULL;
+}
+
+static void add_change(struct summary *summary, const struct change *change, const char *reason)
+{
+    bool slash = is_folder(change->after ? change->after : change->before);
+    struct summary_line *line =
+        add_line(summary, change_kind(change),
+                 xformat("%s%s", *change->path ? change->path : ".", slash ? "/" : ""));
+    line->detail = detail_of(change);
+    line->reason = reason;
+}
+
+static bool is_opened(const char *folder, const struct strv *opened)
+{
+    for (size_t i = 0; opened && i < opened->count; i++)
+        if (path_within(opened->items[i], folder))
+            return true;
+    return false;
+}
+
+/* The length of the path up to the end of a folder .git that it lies in, or 0. */
+static size_t git_prefix(const char *path)
+{
+    if (text_starts(path, ".git/"))
+        return strlen(".git");
+    const char *part = strstr(path, "/.git/");
+    return part ? (size_t)(part - path) + strlen("/.git") : 0;
+}
+
+/* The changes that one line stands for. */
+struct fold {
+    char *folder; /* NULL: none is open */
+    size_t line;
+    uint64_t files;
+    bool is_git;
+};
+
+static void fold_close(struct fold *fold, struct summary *summary)
+{
+    if (fold->folder && (fold->files || fold->is_git)) {
+        struct summary_line *line = &summary->lines[fold->line];
+        autofree char *earlier = line->detail;
+        const char *plural = fold->files == 1 ? "" : "s";
+        line->detail = fold->is_git ? xformat("%" PRIu64 " of git's own files", fold->files)
+                                    : xformat("%s%s%" PRIu64 " file%s", earlier ? earlier : "",
+                                              earlier ? ", " : "", fold->files, plural);
+    }
+    free(fold->folder);
+    *fold = (struct fold){0};
+}
+
+/* A folder that came or went counts through what is in it, if anything is. */
+static bool counts(const struct changes *changes, size_t at)
+{
+    const struct change *change = &changes->items[at];
+    if (change->before && change->after)
+        return true;
+    if (!is_folder(change->before) && !is_folder(change->after))
+        return true;
+    return at + 1 == changes->count ||
+           (*change->path && !path_within(changes->items[at + 1].path, change->path));
+}
+
+static void place(struct summary *summary, struct fold *fold, const struct change *change,
+                  bool is_counted, const struct strv *opened)
+{
+    size_t git = git_prefix(change->path);
+    bool has_folder = is_folder(change->before) || is_folder(change->after);
+    if (git && !fold->folder) {
+        autofree char *folder = xstrndup(change->path, git);
+        if (!is_opened(folder, opened)) {
+            add_line(summary, KIND_CHANGED, xformat("%s/", folder));
+            *fold = (struct fold){TAKE(folder), summary->count - 1, .is_git = true};
+        }
+    }
+    if (fold->folder) {
+        fold->files += fold->is_git ? is_counted : !has_folder;
+        return;
+    }
+    add_change(summary, change, NULL);
+    if (is_folder(change->before) != is_folder(change->after) && *change->path &&
+        !is_opened(change->path, opened))
+        *fold = (struct fold){xstrdup(change->path), summary->count - 1, 0, false};
+}
+
+void summary_make(const struct changes *changes, const char *const *reasons,
+                  const struct strv *opened, struct summary *summary)
+{
+    struct fold fold = {0};
+    for (size_t i = 0; i < changes->count; i++) {
+        const struct change *change = &changes->items[i];
+        const char *reason = reasons ? reasons[i] : NULL;
+        enum change_kind kind = change_kind(change);
+        if (kind == KIND_NONE)
+            continue;
+        if (fold.folder && !path_within(change->path, fold.folder))
+            fold_close(&fold, summary);
+        bool is_counted = counts(changes, i);
+        if (git_prefix(change->path) && !reason)
+            summary->in_git += is_counted;
+        else
+            summary->totals[kind] += is_counted;
+        if (!reason) {
+            place(summary, &fold, change, is_counted, opened);
+            continue;
+        }
+        summary->marked++;
+        fold.files += fold.folder && !fold.is_git;
+        add_change(summary, change, reason);
+    }
+    fold_close(&fold, summary);
+}
+
+cJSON *summary_totals_to_json(const struct summary *summary)
+{
+    cJSON *json = cJSON_CreateObject();
+    for (int kind = 0; kind < KIND_COUNT; kind++)
+        json_set_int(json, change_kind_names[kind], (int64_t)summary->totals[kind]);
+    json_set_int(json, "in_git", (int64_t)summary->in_git);
+    json_set_int(json, "host_runs", (int64_t)summary->marked);
+    return json;
+}
+
+cJSON *summary_lines_to_json(const struct summary *summary)
+{
+    cJSON *array = cJSON_CreateArray();
+    for (size_t i = 0; i < summary->count; i++) {
+        const struct summary_line *line = &summary->lines[i];
+        cJSON *json = cJSON_CreateObject();
+        json_set_bytes(json, "path", line->path, strlen(line->path));
+        json_set_string(json, "change", change_kind_names[line->kind]);
+        json_set_string(json, "detail", line->detail);
+        json_set_string(json, "host_runs", line->reason);
+        cJSON_AddItemToArray(array, json);
+    }
+    return array;
+}
+
+void summary_free(struct summary *summary)
+{
+    for (size_t i = 0; i < summary->count; i++) {
+        free(summary->lines[i].path);
+        free(summary->lines[i].detail);
+    }
+    free(summary->lines);
+    *summary = (struct summary){0};
+}
