@@ -42,6 +42,8 @@ $(eval $(call program,$(LIBEXEC)/box-init,manager/init/main.c,$(or $(STATIC),-pi
 $(eval $(call program,$(LIBEXEC)/box-supervisor,manager/supervisor/main.c,-pie -lcjson $(NETTLE) -levent_core))
 $(eval $(call program,$(LIBEXEC)/box-screen,manager/screen/main.c,-pie -lvterm -lseccomp))
 $(eval $(call program,$(LIBEXEC)/box-proxy,manager/proxy/main.c,-pie -lcjson -lseccomp -lssl -lcrypto -lhttp_parser))
+$(eval $(call program,$(LIBEXEC)/box-archive,manager/archive/main.c,-pie -lcjson $(NETTLE) -larchive))
+$(eval $(call program,$(LIBEXEC)/box-unpack,manager/unpack/main.c,-pie -lcjson -larchive))
 $(eval $(call program,$(LIBEXEC)/box-menu,tui/main.c,-pie -lcjson $(NETTLE) -lncursesw -ltinfo))
 
 ifneq ($(wildcard helper/*.c),)

@@ -17,7 +17,8 @@ UNIT_TESTS := $(patsubst tests/unit/%.c,$(BUILD)/unit/%,$(wildcard tests/unit/*.
 
 $(BUILD)/unit/%: $(BUILD)/obj/tests/unit/%.o $(ARCHIVE)
 	@mkdir -p $(@D)
-	$(LINK) -pie -o $@ $^ -lcmocka -lcjson $(NETTLE) -levent_core -lvterm -lseccomp -lhttp_parser -lncursesw -ltinfo
+	$(LINK) -pie -o $@ $^ -lcmocka -lcjson $(NETTLE) -levent_core -lvterm -lseccomp -lhttp_parser \
+		-larchive -lncursesw -ltinfo
 
 # Tests and benchmarks run an installed copy.
 stage: all

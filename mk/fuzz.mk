@@ -5,17 +5,22 @@ FUZZ_CC ?= clang
 FUZZ_SECONDS ?= 30
 FUZZ_NAMES := $(patsubst tests/fuzz/fuzz_%.c,%,$(wildcard tests/fuzz/fuzz_*.c))
 FUZZ_FLAGS := -O1 -g -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all
-FUZZ_SOURCES := $(wildcard base/*.c) manager/net/hosts.c \
-	$(patsubst %,manager/proxy/%.c,dns socks http secret)
+FUZZ_ARCHIVE := $(BUILD)/fuzz/libbox.a
 FUZZ_PROGRAMS := $(FUZZ_NAMES:%=$(BUILD)/fuzz/%)
 
 $(BUILD)/fuzz/obj/%.o: %.c
 	@mkdir -p $(@D)
-	$(FUZZ_CC) $(LANGUAGE) $(WARNINGS) $(FUZZ_FLAGS) -MMD -MP -c -o $@ $<
+	$(call BRIEFLY,CC) $(FUZZ_CC) $(LANGUAGE) $(WARNINGS) $(FUZZ_FLAGS) -MMD -MP -c -o $@ $<
 
-$(FUZZ_PROGRAMS): $(BUILD)/fuzz/%: $(BUILD)/fuzz/obj/tests/fuzz/fuzz_%.o \
-		$(FUZZ_SOURCES:%.c=$(BUILD)/fuzz/obj/%.o)
-	$(FUZZ_CC) $(FUZZ_FLAGS) -o $@ $^ -lcjson -lhttp_parser
+$(BUILD)/fuzz/obj/manager/profiles/builtin.o: $(BUILD)/generated/builtin.inc
+$(BUILD)/fuzz/obj/manager/session/sandbox.o: $(BUILD)/generated/filter.inc
+
+$(FUZZ_ARCHIVE): $(patsubst %.c,$(BUILD)/fuzz/obj/%.o,$(filter-out %/main.c tui/%,$(SOURCES)))
+	@rm -f $@
+	$(call BRIEFLY,AR) $(AR) qcs $@ $^
+
+$(FUZZ_PROGRAMS): $(BUILD)/fuzz/%: $(BUILD)/fuzz/obj/tests/fuzz/fuzz_%.o $(FUZZ_ARCHIVE)
+	$(call BRIEFLY,LD) $(FUZZ_CC) $(FUZZ_FLAGS) -o $@ $^ -lcjson $(NETTLE) -lhttp_parser -larchive
 
 # make fuzz FUZZ=http FUZZ_SECONDS=600
 # What it learns, and any input that fails, stays in the build folder. See test_fuzz.py for setarch.

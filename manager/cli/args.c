@@ -19,7 +19,7 @@ bool args_takes_option(const struct command *command, enum option_id id)
 
 static bool takes_flag(const struct command *command, int id)
 {
-    return id == FLAG_HELP || (command->flags & 1u << id);
+    return id == FLAG_HELP || (command->flags & UINT64_C(1) << id);
 }
 
 /* `attached` is what follows `=` or the letter, or NULL. */

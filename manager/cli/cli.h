@@ -35,12 +35,16 @@ enum flag_id {
     FLAG_RUN,
     FLAG_ALWAYS,
     FLAG_HOST,
+    FLAG_PATCH,
+    FLAG_OLDER_THAN,
+    FLAG_MANIFEST,
+    FLAG_FROM,
     FLAG_HELP,
     FLAG_VERSION,
     FLAG_COUNT,
 };
 
-#define TAKES(flag) (1u << FLAG_##flag)
+#define TAKES(flag) (UINT64_C(1) << FLAG_##flag)
 
 struct flag_def {
     const char *name;
@@ -81,7 +85,8 @@ struct command {
     const char *name;
     const char *alias; /* a flag that stands for it */
     int (*run)(struct cli *cli);
-    unsigned flags, traits;
+    uint64_t flags;
+    unsigned traits;
     unsigned min_words, max_words;
     const char *usage, *summary, *example;
 };
@@ -177,6 +182,9 @@ int cmd_approve(struct cli *cli);
 int cmd_reject(struct cli *cli);
 int cmd_events(struct cli *cli);
 int cmd_port(struct cli *cli);
+int cmd_diff(struct cli *cli);
+int cmd_undo(struct cli *cli);
+int cmd_snapshot(struct cli *cli);
 int cmd_help(struct cli *cli);
 int cmd_complete(struct cli *cli);
 

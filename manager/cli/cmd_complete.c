@@ -22,7 +22,7 @@ static void add_boxes(const struct places *places, struct strv *found)
 static void add_flags(const struct command *command, struct strv *found)
 {
     for (int id = 0; id < FLAG_COUNT; id++)
-        if (id == FLAG_HELP || (command->flags & 1u << id))
+        if (id == FLAG_HELP || (command->flags & UINT64_C(1) << id))
             strv_add_owned(found, xformat("--%s", flag_table[id].name));
     for (int id = 0; id < OPT_COUNT; id++) {
         if (args_takes_option(command, id))

@@ -63,7 +63,7 @@ static int help_in_full(const struct command *command)
     printf("usage: box %s%s%s\n\n%c%s.\n\n", command->name, *command->name ? " " : "",
            command->usage, command->summary[0] - 'a' + 'A', command->summary + 1);
     for (int id = 0; id < FLAG_COUNT; id++)
-        if (id == FLAG_HELP || (command->flags & 1u << id))
+        if (id == FLAG_HELP || (command->flags & UINT64_C(1) << id))
             print_flag(flag_table[id].letter, flag_table[id].name, flag_table[id].value,
                        flag_table[id].help);
     for (int id = 0; id < OPT_COUNT; id++) {
