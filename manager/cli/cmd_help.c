@@ -39,6 +39,7 @@ static int help_overview(void)
         const char *topic, *commands;
     } others[] = {
         {"Boxes", "ls (-l), stop, rm, create, config"},
+        {"Undo", "diff, undo, snapshot"},
         {"Jobs", "shell, ps, logs, wait, kill, send, screen"},
         {"Network", "allow, deny, asks, approve, reject, port, events"},
         {"Policy", "explain, trust, doctor"},
