@@ -21,12 +21,17 @@ static unsigned traits_of(const struct entry *before, const struct entry *after)
     return traits;
 }
 
+static bool lies_in(const char *path, const char *root)
+{
+    return *root ? path_within(path, root) : *path != '/';
+}
+
 static bool is_wanted(const char *path, const struct strv *only)
 {
     if (!only || !only->count)
         return true;
     strv_each (root, only)
-        if (*root ? path_within(path, root) : *path != '/')
+        if (lies_in(path, root))
             return true;
     return false;
 }
@@ -56,6 +61,11 @@ void changes_find(const struct catalog *before, const struct catalog *after,
         if (change.traits && is_wanted(change.path, only))
             add(changes, change);
     }
+}
+
+bool changes_go_below(const struct changes *changes, size_t at)
+{
+    return at + 1 < changes->count && lies_in(changes->items[at + 1].path, changes->items[at].path);
 }
 
 void changes_free(struct changes *changes)

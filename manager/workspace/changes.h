@@ -31,4 +31,7 @@ struct changes {
 void changes_find(const struct catalog *before, const struct catalog *after,
                   const struct strv *only, struct changes *changes);
 
+/* Whether anything below the path of this change has changed too. */
+bool changes_go_below(const struct changes *changes, size_t at);
+
 void changes_free(struct changes *changes);

@@ -150,8 +150,7 @@ static bool counts(const struct changes *changes, size_t at)
         return true;
     if (!is_folder(change->before) && !is_folder(change->after))
         return true;
-    return at + 1 == changes->count ||
-           (*change->path && !path_within(changes->items[at + 1].path, change->path));
+    return !changes_go_below(changes, at);
 }
 
 static void place(struct summary *summary, struct fold *fold, const struct change *change,
