@@ -36,6 +36,7 @@ enum flag_id {
     FLAG_ALWAYS,
     FLAG_HOST,
     FLAG_PATCH,
+    FLAG_BRIEF,
     FLAG_OLDER_THAN,
     FLAG_MANIFEST,
     FLAG_FROM,
