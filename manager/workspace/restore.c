@@ -316,7 +316,7 @@ int restore_into(struct store *store, const struct catalog *catalog, const char 
     strv_add(&scope.roots, "");
     strv_add(&scope.excludes, "**/.box");
     autorestore struct restore restore = {folder,   &scope,       catalog,
-                                          &nothing, &scope.roots, progress};
+                                          &nothing, &scope.roots, .progress = progress};
     restore_plan(&restore);
     /* Nothing is there to lose, and each file is checked as it is copied. */
     restore.unsaved = xalloc(restore.steps.count + 1);
