@@ -271,13 +271,7 @@ static void carry_in(struct carry *carry, int dir, bool last)
         return;
     }
     git_config_changes(&seen, &now, &keys);
-    for (size_t i = 0; i < now.count; i++) {
-        const struct git_entry *entry = &now.items[i];
-        if (strv_has(&keys, entry->key) &&
-            (!git_setting_is_inert(entry->key, entry->value, &now, &carry->reach) ||
-             (text_ends(entry->key, ".url") && git_config_get(&seen, entry->key))))
-            strv_add_unique(&risky, entry->key);
-    }
+    git_risky_changes(&seen, &now, &carry->reach, &risky);
     autofree char *names = name_keys(&risky);
     if (risky.count)
         git_guard_tell(guard,

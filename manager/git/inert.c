@@ -167,3 +167,15 @@ bool git_setting_is_inert(const char *key, const char *value, const struct git_c
     return git_key_matches(key, preferences) || git_key_matches(key, structure) ||
            git_key_matches(key, signing) || git_setting_travels(key, value, config, reach);
 }
+
+void git_risky_changes(const struct git_config *before, const struct git_config *now,
+                       const struct git_reach *reach, struct strv *risky)
+{
+    autostrv struct strv keys = {0};
+    git_config_changes(before, now, &keys);
+    for (const struct git_entry *at = now->items; at < now->items + now->count; at++)
+        if (strv_has(&keys, at->key) &&
+            (!git_setting_is_inert(at->key, at->value, now, reach) ||
+             (text_ends(at->key, ".url") && git_config_get(before, at->key))))
+            strv_add_unique(risky, at->key);
+}

@@ -25,3 +25,7 @@ bool git_setting_is_preference(const char *key, const char *value);
 /* Any of the above, or what git itself writes into a new repository. */
 bool git_setting_is_inert(const char *key, const char *value, const struct git_config *config,
                           const struct git_reach *reach);
+
+/* Adds the keys that were set or changed to something that is not inert, or to another URL. */
+void git_risky_changes(const struct git_config *before, const struct git_config *now,
+                       const struct git_reach *reach, struct strv *risky);
