@@ -14,9 +14,14 @@ struct scan_request {
     bool is_live;                /* a box may be writing there now */
     bool may_unlock;             /* opens what the user owns and may not read, by a passing chmod */
     struct progress *progress;   /* optional */
+
+    /* Optional. Leaves out each folder that holds its marker (scope_markers) and is not in `known`,
+     * and lists it here: the catalog is then of the scope after scope_skip. */
+    struct strv *marked;
 };
 
-/* A root that is missing is simply empty. Sockets, FIFOs and devices are left out. */
+/* A root that is missing is simply empty. Sockets, FIFOs and devices are left out. What cannot be
+ * read, lies too deep or is the kernel's own gets ENTRY_UNREAD. */
 int scan_run(const struct scan_request *request, struct catalog *catalog, struct error *err);
 
 /* Opens the folder that holds an entry, at any depth and following no link below the project, and
