@@ -27,10 +27,17 @@ void workspace_close(struct workspace *workspace);
 int workspace_paths(struct cli *cli, const struct workspace *workspace, char *const *words,
                     struct strv *paths);
 
+/* workspace_snapshot.c */
+
 /* Scans the policy's scope within its budget, saves that, says what it could not read, and prunes.
  * `name` and `snapshot` may be NULL. */
 int workspace_snapshot(struct cli *cli, struct workspace *workspace, enum snapshot_kind kind,
                        const char *name, struct snapshot *snapshot);
+
+/* The snapshot before a job starts in the box that a greeting describes. `is_idle` if that box has
+ * run nothing yet. */
+int workspace_before_job(struct cli *cli, const struct record *record, const cJSON *box,
+                         bool is_idle);
 
 /* progress.c: one line on standard error, once the work has taken half a second. */
 struct progress *progress_begin(void);

@@ -274,6 +274,10 @@ static void find_pending(struct reading *reading, struct catalog *catalog)
             entry->digest = old->digest;
             continue;
         }
+        if (request->file_max && entry->size > request->file_max) {
+            entry->flags = ENTRY_UNREAD;
+            continue;
+        }
         reading->pending[reading->count++] = entry;
         reading->total_bytes += entry->size;
     }

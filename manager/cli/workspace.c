@@ -1,0 +1,156 @@
+#include "cli/workspace.h"
+
+#include "base/path.h"
+#include "base/text.h"
+#include "policy/plan.h"
+#include "registry/project.h"
+#include "registry/run_lock.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+static int load_policy(struct cli *cli, struct workspace *workspace)
+{
+    const struct record *record = workspace->record.path ? &workspace->record : NULL;
+    struct layers_input input = {&cli->places, workspace->project, record, &cli->policy};
+    autolayers struct layers layers = {0};
+    if (layers_load(&input, &layers, &cli->err) < 0) {
+        /* A box.json that an agent has broken must not stand in the way of undoing that. */
+        input.project = NULL;
+        if (layers_load(&input, &layers, &cli->err) < 0)
+            return -1;
+    }
+    policy_extend(&workspace->policy, &layers.policy);
+    return 0;
+}
+
+/* Completes a workspace that has its project and its record, and moves it to `workspace`. */
+static int open_found(struct cli *cli, enum store_access access, struct workspace *made,
+                      struct workspace *workspace)
+{
+    const struct record *record = made->record.path ? &made->record : NULL;
+    struct run_holder holder;
+    if (made->record.newer)
+        return fail(&cli->err, "%s", made->record.problem);
+    if (load_policy(cli, made) < 0 ||
+        !(made->store = store_open(&cli->places, made->project, record, access, &cli->err)))
+        return -1;
+    made->is_live = record && run_lock_is_held(&cli->places, record->id, &holder);
+    *workspace = *made;
+    *made = (struct workspace){0};
+    return 0;
+}
+
+int workspace_open_at(struct cli *cli, const char *project, enum store_access access,
+                      struct workspace *workspace)
+{
+    autoworkspace struct workspace made = {.project = xstrdup(project)};
+    if (target_claim(cli, project, false, &made.record) < 0)
+        project_recall(&cli->places, project, &made.record);
+    return open_found(cli, access, &made, workspace);
+}
+
+/* After `rm -rf` of the folder that the user stands in, only the shell knows which that was. */
+static char *current_folder(struct cli *cli)
+{
+    const char *remembered = getenv("PWD");
+    if (!cli->places.cwd && remembered && *remembered == '/') {
+        char *real = path_resolve(remembered, NULL);
+        if (real)
+            return real;
+    }
+    return places_folder(&cli->places, ".", &cli->err);
+}
+
+/* `box run --snapshot` leaves no mark in a project, only a store. */
+static bool has_own_store(const struct cli *cli, const char *folder)
+{
+    struct error err;
+    autostore struct store *store = store_open(&cli->places, folder, NULL, STORE_READ, &err);
+    return store || err.code != ENOENT;
+}
+
+/* The project with a .box, else the nearest that a record or a store knows, else the folder. */
+static char *find_project(struct cli *cli, const char *here)
+{
+    autorecord struct record above = {0};
+    char *marked = project_search(&cli->places, here);
+    if (marked)
+        return marked;
+    registry_find_above(&cli->places, here, &above);
+    for (autofree char *folder = xstrdup(here); !text_is(folder, "/");) {
+        if (text_is(folder, above.path) || has_own_store(cli, folder))
+            return TAKE(folder);
+        autofree char *below = folder;
+        folder = path_parent(below);
+    }
+    const char *refusal = places_refusal(&cli->places, here);
+    if (!refusal)
+        return xstrdup(here);
+    error_set(&cli->err, "%s %s, so it has no snapshots; cd to a project, or name a box with -b",
+              here, refusal);
+    return NULL;
+}
+
+int workspace_open(struct cli *cli, enum store_access access, struct workspace *workspace)
+{
+    const char *name = cli->flags[FLAG_BOX];
+    if (!name || text_is(name, ".")) {
+        autofree char *here = current_folder(cli), *project = here ? find_project(cli, here) : NULL;
+        return project ? workspace_open_at(cli, project, access, workspace) : -1;
+    }
+    autoworkspace struct workspace made = {0};
+    if (registry_find(&cli->places, name, &made.record, &cli->err) < 0)
+        return -1;
+    if (!made.record.path)
+        return fail(&cli->err, "%s", made.record.problem);
+    made.project = xstrdup(made.record.path);
+    return open_found(cli, access, &made, workspace);
+}
+
+void workspace_close(struct workspace *workspace)
+{
+    store_release(&workspace->store);
+    policy_free(&workspace->policy);
+    record_free(&workspace->record);
+    free(workspace->project);
+    *workspace = (struct workspace){0};
+}
+
+/* Links are followed only on the way to the project: those in it may be a box's work. */
+static char *inside_project(const char *project, const char *path)
+{
+    if (path_within(path, project))
+        return xstrdup(path_below(path, project));
+    for (const char *end = path; *end;) {
+        end = strchrnul(end + 1, '/');
+        autofree char *start = xstrndup(path, (size_t)(end - path));
+        autofree char *real = path_resolve(start, NULL);
+        if (real && path_within(real, project))
+            return path_join(path_below(real, project), end + (*end == '/'));
+    }
+    return NULL;
+}
+
+int workspace_paths(struct cli *cli, const struct workspace *workspace, char *const *words,
+                    struct strv *paths)
+{
+    const char *project = workspace->project;
+    autofree char *here = current_folder(cli);
+    /* With -b from elsewhere, they are meant as `box diff` prints them. */
+    const char *base = here && path_within(here, project) ? here : project;
+    for (; words && *words; words++) {
+        if (!**words)
+            return fail(&cli->err, "a path is empty; `.` is the current folder");
+        const char *word = *words, *from = base;
+        if (path_within(word, INSIDE_WORK) && !path_within(project, INSIDE_WORK)) {
+            word = path_below(word, INSIDE_WORK);
+            from = project;
+        }
+        autofree char *joined = *word == '/' ? xstrdup(word) : path_join(from, word);
+        autofree char *path = path_clean(joined), *inside = inside_project(project, path);
+        strv_add_unique(paths, inside ? inside : path);
+    }
+    return 0;
+}
