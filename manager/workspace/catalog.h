@@ -4,19 +4,11 @@
 
 #include "base/buf.h"
 #include "base/error.h"
+#include "workspace/digest.h"
 
 #include <stdbool.h>
 #include <stdint.h>
 #include <time.h>
-
-enum {
-    DIGEST_SIZE = 32
-};
-
-/* SHA-256 of a file's contents or of a link's text. */
-struct digest {
-    uint8_t bytes[DIGEST_SIZE];
-};
 
 enum entry_flag {
     ENTRY_UNREAD = 1, /* it is there, but its contents are unknown */
@@ -35,22 +27,28 @@ struct entry {
 /* In the order of catalog_compare, without two of one path. */
 struct catalog {
     struct entry *entries;
-    size_t count;
+    size_t count, capacity;
     struct catalog_memory *memory; /* holds the paths */
 };
 
 #define autocatalog CLEANUP(catalog_free)
 
-/* Orders paths so that a folder is followed at once by all that lies below it. */
+/* Orders paths so that a folder is followed at once by all that lies below it. Absolute ones
+ * come last. */
 int catalog_compare(const char *a, const char *b);
 const struct entry *catalog_find(const struct catalog *catalog, const char *path);
 
-/* Appends a copy of the entry and its path. catalog_sort puts what was added in order. */
+/* Without empty, `.` and `..` parts. */
+bool catalog_path_is_valid(const char *path);
+
+/* Appends a copy of the entry and its path. catalog_sort puts what was added in order, and keeps
+ * the last of several entries with one path. */
 void catalog_add(struct catalog *catalog, const struct entry *entry);
 void catalog_sort(struct catalog *catalog);
 
 /* The stored form. Decoding takes hostile bytes: it refuses `.` and `..` parts, disorder, an
- * entry below a file or a link, and a newer version. */
+ * entry below a file or a link, and a newer version. It appends to the catalog, so one may be
+ * stored in pieces. */
 void catalog_encode(const struct catalog *catalog, struct buf *out);
 int catalog_decode(const char *data, size_t len, struct catalog *catalog, struct error *err);
 

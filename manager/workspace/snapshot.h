@@ -17,7 +17,8 @@ struct snapshot {
     char *name;   /* or NULL */
     struct scope scope;
     uint64_t files, bytes;
-    struct digest index; /* of its encoded catalog */
+    struct digest index; /* of its stored catalog: equal for equal catalogs */
+    char *problem;       /* only from snapshot_list: why its record cannot be read, or NULL */
 };
 
 /* Oldest first. */
@@ -48,6 +49,12 @@ int snapshot_scan(struct store *store, const struct scan_request *request, struc
 int snapshot_save(struct store *store, enum snapshot_kind kind, const char *name,
                   const struct scope *scope, const struct catalog *catalog,
                   struct snapshot *snapshot, struct error *err);
+
+/* Whether a user may give a snapshot this name. */
+int snapshot_check_name(const char *name, struct error *err);
+
+/* "start", "manual", "restore", "import" */
+NEVER_NULL const char *snapshot_kind_name(enum snapshot_kind kind);
 
 cJSON *snapshot_to_json(const struct snapshot *snapshot);
 void snapshot_free(struct snapshot *snapshot);

@@ -4,6 +4,8 @@
 #include "registry/registry.h"
 #include "workspace/catalog.h"
 
+#include <sys/types.h>
+
 struct store;
 
 enum store_access {
@@ -21,6 +23,12 @@ void store_release(struct store **store);
 
 NEVER_NULL const char *store_project(const struct store *store);
 
+/* Deletes the store that a folder got while it had no box, unless a box has adopted it. */
+int store_remove_boxless(const struct places *places, const char *project, struct error *err);
+
+/* All that follows may be called from several threads at once. */
+
+/* False also for contents that were found damaged: putting them again repairs them. */
 bool store_has(struct store *store, const struct digest *digest);
 
 /* Adds contents, read to their end from a file or a pipe in constant memory, or from memory. They
@@ -30,7 +38,12 @@ int store_put_fd(struct store *store, int fd, struct digest *digest, uint64_t *s
 int store_put(struct store *store, const void *data, size_t len, struct digest *digest,
               struct error *err);
 
-/* These three fail with the code EBADMSG where contents are missing or do not match. */
+/* The same from a function that works as read(2) does, but fills in `err`. */
+typedef ssize_t store_source(void *context, char *data, size_t len, struct error *err);
+int store_put_from(struct store *store, store_source *source, void *context, struct digest *digest,
+                   uint64_t *size, struct error *err);
+
+/* These fail with the code EBADMSG where contents are missing or do not match. */
 int store_verify(struct store *store, const struct digest *digest, struct error *err);
 
 /* Appends contents of at most `cap` bytes, else EFBIG. */
@@ -39,3 +52,8 @@ int store_read(struct store *store, const struct digest *digest, size_t cap, str
 
 /* Writes contents to an empty file, as a reflink where that works, or to a pipe. */
 int store_copy(struct store *store, const struct digest *digest, int fd, struct error *err);
+
+/* Hands contents to a function, block by block. Damage shows only after the last. */
+typedef int store_sink(void *context, const char *data, size_t len, struct error *err);
+int store_stream(struct store *store, const struct digest *digest, store_sink *sink, void *context,
+                 struct error *err);
