@@ -1,5 +1,5 @@
 /* box exec and box shell: a job in the project's box, which is started for it if need be. */
-#include "cli/cli.h"
+#include "cli/workspace.h"
 
 #include "session/start.h"
 
@@ -26,6 +26,8 @@ static int start_background(struct cli *cli, struct client *client, const struct
 static int run_job(struct cli *cli, const struct strv *words)
 {
     autorecord struct record record = {0};
+    if (workspace_refuse_restore(cli) < 0)
+        return MISUSED;
     if (target_open(cli, ".", false, &record) < 0)
         return FAILED;
     policy_anchor(&cli->policy, cli->places.cwd, record.path);
@@ -34,7 +36,8 @@ static int run_job(struct cli *cli, const struct strv *words)
     autoclient struct client client = CLIENT_NONE;
     autostrv struct strv notices = {0};
     autospec struct job_spec spec = {0};
-    if (start_box(&request, &client, &notices, &cli->err) < 0)
+    int started = start_box(&request, &client, &notices, &cli->err);
+    if (started < 0)
         return FAILED;
     /* The project may have moved since the box started. */
     json_set_string(client.box, "path", record.path);
@@ -51,6 +54,10 @@ static int run_job(struct cli *cli, const struct strv *words)
                     "a session is kept in the box's home, and with no_sandbox there is none");
     if (cli->flags[FLAG_SESSION])
         spec.session = xstrdup(cli->flags[FLAG_SESSION]);
+    /* Only by the flag: a setting would move the point that `box undo` goes to with each job. */
+    if (policy_is_on(&cli->policy, OPT_SNAPSHOT) &&
+        workspace_before_job(cli, &record, client.box, started) < 0)
+        return FAILED;
     autojson cJSON *kind = cJSON_CreateObject();
     json_set_bool(kind, "background", cli->flags[FLAG_BACKGROUND]);
     client_send(&client, MSG_JOB_START, kind);

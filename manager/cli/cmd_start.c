@@ -1,5 +1,5 @@
 /* box [PATH] and box -p: the agent. */
-#include "cli/cli.h"
+#include "cli/workspace.h"
 
 #include "base/io.h"
 #include "base/path.h"
@@ -156,7 +156,7 @@ static int check_flags(struct cli *cli)
         return misuse(cli, "a session id starts with a letter or a digit");
     if (cli->flags[FLAG_BOX] && cli->words.count)
         return misuse(cli, "the box is named twice; keep -b or the path");
-    return 0;
+    return workspace_refuse_restore(cli);
 }
 
 static int no_such_folder(struct cli *cli, const char *word)
@@ -178,6 +178,40 @@ static bool may_reset(struct cli *cli, const struct record *record)
     project_measure(&cli->places, record->id, record->path, INT64_MAX, &bytes, &sessions);
     return !sessions ||
            ask("Delete the history, agent settings and home of %s?", record_name(record));
+}
+
+static int snapshot_first(struct cli *cli, const struct record *record, const cJSON *box,
+                          bool is_idle)
+{
+    autopolicy struct policy policy = {0};
+    if (workspace_policy(cli, record->path, record, &policy) < 0)
+        return -1;
+    if (policy_last(&policy, OPT_SNAPSHOT) && !policy_is_on(&policy, OPT_SNAPSHOT))
+        return 0;
+    return workspace_before_job(cli, record, box, is_idle);
+}
+
+static int open_box(struct cli *cli, const struct record *record)
+{
+    bool prompt = cli->flags[FLAG_PROMPT];
+    enum input_mode input = prompt ? prompt_input(cli) : INPUT_NONE;
+    struct start_request request = {
+        {&cli->places, record->path, record, &cli->policy}, cli->flags[FLAG_NEW], true, prompt};
+    autoclient struct client client = CLIENT_NONE;
+    autostrv struct strv notices = {0};
+    int started = start_box(&request, &client, &notices, &cli->err);
+    if (started < 0)
+        return FAILED;
+    say_all(&notices);
+    say_news(cli, record->id, 0);
+    /* Only now, so that a start which fails does not move the point that `box undo` goes to. */
+    bool starts_agent = prompt || !json_bool(client.box, "agent_running");
+    if (starts_agent && snapshot_first(cli, record, client.box, started) < 0)
+        return FAILED;
+    if (!starts_agent && policy_is_on(&cli->policy, OPT_SNAPSHOT))
+        say("the agent is already running, so no snapshot is taken; `box snapshot create` takes one");
+    return say_news(cli, record->id,
+                    prompt ? run_prompt(cli, &client, input) : run_agent(cli, &client, record));
 }
 
 int cmd_start(struct cli *cli)
@@ -210,16 +244,5 @@ int cmd_start(struct cli *cli)
         return dry_run(cli, record.path, &record);
     if (cli->flags[FLAG_NEW] && !may_reset(cli, &record))
         return fail(&cli->err, "nothing was deleted");
-
-    enum input_mode input = prompt ? prompt_input(cli) : INPUT_NONE;
-    struct start_request request = {
-        {&cli->places, record.path, &record, &cli->policy}, cli->flags[FLAG_NEW], true, prompt};
-    autoclient struct client client = CLIENT_NONE;
-    autostrv struct strv notices = {0};
-    if (start_box(&request, &client, &notices, &cli->err) < 0)
-        return FAILED;
-    say_all(&notices);
-    say_news(cli, record.id, 0);
-    return say_news(cli, record.id,
-                    prompt ? run_prompt(cli, &client, input) : run_agent(cli, &client, &record));
+    return open_box(cli, &record);
 }

@@ -10,10 +10,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-static int load_policy(struct cli *cli, struct workspace *workspace)
+int workspace_policy(struct cli *cli, const char *project, const struct record *record,
+                     struct policy *policy)
 {
-    const struct record *record = workspace->record.path ? &workspace->record : NULL;
-    struct layers_input input = {&cli->places, workspace->project, record, &cli->policy};
+    struct layers_input input = {&cli->places, project, record, &cli->policy};
     autolayers struct layers layers = {0};
     if (layers_load(&input, &layers, &cli->err) < 0) {
         /* A box.json that an agent has broken must not stand in the way of undoing that. */
@@ -21,7 +21,7 @@ static int load_policy(struct cli *cli, struct workspace *workspace)
         if (layers_load(&input, &layers, &cli->err) < 0)
             return -1;
     }
-    policy_extend(&workspace->policy, &layers.policy);
+    policy_extend(policy, &layers.policy);
     return 0;
 }
 
@@ -33,7 +33,7 @@ static int open_found(struct cli *cli, enum store_access access, struct workspac
     struct run_holder holder;
     if (made->record.newer)
         return fail(&cli->err, "%s", made->record.problem);
-    if (load_policy(cli, made) < 0 ||
+    if (workspace_policy(cli, made->project, record, &made->policy) < 0 ||
         !(made->store = store_open(&cli->places, made->project, record, access, &cli->err)))
         return -1;
     made->is_live = record && run_lock_is_held(&cli->places, record->id, &holder);

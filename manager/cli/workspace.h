@@ -23,6 +23,10 @@ int workspace_open_at(struct cli *cli, const char *project, enum store_access ac
                       struct workspace *workspace);
 void workspace_close(struct workspace *workspace);
 
+/* A workspace's policy alone: as it is now, and not as a running box was started. */
+int workspace_policy(struct cli *cli, const char *project, const struct record *record,
+                     struct policy *policy);
+
 /* Turns operands, given in the current folder, into paths as a catalog has them. */
 int workspace_paths(struct cli *cli, const struct workspace *workspace, char *const *words,
                     struct strv *paths);
@@ -38,6 +42,9 @@ int workspace_snapshot(struct cli *cli, struct workspace *workspace, enum snapsh
  * run nothing yet. */
 int workspace_before_job(struct cli *cli, const struct record *record, const cJSON *box,
                          bool is_idle);
+
+/* For the commands that cannot honour --restore. */
+int workspace_refuse_restore(struct cli *cli);
 
 /* progress.c: one line on standard error, once the work has taken half a second. */
 struct progress *progress_begin(void);

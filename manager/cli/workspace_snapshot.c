@@ -115,3 +115,11 @@ int workspace_before_job(struct cli *cli, const struct record *record, const cJS
         return 0;
     return fail_hint(&cli->err, "nothing was started, and --no-snapshot starts without undo");
 }
+
+int workspace_refuse_restore(struct cli *cli)
+{
+    if (!policy_is_on(&cli->policy, OPT_RESTORE))
+        return 0;
+    return misuse(cli, "--restore goes with `box run`; in a project's box, `box undo` takes "
+                       "changes back");
+}
