@@ -209,7 +209,8 @@ static int open_box(struct cli *cli, const struct record *record)
     if (starts_agent && snapshot_first(cli, record, client.box, started) < 0)
         return FAILED;
     if (!starts_agent && policy_is_on(&cli->policy, OPT_SNAPSHOT))
-        say("the agent is already running, so no snapshot is taken; `box snapshot create` takes one");
+        say("the agent is already running, so no snapshot is taken; `box snapshot create` takes "
+            "one");
     return say_news(cli, record->id,
                     prompt ? run_prompt(cli, &client, input) : run_agent(cli, &client, record));
 }

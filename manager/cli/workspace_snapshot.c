@@ -4,6 +4,7 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "git/survey.h"
+#include "workspace/prune.h"
 
 #include <inttypes.h>
 
@@ -85,7 +86,8 @@ int workspace_snapshot(struct cli *cli, struct workspace *workspace, enum snapsh
     autosnapshot struct snapshot own = {0};
     if (take(cli, workspace, kind, name, snapshot ? snapshot : &own) < 0)
         return -1;
-    /*PRUNE*/
+    snapshot_prune(workspace->store, progress_begin());
+    progress_end();
     return 0;
 }
 

@@ -11,10 +11,10 @@ struct scan_request {
     const struct catalog *known; /* optional: a file whose status is as here is not read again */
     struct store *store;         /* optional: gets all contents that it lacks */
     uint64_t budget;             /* bytes of files in the scope, else EFBIG; 0 for any number */
-    uint64_t file_max;           /* a larger file is not read, and so ENTRY_UNREAD; 0 for any size */
-    bool is_live;                /* a box may be writing there now */
-    bool may_unlock;             /* opens what the user owns and may not read, by a passing chmod */
-    struct progress *progress;   /* optional */
+    uint64_t file_max;         /* a larger file is not read, and so ENTRY_UNREAD; 0 for any size */
+    bool is_live;              /* a box may be writing there now */
+    bool may_unlock;           /* opens what the user owns and may not read, by a passing chmod */
+    struct progress *progress; /* optional */
 
     /* Optional. Leaves out each folder that holds its marker (scope_markers) and is not in `known`,
      * and lists it here: the catalog is then of the scope after scope_skip. */

@@ -33,8 +33,8 @@ static void rank(const struct entry *first, const struct entry *limit, bool by_s
                  struct branch *best, size_t count)
 {
     while (first < limit) {
-        struct branch branch = *first->path ? weigh(first, limit, by_size)
-                                            : (struct branch){first, first + 1, 0};
+        struct branch branch =
+            *first->path ? weigh(first, limit, by_size) : (struct branch){first, first + 1, 0};
         first = branch.end;
         for (size_t i = 0; i < count; i++) {
             if (branch.weight <= best[i].weight)

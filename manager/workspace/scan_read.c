@@ -17,7 +17,7 @@ enum {
     BATCH_FILES = 64,
     BATCH_BYTES = 1 << 20,
     ATTEMPTS = 3,
-    TICK_MS = 20,        /* twice the kernel's longest, and exFAT's */
+    TICK_MS = 20,         /* twice the kernel's longest, and exFAT's */
     COARSE_TICK_MS = 2020 /* where times are whole seconds; FAT has only even ones */
 };
 
@@ -77,16 +77,12 @@ static bool may_have_writer(int fd)
 static void take_contents(struct reader *reader, size_t len, struct entry *entry)
 {
     struct store *store = reader->scan->request->store;
-    struct sha256_ctx hash;
     struct error err;
     entry->size = len;
-    if (!store) {
-        sha256_init(&hash);
-        sha256_update(&hash, len, (const uint8_t *)reader->block);
-        sha256_digest(&hash, DIGEST_SIZE, entry->digest.bytes);
-    } else if (store_put(store, reader->block, len, &entry->digest, &err) < 0) {
+    if (!store)
+        entry->digest = digest_of(reader->block, len);
+    else if (store_put(store, reader->block, len, &entry->digest, &err) < 0)
         scan_fail(reader->scan, &err);
-    }
 }
 
 static int hash_file(struct reader *reader, int fd, struct entry *entry)

@@ -1,4 +1,5 @@
-/* Lists a scope. Threads take folders from one stack and build a tree, which becomes the catalog. */
+/* Lists a scope. Threads take folders from one stack and build a tree, which becomes the catalog.
+ */
 #include "workspace/scan_parts.h"
 
 #include "base/files.h"
@@ -20,6 +21,7 @@ enum {
     OVER_BUDGET_MS = 1000, /* how long it goes on, to find the largest folders */
     PATH_BYTES_MAX = 1 << 30,
     MARKED_MAX = 8192,
+    APART_MAX = 8,
 };
 
 struct item {
@@ -43,6 +45,8 @@ struct walk {
     struct scan *scan;
     const struct scope *scope;
     struct strv markers;
+    struct stat apart[APART_MAX]; /* the skipped folders outside the project, such as the store */
+    size_t apart_count;
     _Atomic uint64_t entries, path_bytes;
     int64_t deadline;
 
@@ -60,22 +64,31 @@ struct walker {
     int fd;
 };
 
+/* A bind mount can give one of these a name in the scope. */
+static bool is_apart(const struct walk *walk, const struct stat *info)
+{
+    for (size_t i = 0; i < walk->apart_count; i++)
+        if (walk->apart[i].st_ino == info->st_ino && walk->apart[i].st_dev == info->st_dev)
+            return true;
+    return false;
+}
+
 /* Returns the item's folder, if it is one that can be entered. */
-static struct folder *take_status(struct item *item, const struct stat *info, const char *path,
-                                  struct folder *parent, const struct scope *scope)
+static struct folder *take_status(const struct walk *walk, struct item *item,
+                                  const struct stat *info, const char *path, struct folder *parent)
 {
     if (S_ISREG(info->st_mode) || S_ISLNK(info->st_mode) || S_ISDIR(info->st_mode))
         scan_set_status(&item->entry, info);
     if (!S_ISDIR(info->st_mode))
         return NULL;
-    if (strlen(path) + 1 + NAME_MAX >= SCAN_PATH_MAX) {
+    if (strlen(path) + 1 + NAME_MAX >= SCAN_PATH_MAX || (parent && is_apart(walk, info))) {
         item->entry.flags |= ENTRY_UNREAD;
         return NULL;
     }
+    bool is_whole = (parent && parent->is_whole) || scope_keeps_whole(walk->scope, path);
     item->folder = xalloc(sizeof(struct folder));
     *item->folder =
-        (struct folder){xstrdup(path), item, parent, .device = info->st_dev,
-                        .is_whole = (parent && parent->is_whole) || scope_keeps_whole(scope, path)};
+        (struct folder){xstrdup(path), item, parent, .device = info->st_dev, .is_whole = is_whole};
     return item->folder;
 }
 
@@ -118,7 +131,7 @@ static void visit(struct walker *walker, struct folder *folder, struct item *ite
         (walk->scope->roots.count > 1 && strv_has(&walk->scope->roots, path)) ||
         (is_folder && !folder->is_whole && is_marked(walk, walker->fd, path)))
         return;
-    struct folder *below = take_status(item, &info, path, folder, walk->scope);
+    struct folder *below = take_status(walk, item, &info, path, folder);
     if (below) {
         below->next = walker->found;
         walker->found = below;
@@ -150,8 +163,8 @@ static int read_names(struct walker *walker, struct folder *folder)
             scan->stopped = true;
     }
     folder->count = count;
-    folder->names = memcpy(xalloc(walker->names.len + 1), buf_text(&walker->names),
-                           walker->names.len);
+    folder->names =
+        memcpy(xalloc(walker->names.len + 1), buf_text(&walker->names), walker->names.len);
     return 0;
 }
 
@@ -180,8 +193,9 @@ static void make_items(struct folder *folder)
 static bool is_the_kernels(int fd)
 {
     static const unsigned long kinds[] = {
-        PROC_SUPER_MAGIC, SYSFS_MAGIC,   DEVPTS_SUPER_MAGIC, CGROUP_SUPER_MAGIC, CGROUP2_SUPER_MAGIC,
-        DEBUGFS_MAGIC,    TRACEFS_MAGIC, SECURITYFS_MAGIC,   BPF_FS_MAGIC,       EFIVARFS_MAGIC};
+        PROC_SUPER_MAGIC,    SYSFS_MAGIC,   DEVPTS_SUPER_MAGIC, CGROUP_SUPER_MAGIC,
+        CGROUP2_SUPER_MAGIC, DEBUGFS_MAGIC, TRACEFS_MAGIC,      SECURITYFS_MAGIC,
+        BPF_FS_MAGIC,        EFIVARFS_MAGIC};
     struct statfs info;
     if (fstatfs(fd, &info) < 0)
         return false;
@@ -302,7 +316,7 @@ static void add_root(struct walk *walk, const char *path, struct item *item)
             item->entry = (struct entry){path, S_IFDIR, .flags = ENTRY_UNREAD};
         return;
     }
-    struct folder *folder = take_status(item, &info, path, NULL, walk->scope);
+    struct folder *folder = take_status(walk, item, &info, path, NULL);
     if (folder) {
         folder->next = walk->stack;
         walk->stack = folder;
@@ -353,6 +367,9 @@ bool scan_walk(struct scan *scan, struct catalog *catalog)
     autostrv struct strv seen = {0};
     if (scan->request->marked)
         scope_markers(&walk.markers);
+    strv_each (path, &walk.scope->skipped)
+        if (*path == '/' && walk.apart_count < APART_MAX)
+            walk.apart_count += lstat(path, &walk.apart[walk.apart_count]) == 0;
     for (size_t i = 0; i < roots->count; i++) {
         if (!strv_has(&seen, roots->items[i]))
             add_root(&walk, roots->items[i], &tops[i]);

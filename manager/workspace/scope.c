@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "policy/plan.h"
 #include "profiles/builtin.h"
+#include "workspace/catalog.h"
 
 #include <fnmatch.h>
 #include <limits.h>
@@ -201,7 +202,7 @@ static int add_root(const struct places *places, const char *project, const char
             return fail(err, "%s is a glob; name each path, or use snapshot_exclude", value);
     }
     strv_add_unique(&scope->roots, root);
-    const char *apart[] = {project, places->data, places->config, places->runtime};
+    const char *apart[] = {project, places->config, places->runtime};
     for (size_t i = 0; *root == '/' && i < COUNT(apart); i++)
         if (path_within(apart[i], root))
             strv_add_unique(&scope->skipped, apart[i]);
@@ -245,6 +246,7 @@ int scope_from_policy(const struct policy *policy, const struct places *places, 
     autoscope struct scope made = {0};
     autojson cJSON *defaults = builtin_load("rebuildable");
     json_strings(defaults, "folders", &made.rebuildable);
+    strv_add(&made.skipped, places->data);
     policy_each (rule, policy, OPT_SNAPSHOT_EXCLUDE) {
         if (strchr(rule->value, '{') && strchr(rule->value, ','))
             return fail(err, "snapshot_exclude (%s): a glob has no {a,b}; write one glob for each",
@@ -294,8 +296,7 @@ cJSON *scope_to_json(const struct scope *scope)
 
 static bool is_valid_root(const char *root)
 {
-    return !text_ends(root, "/") && !has_part(root, "") && !has_part(root, ".") &&
-           !has_part(root, "..") && !has_part(root, ".box");
+    return catalog_path_is_valid(root) && !has_part(root, ".box");
 }
 
 int scope_from_json(const cJSON *json, struct scope *scope, struct error *err)

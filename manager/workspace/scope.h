@@ -19,7 +19,8 @@ struct scope {
 int scope_from_policy(const struct policy *policy, const struct places *places, const char *project,
                       struct scope *scope, struct error *err);
 
-/* Adds FOLDER/FILE for each folder name that may also be source, and the file that says it is not. */
+/* Adds FOLDER/FILE for each folder name that may also be source, and the file that says it is not.
+ */
 void scope_markers(struct strv *markers);
 void scope_skip(struct scope *scope, const struct strv *paths);
 

@@ -117,10 +117,6 @@ def test_the_budget_can_be_changed_or_lifted(user):
 def test_long_work_shows_progress_on_a_terminal(user):
     with user.write("project/big", "").open("r+") as sparse:
         sparse.truncate(1 << 40)
-    user.box("snapshot", "create", status=1)
-    (user.project / "big").rename(user.home / "big")
-    user.box("snapshot", "create")
-    (user.home / "big").rename(user.project / "big")
     terminal = Terminal(user)
     terminal.run("box -p true --snapshot-mb 0")
     terminal.expect("of 1.0T (0%)")

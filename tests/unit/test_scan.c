@@ -77,9 +77,9 @@ TEST(a_root_around_the_project_leaves_out_what_is_the_programs_own)
 TEST(scopes_that_cannot_be_meant_are_refused)
 {
     static const char *const policies[] = {
-        "{\"snapshot_paths\": \".box\"}",   "{\"snapshot_paths\": \"/\"}",
-        "{\"snapshot_paths\": \"src/*\"}",  "{\"snapshot_paths\": \"~/d/box/boxes\"}",
-        "{\"snapshot_exclude\": \".\"}",    "{\"snapshot_exclude\": \"{a,b}\"}"};
+        "{\"snapshot_paths\": \".box\"}",  "{\"snapshot_paths\": \"/\"}",
+        "{\"snapshot_paths\": \"src/*\"}", "{\"snapshot_paths\": \"~/d/box/boxes\"}",
+        "{\"snapshot_exclude\": \".\"}",   "{\"snapshot_exclude\": \"{a,b}\"}"};
     static const char *const stored[] = {"{}", "{\"roots\": [\"a/../..\"]}", "{\"roots\": [1]}",
                                          "{\"roots\": [\"/\"]}", "{\"roots\": [\"a//b\"]}"};
     struct scope scope;
@@ -177,6 +177,6 @@ int main(void)
         cmocka_unit_test(a_file_is_read_again_only_once_its_status_has_changed),
         cmocka_unit_test(a_file_read_in_the_tick_of_its_last_change_is_read_again),
         cmocka_unit_test(a_file_that_a_live_box_has_mapped_is_read_again),
-        };
+    };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
