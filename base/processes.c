@@ -21,10 +21,11 @@ static bool read_process(int proc, const char *name, struct process *process)
         USER_TIME = 14,
         REAPED_USER_TIME = 16,
         THREADS = 20,
-        STARTED = 22
+        STARTED = 22,
+        RESIDENT = 24
     }; /* fields of proc_pid_stat(5) */
     char text[1024] = "";
-    uint64_t pid, fields[STARTED + 1] = {0};
+    uint64_t pid, fields[RESIDENT + 1] = {0};
     if (!text_number(name, INT32_MAX, &pid))
         return false;
     autofree char *file = xformat("%s/stat", name);
@@ -34,7 +35,7 @@ static bool read_process(int proc, const char *name, struct process *process)
         return false;
     char state = at[2];
     at += 3;
-    for (int field = PARENT; field <= STARTED; field++)
+    for (int field = PARENT; field <= RESIDENT; field++)
         fields[field] = strtoull(at, &at, 10);
     uint64_t per_second = (uint64_t)sysconf(_SC_CLK_TCK);
     *process = (struct process){
@@ -47,6 +48,7 @@ static bool read_process(int proc, const char *name, struct process *process)
         .reaped_cpu_ms =
             (fields[REAPED_USER_TIME] + fields[REAPED_USER_TIME + 1]) * 1000 / per_second,
         .threads = fields[THREADS],
+        .memory = fields[RESIDENT] * (uint64_t)sysconf(_SC_PAGESIZE),
     };
     return true;
 }
@@ -91,24 +93,57 @@ static void find_own_children(struct processes *found)
     }
 }
 
-int processes_below(pid_t ancestor, struct processes *found)
+/* Sorted by parent. */
+static void read_all(struct processes *all)
 {
     autoclose int proc = dir_open(AT_FDCWD, "/proc");
     autostrv struct strv names = {0};
     if (proc >= 0)
         dir_list(proc, PROCESSES_MAX, &names);
-    autofree struct process *all = xresize(NULL, names.count, sizeof(*all));
-    size_t count = 0;
+    *all = (struct processes){xresize(NULL, names.count, sizeof(*all->items)), 0};
     strv_each (name, &names)
-        count += read_process(proc, name, &all[count]);
-    qsort(all, count, sizeof(*all), by_parent);
-    *found = (struct processes){xresize(NULL, count, sizeof(*all)), 0};
-    take_children(all, count, ancestor, found);
+        all->count += read_process(proc, name, &all->items[all->count]);
+    qsort(all->items, all->count, sizeof(*all->items), by_parent);
+}
+
+static void take_descendants(struct processes *all, pid_t ancestor, struct processes *found)
+{
+    *found = (struct processes){xresize(NULL, all->count, sizeof(*all->items)), 0};
+    take_children(all->items, all->count, ancestor, found);
     for (size_t i = 0; i < found->count; i++)
-        take_children(all, count, found->items[i].pid, found);
-    if (!count && ancestor == getpid())
+        take_children(all->items, all->count, found->items[i].pid, found);
+}
+
+int processes_below(pid_t ancestor, struct processes *found)
+{
+    autoprocesses struct processes all = {0};
+    read_all(&all);
+    take_descendants(&all, ancestor, found);
+    if (!all.count && ancestor == getpid())
         find_own_children(found);
-    return count ? 0 : -1;
+    return all.count ? 0 : -1;
+}
+
+static void add_usage(struct process_tree *tree, const struct process *process)
+{
+    tree->cpu_ms += process->cpu_ms + process->reaped_cpu_ms;
+    tree->memory += process->memory;
+}
+
+void processes_measure(struct process_tree *trees, size_t count)
+{
+    autoprocesses struct processes all = {0};
+    read_all(&all);
+    for (struct process_tree *tree = trees; tree < trees + count; tree++) {
+        autoprocesses struct processes below = {0};
+        *tree = (struct process_tree){.root = tree->root};
+        for (size_t i = 0; i < all.count; i++)
+            if (all.items[i].pid == tree->root)
+                add_usage(tree, &all.items[i]);
+        take_descendants(&all, tree->root, &below);
+        for (size_t i = 0; i < below.count; i++)
+            add_usage(tree, &below.items[i]);
+    }
 }
 
 void processes_free(struct processes *found)

@@ -2,9 +2,9 @@
 #include "tui/scout.h"
 
 #include "base/io.h"
+#include "base/processes.h"
 #include "base/text.h"
 #include "registry/project.h"
-#include "tui/meter.h"
 
 #include <pthread.h>
 #include <stdatomic.h>
@@ -44,7 +44,7 @@ struct errand {
 /* One for each box that has run or been on the screen. */
 struct note {
     char id[ID_LENGTH + 1];
-    struct meter_tree usage;
+    struct process_tree usage;
     int64_t sampled;
     int cpu_percent;
     bool measured;
@@ -76,7 +76,7 @@ struct scout {
         bool failed;
     } screen;
     struct {
-        struct meter_tree *trees;
+        struct process_tree *trees;
         size_t count;
     } usage;
     struct {
@@ -169,7 +169,7 @@ static bool usage_prepare(struct scout *scout, bool due)
     size_t count = 0;
     if (!due)
         return false;
-    scout->usage.trees = xresize(scout->usage.trees, all->count + 1, sizeof(struct meter_tree));
+    scout->usage.trees = xresize(scout->usage.trees, all->count + 1, sizeof(struct process_tree));
     for (size_t i = 0; i < all->count; i++)
         if (is_metered(&all->boxes[i]))
             scout->usage.trees[count++].root = all->boxes[i].supervisor;
@@ -179,10 +179,10 @@ static bool usage_prepare(struct scout *scout, bool due)
 
 static void usage_run(struct scout *scout)
 {
-    meter_read(scout->usage.trees, scout->usage.count);
+    processes_measure(scout->usage.trees, scout->usage.count);
 }
 
-static void take_sample(struct note *note, const struct meter_tree *tree, int64_t now)
+static void take_sample(struct note *note, const struct process_tree *tree, int64_t now)
 {
     /* The sum falls when a process ends and nobody collects its time. */
     uint64_t used = tree->cpu_ms > note->usage.cpu_ms ? tree->cpu_ms - note->usage.cpu_ms : 0;
