@@ -166,6 +166,13 @@ static void act_delete(struct menu *menu)
         action_open_dialog(menu, DIALOG_DELETE, box);
 }
 
+static void act_review(struct menu *menu)
+{
+    const struct box_summary *box = usable_box(menu);
+    if (box)
+        review_open(menu, box);
+}
+
 static void toggle(struct menu *menu, bool home)
 {
     struct row row = settable_row(menu);
@@ -231,6 +238,7 @@ static void act_leave(struct menu *menu)
 const struct binding action_bindings[] = {
     {{PRESS_ENTER}, act_open, "Enter", "open the box, or create it"},
     {{CONTROL('T')}, act_shell, "^T", "open a shell in it"},
+    {{CONTROL('F')}, act_review, "^F", "see and undo its changes"},
     {{CONTROL('K')}, act_stop, "^K", "stop it"},
     {{CONTROL('D')}, act_delete, "^D", "delete it"},
     {{CONTROL('A')}, act_agent, "^A", "pick its agent"},
@@ -252,26 +260,6 @@ const char *action_label(const struct menu *menu, const struct binding *binding)
     return binding->act == act_home && menu->keyboard.control_h_erases ? "^O" : binding->label;
 }
 
-/* How many rows a key moves by, or 0. */
-static long motion(uint32_t key, long page)
-{
-    const struct {
-        uint32_t key;
-        long rows;
-    } motions[] = {{PRESS_UP, -1},
-                   {CONTROL('P'), -1},
-                   {PRESS_DOWN, 1},
-                   {CONTROL('N'), 1},
-                   {PRESS_PAGE_UP, -page},
-                   {PRESS_PAGE_DOWN, page},
-                   {PRESS_HOME, -INT32_MAX / 2},
-                   {PRESS_END, INT32_MAX / 2}};
-    for (size_t i = 0; i < COUNT(motions); i++)
-        if (motions[i].key == key)
-            return motions[i].rows;
-    return 0;
-}
-
 static void press_in_list(struct menu *menu, uint32_t key)
 {
     for (const struct binding *binding = action_bindings; binding->act; binding++)
@@ -282,7 +270,7 @@ static void press_in_list(struct menu *menu, uint32_t key)
     if (keyboard_character(key))
         listing_type(&menu->listing, keyboard_character(key));
     else
-        listing_move(&menu->listing, motion(key, (long)menu->listing.page));
+        listing_move(&menu->listing, keyboard_motion(key, (long)menu->listing.page));
 }
 
 static void choose_agent(struct menu *menu)
@@ -303,9 +291,9 @@ static void choose_agent(struct menu *menu)
 static void press_in_dialog(struct menu *menu, uint32_t key)
 {
     enum dialog dialog = menu->dialog;
-    bool is_question = dialog == DIALOG_STOP || dialog == DIALOG_DELETE;
+    bool is_question = dialog == DIALOG_STOP || dialog == DIALOG_DELETE || dialog == DIALOG_UNDO;
     bool yes = key == 'y' || key == 'Y';
-    long line = (long)menu->dialog_line + motion(key, 5);
+    long line = (long)menu->dialog_line + keyboard_motion(key, 5);
     long count = (long)(dialog == DIALOG_AGENT ? menu->agents.count : menu->consent.count);
     if ((dialog == DIALOG_AGENT || dialog == DIALOG_CONSENT) && line >= count)
         line = count - 1;
@@ -328,6 +316,8 @@ static void press_in_dialog(struct menu *menu, uint32_t key)
         launch_pending(menu, menu->target, "stopping", ARGUMENTS("stop", menu->target));
     else if (dialog == DIALOG_DELETE && yes)
         launch_pending(menu, menu->target, "deleting", ARGUMENTS("rm", "-f", menu->target));
+    else if (dialog == DIALOG_UNDO && yes)
+        review_undo(menu);
 }
 
 void action_press(struct menu *menu, uint32_t key)
@@ -341,6 +331,8 @@ void action_press(struct menu *menu, uint32_t key)
         console_invalidate();
     else if (menu->dialog)
         press_in_dialog(menu, key);
+    else if (*menu->review.box_id)
+        review_press(menu, key);
     else
         press_in_list(menu, key);
 }
@@ -349,6 +341,8 @@ void action_settle_dialog(struct menu *menu)
 {
     if (menu->dialog && *menu->target && !listing_find(&menu->listing, menu->target))
         menu->dialog = DIALOG_NONE;
+    if (!listing_find(&menu->listing, menu->review.box_id))
+        review_close(&menu->review);
     if (!menu->dialog && menu->failures.len)
         action_open_dialog(menu, DIALOG_FAILURE, NULL);
 }

@@ -26,5 +26,5 @@ void action_open_dialog(struct menu *menu, enum dialog dialog, const struct box_
 /* Reads the list again, after a command has changed it. */
 void action_reload(struct menu *menu);
 
-/* Closes a dialog whose box is gone, and opens the one for failures if there are any. */
+/* Closes a dialog or review whose box is gone, and opens the one for failures if there are any. */
 void action_settle_dialog(struct menu *menu);

@@ -163,10 +163,10 @@ static void draw_hints(const struct menu *menu, int y, int width)
 {
     struct row row = listing_selected(&menu->listing);
     const char *home = menu->keyboard.control_h_erases ? "^O" : "^H";
-    const char *const running[] = {"Enter", "open",   "^T",  "shell",   "^K", "stop",
-                                   "^D",    "delete", "Tab", "preview", NULL};
-    const char *const stopped[] = {"Enter", "start", "^D",    "delete", home,    "home", "^X",
-                                   "x11",   "^A",    "agent", "^T",     "shell", NULL};
+    const char *const running[] = {"Enter",  "open", "^T",      "shell", "^K",      "stop", "^D",
+                                   "delete", "^F",   "changes", "Tab",   "preview", NULL};
+    const char *const stopped[] = {"Enter", "start", "^D", "delete",  home, "home",  "^X", "x11",
+                                   "^A",    "agent", "^F", "changes", "^T", "shell", NULL};
     const char *const offered[] = {"Enter", "create", home,    "home", "^X",
                                    "x11",   "^A",     "agent", NULL};
     const char *const foreign[] = {"Enter", "open", NULL};
@@ -194,7 +194,9 @@ static int draw_bottom(const struct menu *menu, struct area screen)
     const char *notice = menu->notice ? menu->notice : scout_trouble(menu->scout);
     struct area area = {.x = 2, .width = screen.width - 4};
     if (!notice) {
-        if (!menu->dialog)
+        if (!menu->dialog && *menu->review.box_id)
+            draw_review_hints(&menu->review, screen.height - 1, screen.width);
+        else if (!menu->dialog)
             draw_hints(menu, screen.height - 1, screen.width);
         return 1;
     }
@@ -215,15 +217,9 @@ static int table_rows(const struct menu *menu, int room)
     return room - rows < PANE_MIN ? room : rows;
 }
 
-void draw_menu(struct menu *menu)
+/* Returns the cursor's column. */
+static int draw_boxes(struct menu *menu, struct area screen)
 {
-    struct area screen = console_begin();
-    if (screen.width < WIDTH_MIN || screen.height < HEIGHT_MIN) {
-        draw_wrapped(screen, 0, "The window is too small.", draw_tone(TONE_PLAIN));
-        console_end(0, -1);
-        menu->consent.shown = 0;
-        return;
-    }
     int cursor = draw_top_line(&menu->listing, screen.width);
     int gap = screen.height >= 28, top = 1 + MAX(gap, draw_question_line(menu, 1, screen.width));
     int room = screen.height - top - 1 - draw_bottom(menu, screen);
@@ -234,6 +230,31 @@ void draw_menu(struct menu *menu)
     draw_table(menu, (struct area){top, 0, rows + 1, screen.width});
     if (rows + gap < room)
         draw_pane(menu, (struct area){top + 1 + rows + gap, 0, room - rows - gap, screen.width});
+    return cursor;
+}
+
+/* A waiting question stays in view here too. */
+static void draw_changes(struct menu *menu, struct area screen)
+{
+    int top = draw_question_line(menu, 0, screen.width);
+    int room = screen.height - top - draw_bottom(menu, screen);
+    draw_review(menu, (struct area){top, 0, room, screen.width});
+}
+
+void draw_menu(struct menu *menu)
+{
+    struct area screen = console_begin();
+    if (screen.width < WIDTH_MIN || screen.height < HEIGHT_MIN) {
+        draw_wrapped(screen, 0, "The window is too small.", draw_tone(TONE_PLAIN));
+        console_end(0, -1);
+        menu->consent.shown = 0;
+        return;
+    }
+    int cursor = -1;
+    if (*menu->review.box_id)
+        draw_changes(menu, screen);
+    else
+        cursor = draw_boxes(menu, screen);
     if (menu->dialog)
         draw_dialog(menu, screen);
     console_end(0, menu->dialog ? -1 : cursor);

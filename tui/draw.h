@@ -9,6 +9,8 @@ void draw_menu(struct menu *menu);
 /* The parts. The table's first line is its heading. */
 void draw_table(const struct menu *menu, struct area area);
 void draw_pane(const struct menu *menu, struct area area);
+void draw_review(struct menu *menu, struct area frame);
+void draw_review_hints(const struct review *review, int y, int width);
 void draw_dialog(struct menu *menu, struct area screen);
 
 /* These return how many lines they have taken: one, or none if there is nothing to show. */

@@ -83,7 +83,23 @@ static void draw_help(struct menu *menu, struct area screen)
     }
 }
 
-static void draw_question(const struct menu *menu, struct area screen)
+/* `window` lacks its size. */
+static void draw_question(struct area screen, struct window window, const char *path,
+                          const char *text)
+{
+    struct area measure = {.width = inner_width(screen, 50)};
+    window.width = measure.width;
+    window.height = 2 + draw_wrapped(measure, 0, text, draw_tone(TONE_PLAIN));
+    struct area inside = draw_window(screen, &window);
+    autoglyphs struct glyphs place = {0};
+    glyphs_add_text(&place, path, draw_tone(TONE_STRONG));
+    glyphs_keep_end(&place, inside.width);
+    console_put(inside.y, inside.x, inside.width, &place);
+    draw_wrapped((struct area){inside.y + 2, inside.x, inside.height - 2, inside.width}, 0, text,
+                 draw_tone(TONE_PLAIN));
+}
+
+static void draw_stop_or_delete(const struct menu *menu, struct area screen)
 {
     const struct box_summary *box = listing_find(&menu->listing, menu->target);
     bool stop = menu->dialog == DIALOG_STOP;
@@ -93,17 +109,25 @@ static void draw_question(const struct menu *menu, struct area screen)
                                : xformat("%sIts history, settings and private home are deleted. "
                                          "Project files stay.",
                                          box_is_running(box) ? "It is stopped first. " : "");
-    struct area measure = {.width = inner_width(screen, 50)};
-    struct area inside = draw_window(
-        screen, &(struct window){title, stop ? TONE_ALERT : TONE_BAD, measure.width,
-                                 2 + draw_wrapped(measure, 0, text, draw_tone(TONE_PLAIN)),
-                                 HINTS("y", stop ? "stop" : "delete", "n", "cancel")});
-    autoglyphs struct glyphs place = {0};
-    glyphs_add_text(&place, path, draw_tone(TONE_STRONG));
-    glyphs_keep_end(&place, inside.width);
-    console_put(inside.y, inside.x, inside.width, &place);
-    draw_wrapped((struct area){inside.y + 2, inside.x, inside.height - 2, inside.width}, 0, text,
-                 draw_tone(TONE_PLAIN));
+    draw_question(screen,
+                  (struct window){title, stop ? TONE_ALERT : TONE_BAD,
+                                  .hints = HINTS("y", stop ? "stop" : "delete", "n", "cancel")},
+                  path, text);
+}
+
+static void draw_undo(const struct menu *menu, struct area screen)
+{
+    const struct box_summary *box = listing_find(&menu->listing, menu->target);
+    const struct review *review = &menu->review;
+    autofree char *title = xformat("Undo %sin %s?", review->to_undo ? "" : "all ", box->name);
+    autofree char *project = path_abbreviate(box->path, menu->listing.places->home);
+    autofree char *point = summary_point_text(json_get(review->answer, "from"));
+    autofree char *text =
+        xformat("%sThis goes back to %s. What is there now is kept as a snapshot.",
+                box_is_running(box) ? "The box is stopped first. " : "", point);
+    draw_question(screen,
+                  (struct window){title, TONE_ALERT, .hints = HINTS("y", "undo", "n", "cancel")},
+                  review->to_undo ? review->to_undo : project, text);
 }
 
 static void draw_choice(struct area list, int y, struct glyphs *line, bool chosen)
@@ -226,6 +250,8 @@ void draw_dialog(struct menu *menu, struct area screen)
         draw_consent(menu, screen);
     else if (menu->dialog == DIALOG_FAILURE)
         draw_failure(menu, screen);
+    else if (menu->dialog == DIALOG_UNDO)
+        draw_undo(menu, screen);
     else
-        draw_question(menu, screen);
+        draw_stop_or_delete(menu, screen);
 }

@@ -5,12 +5,14 @@
 #include "base/text.h"
 #include "tui/launch.h"
 
+#include <inttypes.h>
 #include <sys/param.h>
 #include <time.h>
 
 enum column {
     COLUMN_NAME,
     COLUMN_STATE,
+    COLUMN_CHANGES,
     COLUMN_AGENT,
     COLUMN_MODES,
     COLUMN_UP,
@@ -35,13 +37,13 @@ static const struct {
     [COLUMN_AGENT] = {"AGENT", 6, 12, false},  [COLUMN_MODES] = {"MODES", 8, 24, false},
     [COLUMN_UP] = {"UP", 5, 5, true},          [COLUMN_CPU] = {"CPU", 4, 6, true},
     [COLUMN_MEMORY] = {"MEM", 4, 4, true},     [COLUMN_SIZE] = {"SIZE", 4, 4, true},
-    [COLUMN_PATH] = {"PATH", 10, 4096, false},
+    [COLUMN_PATH] = {"PATH", 10, 4096, false}, [COLUMN_CHANGES] = {"CHANGES", 7, 9, true},
 };
 
 /* In a narrow window, the last of these go first. */
 static const enum column by_importance[COLUMNS] = {
-    COLUMN_NAME, COLUMN_STATE,  COLUMN_MODES, COLUMN_AGENT, COLUMN_CPU,
-    COLUMN_UP,   COLUMN_MEMORY, COLUMN_SIZE,  COLUMN_PATH,
+    COLUMN_NAME, COLUMN_STATE, COLUMN_MODES,  COLUMN_CHANGES, COLUMN_AGENT,
+    COLUMN_CPU,  COLUMN_UP,    COLUMN_MEMORY, COLUMN_SIZE,    COLUMN_PATH,
 };
 
 static const struct {
@@ -74,6 +76,16 @@ static void add_state(const struct menu *menu, const struct box_summary *box, st
                       box->vanished && !box_is_running(box) ? "vanished" : text);
 }
 
+static void add_changes(const struct tally *tally, struct glyphs *cell)
+{
+    if (tally && tally->marked)
+        glyphs_printf(cell, draw_tone(TONE_ALERT), "! %" PRIu64, tally->files);
+    else if (tally && tally->files)
+        glyphs_printf(cell, draw_tone(TONE_PLAIN), "%" PRIu64, tally->files);
+    else if (tally && tally->in_git)
+        glyphs_add_text(cell, ".git", draw_tone(TONE_FAINT));
+}
+
 static void fill_box(const struct menu *menu, const struct box_summary *box, struct glyphs *of)
 {
     bool running = box_is_running(box);
@@ -83,6 +95,7 @@ static void fill_box(const struct menu *menu, const struct box_summary *box, str
     int64_t uptime = time(NULL) - box->started;
     glyphs_add_text(&of[COLUMN_NAME], box->name, draw_tone(running ? TONE_STRONG : TONE_PLAIN));
     add_state(menu, box, &of[COLUMN_STATE]);
+    add_changes(tally_of(&menu->tallies, box->id), &of[COLUMN_CHANGES]);
     glyphs_add_text(&of[COLUMN_AGENT], box->agent, plain);
     glyphs_add_text(&of[COLUMN_MODES], box->modes, draw_tone(TONE_MODE));
     if (running && box->started > 0)
@@ -123,21 +136,32 @@ static bool is_sentence(const struct cells *cells)
     return cells->of[COLUMN_STATE].count == 0;
 }
 
+/* The first row is the heading. */
+static bool has_changes(const struct cells *rows, size_t count)
+{
+    for (size_t row = 1; row < count; row++)
+        if (rows[row].of[COLUMN_CHANGES].count)
+            return true;
+    return false;
+}
+
 /* A column that is left out gets the width 0. */
 static void fit_columns(const struct cells *rows, size_t count, int room, int gap, int *widths)
 {
     room += gap;
     for (size_t i = 0; i < COLUMNS; i++) {
         enum column column = by_importance[i];
+        if (column == COLUMN_CHANGES && !has_changes(rows, count))
+            continue;
         if (i > 0 && columns[column].least + gap > room)
             break;
         widths[column] = columns[column].least;
         room -= widths[column] + gap;
     }
-    for (size_t i = 0; i < COLUMNS && widths[by_importance[i]]; i++) {
+    for (size_t i = 0; i < COLUMNS; i++) {
         enum column column = by_importance[i];
         int wanted = 0;
-        for (size_t row = 0; row < count; row++)
+        for (size_t row = 0; row < count && widths[column]; row++)
             if (!is_sentence(&rows[row]))
                 wanted = MAX(wanted, MIN(rows[row].of[column].width, columns[column].most));
         /* One long name leaves the paths their share. */

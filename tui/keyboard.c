@@ -136,3 +136,22 @@ uint32_t keyboard_character(uint32_t key)
     key &= ~(uint32_t)PRESS_PASTED;
     return (key >= ' ' && key < 0x7f) || (key >= 0xa0 && key < PRESS_UP) ? key : 0;
 }
+
+long keyboard_motion(uint32_t key, long page)
+{
+    const struct {
+        uint32_t key;
+        long rows;
+    } motions[] = {{PRESS_UP, -1},
+                   {CONTROL('P'), -1},
+                   {PRESS_DOWN, 1},
+                   {CONTROL('N'), 1},
+                   {PRESS_PAGE_UP, -page},
+                   {PRESS_PAGE_DOWN, page},
+                   {PRESS_HOME, -INT32_MAX / 2},
+                   {PRESS_END, INT32_MAX / 2}};
+    for (size_t i = 0; i < COUNT(motions); i++)
+        if (motions[i].key == key)
+            return motions[i].rows;
+    return 0;
+}

@@ -53,3 +53,6 @@ uint32_t keyboard_expire(struct keyboard *keyboard);
 
 /* The character that a key types or pastes, or 0. */
 uint32_t keyboard_character(uint32_t key);
+
+/* How many rows a key moves by, or 0. */
+long keyboard_motion(uint32_t key, long page);

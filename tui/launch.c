@@ -92,7 +92,8 @@ void launch_pending(struct menu *menu, const char *id, const char *state,
                     const char *const *arguments)
 {
     if (menu->pending_count == PENDING_MAX) {
-        add_failure(menu, "too many boxes are being stopped or deleted; wait for one of them");
+        add_failure(menu,
+                    "too many boxes are being stopped, deleted or restored; wait for one of them");
         return;
     }
     autoclose int output = io_memory_file("", 0);
@@ -121,6 +122,7 @@ bool launch_collect(struct menu *menu, bool wait)
         if (waitpid(pending->pid, &status, wait ? 0 : WNOHANG) == 0)
             continue;
         report(menu, pending->output, spawn_exit_code(status));
+        tally_forget(&menu->tallies, pending->id);
         fd_close(&pending->output);
         *pending = menu->pending[--menu->pending_count];
     }

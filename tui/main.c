@@ -75,6 +75,10 @@ static void run(struct menu *menu)
             action_reload(menu);
         int64_t timeout = scout_step(menu->scout);
         action_settle_dialog(menu);
+        if (*menu->review.box_id)
+            review_step(menu);
+        else
+            tally_step(&menu->tallies, &menu->listing);
         int pause = menu->dialog == DIALOG_CONSENT ? consent_pause_left(&menu->consent) : 0;
         timeout = pause && pause < timeout ? pause : timeout;
         draw_menu(menu);
@@ -99,6 +103,8 @@ static int finish(struct menu *menu)
 {
     autostrv struct strv lines = {0};
     console_leave();
+    inquiry_cancel(&menu->tallies.inquiry);
+    review_close(&menu->review);
     if (menu->fatal_signal)
         return 128 + menu->fatal_signal;
     sigset_t none;

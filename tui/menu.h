@@ -4,7 +4,9 @@
 #include "tui/consent.h"
 #include "tui/keyboard.h"
 #include "tui/listing.h"
+#include "tui/review.h"
 #include "tui/scout.h"
+#include "tui/tally.h"
 
 enum {
     PENDING_MAX = 64
@@ -15,6 +17,7 @@ enum dialog {
     DIALOG_HELP,
     DIALOG_STOP,
     DIALOG_DELETE,
+    DIALOG_UNDO,
     DIALOG_AGENT,
     DIALOG_FAILURE,
     DIALOG_CONSENT,
@@ -31,6 +34,8 @@ struct pending {
 struct menu {
     struct listing listing;
     struct scout *scout;
+    struct tallies tallies;
+    struct review review;
     struct keyboard keyboard;
     struct strv start_options;
     int signals; /* a signalfd */

@@ -8,13 +8,11 @@
 #include <string.h>
 
 static const struct {
-    const char *planned, *total, *planned_total, *color;
+    const char *planned, *color;
 } kinds[KIND_COUNT] = {
-    [KIND_ADDED] = {"create", "added", "to create", "32"},
-    [KIND_CHANGED] = {"revert", "changed", "to revert", "33"},
-    [KIND_DELETED] = {"delete", "deleted", "to delete", "31"},
-    [KIND_MODE] = {"chmod", "with a new mode", "to chmod", "36"},
-    [KIND_TYPE] = {"replace", "with a new type", "to replace", "35"},
+    [KIND_ADDED] = {"create", "32"},   [KIND_CHANGED] = {"revert", "33"},
+    [KIND_DELETED] = {"delete", "31"}, [KIND_MODE] = {"chmod", "36"},
+    [KIND_TYPE] = {"replace", "35"},
 };
 
 static const char alarm_color[] = "1;31", faint_color[] = "2";
@@ -50,15 +48,7 @@ static void print_line(const struct summary_line *line, bool is_plan, bool color
 
 static void print_totals(const struct summary *summary, bool is_plan, bool colored)
 {
-    autostrv struct strv parts = {0};
-    for (int kind = 0; kind < KIND_COUNT; kind++)
-        if (summary->totals[kind])
-            strv_add_owned(&parts,
-                           xformat("%" PRIu64 " %s", summary->totals[kind],
-                                   is_plan ? kinds[kind].planned_total : kinds[kind].total));
-    if (summary->in_git)
-        strv_add_owned(&parts, xformat("%" PRIu64 " in .git", summary->in_git));
-    autofree char *text = strv_join(&parts, ", ");
+    autofree char *text = summary_totals_text(summary, is_plan);
     puts(text);
     if (!summary->marked)
         return;
@@ -70,13 +60,20 @@ static void print_totals(const struct summary *summary, bool is_plan, bool color
 bool print_changes(const struct change_list *list)
 {
     autosummary struct summary summary = {0};
-    bool colored = wants_color();
+    bool colored = list->has_color || wants_color();
     summary_make(list->changes, list->reasons, list->opened, &summary);
     for (size_t i = 0; i < summary.count; i++)
         print_line(&summary.lines[i], list->is_plan, colored);
     if (summary.count)
         print_totals(&summary, list->is_plan, colored);
     return summary.count > 0;
+}
+
+static void add_patch(const struct patch_source *source, size_t at, cJSON *json)
+{
+    autobuf struct buf text = {0};
+    json_set_string(json, "left_out", omission_texts[patch_add(source, at, &text)]);
+    json_set_bytes(json, "patch", buf_text(&text), text.len);
 }
 
 void print_changes_json(const struct change_list *list, const cJSON *head)
@@ -95,9 +92,96 @@ void print_changes_json(const struct change_list *list, const cJSON *head)
         if (change_kind(change) == KIND_NONE)
             continue;
         autojson cJSON *json = change_to_json(change, list->reasons ? list->reasons[i] : NULL);
+        if (list->patch)
+            add_patch(list->patch, i, json);
         autofree char *text = json_print_shown(json);
         printf("%s%.*s", separator, (int)strlen(text) - 1, text);
         separator = ",";
     }
     fputs(end, stdout);
+}
+
+/* Tabs stay. The line is cut up in place. */
+static void print_patch_line(char *line, const char *color)
+{
+    autobuf struct buf shown = {0};
+    for (char *piece; (piece = strsep(&line, "\t"));) {
+        autofree char *safe = text_escape(piece);
+        buf_printf(&shown, "%s%s", safe, line ? "\t" : "");
+    }
+    print_in(color, buf_text(&shown));
+    putchar('\n');
+}
+
+static void print_for_people(char *patch, bool colored)
+{
+    bool in_header = false;
+    for (char *line; (line = strsep(&patch, "\n")) && patch && !ferror(stdout);) {
+        in_header = *line == 'd' || (in_header && *line != '@');
+        const char *color = in_header      ? "1"
+                            : *line == '@' ? "36"
+                            : *line == '-' ? "31"
+                            : *line == '+' ? "32"
+                                           : NULL;
+        print_patch_line(line, colored ? color : NULL);
+    }
+}
+
+/* What a patch leaves out for one reason. */
+struct left_out {
+    size_t count;
+    const char *first;
+};
+
+static void say_left_out(const struct left_out *left_out, const char *why)
+{
+    const char *path = *left_out->first ? left_out->first : ".";
+    if (left_out->count == 1)
+        say("not in the patch (%s): %s", why, path);
+    else
+        say("not in the patch (%s): %s and %zu more", why, path, left_out->count - 1);
+}
+
+void print_patch(const struct change_list *list)
+{
+    struct left_out left_out[OMITTED_COUNT] = {{0}};
+    bool colored = list->has_color || wants_color();
+    for (size_t i = 0; i < list->changes->count && !ferror(stdout); i++) {
+        const char *path = list->changes->items[i].path;
+        autobuf struct buf text = {0};
+        struct left_out *tally = &left_out[patch_add(list->patch, i, &text)];
+        if (tally->count++ == 0)
+            tally->first = path;
+        if (list->patch->for_people)
+            print_for_people(text.data, colored);
+        else
+            fputs(buf_text(&text), stdout);
+        if (list->reasons && list->reasons[i])
+            say("! %s  <- %s", path, list->reasons[i]);
+    }
+    for (int why = OMITTED_NOTHING + 1; why < OMITTED_COUNT; why++)
+        if (left_out[why].count)
+            say_left_out(&left_out[why], omission_texts[why]);
+}
+
+int check_named_paths(const struct strv *paths, const struct snapshot *snapshot,
+                      const struct catalog *before, const struct catalog *after, struct error *err)
+{
+    strv_each (path, paths) {
+        bool is_known = catalog_find(before, path) || catalog_find(after, path);
+        strv_each (root, &snapshot->scope.roots)
+            is_known |= changes_path_within(root, path);
+        if (is_known)
+            continue;
+        if (scope_covers(&snapshot->scope, path, true))
+            return fail(err,
+                        "%s is neither in snapshot %" PRIu64
+                        " nor in the project; `box diff` lists what has changed",
+                        path, snapshot->id);
+        return fail(err,
+                    "snapshot %" PRIu64 " does not cover %s; see snapshot_paths and "
+                    "snapshot_exclude in box-policy(5)",
+                    snapshot->id, *path ? path : ".");
+    }
+    return 0;
 }

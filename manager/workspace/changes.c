@@ -21,7 +21,7 @@ static unsigned traits_of(const struct entry *before, const struct entry *after)
     return traits;
 }
 
-static bool lies_in(const char *path, const char *root)
+bool changes_path_within(const char *path, const char *root)
 {
     return *root ? path_within(path, root) : *path != '/';
 }
@@ -31,7 +31,7 @@ static bool is_wanted(const char *path, const struct strv *only)
     if (!only || !only->count)
         return true;
     strv_each (root, only)
-        if (lies_in(path, root))
+        if (changes_path_within(path, root))
             return true;
     return false;
 }
@@ -65,7 +65,8 @@ void changes_find(const struct catalog *before, const struct catalog *after,
 
 bool changes_go_below(const struct changes *changes, size_t at)
 {
-    return at + 1 < changes->count && lies_in(changes->items[at + 1].path, changes->items[at].path);
+    return at + 1 < changes->count &&
+           changes_path_within(changes->items[at + 1].path, changes->items[at].path);
 }
 
 void changes_free(struct changes *changes)

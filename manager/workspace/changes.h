@@ -31,6 +31,9 @@ struct changes {
 void changes_find(const struct catalog *before, const struct catalog *after,
                   const struct strv *only, struct changes *changes);
 
+/* path_within for paths as a catalog has them. */
+bool changes_path_within(const char *path, const char *root);
+
 /* Whether anything below the path of this change has changed too. */
 bool changes_go_below(const struct changes *changes, size_t at);
 

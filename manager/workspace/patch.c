@@ -52,7 +52,8 @@ static unsigned git_mode(const struct entry *entry)
 static bool passes_for(const char *part, const char *name)
 {
     size_t len = strlen(name);
-    return strncasecmp(part, name, len) == 0 && strchr("/\\:", part[len + strspn(part + len, ". ")]);
+    return strncasecmp(part, name, len) == 0 &&
+           strchr("/\\:", part[len + strspn(part + len, ". ")]);
 }
 
 /* The long name, or a short one: part of a stem, a tilde and digits, eight characters in all. */
@@ -166,9 +167,10 @@ static void add_file(const char *path, const struct blob *before, const struct b
                      bool for_people, struct buf *out)
 {
     const struct buf *old = &before->contents, *new = &after->contents;
-    bool is_same = old->len == new->len && memcmp(buf_text(old), buf_text(new), old->len) == 0;
+    bool is_same = old->len == new->len &&memcmp(buf_text(old), buf_text(new), old->len) == 0;
     if (is_same && before->mode == after->mode)
         return;
+    path += *path == '/';
     autofree char *old_name = git_name("a/", path), *new_name = git_name("b/", path);
     buf_printf(out, "diff --git %s %s\n", old_name, new_name);
     if (!before->mode || !after->mode)
@@ -216,7 +218,8 @@ enum omission patch_add(const struct patch_source *source, size_t at, struct buf
     if (change->traits == CHANGE_MTIME)
         return OMITTED_NOTHING;
     enum omission omission = judge_path(change->path, S_ISLNK(before.mode) || S_ISLNK(after.mode));
-    if (source->for_people && source->reasons && source->reasons[at])
+    if (omission && source->for_people &&
+        ((source->reasons && source->reasons[at]) || strv_has(source->named, change->path)))
         omission = OMITTED_NOTHING;
     if (!omission && (change->traits & ~(unsigned)(CHANGE_MODE | CHANGE_MTIME))) {
         omission = load(source->store, change->before, false, &before);

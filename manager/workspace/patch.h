@@ -29,10 +29,11 @@ struct patch_source {
     struct store *store;
     const struct changes *changes;
     const char *const *reasons; /* optional, as for summary_make */
+    const struct strv *named;   /* the paths that the user named */
     bool ends_now;              /* the later contents are the project's, and not in the store */
 
-    /* To be read, not applied: a binary file gets one line, and a file that the host will run is
-     * shown wherever it lies. */
+    /* To be read, not applied: a binary file gets one line, and a file that is named, or that the
+     * host will run, is shown wherever it lies. */
     bool for_people;
 };
 

@@ -2,6 +2,7 @@
 
 #include "base/path.h"
 #include "base/text.h"
+#include "workspace/digest.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -39,7 +40,7 @@ static const char *type_name(const struct entry *entry)
 
 static cJSON *entry_to_json(const struct entry *entry)
 {
-    char text[2 * DIGEST_SIZE + 1];
+    char text[8];
     if (!entry)
         return cJSON_CreateNull();
     cJSON *json = cJSON_CreateObject();
@@ -49,12 +50,8 @@ static cJSON *entry_to_json(const struct entry *entry)
     if (is_folder(entry))
         return json;
     json_set_int(json, "size", (int64_t)entry->size);
-    for (size_t i = 0; i < DIGEST_SIZE; i++) {
-        text[2 * i] = "0123456789abcdef"[entry->digest.bytes[i] >> 4];
-        text[2 * i + 1] = "0123456789abcdef"[entry->digest.bytes[i] & 15];
-    }
-    text[sizeof(text) - 1] = '\0';
-    json_set_string(json, "sha256", entry->flags & ENTRY_UNREAD ? NULL : text);
+    json_set_string(json, "sha256",
+                    entry->flags & ENTRY_UNREAD ? NULL : digest_print(&entry->digest).text);
     return json;
 }
 
@@ -84,13 +81,17 @@ static char *detail_of(const struct change *change)
 {
     const struct entry *before = change->before, *after = change->after;
     const struct entry *latest = after ? after : before;
+    autostrv struct strv parts = {0};
     if (change->traits & CHANGE_TYPE)
-        return xformat("%s -> %s", type_name(before), type_name(after));
-    if (change->traits & CHANGE_MODE)
-        return xformat("%03o -> %03o", before->mode & ALLPERMS, after->mode & ALLPERMS);
+        strv_add_owned(&parts, xformat("%s -> %s", type_name(before), type_name(after)));
+    else if (change->traits & CHANGE_MODE)
+        strv_add_owned(&parts,
+                       xformat("%03o -> %03o", before->mode & ALLPERMS, after->mode & ALLPERMS));
+    else if (S_ISLNK(latest->mode))
+        strv_add(&parts, "link");
     if (after && (after->flags & ENTRY_UNREAD))
-        return xstrdup("unreadable");
-    return S_ISLNK(latest->mode) ? xstrdup("link") : NULL;
+        strv_add(&parts, "unreadable");
+    return parts.count ? strv_join(&parts, ", ") : NULL;
 }
 
 static void add_change(struct summary *summary, const struct change *change, const char *reason)
@@ -213,19 +214,83 @@ cJSON *summary_totals_to_json(const struct summary *summary)
     return json;
 }
 
-cJSON *summary_lines_to_json(const struct summary *summary)
+char *summary_totals_text(const struct summary *summary, bool is_plan)
 {
-    cJSON *array = cJSON_CreateArray();
-    for (size_t i = 0; i < summary->count; i++) {
-        const struct summary_line *line = &summary->lines[i];
-        cJSON *json = cJSON_CreateObject();
-        json_set_bytes(json, "path", line->path, strlen(line->path));
-        json_set_string(json, "change", change_kind_names[line->kind]);
-        json_set_string(json, "detail", line->detail);
-        json_set_string(json, "host_runs", line->reason);
-        cJSON_AddItemToArray(array, json);
+    static const char *const words[KIND_COUNT][2] = {
+        [KIND_ADDED] = {"added", "to create"},
+        [KIND_CHANGED] = {"changed", "to revert"},
+        [KIND_DELETED] = {"deleted", "to delete"},
+        [KIND_MODE] = {"with a new mode", "to chmod"},
+        [KIND_TYPE] = {"with a new type", "to replace"},
+    };
+    autostrv struct strv parts = {0};
+    for (int kind = 0; kind < KIND_COUNT; kind++)
+        if (summary->totals[kind])
+            strv_add_owned(&parts,
+                           xformat("%" PRIu64 " %s", summary->totals[kind], words[kind][is_plan]));
+    if (summary->in_git)
+        strv_add_owned(&parts, xformat("%" PRIu64 " in .git", summary->in_git));
+    return strv_join(&parts, ", ");
+}
+
+static cJSON *line_to_json(const struct summary_line *line)
+{
+    cJSON *json = cJSON_CreateObject();
+    json_set_bytes(json, "path", line->path, strlen(line->path));
+    json_set_string(json, "change", change_kind_names[line->kind]);
+    json_set_string(json, "detail", line->detail);
+    json_set_string(json, "host_runs", line->reason);
+    return json;
+}
+
+void summary_to_json(const struct summary *summary, cJSON *object)
+{
+    enum {
+        PATH_BYTES_MAX = 1 << 20 /* of all lines together */
+    };
+    cJSON *lines = cJSON_CreateArray();
+    size_t count = 0, bytes = 0;
+    for (int marked = 1; marked >= 0; marked--)
+        for (size_t i = 0; i < summary->count && count < SUMMARY_JSON_LINES_MAX; i++) {
+            const struct summary_line *line = &summary->lines[i];
+            if ((line->reason != NULL) != marked || bytes + strlen(line->path) > PATH_BYTES_MAX)
+                continue;
+            cJSON_AddItemToArray(lines, line_to_json(line));
+            bytes += strlen(line->path);
+            count++;
+        }
+    json_set(object, "totals", summary_totals_to_json(summary));
+    json_set(object, "lines", lines);
+    json_set_int(object, "more_lines", (int64_t)(summary->count - count));
+}
+
+void summary_from_json(const cJSON *object, struct summary *summary)
+{
+    const cJSON *totals = json_get(object, "totals"), *lines = json_get(object, "lines"), *json;
+    for (int kind = 0; kind < KIND_COUNT; kind++)
+        summary->totals[kind] = (uint64_t)json_int(totals, change_kind_names[kind], 0);
+    summary->in_git = (uint64_t)json_int(totals, "in_git", 0);
+    summary->marked = (uint64_t)json_int(totals, "host_runs", 0);
+    cJSON_ArrayForEach (json, lines) {
+        const char *detail = json_string(json, "detail", NULL);
+        enum change_kind kind = KIND_COUNT - 1;
+        struct buf path = {0};
+        while (kind > 0 && !text_is(change_kind_names[kind], json_string(json, "change", NULL)))
+            kind--;
+        buf_add_text(&path, json_string(json, "path", ""));
+        text_unbase64(json_string(json, "path_base64", ""), &path);
+        struct summary_line *line = add_line(summary, kind, buf_take(&path));
+        line->detail = detail ? xstrdup(detail) : NULL;
+        line->reason = json_string(json, "host_runs", NULL);
     }
-    return array;
+}
+
+char *summary_point_text(const cJSON *snapshot)
+{
+    const char *label = json_string(snapshot, "name", json_string(snapshot, "kind", ""));
+    int64_t age = time(NULL) - json_int(snapshot, "time", 0);
+    return xformat("snapshot %" PRId64 " (%s, %s ago)", json_int(snapshot, "id", 0), label,
+                   text_duration(age > 0 ? (uint64_t)age : 0).text);
 }
 
 void summary_free(struct summary *summary)

@@ -4,6 +4,10 @@
 #include "base/json.h"
 #include "workspace/changes.h"
 
+enum {
+    SUMMARY_JSON_LINES_MAX = 5000
+};
+
 enum change_kind {
     KIND_ADDED,
     KIND_CHANGED,
@@ -46,5 +50,18 @@ void summary_make(const struct changes *changes, const char *const *reasons,
                   const struct strv *opened, struct summary *summary);
 
 cJSON *summary_totals_to_json(const struct summary *summary);
-cJSON *summary_lines_to_json(const struct summary *summary);
+
+/* "2 added, 1 deleted", or for a plan "2 to create, 1 to delete". */
+NEVER_NULL char *summary_totals_text(const struct summary *summary, bool is_plan);
+
+/* Sets "totals", "lines" with the marked ones first, and "more_lines" for how many lie past a cap
+ * of SUMMARY_JSON_LINES_MAX. */
+void summary_to_json(const struct summary *summary, cJSON *object);
+
+/* The reverse. The lines' reasons point into `object`, which may be NULL. */
+void summary_from_json(const cJSON *object, struct summary *summary);
+
+/* "snapshot 3 (start, 12m ago)", from what snapshot_to_json made. */
+NEVER_NULL char *summary_point_text(const cJSON *snapshot);
+
 void summary_free(struct summary *summary);

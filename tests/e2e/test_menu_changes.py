@@ -1,0 +1,139 @@
+"""The menu's count of changes, their list and patches, and undo."""
+
+import os
+import re
+import signal
+
+from harness import Terminal, wait_for
+from harness.boxes import create, named, start
+from harness.repos import host
+
+
+def changed_project(user, before, after, **options):
+    create(user)
+    host(user, before)
+    user.box("snapshot", "create")
+    host(user, after)
+    return Terminal(user, "box", "menu", **options)
+
+
+def review(terminal, text):
+    terminal.expect("? help")
+    terminal.keys("C-f")
+    return terminal.expect(text)
+
+
+def selected(text):
+    return re.compile("▌.*" + re.escape(text))
+
+
+def test_the_table_counts_changes_as_the_agent_works(user):
+    create(user)
+    create(user, "untouched")
+    start(user, "read x; touch a b; read x; echo evil >.envrc; read x")
+    terminal = Terminal(user, "box", "menu")
+    assert "CHANGES" not in terminal.expect("untouched")
+    user.box("send", "go")
+    assert "CHANGES" in terminal.expect(re.compile(r"project +\S \w+ +2 +shell"))
+    user.box("send", "go")
+    terminal.expect(re.compile(r"project +\S \w+ +! 3 +shell"))
+
+
+def test_lists_marked_files_first_and_scrolls(user):
+    terminal = changed_project(user, "mkdir z; touch z/keep",
+                               "seq 100 199 | xargs touch; echo evil >z/.envrc", rows=12)
+    screen = review(terminal, "1/101")
+    assert re.search(r"since snapshot 1 .*\n.*! added +z/.envrc +<- .*\n.*added +100", screen)
+    assert "199" not in screen
+    terminal.keys("End")
+    terminal.expect(selected("199"))
+    (user.project / "000").touch()
+    assert selected("199").search(terminal.expect("102/102")), "the selection follows its file"
+    terminal.keys("Escape")
+    terminal.expect(re.compile(r"stopped +! 102"))
+
+
+def test_shows_a_patch_escaped_and_with_nothing_past_the_edge(user):
+    terminal = changed_project(user, "echo old >f",
+                               r"printf '\033]2;owned\a%300s\n' hidden >f; seq 500 >>f")
+    review(terminal, "changed f")
+    terminal.keys("Enter")
+    screen = terminal.expect("-old")
+    assert r"+\x1b]2;owned" in screen and "hidden" in screen and "+500" not in screen
+    assert "\033[31m-old" in terminal.screen("-e") and terminal.show("#{pane_title}") != "owned"
+    terminal.keys("End")
+    terminal.expect("+500")
+    terminal.keys("Escape")
+    terminal.expect("changed f")
+
+
+def test_a_long_patch_says_that_it_is_cut(user):
+    terminal = changed_project(user, "true", "seq 400000 >f")
+    review(terminal, "added   f")
+    terminal.keys("Enter")
+    terminal.expect("+1")
+    terminal.keys("End")
+    terminal.expect("too long for the menu")
+
+
+def test_undoes_one_file_only_after_a_yes(user):
+    odd = user.project / os.fsdecode(b"-b\xff\n")
+    terminal = changed_project(user, "echo old >a", "echo new >a", columns=40, rows=10)
+    odd.touch()
+    review(terminal, "1/2")
+    for refusal in "n", "Enter":
+        terminal.keys("u")
+        terminal.expect("Undo in project?")
+        terminal.keys(refusal)
+        terminal.expect("Esc back")
+    terminal.tmux("set-buffer", "uy")
+    terminal.tmux("paste-buffer", "-p")
+    terminal.keys("Down")
+    assert "undoing" not in terminal.expect("2/2") and odd.exists()
+    terminal.keys("Up", "u", "y")
+    terminal.expect("1/1")
+    assert not odd.exists() and (user.project / "a").read_text() == "new\n"
+
+
+def test_opens_a_folder_to_undo_one_of_its_files(user):
+    terminal = changed_project(user, "mkdir d; touch d/one d/two", "rm -r d")
+    review(terminal, "d/  (2 files)")
+    terminal.keys("Enter")
+    terminal.expect("d/two")
+    terminal.keys("End", "u", "y")
+    terminal.expect("1/1")
+    assert os.listdir(user.project / "d") == ["two"]
+
+
+def test_undoes_all_to_the_snapshot_shown_and_says_that_the_box_stops(user):
+    create(user)
+    host(user, "echo old >a")
+    start(user, "rm a; touch b; read x")
+    terminal = Terminal(user, "box", "menu")
+    review(terminal, "1 added, 1 deleted")
+    terminal.keys("a")
+    terminal.expect("The box is stopped first")
+    user.box("snapshot", "create")
+    terminal.keys("y")
+    wait_for(lambda: sorted(os.listdir(user.project)) == [".box", "a"], terminal.screen)
+    assert not named(user, "box-init")
+
+
+def test_says_why_there_is_nothing_to_show(user):
+    create(user)
+    terminal = Terminal(user, "box", "menu")
+    review(terminal, "no snapshot")
+    terminal.keys("a", "u", "Enter")
+    user.box("snapshot", "create")
+    assert "Undo" not in terminal.expect("No changes.")
+
+
+def test_takes_keys_while_a_scan_hangs_and_ends_it_on_leaving(user):
+    terminal = changed_project(user, "true", "truncate -s 20G slow")
+    scan, = wait_for(lambda: named(user, "box") if named(user, "box-menu") else None)
+    os.kill(scan, signal.SIGSTOP)
+    terminal.type("pro")
+    terminal.expect("› pro")
+    review(terminal, "Looking for changes")
+    terminal.keys("C-c", "C-c")
+    wait_for(lambda: not named(user, "box-menu") and not named(user, "box"))
