@@ -138,12 +138,13 @@ TEST(a_file_read_in_the_tick_of_its_last_change_is_read_again)
 {
     autocatalog struct catalog known = {0}, again = {0};
     struct entry *old;
-    for (int64_t began = 0; io_clock_ms() - began > 10;) {
+    int64_t began;
+    do {
         catalog_free(&known);
         began = io_clock_ms();
         write_as_of_old("one");
         old = scan_here(NULL, false, &known);
-    }
+    } while (io_clock_ms() - began > 10);
     struct digest real = old->digest;
     memset(&old->digest, 7, DIGEST_SIZE);
     assert_memory_equal(&scan_here(&known, false, &again)->digest, &real, DIGEST_SIZE);
