@@ -1,5 +1,6 @@
 /* box run: one command in a box that needs no record and no supervisor. */
 #include "cli/net.h"
+#include "cli/undo.h"
 
 #include "base/io.h"
 #include "base/path.h"
@@ -42,6 +43,51 @@ static void say_if_rules_lie_above(const struct places *places, const char *here
     }
 }
 
+static int run_box(struct cli *cli, const struct layers_input *input, const struct layers *layers,
+                   int busy)
+{
+    struct error *err = &cli->err;
+    autoplan struct plan plan = {0};
+    autolaunch struct launch launch = {0};
+    autostrv struct strv notices = {0}, writable = {0};
+    autojson cJSON *proxy = NULL;
+    struct sandbox sandbox;
+    if (plan_build(input, layers, &plan, err) < 0)
+        return FAILED;
+    start_list_writable(input->project, plan.git, &writable);
+    boxes_await_restore(cli, busy, BUSY_BOX, &writable);
+    if (network_prepare(input, layers, &plan, &proxy, err) < 0 ||
+        sandbox_prepare(&plan, true, &launch, err) < 0 || sandbox_start(&launch, &sandbox, err) < 0)
+        return FAILED;
+    say_all(&plan.notices);
+    struct git_guard *guard = git_guard_begin(plan.git, cli->places.data);
+    int status = run_job(cli, &sandbox, start_describe(input, layers, &plan), proxy);
+    /* The last check must come after the last process of the box. */
+    spawn_wait(sandbox.helper);
+    git_guard_connect(guard, sandbox.outbox);
+    git_guard_end(guard, &notices);
+    say_all(&notices);
+    return status;
+}
+
+static int run_in(struct cli *cli, const char *project)
+{
+    struct layers_input input = {&cli->places, project, NULL, &cli->policy};
+    autolayers struct layers layers = {0};
+    autostrv struct strv notices = {0}, writable = {0};
+    struct run_snapshot snapshot = {0};
+    /* The policy and the plan must not come from a project that is half restored. */
+    autoclose int busy = busy_open(&cli->places);
+    start_list_writable(project, NULL, &writable);
+    boxes_await_restore(cli, busy, BUSY_BOX, &writable);
+    git_guard_recover(cli->places.data, &notices);
+    say_all(&notices);
+    if (layers_load(&input, &layers, &cli->err) < 0 ||
+        run_snapshot_begin(cli, project, &layers.policy, busy, &snapshot) < 0)
+        return FAILED;
+    return run_snapshot_end(cli, project, &snapshot, run_box(cli, &input, &layers, busy));
+}
+
 int cmd_run(struct cli *cli)
 {
     const struct places *places = &cli->places;
@@ -61,28 +107,5 @@ int cmd_run(struct cli *cli)
     policy_anchor(&cli->policy, here, project);
     if (cli->flags[FLAG_DRY_RUN])
         return dry_run(cli, project, NULL);
-
-    struct layers_input input = {places, project, NULL, &cli->policy};
-    autolayers struct layers layers = {0};
-    autoplan struct plan plan = {0};
-    autolaunch struct launch launch = {0};
-    autostrv struct strv notices = {0};
-    autojson cJSON *proxy = NULL;
-    struct sandbox sandbox;
-    git_guard_recover(places->data, &notices);
-    say_all(&notices);
-    strv_free(&notices);
-    if (layers_load(&input, &layers, err) < 0 || plan_build(&input, &layers, &plan, err) < 0 ||
-        network_prepare(&input, &layers, &plan, &proxy, err) < 0 ||
-        sandbox_prepare(&plan, true, &launch, err) < 0 || sandbox_start(&launch, &sandbox, err) < 0)
-        return FAILED;
-    say_all(&plan.notices);
-    struct git_guard *guard = git_guard_begin(plan.git, places->data);
-    int status = run_job(cli, &sandbox, start_describe(&input, &layers, &plan), proxy);
-    /* The last check must come after the last process of the box. */
-    spawn_wait(sandbox.helper);
-    git_guard_connect(guard, sandbox.outbox);
-    git_guard_end(guard, &notices);
-    say_all(&notices);
-    return status;
+    return run_in(cli, project);
 }

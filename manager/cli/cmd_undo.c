@@ -1,12 +1,279 @@
-/* box undo: takes changes back. */
+/* box undo and box snapshot restore.
+ *
+ * Nothing is locked while the question is open. After the answer the plan is made again, with all
+ * boxes kept out, and the question returns if that plan has more in it. */
 #include "cli/undo.h"
+
+#include "base/path.h"
+#include "base/text.h"
+#include "cli/changes.h"
+#include "workspace/hazard_marks.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <time.h>
+#include <unistd.h>
+
+/* What a stage returns, besides 0 for going on and FAILED. */
+enum {
+    FINISHED = 1,
+    OUTDATED
+};
+
+struct undo {
+    struct cli *cli;
+    struct workspace workspace;
+    struct snapshot target;
+    struct strv only, places;
+    int busy;
+    bool was_asked, may_stop;
+    struct catalog agreed; /* the paths in the plan that was shown */
+};
+
+static void undo_free(struct undo *undo)
+{
+    fd_close(&undo->busy);
+    workspace_close(&undo->workspace);
+    snapshot_free(&undo->target);
+    strv_free(&undo->only);
+    strv_free(&undo->places);
+    catalog_free(&undo->agreed);
+}
+
+/* "snapshot 3 (tests-pass, 2h05 ago)" */
+static char *describe(const struct snapshot *snapshot)
+{
+    int64_t age = time(NULL) - snapshot->time;
+    return xformat("snapshot %" PRIu64 " (%s%s%s ago)", snapshot->id,
+                   snapshot->name ? snapshot->name : "", snapshot->name ? ", " : "",
+                   text_duration(age > 0 ? (uint64_t)age : 0).text);
+}
+
+/* Restore and import snapshots hold what a box or a stranger wrote, so there the files that the
+ * host will run are marked. */
+static struct change_list list_of(const struct undo *undo, const struct rollback *rollback,
+                                  struct hazard_marks *marks)
+{
+    const struct changes *steps = &rollback->restore.steps;
+    struct error err;
+    if ((undo->target.kind == SNAPSHOT_RESTORE || undo->target.kind == SNAPSHOT_IMPORT) &&
+        hazard_marks_make(&undo->cli->places, undo->workspace.store, &rollback->found,
+                          &rollback->wanted, steps, marks, &err) < 0)
+        say("%s", err.text);
+    return (struct change_list){steps, marks->reasons, &undo->only, .is_plan = true};
+}
+
+static void show_plan(const struct undo *undo, const struct rollback *rollback)
+{
+    if (undo->cli->flags[FLAG_JSON] || !rollback_count(rollback))
+        return;
+    automarks struct hazard_marks marks = {0};
+    struct change_list list = list_of(undo, rollback, &marks);
+    autofree char *target = describe(&undo->target);
+    say("to go back to %s:", target);
+    print_changes(&list);
+    fflush(stdout);
+}
+
+static void print_outcome(const struct undo *undo, const struct rollback *rollback, bool restored)
+{
+    if (!undo->cli->flags[FLAG_JSON])
+        return;
+    automarks struct hazard_marks marks = {0};
+    struct change_list list = list_of(undo, rollback, &marks);
+    autojson cJSON *head = cJSON_CreateObject();
+    json_set(head, "snapshot", snapshot_to_json(&undo->target));
+    json_set_bool(head, "restored", restored);
+    json_set(head, "saved_as",
+             rollback->saved_as ? cJSON_CreateNumber((double)rollback->saved_as)
+                                : cJSON_CreateNull());
+    json_set_strings(head, "notices", &rollback->restore.notices.lines);
+    json_set_strings(head, "failures", &rollback->restore.failures.lines);
+    print_changes_json(&list, head);
+}
+
+static void say_nothing_to_do(const struct undo *undo, const struct rollback *rollback)
+{
+    autofree char *target = describe(&undo->target);
+    say("nothing to undo: %s as in %s%s", undo->only.count ? "those paths are" : "all is", target,
+        rollback->restore.steps.count ? ", but for modification times" : "");
+}
+
+/* A slip of the hand must not pass for a path that has not changed. */
+static int check_named(struct undo *undo, const struct rollback *rollback)
+{
+    strv_each (path, &undo->only) {
+        bool is_known =
+            catalog_find(&rollback->wanted, path) || catalog_find(&rollback->found, path);
+        strv_each (root, &undo->target.scope.roots)
+            is_known |= *path ? path_within(root, path) : *root != '/';
+        if (is_known)
+            continue;
+        if (scope_covers(&undo->target.scope, path, true))
+            return fail(&undo->cli->err,
+                        "%s is neither in snapshot %" PRIu64
+                        " nor in the project; `box diff` lists what has changed",
+                        path, undo->target.id);
+        return fail(&undo->cli->err,
+                    "snapshot %" PRIu64 " does not cover %s; see snapshot_paths and "
+                    "snapshot_exclude in box-policy(5)",
+                    undo->target.id, *path ? path : ".");
+    }
+    return 0;
+}
+
+static int confirm(struct undo *undo, const struct rollback *rollback)
+{
+    const struct changes *steps = &rollback->restore.steps;
+    struct error *err = &undo->cli->err;
+    catalog_free(&undo->agreed);
+    for (const struct change *step = steps->items; step < steps->items + steps->count; step++)
+        if (step->traits != CHANGE_MTIME)
+            catalog_add(&undo->agreed, &(struct entry){.path = step->path});
+    catalog_sort(&undo->agreed);
+    store_release(&undo->workspace.store);
+    undo->was_asked = true;
+    int answer = ask("%s The present state is saved first.",
+                     undo->may_stop ? "The box is running. Stop it and restore?" : "Restore?");
+    if (answer < 0)
+        return fail(err, "nothing was restored: there is no terminal to ask on; add -f%s",
+                    undo->may_stop ? ", which also stops the running box" : "");
+    return answer ? 0 : fail(err, "nothing was restored");
+}
+
+static int preview(struct undo *undo)
+{
+    struct cli *cli = undo->cli;
+    bool dry_run = cli->flags[FLAG_DRY_RUN], force = cli->flags[FLAG_FORCE];
+    if (!dry_run &&
+        boxes_refuse_others(cli, undo->busy, &undo->places, &undo->workspace.record) < 0)
+        return FAILED;
+    undo->may_stop = boxes_own(cli, &undo->workspace.record);
+    /* With -f, the only use of a preview is to spare a running box. */
+    if (force && !dry_run && !undo->may_stop)
+        return 0;
+    undo->workspace.is_live = undo->may_stop || busy_find(undo->busy, BUSY_BOX, &undo->places, 0);
+    autorollback struct rollback rollback = {&undo->workspace, &undo->target, .only = &undo->only};
+    if (rollback_plan(cli, &rollback, false) < 0 || check_named(undo, &rollback) < 0)
+        return FAILED;
+    bool is_empty = !rollback_count(&rollback);
+    if (force && !dry_run && !is_empty)
+        return 0;
+    show_plan(undo, &rollback);
+    if (!is_empty && !dry_run)
+        return confirm(undo, &rollback);
+    say_all(&rollback.restore.notices.lines);
+    if (is_empty)
+        say_nothing_to_do(undo, &rollback);
+    print_outcome(undo, &rollback, false);
+    return FINISHED;
+}
+
+/* The box is stopped, not frozen: a file that is replaced loses the mount that hides or guards it.
+ */
+static int keep_boxes_out(struct undo *undo)
+{
+    struct cli *cli = undo->cli;
+    const struct record *record = &undo->workspace.record;
+    store_release(&undo->workspace.store);
+    if (boxes_await_restore(cli, undo->busy, BUSY_RESTORE, &undo->places) < 0 ||
+        boxes_refuse_others(cli, undo->busy, &undo->places, record) < 0)
+        return FAILED;
+    if (!boxes_own(cli, record))
+        return 0;
+    if (undo->was_asked && !undo->may_stop)
+        return OUTDATED;
+    if (client_stop(&cli->places, record->id, &cli->err) < 0)
+        return FAILED;
+    say("stopped %s; `box` starts it again", record_name(record));
+    return say_news(cli, record->id, boxes_refuse_others(cli, undo->busy, &undo->places, NULL));
+}
+
+static bool was_agreed(const struct undo *undo, const struct changes *steps)
+{
+    for (const struct change *step = steps->items; step < steps->items + steps->count; step++)
+        if (step->traits != CHANGE_MTIME && !catalog_find(&undo->agreed, step->path) &&
+            !(step->before && (step->before->flags & ENTRY_UNREAD)))
+            return false;
+    return true;
+}
+
+static char *way_back(const struct undo *undo, uint64_t id)
+{
+    const char *box = undo->cli->flags[FLAG_BOX];
+    autofree char *quoted = text_quote(box ? box : "");
+    return xformat("box snapshot restore %s%s%s%" PRIu64, box ? "-b " : "", box ? quoted : "",
+                   box ? " " : "", id);
+}
+
+static int carry_out(struct undo *undo)
+{
+    struct cli *cli = undo->cli;
+    autorollback struct rollback rollback = {&undo->workspace, &undo->target, .only = &undo->only};
+    undo->workspace.is_live = false;
+    if (rollback_reopen(cli, &undo->workspace, STORE_WRITE) < 0 ||
+        rollback_plan(cli, &rollback, true) < 0 || check_named(undo, &rollback) < 0)
+        return FAILED;
+    if (undo->was_asked && !was_agreed(undo, &rollback.restore.steps))
+        return OUTDATED;
+    if (!undo->was_asked)
+        show_plan(undo, &rollback);
+    if (rollback.restore.steps.count) {
+        if (rollback_save(cli, &rollback) < 0)
+            return FAILED;
+        autofree char *command = way_back(undo, rollback.saved_as);
+        say("saved the present state; `%s` brings it back", command);
+    }
+    int result = rollback_take(cli, &rollback);
+    print_outcome(undo, &rollback, result == 0);
+    if (result < 0)
+        return FAILED;
+    autofree char *target = describe(&undo->target);
+    if (rollback.restore.steps.count)
+        say("restored %s", target);
+    else
+        say_nothing_to_do(undo, &rollback);
+    autofree char *here = getcwd(NULL, 0);
+    if (!here)
+        say("your shell is in a folder that was deleted; `cd` to the project again");
+    rollback_prune(&rollback);
+    return FINISHED;
+}
+
+/* `which` is as for snapshot_find. */
+static int go_back(struct cli *cli, const char *which, char *const *paths)
+{
+    CLEANUP(undo_free) struct undo undo = {cli, .busy = -1};
+    if (cli->flags[FLAG_JSON] && !cli->flags[FLAG_FORCE] && !cli->flags[FLAG_DRY_RUN])
+        return misuse(cli, "--json cannot ask; add -f to restore, or --dry-run to see the plan");
+    int status = workspace_open(cli, STORE_READ, &undo.workspace);
+    if (status < 0 || (status = workspace_paths(cli, &undo.workspace, paths, &undo.only)) < 0)
+        return status;
+    if (snapshot_find(undo.workspace.store, which, &undo.target, &cli->err) < 0)
+        return FAILED;
+    rollback_places(undo.workspace.project, &undo.target.scope, &undo.places);
+    undo.busy = busy_open(&cli->places);
+    for (;;) {
+        if ((status = preview(&undo)) == 0 && (status = keep_boxes_out(&undo)) == 0)
+            status = carry_out(&undo);
+        if (status != OUTDATED)
+            return status == FINISHED ? 0 : status;
+        busy_clear(undo.busy, BUSY_RESTORE);
+        say("the project or its box has changed meanwhile, so nothing is restored yet");
+        if (rollback_reopen(cli, &undo.workspace, STORE_READ) < 0)
+            return FAILED;
+    }
+}
 
 int cmd_undo(struct cli *cli)
 {
-    return fail(&cli->err, "this build has no snapshot store");
+    return go_back(cli, NULL, strv_argv(&cli->words));
 }
 
 int cmd_snapshot_restore(struct cli *cli)
 {
-    return cmd_undo(cli);
+    if (cli->words.count < 2)
+        return misuse(cli, "name the snapshot: `box snapshot restore ID [PATH...]`; "
+                           "`box snapshot list` shows them");
+    return go_back(cli, cli->words.items[1], cli->words.items + 2);
 }

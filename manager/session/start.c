@@ -7,6 +7,7 @@
 #include "git/guard.h"
 #include "policy/briefing.h"
 #include "policy/sealed.h"
+#include "registry/busy.h"
 #include "registry/project.h"
 #include "registry/run_lock.h"
 #include "session/agent_home.h"
@@ -20,6 +21,17 @@
 #include <sys/socket.h>
 #include <sys/un.h>
 #include <unistd.h>
+
+enum {
+    RESTORE_PATIENCE_MS = CLIENT_PATIENCE_MS / 2 /* other clients wait for this start */
+};
+
+void start_list_writable(const char *project, const cJSON *git, struct strv *paths)
+{
+    json_strings(git, "writable", paths);
+    if (project)
+        strv_add_unique(paths, project);
+}
 
 cJSON *start_describe(const struct layers_input *input, const struct layers *layers,
                       const struct plan *plan)
@@ -191,6 +203,20 @@ static int open_network(struct client *box, cJSON *config, const struct policy *
     return 0;
 }
 
+/* The marks last until the supervisor has made its own. */
+static int await_restore(int busy, const char *project, const cJSON *git, struct error *err)
+{
+    autostrv struct strv writable = {0};
+    start_list_writable(project, git, &writable);
+    pid_t restore = busy_enter(busy, BUSY_BOX, &writable, RESTORE_PATIENCE_MS);
+    if (restore <= 0)
+        return 0;
+    return fail(err,
+                "a restore or a `box run --restore` (process %d) is at work on these files; try "
+                "again when it has ended",
+                restore);
+}
+
 static int start_stopped(const struct start_request *request, int lock, struct client *client,
                          struct strv *notices, struct error *err)
 {
@@ -198,12 +224,16 @@ static int start_stopped(const struct start_request *request, int lock, struct c
     autolayers struct layers layers = {0};
     autoplan struct plan plan = {0};
     autolaunch struct launch launch = {0};
+    autoclose int busy = busy_open(input->places);
+    if (await_restore(busy, input->project, NULL, err) < 0)
+        return -1;
     git_guard_recover(input->places->data, notices);
     autojson cJSON *proxy = NULL;
     /* First, as only a folder that exists can be kept out of a box that sees everything. */
     autoclose int runtime = places_open_runtime(input->places, err);
     if (runtime < 0 || layers_load(input, &layers, err) < 0 ||
         plan_build(input, &layers, &plan, err) < 0 ||
+        await_restore(busy, input->project, plan.git, err) < 0 ||
         network_prepare(input, &layers, &plan, &proxy, err) < 0)
         return -1;
     autojson cJSON *box = start_describe(input, &layers, &plan);

@@ -31,6 +31,10 @@ int start_check_agent(const struct start_request *request, const cJSON *box, str
 /* Returns the box's listening socket, and notes its path in the greeting. */
 int start_listen(const struct places *places, cJSON *box, struct error *err);
 
+/* Where a box writes, for registry/busy.h: its project, and the grants in a plan's `git`. Either
+ * may be NULL. */
+void start_list_writable(const char *project, const cJSON *git, struct strv *paths);
+
 /* A plan, as a greeting describes it. */
 cJSON *start_describe(const struct layers_input *input, const struct layers *layers,
                       const struct plan *plan);

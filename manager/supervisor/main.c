@@ -4,6 +4,7 @@
 #include "supervisor/supervisor.h"
 
 #include "base/io.h"
+#include "registry/busy.h"
 #include "registry/project.h"
 #include "registry/run_lock.h"
 #include "session/job_log.h"
@@ -23,6 +24,15 @@ enum {
     SLOW_MEASURE_MS = 60000
 };
 
+/* Keeps restores away until the descriptors are closed, along with the run lock's. */
+static void mark_busy(const struct supervisor *supervisor)
+{
+    autostrv struct strv writable = {0};
+    start_list_writable(json_string(supervisor->box, "path", NULL),
+                        json_get(supervisor->box, "git"), &writable);
+    busy_mark(busy_open(&supervisor->places), BUSY_BOX, &writable);
+}
+
 static int set_up(struct supervisor *supervisor, char **helper_argv, struct error *err)
 {
     autobuf struct buf text = {0};
@@ -38,6 +48,7 @@ static int set_up(struct supervisor *supervisor, char **helper_argv, struct erro
     if (supervisor->logs < 0 || chdir("/") < 0 ||
         run_lock_announce(START_LOCK_FD, getpid(), json_string(box, "socket", "")) < 0)
         return registry_fail(&supervisor->places, err);
+    mark_busy(supervisor);
     if (!(supervisor->base = event_base_new()))
         return fail_errno(err, "cannot make the supervisor's event loop");
 

@@ -1,0 +1,111 @@
+/* box run --snapshot and --restore.
+ *
+ * With --restore the project is this run's alone from the snapshot to the rollback, which would
+ * otherwise take back the work of other boxes too. */
+#include "cli/undo.h"
+
+#include <inttypes.h>
+#include <signal.h>
+
+static volatile sig_atomic_t was_interrupted;
+
+static void note_interrupt(int number)
+{
+    (void)number;
+    was_interrupted = true;
+}
+
+/* After Ctrl-C, box dies of SIGINT as its command did. That has to wait for the rollback. */
+static void defer_interrupt(void)
+{
+    struct sigaction before;
+    sigset_t interrupt;
+    if (sigaction(SIGINT, NULL, &before) < 0 || before.sa_handler == SIG_IGN)
+        return;
+    sigemptyset(&interrupt);
+    sigaddset(&interrupt, SIGINT);
+    sigprocmask(SIG_BLOCK, &interrupt, NULL);
+    sigaction(SIGINT, &(struct sigaction){.sa_handler = note_interrupt, .sa_flags = SA_RESTART},
+              NULL);
+}
+
+static int keep_to_itself(struct cli *cli, int busy, const struct strv *places)
+{
+    busy_clear(busy, BUSY_BOX);
+    if (boxes_await_restore(cli, busy, BUSY_RESTORE, places) < 0)
+        return -1;
+    return boxes_refuse_others(cli, busy, places, NULL) < 0
+               ? fail_in(&cli->err, "--restore would take back another box's work too")
+               : 0;
+}
+
+int run_snapshot_begin(struct cli *cli, const char *project, const struct policy *policy, int busy,
+                       struct run_snapshot *run)
+{
+    bool restores = policy_is_on(policy, OPT_RESTORE), keeps = policy_is_on(policy, OPT_SNAPSHOT);
+    if (!project &&
+        (policy_is_on(&cli->policy, OPT_RESTORE) || policy_is_on(&cli->policy, OPT_SNAPSHOT)))
+        return fail(&cli->err, "there is no project to take a snapshot of; run this in one");
+    if (!project || (!restores && !keeps))
+        return 0;
+    autoscope struct scope scope = {0};
+    autostrv struct strv places = {0};
+    autoworkspace struct workspace workspace = {0};
+    if (scope_from_policy(policy, &cli->places, project, &scope, &cli->err) < 0)
+        return -1;
+    rollback_places(project, &scope, &places);
+    if ((restores && keep_to_itself(cli, busy, &places) < 0) ||
+        workspace_open_at(cli, project, STORE_WRITE, &workspace) < 0)
+        return -1;
+    workspace.is_live |= busy_find(busy, BUSY_BOX, &places, 0) != 0;
+    if (workspace_snapshot(cli, &workspace, SNAPSHOT_START, NULL, &run->snapshot) < 0)
+        return -1;
+    if (!restores)
+        return 0;
+    if (rollback_reopen(cli, &workspace, STORE_READ) < 0)
+        return -1;
+    run->held = TAKE(workspace.store);
+    run->restores = true;
+    run->keeps = keeps;
+    defer_interrupt();
+    return 0;
+}
+
+static int roll_back(struct cli *cli, const char *project, const struct run_snapshot *run)
+{
+    autoworkspace struct workspace workspace = {0};
+    autorollback struct rollback rollback = {&workspace, .target = &run->snapshot};
+    if (workspace_open_at(cli, project, STORE_WRITE, &workspace) < 0)
+        return -1;
+    workspace.is_live = false;
+    if (rollback_plan(cli, &rollback, true) < 0)
+        return -1;
+    size_t count = rollback_count(&rollback);
+    if ((count && rollback_save(cli, &rollback) < 0) || rollback_take(cli, &rollback) < 0)
+        return -1;
+    if (count)
+        say("took back %zu change%s; `box snapshot restore %" PRIu64 "` brings %s back", count,
+            count == 1 ? "" : "s", rollback.saved_as, count == 1 ? "it" : "them");
+    rollback_prune(&rollback);
+    return 0;
+}
+
+int run_snapshot_end(struct cli *cli, const char *project, struct run_snapshot *run, int status)
+{
+    autofree char *failure = status < 0 && run->restores ? xstrdup(cli->err.text) : NULL;
+    store_release(&run->held);
+    if (run->restores && roll_back(cli, project, run) < 0) {
+        if (failure)
+            say("%s", failure);
+        status = fail_hint(&cli->err, "`box snapshot restore %" PRIu64 "` tries the rollback again",
+                           run->snapshot.id);
+    } else if (failure) {
+        error_set(&cli->err, "%s", failure);
+    }
+    snapshot_free(&run->snapshot);
+    if (was_interrupted && status >= 0) {
+        signal(SIGINT, SIG_DFL);
+        raise(SIGINT);
+    }
+    return status;
+}
