@@ -4,14 +4,12 @@
  * boxes kept out, and the question returns if that plan has more in it. */
 #include "cli/undo.h"
 
-#include "base/path.h"
 #include "base/text.h"
 #include "cli/changes.h"
 #include "workspace/hazard_marks.h"
 
 #include <inttypes.h>
 #include <stdio.h>
-#include <time.h>
 #include <unistd.h>
 
 /* What a stage returns, besides 0 for going on and FAILED. */
@@ -40,13 +38,10 @@ static void undo_free(struct undo *undo)
     catalog_free(&undo->agreed);
 }
 
-/* "snapshot 3 (tests-pass, 2h05 ago)" */
 static char *describe(const struct snapshot *snapshot)
 {
-    int64_t age = time(NULL) - snapshot->time;
-    return xformat("snapshot %" PRIu64 " (%s%s%s ago)", snapshot->id,
-                   snapshot->name ? snapshot->name : "", snapshot->name ? ", " : "",
-                   text_duration(age > 0 ? (uint64_t)age : 0).text);
+    autojson cJSON *json = snapshot_to_json(snapshot);
+    return summary_point_text(json);
 }
 
 /* Restore and import snapshots hold what a box or a stranger wrote, so there the files that the
@@ -99,27 +94,12 @@ static void say_nothing_to_do(const struct undo *undo, const struct rollback *ro
         rollback->restore.steps.count ? ", but for modification times" : "");
 }
 
-/* A slip of the hand must not pass for a path that has not changed. */
-static int check_named(struct undo *undo, const struct rollback *rollback)
+static int make_plan(struct undo *undo, struct rollback *rollback, bool to_take)
 {
-    strv_each (path, &undo->only) {
-        bool is_known =
-            catalog_find(&rollback->wanted, path) || catalog_find(&rollback->found, path);
-        strv_each (root, &undo->target.scope.roots)
-            is_known |= *path ? path_within(root, path) : *root != '/';
-        if (is_known)
-            continue;
-        if (scope_covers(&undo->target.scope, path, true))
-            return fail(&undo->cli->err,
-                        "%s is neither in snapshot %" PRIu64
-                        " nor in the project; `box diff` lists what has changed",
-                        path, undo->target.id);
-        return fail(&undo->cli->err,
-                    "snapshot %" PRIu64 " does not cover %s; see snapshot_paths and "
-                    "snapshot_exclude in box-policy(5)",
-                    undo->target.id, *path ? path : ".");
-    }
-    return 0;
+    if (rollback_plan(undo->cli, rollback, to_take) < 0)
+        return -1;
+    return check_named_paths(&undo->only, &undo->target, &rollback->wanted, &rollback->found,
+                             &undo->cli->err);
 }
 
 static int confirm(struct undo *undo, const struct rollback *rollback)
@@ -154,7 +134,7 @@ static int preview(struct undo *undo)
         return 0;
     undo->workspace.is_live = undo->may_stop || busy_find(undo->busy, BUSY_BOX, &undo->places, 0);
     autorollback struct rollback rollback = {&undo->workspace, &undo->target, .only = &undo->only};
-    if (rollback_plan(cli, &rollback, false) < 0 || check_named(undo, &rollback) < 0)
+    if (make_plan(undo, &rollback, false) < 0)
         return FAILED;
     bool is_empty = !rollback_count(&rollback);
     if (force && !dry_run && !is_empty)
@@ -212,7 +192,7 @@ static int carry_out(struct undo *undo)
     autorollback struct rollback rollback = {&undo->workspace, &undo->target, .only = &undo->only};
     undo->workspace.is_live = false;
     if (rollback_reopen(cli, &undo->workspace, STORE_WRITE) < 0 ||
-        rollback_plan(cli, &rollback, true) < 0 || check_named(undo, &rollback) < 0)
+        make_plan(undo, &rollback, true) < 0)
         return FAILED;
     if (undo->was_asked && !was_agreed(undo, &rollback.restore.steps))
         return OUTDATED;

@@ -314,7 +314,6 @@ int restore_into(struct store *store, const struct catalog *catalog, const char 
     autoscope struct scope scope = {0};
     struct catalog nothing = {0};
     strv_add(&scope.roots, "");
-    strv_add(&scope.excludes, "**/.box");
     autorestore struct restore restore = {folder,   &scope,       catalog,
                                           &nothing, &scope.roots, .progress = progress};
     restore_plan(&restore);
