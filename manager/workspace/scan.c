@@ -2,8 +2,14 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/magic.h>
 #include <sched.h>
+#include <sys/vfs.h>
 #include <unistd.h>
+
+#ifndef EXFAT_SUPER_MAGIC
+#define EXFAT_SUPER_MAGIC 0x2011BAB0
+#endif
 
 enum {
     TICK_NS = 100 * 1000 * 1000,
@@ -40,6 +46,31 @@ void scan_set_status(struct entry *entry, const struct stat *info)
     entry->inode = info->st_ino;
     entry->mtime = info->st_mtim;
     entry->ctime = info->st_ctim;
+}
+
+enum scan_medium scan_medium(int fd)
+{
+    struct statfs info;
+    switch (fstatfs(fd, &info) == 0 ? (uint32_t)info.f_type : 0) {
+    case TMPFS_MAGIC: /* a write to a page that was mapped by a read leaves no trace */
+    case RAMFS_MAGIC:
+    case MSDOS_SUPER_MAGIC: /* the ctime is the mtime */
+    case EXFAT_SUPER_MAGIC:
+        return MEDIUM_UNSTAMPED;
+    case PROC_SUPER_MAGIC:
+    case SYSFS_MAGIC:
+    case DEVPTS_SUPER_MAGIC:
+    case CGROUP_SUPER_MAGIC:
+    case CGROUP2_SUPER_MAGIC:
+    case DEBUGFS_MAGIC:
+    case TRACEFS_MAGIC:
+    case SECURITYFS_MAGIC:
+    case BPF_FS_MAGIC:
+    case EFIVARFS_MAGIC:
+        return MEDIUM_KERNEL;
+    default:
+        return MEDIUM_PLAIN;
+    }
 }
 
 struct member {

@@ -45,6 +45,13 @@ enum scan_trouble scan_trouble(struct scan *scan, const char *path);
 
 void scan_set_status(struct entry *entry, const struct stat *info);
 
+enum scan_medium {
+    MEDIUM_PLAIN,
+    MEDIUM_UNSTAMPED, /* a file can change there and keep its ctime */
+    MEDIUM_KERNEL,    /* as in a chroot: reading has effects, and may never end */
+};
+enum scan_medium scan_medium(int fd);
+
 /* Runs `work` on up to `wanted` threads, numbered from 0, and `tick` on this one meanwhile. */
 struct scan_crew {
     void (*work)(void *job, unsigned number);

@@ -17,8 +17,8 @@ enum {
     BATCH_FILES = 64,
     BATCH_BYTES = 1 << 20,
     ATTEMPTS = 3,
-    TICK_MS = 20,         /* twice the kernel's longest, and exFAT's */
-    COARSE_TICK_MS = 2020 /* where times are whole seconds; FAT has only even ones */
+    TICK_MS = 20, /* twice the kernel's longest */
+    REREAD_MAX = 64 << 20,
 };
 
 struct reading {
@@ -58,10 +58,13 @@ static bool is_within_tick(struct timespec ctime)
 {
     struct timespec now;
     clock_gettime(CLOCK_REALTIME, &now);
+    /* Where times are whole seconds, as with sshfs, the ctime is often a copy of the mtime. */
+    if (!ctime.tv_nsec)
+        return true;
     if (ctime.tv_sec < now.tv_sec - 10 || ctime.tv_sec > now.tv_sec)
         return ctime.tv_sec > now.tv_sec;
     int64_t age_ms = (now.tv_sec - ctime.tv_sec) * 1000 + (now.tv_nsec - ctime.tv_nsec) / 1000000;
-    return age_ms <= (ctime.tv_nsec ? TICK_MS : COARSE_TICK_MS);
+    return age_ms <= TICK_MS;
 }
 
 /* Writes to a mapped page move the ctime only once. The kernel grants a read lease only on a file
@@ -160,8 +163,8 @@ static int read_file(struct reader *reader, const char *name, struct entry *entr
             return -1;
         scan_set_status(&after, &info);
         bool is_steady = same_status(entry, &after);
-        entry->flags = is_racy || !is_steady ? ENTRY_RACY : 0;
-        if (is_steady || entry->size >= BATCH_BYTES * 64ULL)
+        entry->flags |= is_racy || !is_steady ? ENTRY_RACY : 0;
+        if (is_steady || entry->size > REREAD_MAX)
             break;
     }
     /* It may just now be unlocked under another of its names. */
@@ -265,7 +268,7 @@ static void find_pending(struct reading *reading, struct catalog *catalog)
         }
         if (S_ISDIR(entry->mode))
             continue;
-        if (old && !old->flags && same_status(old, entry) &&
+        if (old && !old->flags && !entry->flags && same_status(old, entry) &&
             (!request->store || store_has(request->store, &old->digest))) {
             entry->digest = old->digest;
             continue;

@@ -11,10 +11,8 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
-#include <linux/magic.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/vfs.h>
 #include <unistd.h>
 
 enum {
@@ -35,6 +33,7 @@ struct folder {
     struct folder *parent;
     struct folder *next; /* on the stack */
     dev_t device;
+    enum scan_medium medium;
     bool is_whole; /* see scope_keeps_whole */
     struct item *items;
     size_t count, flattened;
@@ -131,6 +130,8 @@ static void visit(struct walker *walker, struct folder *folder, struct item *ite
         (walk->scope->roots.count > 1 && strv_has(&walk->scope->roots, path)) ||
         (is_folder && !folder->is_whole && is_marked(walk, walker->fd, path)))
         return;
+    if (!is_folder && folder->medium == MEDIUM_UNSTAMPED)
+        item->entry.flags = ENTRY_RACY;
     struct folder *below = take_status(walk, item, &info, path, folder);
     if (below) {
         below->next = walker->found;
@@ -189,23 +190,7 @@ static void make_items(struct folder *folder)
     folder->count = kept;
 }
 
-/* As in a chroot that someone is building. Reading these has effects, and never ends. */
-static bool is_the_kernels(int fd)
-{
-    static const unsigned long kinds[] = {
-        PROC_SUPER_MAGIC,    SYSFS_MAGIC,   DEVPTS_SUPER_MAGIC, CGROUP_SUPER_MAGIC,
-        CGROUP2_SUPER_MAGIC, DEBUGFS_MAGIC, TRACEFS_MAGIC,      SECURITYFS_MAGIC,
-        BPF_FS_MAGIC,        EFIVARFS_MAGIC};
-    struct statfs info;
-    if (fstatfs(fd, &info) < 0)
-        return false;
-    for (size_t i = 0; i < COUNT(kinds); i++)
-        if ((uint32_t)info.f_type == kinds[i])
-            return true;
-    return false;
-}
-
-static int enter(struct walker *walker, const struct folder *folder)
+static int enter(struct walker *walker, struct folder *folder)
 {
     struct scan *scan = walker->walk->scan;
     const struct entry *self = &folder->self->entry;
@@ -219,7 +204,8 @@ static int enter(struct walker *walker, const struct folder *folder)
     walker->fd = fd;
     walker->open = folder;
     bool is_mount = !folder->parent || folder->parent->device != folder->device;
-    if (is_mount && is_the_kernels(fd)) {
+    folder->medium = is_mount ? scan_medium(fd) : folder->parent->medium;
+    if (folder->medium == MEDIUM_KERNEL) {
         errno = EPERM;
         return -1;
     }
@@ -316,6 +302,8 @@ static void add_root(struct walk *walk, const char *path, struct item *item)
             item->entry = (struct entry){path, S_IFDIR, .flags = ENTRY_UNREAD};
         return;
     }
+    if (!S_ISDIR(info.st_mode) && scan_medium(parent) != MEDIUM_PLAIN)
+        item->entry.flags = ENTRY_RACY;
     struct folder *folder = take_status(walk, item, &info, path, NULL);
     if (folder) {
         folder->next = walk->stack;
@@ -358,6 +346,19 @@ static void flatten(const struct item *root, struct catalog *catalog)
     }
 }
 
+/* A folder above an inner root may have become a file between the looks at the two. */
+static void merge_roots(struct catalog *catalog)
+{
+    size_t kept = 0;
+    catalog_sort(catalog);
+    for (size_t i = 0; i < catalog->count; i++) {
+        const struct entry *last = kept ? &catalog->entries[kept - 1] : NULL;
+        if (!last || S_ISDIR(last->mode) || !path_within(catalog->entries[i].path, last->path))
+            catalog->entries[kept++] = catalog->entries[i];
+    }
+    catalog->count = kept;
+}
+
 bool scan_walk(struct scan *scan, struct catalog *catalog)
 {
     const struct strv *roots = &scan->request->scope->roots;
@@ -381,7 +382,7 @@ bool scan_walk(struct scan *scan, struct catalog *catalog)
         flatten(&tops[i], catalog);
     }
     if (roots->count > 1)
-        catalog_sort(catalog);
+        merge_roots(catalog);
     strv_free(&walk.markers);
     return !scan->stopped;
 }

@@ -1,7 +1,11 @@
 """What a snapshot covers, in trees of every shape."""
 
 import json
+import mmap
 import os
+import tempfile
+import time
+from pathlib import Path
 
 import pytest
 
@@ -82,6 +86,16 @@ def test_a_same_size_edit_with_its_mtime_reset_is_seen(user):
     for digit in "12345":
         user.box("-p", f"touch -r file /tmp/t; printf {digit} 1<> file; touch -r /tmp/t file")
         assert changed(user) == ["file"]
+
+
+def test_a_write_that_leaves_no_trace_in_a_tmpfs_is_seen(user):
+    with tempfile.TemporaryDirectory(dir="/tmp") as folder:
+        path = user.write(Path(folder, "file"), "one")
+        time.sleep(0.05)
+        user.box("snapshot", "create", cwd=folder)
+        with path.open("r+b") as file, mmap.mmap(file.fileno(), 3) as mapped:
+            mapped[0] = mapped[1]
+        assert changed(user, cwd=folder) == ["file"]
 
 
 def test_links_are_not_followed_and_fifos_are_not_opened(user):
