@@ -142,7 +142,8 @@ static void visit(struct walker *walker, struct folder *folder, struct item *ite
 static int read_names(struct walker *walker, struct folder *folder)
 {
     _Alignas(struct dirent64) char block[32768];
-    struct scan *scan = walker->walk->scan;
+    struct walk *walk = walker->walk;
+    struct scan *scan = walk->scan;
     size_t count = 0;
     buf_truncate(&walker->names, 0);
     for (ssize_t len; !scan->stopped && (len = getdents64(walker->fd, block, sizeof(block)));) {
@@ -158,9 +159,9 @@ static int read_names(struct walker *walker, struct folder *folder)
             buf_add(&walker->names, name, strlen(name) + 1);
             count++;
         }
-        if ((walker->walk->entries += count - before) > SCAN_ENTRIES_MAX ||
-            (walker->walk->path_bytes += (count - before) * walker->path.len + (size_t)len) >
-                PATH_BYTES_MAX)
+        walk->entries += count - before;
+        walk->path_bytes += (count - before) * walker->path.len + (size_t)len;
+        if (walk->entries > SCAN_ENTRIES_MAX || walk->path_bytes > PATH_BYTES_MAX)
             scan->stopped = true;
     }
     folder->count = count;

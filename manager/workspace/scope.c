@@ -227,9 +227,9 @@ static bool is_needless(const struct scope *scope, const char *root)
     if (is_excluded(scope, root))
         return true;
     strv_each (other, &scope->roots) {
-        if (other == root || !root_covers(scope, other, root, true))
-            continue;
         struct part part = {.rest = below_root(root, other)};
+        if (other == root || !part.rest || !root_covers(scope, other, root, true))
+            continue;
         while (*part.rest) {
             read_part(part.rest, &part);
             if (is_marked_name(part.text))
