@@ -5,6 +5,7 @@
 #include "cli/cli.h"
 
 #include "base/text.h"
+#include "cli/snapshots.h"
 #include "policy/layers.h"
 
 #include <stdio.h>
@@ -68,12 +69,15 @@ static const char *add_values(const struct places *places, const char *word, str
     return NULL;
 }
 
-static const char *add_operands(const struct cli *line, const struct places *places,
-                                struct strv *found)
+static const char *add_operands(struct cli *line, const struct places *places, struct strv *found)
 {
     const struct command *command = line->command;
     if (command->traits & RUNS_WORDS)
         return line->words.count ? ":files" : ":commands";
+    if (command->run == cmd_snapshot)
+        return snapshots_complete(line, found);
+    if (command->run == cmd_undo || command->run == cmd_diff)
+        return ":files";
     if (command->run == cmd_config && line->words.count == 0)
         strv_split(found, "set unset show", ' ');
     for (int id = 0; command->run == cmd_config && line->words.count == 1 && id < OPT_COUNT; id++)
@@ -103,6 +107,7 @@ int cmd_complete(struct cli *cli)
         strv_remove(&before, before.count - 1);
     struct cli line = {0};
     args_parse(&line, before.items);
+    line.places = cli->places;
     bool past_options =
         strv_has(&before, "--") || ((line.command->traits & RUNS_WORDS) && line.words.count);
     const char *more =

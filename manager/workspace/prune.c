@@ -4,7 +4,6 @@
 #include "base/text.h"
 #include "workspace/snapshot_parts.h"
 
-#include <stdio.h>
 #include <unistd.h>
 
 enum {
@@ -51,18 +50,18 @@ void prune_choose_by_rule(const struct snapshots *all, int64_t now, bool *goes)
         last_day = day;
         left--;
     }
+    /* These are counted apart, so that many small runs push out no whole snapshot. */
+    for (size_t i = all->count, newer = 0; i--;)
+        if (all->items[i].kind == SNAPSHOT_HOST_FILES)
+            goes[i] = newer++ >= PRUNE_KEEP_NEWEST;
 }
 
-static int lay_stones(struct store *store, const struct snapshots *all, const bool *goes,
-                      struct error *err)
+static int remove_records(struct store *store, const struct snapshots *all, const bool *goes,
+                          struct error *err)
 {
-    int records = store->folders[FOLDER_RECORDS];
-    for (size_t i = 0; i < all->count; i++) {
-        uint64_t id = all->items[i].id;
-        if (goes[i] && renameat(records, snapshot_file_name(id, RECORD_SUFFIX).text, records,
-                                snapshot_file_name(id, STONE_SUFFIX).text) < 0)
-            return store_fail_write(store, err);
-    }
+    for (size_t i = 0; i < all->count; i++)
+        if (goes[i] && snapshot_remove(store, all->items[i].id, err) < 0)
+            return -1;
     return 0;
 }
 
@@ -131,7 +130,7 @@ void snapshot_prune(struct store *store, struct progress *progress)
         return;
     autofree bool *goes = xalloc(all.count + 1);
     prune_choose_by_rule(&all, time(NULL), goes);
-    if (lay_stones(store, &all, goes, &unused) == 0 && is_reclaiming_due(store))
+    if (remove_records(store, &all, goes, &unused) == 0 && is_reclaiming_due(store))
         reclaim(store, &all, goes, false, progress, &unused);
 }
 
@@ -139,7 +138,7 @@ int prune_remove(struct store *store, const struct snapshots *all, const bool *g
                  struct progress *progress, struct error *problem, struct error *err)
 {
     autoclose int lock = store_exclude_readers(store, READERS_WAIT_MS, err);
-    if (lock < 0 || lay_stones(store, all, goes, err) < 0)
+    if (lock < 0 || remove_records(store, all, goes, err) < 0)
         return -1;
     if (reclaim(store, all, goes, true, progress, problem) == 0)
         problem->text[0] = '\0';

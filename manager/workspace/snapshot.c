@@ -22,7 +22,7 @@ enum {
 
 #define ID_MAX UINT64_C(9999999999)
 
-static const char *const kind_names[] = {"start", "manual", "restore", "import"};
+static const char *const kind_names[] = {"start", "manual", "restore", "import", "host-files"};
 
 const char *snapshot_kind_name(enum snapshot_kind kind)
 {
@@ -45,7 +45,7 @@ int snapshot_check_name(const char *name, struct error *err)
     return 0;
 }
 
-struct digest_text snapshot_file_name(uint64_t id, const char *suffix)
+static struct digest_text file_name(uint64_t id, const char *suffix)
 {
     struct digest_text name;
     snprintf(name.text, sizeof(name.text), "%010" PRIu64 "%s", id, suffix);
@@ -62,9 +62,9 @@ int snapshot_ids_find(struct store *store, struct snapshot_ids *ids, struct erro
         uint64_t id = strtoull(name, NULL, 10);
         if (id == 0 || id > ID_MAX)
             continue;
-        if (text_is(name, snapshot_file_name(id, RECORD_SUFFIX).text))
+        if (text_is(name, file_name(id, RECORD_SUFFIX).text))
             ids->items[ids->count++] = id;
-        else if (text_is(name, snapshot_file_name(id, STONE_SUFFIX).text))
+        else if (text_is(name, file_name(id, STONE_SUFFIX).text))
             ids->stones++;
         else
             continue;
@@ -110,8 +110,8 @@ static struct snapshot read_record(struct store *store, uint64_t id)
     struct snapshot snapshot = {.id = id, .kind = SNAPSHOT_MANUAL};
     autobuf struct buf text = {0};
     struct error why;
-    if (file_read(store->folders[FOLDER_RECORDS], snapshot_file_name(id, RECORD_SUFFIX).text,
-                  RECORD_MAX, &text) < 0)
+    if (file_read(store->folders[FOLDER_RECORDS], file_name(id, RECORD_SUFFIX).text, RECORD_MAX,
+                  &text) < 0)
         error_set_errno(&why, "cannot read it");
     else if (snapshot_parse(buf_text(&text), text.len, &snapshot, &why) == 0)
         return snapshot;
@@ -176,7 +176,7 @@ static void load_stat_cache(struct store *store, struct catalog *known)
     snapshot_ids_find(store, &ids, &unused);
     for (size_t i = ids.count; i--;) {
         autosnapshot struct snapshot found = read_record(store, ids.items[i]);
-        if (!found.problem && found.kind != SNAPSHOT_IMPORT &&
+        if (!found.problem && found.kind != SNAPSHOT_IMPORT && found.kind != SNAPSHOT_HOST_FILES &&
             snapshot_load(store, &found, known, &unused) == 0)
             return;
     }
@@ -226,7 +226,7 @@ static int write_record(struct store *store, const struct snapshot *snapshot, st
         return fail(err, "the snapshot's paths and excludes would pass 4 MiB; name fewer");
     /* The next writer has the same number, and so clears a draft that this one leaves. */
     int records = store->folders[FOLDER_RECORDS];
-    struct digest_text name = snapshot_file_name(snapshot->id, RECORD_SUFFIX);
+    struct digest_text name = file_name(snapshot->id, RECORD_SUFFIX);
     if (file_replace(records, name.text, text, strlen(text), true) < 0 || fsync(records) < 0)
         return store_fail_write(store, err);
     return 0;
@@ -241,8 +241,7 @@ int snapshot_save(struct store *store, enum snapshot_kind kind, const char *name
         return -1;
     autosnapshot struct snapshot made = {
         .id = ids.last + 1, .kind = kind, .time = time(NULL), .name = name ? xstrdup(name) : NULL};
-    strv_extend(&made.scope.roots, &scope->roots);
-    strv_extend(&made.scope.excludes, &scope->excludes);
+    scope_copy(scope, &made.scope);
     for (size_t i = 0; i < catalog->count; i++) {
         const struct entry *entry = &catalog->entries[i];
         made.files += !S_ISDIR(entry->mode);
@@ -253,6 +252,15 @@ int snapshot_save(struct store *store, enum snapshot_kind kind, const char *name
         return -1;
     *snapshot = made;
     made = (struct snapshot){0};
+    return 0;
+}
+
+int snapshot_remove(struct store *store, uint64_t id, struct error *err)
+{
+    int records = store->folders[FOLDER_RECORDS];
+    if (renameat(records, file_name(id, RECORD_SUFFIX).text, records,
+                 file_name(id, STONE_SUFFIX).text) < 0)
+        return store_fail_write(store, err);
     return 0;
 }
 

@@ -8,6 +8,7 @@ enum snapshot_kind {
     SNAPSHOT_MANUAL,  /* box snapshot create */
     SNAPSHOT_RESTORE, /* before a restore, so that it can be undone */
     SNAPSHOT_IMPORT,
+    SNAPSHOT_HOST_FILES, /* only files that the host runs, before a run that took no snapshot */
 };
 
 struct snapshot {
@@ -50,10 +51,13 @@ int snapshot_save(struct store *store, enum snapshot_kind kind, const char *name
                   const struct scope *scope, const struct catalog *catalog,
                   struct snapshot *snapshot, struct error *err);
 
+/* Drops the record. Its contents stay until room is next reclaimed: see prune.h. */
+int snapshot_remove(struct store *store, uint64_t id, struct error *err);
+
 /* Whether a user may give a snapshot this name. */
 int snapshot_check_name(const char *name, struct error *err);
 
-/* "start", "manual", "restore", "import" */
+/* "start", "manual", "restore", "import", "host-files" */
 NEVER_NULL const char *snapshot_kind_name(enum snapshot_kind kind);
 
 cJSON *snapshot_to_json(const struct snapshot *snapshot);

@@ -23,8 +23,6 @@ struct snapshot_ids {
 int snapshot_ids_find(struct store *store, struct snapshot_ids *ids, struct error *err);
 void snapshot_ids_free(struct snapshot_ids *ids);
 
-struct digest_text snapshot_file_name(uint64_t id, const char *suffix);
-
 /* Reads a record, which may be any bytes. Leaves the id alone. */
 int snapshot_parse(const char *text, size_t len, struct snapshot *snapshot, struct error *err);
 
