@@ -53,6 +53,7 @@ char *xformat(const char *format, ...)
 void mem_free(void *pointer_to_pointer)
 {
     free(*(void **)pointer_to_pointer);
+    *(void **)pointer_to_pointer = NULL;
 }
 
 void fd_close(int *fd)
