@@ -5,7 +5,7 @@ MANUALS := $(wildcard man/*.[1-8])
 
 # SOURCE:PLACE, below the prefix.
 DATA := $(foreach page,$(MANUALS),$(page):share/man/man$(subst .,,$(suffix $(page)))/$(notdir $(page))) \
-	docs/policy.schema.json:share/box/policy.schema.json \
+	$(foreach schema,$(wildcard docs/*.schema.json),$(schema):share/box/$(notdir $(schema))) \
 	completions/box.bash:share/bash-completion/completions/box \
 	completions/_box:share/zsh/site-functions/_box \
 	completions/box.fish:share/fish/vendor_completions.d/box.fish
