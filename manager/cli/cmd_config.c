@@ -1,5 +1,5 @@
-/* box config and box create: a box's saved settings. */
-#include "cli/cli.h"
+/* box config: a box's saved settings. */
+#include "cli/create.h"
 
 #include "base/path.h"
 #include "base/text.h"
@@ -27,8 +27,7 @@ static void note_dropped(const cJSON *before, const cJSON *after, struct strv *n
     }
 }
 
-/* Replaces the keys that `given` has, and removes the key `unset` unless that is NULL. */
-static int save(struct cli *cli, const char *id, const struct policy *given, const char *unset)
+int config_save(struct cli *cli, const char *id, const struct policy *given, const char *unset)
 {
     autorecord struct record record = {0};
     autoagent struct agent agent = {0};
@@ -124,28 +123,9 @@ int cmd_config(struct cli *cli)
              : !json_get(json_get(record.json, "settings"), words->items[1]) &&
                    option_by_key(words->items[1], &cli->err) < 0)
         return MISUSED;
-    if (save(cli, record.id, &given, sets ? NULL : words->items[1]) < 0)
+    if (config_save(cli, record.id, &given, sets ? NULL : words->items[1]) < 0)
         return FAILED;
     if (run_lock_is_held(&cli->places, record.id, &holder))
         say("saved; it applies when the box next starts");
-    return 0;
-}
-
-int cmd_create(struct cli *cli)
-{
-    autorecord struct record record = {0};
-    autofree char *path = places_folder(&cli->places, cli->words.items[0], &cli->err);
-    if (!path || target_claim(cli, path, true, &record) < 0)
-        return FAILED;
-    policy_anchor(&cli->policy, cli->places.cwd, record.path);
-    if (cli->policy.count && save(cli, record.id, &cli->policy, NULL) < 0)
-        return FAILED;
-    if (cli->flags[FLAG_JSON]) {
-        autojson cJSON *json = cJSON_CreateObject();
-        json_set_string(json, "id", record.id);
-        json_set_string(json, "name", record_name(&record));
-        json_set_string(json, "path", record.path);
-        print_json(json);
-    }
     return 0;
 }

@@ -6,6 +6,7 @@
 
 #include "base/files.h"
 #include "base/path.h"
+#include "base/text.h"
 
 #include <string.h>
 #include <unistd.h>
@@ -25,16 +26,17 @@ void identity_replace(struct builder *builder, const char *file, const char *tex
 
 void identity_add(struct builder *builder, const char *shell)
 {
-    const char *user = builder->places->user;
+    const char *chosen = policy_text(builder->policy, OPT_USER);
+    const char *user = chosen ? chosen : builder->places->user;
     autobuf struct buf users = {0}, groups = {0}, hosts = {0};
     buf_printf(&users, "%s:x:%u:%u::" INSIDE_HOME ":%s\n", user, getuid(), getgid(),
                strpbrk(shell, ":\n") ? "/bin/sh" : shell);
     buf_printf(&groups, "%s:x:%u:\n", getgid() ? user : "root", getgid());
-    if (getuid() != 0)
+    if (getuid() != 0 && !text_is(user, "root"))
         buf_add_text(&users, "root:x:0:0::/root:/bin/sh\n");
-    if (getgid() != 0)
+    if (getgid() != 0 && !text_is(user, "root"))
         buf_add_text(&groups, "root:x:0:\n");
-    if (getuid() != NOBODY)
+    if (getuid() != NOBODY && !text_is(user, "nobody"))
         buf_printf(&users, "nobody:x:%d:%d::/nonexistent:/bin/false\n", NOBODY, NOBODY);
     if (getgid() != NOBODY)
         buf_printf(&groups, "nogroup:x:%d:\n", NOBODY);
