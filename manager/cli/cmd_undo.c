@@ -9,6 +9,7 @@
 #include "workspace/hazard_marks.h"
 
 #include <inttypes.h>
+#include <signal.h>
 #include <stdio.h>
 #include <unistd.h>
 
@@ -191,6 +192,7 @@ static int carry_out(struct undo *undo)
     struct cli *cli = undo->cli;
     autorollback struct rollback rollback = {&undo->workspace, &undo->target, .only = &undo->only};
     undo->workspace.is_live = false;
+    signal(SIGPIPE, SIG_IGN); /* `| head` must not cut the restore short */
     if (rollback_reopen(cli, &undo->workspace, STORE_WRITE) < 0 ||
         make_plan(undo, &rollback, true) < 0)
         return FAILED;

@@ -1,7 +1,6 @@
 /* Decides what a restore will do, and changes nothing. */
 #include "workspace/restore.h"
 
-#include "base/path.h"
 #include "base/text.h"
 
 #include <errno.h>
@@ -22,18 +21,12 @@ void restore_remark(struct remarks *remarks, const char *path, const char *forma
     strv_add_owned(&remarks->lines, xformat("%s: %s", *path ? path : ".", text));
 }
 
-/* For paths as a catalog has them. */
-static bool lies_in(const char *path, const char *folder)
-{
-    return *folder ? path_within(path, folder) : *path != '/';
-}
-
 bool restore_selects(const struct restore *restore, const char *path)
 {
     if (!restore->only || !restore->only->count)
         return true;
     strv_each (named, restore->only)
-        if (lies_in(path, named))
+        if (changes_path_within(path, named))
             return true;
     return false;
 }
@@ -44,7 +37,7 @@ static bool leads_to_selected(const struct restore *restore, const struct change
     if (!(step->traits & (CHANGE_ADDED | CHANGE_TYPE)))
         return false;
     strv_each (named, restore->only)
-        if (lies_in(named, step->path) && catalog_find(restore->wanted, named))
+        if (changes_path_within(named, step->path) && catalog_find(restore->wanted, named))
             return true;
     return false;
 }
@@ -66,7 +59,7 @@ static void leave_unknown(struct restore *restore, const struct change *step)
 static bool lies_in_unread(const struct strv *unread, const char *path)
 {
     strv_each (folder, unread)
-        if (lies_in(path, folder) && !text_is(path, folder))
+        if (changes_path_within(path, folder) && !text_is(path, folder))
             return true;
     return false;
 }
@@ -99,7 +92,7 @@ void restore_plan(struct restore *restore)
     list_unread_folders(restore->wanted, &unread);
     changes_find(restore->found, restore->wanted, NULL, steps);
     for (const struct change *step = steps->items; step < steps->items + steps->count; step++) {
-        if ((left && lies_in(step->path, left)) || !is_to_take(restore, step, &unread))
+        if ((left && changes_path_within(step->path, left)) || !is_to_take(restore, step, &unread))
             continue;
         bool is_same_folder = step->before && step->after && S_ISDIR(step->before->mode) &&
                               S_ISDIR(step->after->mode);
@@ -135,7 +128,7 @@ int restore_verify(struct restore *restore, struct store *store, struct error *e
     restore->unsaved = xalloc(steps->count + 1);
     for (size_t i = 0; i < steps->count; i++) {
         const struct change *step = &steps->items[i];
-        if (left && lies_in(step->path, left))
+        if (left && changes_path_within(step->path, left))
             continue;
         int wanted = step->traits & REPLACES ? is_intact(store, step->after, err) : 1;
         int found = wanted > 0 && step->traits & REPLACES ? is_intact(store, step->before, err) : 1;
