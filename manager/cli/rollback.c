@@ -71,9 +71,13 @@ static int scan(struct cli *cli, struct rollback *rollback, bool stores)
 static int fail_to_save(struct cli *cli)
 {
     error_prefix(&cli->err, "nothing was restored, since the present state cannot be saved");
-    return is_full(&cli->err)
-               ? fail_hint(&cli->err, "make room in %s, and try again", cli->places.data)
-               : -1;
+    if (!is_full(&cli->err))
+        return -1;
+    return fail(&cli->err,
+                "nothing was restored, since the disk of %s is too full to save the present state; "
+                "make room: `box diff` lists new files, and `box snapshot clean --older-than 7d` "
+                "frees old snapshots",
+                cli->places.data);
 }
 
 int rollback_plan(struct cli *cli, struct rollback *rollback, bool to_take)
@@ -97,7 +101,7 @@ int rollback_plan(struct cli *cli, struct rollback *rollback, bool to_take)
     restore->progress = progress_begin();
     int result = restore_verify(restore, workspace->store, &cli->err);
     progress_end();
-    return result;
+    return result < 0 ? fail_to_save(cli) : 0;
 }
 
 size_t rollback_count(const struct rollback *rollback)

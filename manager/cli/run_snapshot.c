@@ -81,8 +81,11 @@ static int roll_back(struct cli *cli, const char *project, const struct run_snap
     if (rollback_plan(cli, &rollback, true) < 0)
         return -1;
     size_t count = rollback_count(&rollback);
-    if ((count && rollback_save(cli, &rollback) < 0) || rollback_take(cli, &rollback) < 0)
+    if (rollback_save(cli, &rollback) < 0 || rollback_take(cli, &rollback) < 0)
         return -1;
+    /* Left there, it would stand between `box undo` and the work of an earlier agent. */
+    if (!run->keeps && snapshot_remove(workspace.store, run->snapshot.id, &cli->err) < 0)
+        say("%s", cli->err.text);
     if (count)
         say("took back %zu change%s; `box snapshot restore %" PRIu64 "` brings %s back", count,
             count == 1 ? "" : "s", rollback.saved_as, count == 1 ? "it" : "them");

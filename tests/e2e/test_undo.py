@@ -203,6 +203,17 @@ def test_the_check_of_a_killed_box_does_not_disarm_what_is_restored(user):
     assert picture(user.project) == before
 
 
+def test_a_project_folder_of_mode_000_is_repaired(user, project):
+    host(user, "chmod 000 src/lib/util src/lib .; box undo -f")
+    assert picture(user.project) == project
+
+
+def test_bringing_back_what_the_host_would_run_is_marked(user, project):
+    host(user, "echo evil >.envrc")
+    assert "!" not in undo(user).stdout
+    assert "! create   .envrc" in user.box("snapshot", "restore", "--dry-run", "2").stdout
+
+
 def test_depth_has_no_limit_from_paths_or_descriptors(user, project):
     dig = "import os\nfor _ in range(300): os.mkdir('d' * 40); os.chdir('d' * 40)\nopen('f', 'w')"
     user.host("python3", "-c", dig)
@@ -344,9 +355,9 @@ def test_a_running_box_is_stopped_first_and_only_with_consent(user, project):
     wait_for((user.project / "busy").exists)
     assert "stops the running box" in user.box("undo", status=1).stderr
     assert "nothing to undo" in undo(user, ".env").stderr
-    user.box("ps")
+    assert only_box(user)["state"] == "running"
     assert "stopped project" in undo(user).stderr
-    user.box("ps", status=1)
+    assert only_box(user)["state"] == "stopped"
     assert picture(user.project) == project
 
 
@@ -358,7 +369,7 @@ def test_a_box_that_starts_while_the_question_is_open_is_asked_about(user, proje
     start(user)
     terminal.run("y")
     terminal.expect("The box is running. Stop it and restore?")
-    user.box("ps")
+    assert only_box(user)["state"] == "running"
     terminal.run("y")
     terminal.expect("restored snapshot 1")
     assert picture(user.project) == project
