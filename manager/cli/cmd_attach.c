@@ -1,5 +1,5 @@
 /* box attach */
-#include "cli/cli.h"
+#include "cli/host_runs.h"
 
 #include "base/text.h"
 #include "policy/layers.h"
@@ -63,6 +63,7 @@ int cmd_attach(struct cli *cli)
     if (found < 0)
         return found;
     if (client_connect(&cli->places, record.id, &client, &cli->err) < 0) {
+        host_runs_tell(cli, &record, BEFORE_JOB, 0);
         autofree char *path = text_quote(record.path ? record.path : "PATH");
         return cli->err.code != ESRCH ? FAILED
                                       : fail(&cli->err, "%s is not running; `box %s` starts it",
@@ -71,5 +72,5 @@ int cmd_attach(struct cli *cli)
     if (!isatty(STDIN_FILENO) || !isatty(STDOUT_FILENO))
         return fail(&cli->err,
                     "there is no terminal to attach; `box screen` and `box send` need none");
-    return say_news(cli, record.id, attach_and_report(cli, &client, &record));
+    return host_runs_tell(cli, &record, AFTER_RUN, attach_and_report(cli, &client, &record));
 }

@@ -1,5 +1,5 @@
 /* box stop and box rm */
-#include "cli/cli.h"
+#include "cli/host_runs.h"
 
 #include "base/text.h"
 #include "registry/project.h"
@@ -21,7 +21,7 @@ int cmd_stop(struct cli *cli)
     int ran = client_stop(&cli->places, record.id, &cli->err);
     if (ran >= 0)
         say(ran ? "stopped %s" : "%s was not running", record_name(&record));
-    return say_news(cli, record.id, ran < 0 ? FAILED : 0);
+    return host_runs_tell(cli, &record, AFTER_RUN, ran < 0 ? FAILED : 0);
 }
 
 static int confirm(struct cli *cli, const struct record *record)
@@ -55,6 +55,7 @@ int cmd_rm(struct cli *cli)
         return found;
     if (record.newer)
         return fail(&cli->err, "%s", record.problem);
+    host_runs_tell(cli, &record, AFTER_RUN, 0);
     if (!cli->flags[FLAG_FORCE] && confirm(cli, &record) < 0)
         return FAILED;
     autoclose int lock = client_hold_stopped(&cli->places, record.id, &cli->err);

@@ -77,8 +77,7 @@ bool hazard_matters(struct hazard_tree *tree, const struct hazard *hazard,
     const cJSON *words = hazard->rule ? hazard->rule->containing : NULL;
     autobuf struct buf text = {0};
     if (before && (before->mode & S_IFMT) == (now->mode & S_IFMT) &&
-        memcmp(&before->digest, &now->digest, sizeof(now->digest)) == 0 &&
-        !(now->mode & ~before->mode & S_IXUSR))
+        digest_is(&before->digest, &now->digest) && !(now->mode & ~before->mode & S_IXUSR))
         return false;
     if (before && !S_ISREG(before->mode))
         before = NULL;

@@ -174,6 +174,19 @@ const struct hazard_rule *hazard_list_match(const struct hazard_list *list, cons
     return rule ? rule : first_match(list->by_byte[0], name);
 }
 
+const char *hazard_list_removal(const struct hazard_list *list, const char *path)
+{
+    for (const char *part = path; *part; part += strspn(part, "/")) {
+        autofree char *name = xstrndup(part, strcspn(part, "/"));
+        const struct hazard_rule *rule = NULL;
+        part += strlen(name);
+        while ((rule = hazard_list_match(list, name, rule)))
+            if (rule->removal && fnmatch(rule->rest, part + (*part == '/'), 0) == 0)
+                return rule->why;
+    }
+    return NULL;
+}
+
 bool hazard_list_is_anchor(const struct hazard_list *list, const char *name)
 {
     return text_is(name, ".git") || text_is(name, "HEAD") || hazard_list_match(list, name, NULL);

@@ -36,6 +36,9 @@ void hazard_list_adopt(cJSON *json, struct hazard_list *list);
 const struct hazard_rule *hazard_list_match(const struct hazard_list *list, const char *name,
                                             const struct hazard_rule *after);
 
+/* Why it matters that this file is gone, or NULL. */
+const char *hazard_list_removal(const struct hazard_list *list, const char *path);
+
 /* Whether a search has to start at an entry of this name: for a rule, or for a repository. */
 bool hazard_list_is_anchor(const struct hazard_list *list, const char *name);
 

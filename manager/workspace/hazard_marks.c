@@ -46,24 +46,13 @@ static bool read_entry(struct hazard_tree *tree, const struct entry *entry, stru
     const char *name;
     if (store_read(self->store, &entry->digest, HAZARD_READ_MAX, out, &unused) == 0)
         return true;
-    if (!now || memcmp(&now->digest, &entry->digest, sizeof(now->digest)) != 0)
+    if (!now || !digest_is(&now->digest, &entry->digest))
         return false;
     autoclose int dir = scan_open_parent(tree->project, entry->path, &name);
     autofree char *text = dir >= 0 && S_ISLNK(entry->mode) ? file_link_text(dir, name) : NULL;
     if (text)
         buf_add_text(out, text);
     return text || (dir >= 0 && file_read(dir, name, HAZARD_READ_MAX, out) == 0);
-}
-
-static const char *removal_reason(const struct hazard_list *list, const struct change *change)
-{
-    const char *name = path_name(change->path);
-    if (!change->before || S_ISDIR(change->before->mode))
-        return NULL;
-    for (const struct hazard_rule *rule = NULL; (rule = hazard_list_match(list, name, rule));)
-        if (rule->removal && !*rule->rest)
-            return rule->why;
-    return NULL;
 }
 
 /* A new HEAD can make a repository of a folder whose hooks or settings were there before. */
@@ -98,7 +87,9 @@ int hazard_marks_make(const struct places *places, struct store *store,
         if (hazard && hazard_matters(&tree.tree, hazard, change->before))
             marks->reasons[i] = hazard->why;
         else if (!change->after || S_ISDIR(change->after->mode))
-            marks->reasons[i] = removal_reason(&marks->list, change);
+            marks->reasons[i] = change->before && !S_ISDIR(change->before->mode)
+                                    ? hazard_list_removal(&marks->list, change->path)
+                                    : NULL;
         else if (!change->before && text_is(path_name(change->path), "HEAD"))
             marks->reasons[i] = head_reason(&tree, &found, before, change->path);
         else if (!hazard && found.is_cut &&

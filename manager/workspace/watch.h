@@ -1,0 +1,54 @@
+/* Watches the files that the host would run, from a box's start until the user has been told. It
+ * needs no snapshot. docs/host-runs.md has the rules.
+ *
+ * In its folder, `since` is what the user knows of, and is there only while something may be
+ * untold. `until` is how a lasting box left things, and `list` what it is watched for. `index` and
+ * `files` only save time. */
+#pragma once
+
+#include "workspace/watch_compare.h"
+#include "workspace/watch_folder.h"
+
+struct watch {
+    const char *project;
+    int root, folder;
+    bool is_lasting, is_alone;
+    struct hazard_list list;
+    struct watch_header header; /* of `since` */
+    struct catalog index, since, until;
+    struct watch_look look;
+    struct findings findings;
+};
+
+#define WATCH_NONE \
+    { \
+        .root = -1, .folder = -1 \
+    }
+#define autowatch CLEANUP(watch_close)
+
+/* For a box that is about to start. `id` is NULL for a throw-away one. Returns 1 if an earlier box
+ * has left something untold, which watch_check finds; else 0. */
+int watch_open(const struct places *places, const char *project, const char *id,
+               struct watch *watch, struct error *err);
+
+/* Takes the project as it is for known. It must come before the box's first job. False if that is
+ * in memory alone. */
+bool watch_begin(struct watch *watch);
+
+/* For a lasting box that has begun. False if nothing can be untold, or if the project has more than
+ * `folders_max` folders. */
+bool watch_resume(const struct places *places, const char *project, const char *id,
+                  size_t folders_max, struct watch *watch);
+
+/* Fills in the findings. */
+void watch_check(struct watch *watch, bool is_live);
+
+/* After watch_check: the user has been told. With `goes_on`, what comes later is untold again. */
+void watch_settle(struct watch *watch, bool goes_on);
+
+/* For a lasting box: before it starts, and after its last process. What is untold stays so. */
+int watch_note_start(const struct places *places, const char *project, const char *id,
+                     struct strv *notices, struct error *err);
+void watch_note_end(const struct places *places, const char *project, const char *id);
+
+void watch_close(struct watch *watch);

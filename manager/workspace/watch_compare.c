@@ -1,0 +1,104 @@
+#include "workspace/watch_compare.h"
+
+#include "base/files.h"
+#include "base/path.h"
+#include "workspace/hazard_judge.h"
+
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+
+static bool is_same(const struct entry *a, const struct entry *b)
+{
+    if (!a || !b)
+        return a == b;
+    return a->mode == b->mode && digest_is(&a->digest, &b->digest);
+}
+
+/* The only folders in such a catalog are closed ones. */
+static bool is_out_of_sight(const struct catalog *files, const char *path)
+{
+    autofree char *above = xstrdup(path);
+    while (*above) {
+        char *slash = strrchr(above, '/');
+        *(slash ? slash : above) = '\0';
+        const struct entry *entry = catalog_find(files, above);
+        if (entry && S_ISDIR(entry->mode))
+            return true;
+    }
+    return false;
+}
+
+/* Whether the earlier look would have had this file, had it been there. */
+static bool was_in_sight(const struct watch_span *span, const struct watch_look *now,
+                         const struct hazard *hazard)
+{
+    const char *cause = hazard->cause;
+    return !is_out_of_sight(span->since, hazard->entry.path) &&
+           (!cause || is_same(catalog_find(span->since, cause), catalog_find(&now->files, cause)));
+}
+
+static bool is_later(struct statx_timestamp time, struct timespec than)
+{
+    return time.tv_sec != than.tv_sec ? time.tv_sec > than.tv_sec : time.tv_nsec >= than.tv_nsec;
+}
+
+/* For a file that a new link or setting leads to, only its times tell. False if it is untouched. */
+static bool kind_by_time(const struct watch_span *span, const struct watch_look *now,
+                         const char *path, enum finding_kind *kind)
+{
+    autoclose int fd = file_open(now->root, path, O_PATH | O_NOFOLLOW, 0);
+    struct statx about;
+    if (fd < 0 || statx(fd, "", AT_EMPTY_PATH, STATX_BTIME | STATX_CTIME, &about) < 0)
+        return false;
+    bool is_young = (about.stx_mask & STATX_BTIME) && is_later(about.stx_btime, span->began);
+    *kind = is_young ? FINDING_APPEARED : FINDING_CHANGED;
+    return is_later(about.stx_ctime, span->began);
+}
+
+static void add(struct findings *findings, const struct watch_span *span, struct finding finding)
+{
+    if (span->until &&
+        is_same(catalog_find(span->since, finding.path), catalog_find(span->until, finding.path)))
+        return;
+    findings->items[findings->count++] = finding;
+}
+
+static void add_hazard(struct findings *findings, const struct watch_span *span,
+                       struct watch_look *now, const struct hazard *hazard)
+{
+    const char *path = hazard->entry.path;
+    const struct entry *before = catalog_find(span->since, path);
+    enum finding_kind kind = before ? FINDING_CHANGED : FINDING_NEW;
+    if (hazard_matters(&now->tree, hazard, before) &&
+        (before || was_in_sight(span, now, hazard) || kind_by_time(span, now, path, &kind)))
+        add(findings, span, (struct finding){kind, path, hazard->why, before});
+}
+
+void watch_compare(const struct hazard_list *list, const struct watch_span *span,
+                   struct watch_look *now, struct findings *findings)
+{
+    const struct catalog *since = span->since, *files = &now->files;
+    findings->items = xresize(NULL, since->count + files->count + 1, sizeof(*findings->items));
+    for (const struct entry *at = files->entries; at < files->entries + files->count; at++) {
+        const struct hazard *hazard = hazards_find(&now->found, at->path);
+        const struct entry *before = catalog_find(since, at->path);
+        if (hazard)
+            add_hazard(findings, span, now, hazard);
+        else if (!before || !S_ISDIR(before->mode))
+            add(findings, span, (struct finding){.kind = FINDING_CLOSED, .path = at->path});
+    }
+    for (const struct entry *at = since->entries; at < since->entries + since->count; at++) {
+        const char *why = S_ISDIR(at->mode) ? NULL : hazard_list_removal(list, at->path);
+        if (why && !now->found.is_cut && !catalog_find(files, at->path) &&
+            !is_out_of_sight(files, at->path))
+            add(findings, span, (struct finding){FINDING_DELETED, at->path, why, at});
+    }
+}
+
+void findings_free(struct findings *findings)
+{
+    free(findings->items);
+    *findings = (struct findings){0};
+}

@@ -1,0 +1,34 @@
+/* Where a watch keeps its state, out of any box's reach: $BOX_HOME/boxes/ID/watch for a lasting
+ * box, and $BOX_HOME/watch/HASH for the throw-away boxes of a project.
+ *
+ * Nothing here fails: without a folder, which is -1, a watch lives in memory alone. */
+#pragma once
+
+#include "registry/places.h"
+#include "workspace/catalog.h"
+
+enum {
+    WATCH_VERSION = 1
+};
+
+/* Precedes a catalog in a file, in the machine's byte order. */
+struct watch_header {
+    uint32_t version, count;
+    struct digest list; /* that the catalog was made with */
+    int64_t seconds, nanoseconds;
+};
+
+/* `id` is NULL for throw-away boxes. Those folders go when they are not used for 30 days. */
+int watch_folder_open(const struct places *places, const char *project, const char *id,
+                      bool create);
+
+/* False if the file is missing, damaged or of another version. `catalog` may be NULL. */
+bool watch_folder_load(int folder, const char *name, struct watch_header *header,
+                       struct catalog *catalog);
+bool watch_folder_save(int folder, const char *name, struct watch_header header,
+                       const struct catalog *catalog);
+
+/* Contents by their digest: what a file was before a box changed it. */
+void watch_folder_keep(int folder, const struct digest *digest, const struct buf *contents);
+bool watch_folder_recall(int folder, const struct digest *digest, size_t cap, struct buf *out);
+void watch_folder_prune(int folder, const struct catalog *needed);

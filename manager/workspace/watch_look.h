@@ -1,0 +1,22 @@
+/* One look at a project on the host: the files that the host would run, with their digests. */
+#pragma once
+
+#include "workspace/hazard_search.h"
+
+struct watch_look {
+    struct hazard_tree tree; /* reads the project, and earlier contents from the folder */
+    int root, folder;        /* borrowed: the project, and that of watch_folder.h */
+    bool is_live;            /* a box may be writing */
+    struct hazards found;
+    struct catalog files; /* of those, and the folders that could not be searched */
+    bool differs;         /* from what was known */
+    size_t kept_bytes;
+};
+
+#define autolook CLEANUP(watch_look_free)
+
+/* Needs the project, `root`, `folder` and `is_live`. A file whose status is as in `known` is not
+ * read again; what is read is kept in the folder. */
+void watch_look_take(struct watch_look *look, const struct hazard_list *list,
+                     const struct catalog *index, const struct catalog *known);
+void watch_look_free(struct watch_look *look);
