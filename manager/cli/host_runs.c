@@ -106,16 +106,18 @@ static void tell_of_run(struct cli *cli, struct watch *watch, bool by_number)
 int host_runs_begin(struct cli *cli, const char *project, struct watch *watch)
 {
     int untold = project ? watch_open(&cli->places, project, NULL, watch, &cli->err) : 0;
-    if (untold > 0)
+    if (untold < 0)
+        return FAILED;
+    if (untold)
         tell_of_run(cli, watch, true);
-    if (project && untold >= 0)
+    if (project)
         watch_begin(watch);
-    return untold < 0 ? FAILED : 0;
+    return 0;
 }
 
 void host_runs_end(struct cli *cli, struct watch *watch)
 {
-    if (!watch->project)
+    if (!watch->header.seconds)
         return;
     tell_of_run(cli, watch, false);
     watch_settle(watch, false);

@@ -13,6 +13,7 @@
 #include "session/agent_home.h"
 #include "session/network.h"
 #include "session/sandbox.h"
+#include "workspace/watch.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -244,7 +245,8 @@ static int start_stopped(const struct start_request *request, int lock, struct c
         (!plan.unconfined && agent_home_prepare(input->places, input->record, &layers.agent, &plan,
                                                 notices, err) < 0) ||
         remember_agent(request, &layers, err) < 0 ||
-        sandbox_prepare(&plan, false, &launch, err) < 0)
+        sandbox_prepare(&plan, false, &launch, err) < 0 ||
+        watch_note_start(input->places, input->project, input->record->id, notices, err) < 0)
         return -1;
     client->socket = spawn_supervisor(input->places, box, lock, &launch, err);
     if (client->socket < 0 || client_greet(client, err) < 0)

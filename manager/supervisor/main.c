@@ -9,6 +9,7 @@
 #include "registry/run_lock.h"
 #include "session/job_log.h"
 #include "session/start.h"
+#include "workspace/watch.h"
 
 #include <event2/event.h>
 #include <fcntl.h>
@@ -113,6 +114,7 @@ int main(int argc, char **argv)
     raise_file_limit();
     event_base_dispatch(supervisor.base);
 
+    watch_note_end(&supervisor.places, json_string(supervisor.box, "path", ""), supervisor.id);
     bool measured = note_size(&supervisor, QUICK_MEASURE_MS);
     io_close_from(START_LOCK_FD);
     if (!measured)
