@@ -79,7 +79,7 @@ static int save_rest(struct store *store, const struct watch *watch, struct reve
     }
     catalog_sort(&catalog);
     if (is_needed &&
-        snapshot_save(store, SNAPSHOT_HOST_FILES, NULL, &scope, &catalog, &saved, err) < 0)
+        snapshot_save(store, SNAPSHOT_RESTORE, NULL, &scope, &catalog, &saved, err) < 0)
         return -1;
     if (is_needed)
         snapshot_prune(store, NULL);
