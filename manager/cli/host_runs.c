@@ -147,7 +147,11 @@ int host_runs_tell(struct cli *cli, const struct record *record, enum host_runs_
     /* Asked with the watch's lock held, which a box takes as it starts. */
     bool is_live = goes_on(cli, record->id, false);
     watch_check(&watch, is_live);
+    bool in_passing = moment == AFTER_JOB && is_live;
+    if (in_passing)
+        watch_keep_unmentioned(&watch);
     tell(cli, record, &watch, moment == BEFORE_AGENT);
-    watch_settle(&watch, is_live);
+    if (!in_passing)
+        watch_settle(&watch, is_live);
     return status;
 }

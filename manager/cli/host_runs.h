@@ -13,7 +13,7 @@ void host_runs_end(struct cli *cli, struct watch *watch);
 enum host_runs_moment {
     BEFORE_AGENT, /* a new snapshot is about to take the place of the last */
     BEFORE_JOB,   /* only of a box that has ended */
-    AFTER_JOB,    /* only where the look is quick */
+    AFTER_JOB,    /* only where the look is quick; the end of the run tells it again */
     AFTER_RUN,
 };
 

@@ -4,6 +4,7 @@
 #include "workspace/folder_index.h"
 
 #include <fcntl.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
 #include <unistd.h>
@@ -71,7 +72,7 @@ int watch_open(const struct places *places, const char *project, const char *id,
     if (hazard_list_load(places, &watch->list, err) < 0)
         return -1;
     autofree char *list = json_print(watch->list.json, false);
-    watch->project = project;
+    watch->project = xstrdup(project);
     watch->is_lasting = id != NULL;
     watch->folder = watch_folder_open(places, project, id, true);
     /* Throw-away boxes share the lock while they run. */
@@ -125,7 +126,7 @@ bool watch_resume(const struct places *places, const char *project, const char *
     autobuf struct buf text = {0};
     struct watch_header header;
     struct error unused;
-    watch->project = project;
+    watch->project = xstrdup(project);
     watch->is_lasting = watch->is_alone = true;
     watch->folder = watch_folder_open(places, project, id, false);
     if (watch->folder < 0 ||
@@ -152,10 +153,29 @@ void watch_check(struct watch *watch, bool is_live)
         watch_compare(&watch->list, &span, &watch->look, &watch->findings);
 }
 
+void watch_keep_unmentioned(struct watch *watch)
+{
+    autocatalog struct catalog mentioned = {0};
+    struct findings *findings = &watch->findings;
+    struct watch_header unused;
+    size_t kept = 0;
+    if (!findings->count)
+        return;
+    bool has_any = watch_folder_load(watch->folder, "mentioned", &unused, &mentioned);
+    for (size_t i = 0; i < findings->count; i++)
+        if (!has_any || watch_differs_at(&mentioned, &watch->look.files, findings->items[i].path))
+            findings->items[kept++] = findings->items[i];
+    findings->count = kept;
+    if (kept)
+        watch_folder_save(watch->folder, "mentioned", watch->header, &watch->look.files);
+}
+
 void watch_settle(struct watch *watch, bool goes_on)
 {
     bool differs = watch->look.differs || watch->findings.count;
     take_for_known(watch);
+    if (watch->is_lasting)
+        unlinkat(watch->folder, "mentioned", 0);
     if (goes_on && differs)
         watch_folder_save(watch->folder, "since", watch->header, &watch->since);
     if (goes_on)
@@ -202,4 +222,5 @@ void watch_close(struct watch *watch)
     hazard_list_free(&watch->list);
     fd_close(&watch->root);
     fd_close(&watch->folder);
+    free(watch->project);
 }

@@ -10,7 +10,7 @@
 #include "workspace/watch_folder.h"
 
 struct watch {
-    const char *project;
+    char *project;
     int root, folder;
     bool is_lasting, is_alone;
     struct hazard_list list;
@@ -42,6 +42,10 @@ bool watch_resume(const struct places *places, const char *project, const char *
 
 /* Fills in the findings. */
 void watch_check(struct watch *watch, bool is_live);
+
+/* For a word in passing, which a script may swallow: drops the findings that had one, and leaves
+ * all of them untold. */
+void watch_keep_unmentioned(struct watch *watch);
 
 /* After watch_check: the user has been told. With `goes_on`, what comes later is untold again. */
 void watch_settle(struct watch *watch, bool goes_on);

@@ -9,11 +9,10 @@
 #include <string.h>
 #include <sys/stat.h>
 
-static bool is_same(const struct entry *a, const struct entry *b)
+bool watch_differs_at(const struct catalog *first, const struct catalog *second, const char *path)
 {
-    if (!a || !b)
-        return a == b;
-    return a->mode == b->mode && digest_is(&a->digest, &b->digest);
+    const struct entry *a = catalog_find(first, path), *b = catalog_find(second, path);
+    return a && b ? a->mode != b->mode || !digest_is(&a->digest, &b->digest) : a != b;
 }
 
 /* The only folders in such a catalog are closed ones. */
@@ -36,7 +35,7 @@ static bool was_in_sight(const struct watch_span *span, const struct watch_look 
 {
     const char *cause = hazard->cause;
     return !is_out_of_sight(span->since, hazard->entry.path) &&
-           (!cause || is_same(catalog_find(span->since, cause), catalog_find(&now->files, cause)));
+           (!cause || !watch_differs_at(span->since, &now->files, cause));
 }
 
 static bool is_later(struct statx_timestamp time, struct timespec than)
@@ -59,10 +58,8 @@ static bool kind_by_time(const struct watch_span *span, const struct watch_look 
 
 static void add(struct findings *findings, const struct watch_span *span, struct finding finding)
 {
-    if (span->until &&
-        is_same(catalog_find(span->since, finding.path), catalog_find(span->until, finding.path)))
-        return;
-    findings->items[findings->count++] = finding;
+    if (!span->until || watch_differs_at(span->since, span->until, finding.path))
+        findings->items[findings->count++] = finding;
 }
 
 static void add_hazard(struct findings *findings, const struct watch_span *span,

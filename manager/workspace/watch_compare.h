@@ -33,4 +33,5 @@ struct watch_span {
 
 void watch_compare(const struct hazard_list *list, const struct watch_span *span,
                    struct watch_look *now, struct findings *findings);
+bool watch_differs_at(const struct catalog *first, const struct catalog *second, const char *path);
 void findings_free(struct findings *findings);

@@ -1,0 +1,379 @@
+"""box names the new and changed files that the host would run, and how to take each back."""
+
+import json
+import os
+import re
+import shlex
+import signal
+import subprocess
+
+import pytest
+
+from e2e.test_attach_support import DETACH
+from harness import Terminal, wait_for
+from harness.boxes import create, named, record_file, start, wait_until_gone
+from harness.repos import HOOK, add_submodule, host, inside, repository, setting
+
+FINDING = re.compile(r"^box:   (\S.*?) (is new|has changed|is gone): .*\nbox:     (.*)$", re.M)
+WAIT = "touch ready; while ! test -e go; do sleep 0.02; done; rm go ready"
+
+
+def found(done):
+    return {path: state for path, state, _ in FINDING.findall(done.stderr)}
+
+
+def command(done, path, which):
+    line, = [line for name, _, line in FINDING.findall(done.stderr) if name == path]
+    return shlex.split(re.search(rf"{which}: (.*?)(    |$)", line)[1])
+
+
+def see(user, done, path, **options):
+    return user.host(*command(done, path, "see"), **options).stdout
+
+
+def revert(user, done, path, **options):
+    user.host(*command(done, path, "revert"), "-f", **options)
+
+
+def marked(user):
+    changes = json.loads(user.box("diff", "--json").stdout)["changes"]
+    return {change["path"] for change in changes if change["host_runs"]}
+
+
+def plant(*paths):
+    return "; ".join(f"mkdir -p {os.path.dirname(path) or '.'}; echo planted >>{path}"
+                     for path in paths)
+
+
+def finish(process):
+    stderr = process.communicate(timeout=60)[1]
+    return subprocess.CompletedProcess(process.args, process.returncode, "", stderr)
+
+
+def reach_wait(user):
+    wait_for((user.project / "ready").exists)
+
+
+def test_each_kind_of_file_is_named_and_marked_and_others_are_not(user):
+    paths = [".envrc", "deep/er/.envrc", "box.json", ".mcp.json", ".vscode/tasks.json",
+             ".vscode/settings.json", "a.code-workspace", ".husky/pre-commit", "mise.toml",
+             ".claude/settings.local.json", ".claude/hooks/a/b.sh", ".pi/extensions/x.ts",
+             ".codex/config.toml", ".gemini/settings.json", "opencode.json",
+             ".opencode/plugins/p.js", "vendor/.git/hooks/post-checkout", "vendor/.git/commondir"]
+    plain = ["envrc", "src/hooks/use.js", "src/config", ".vscode/extensions.json", ".env",
+             ".claude/skills/s/SKILL.md"]
+    done = inside(user, plant(*paths, *plain), "--snapshot")
+    assert found(done) == dict.fromkeys(paths, "is new")
+    assert marked(user) == set(paths)
+
+
+@pytest.mark.parametrize("flags", [["--snapshot"], []])
+def test_the_commands_show_and_revert_one_file(user, flags):
+    envrc = user.write("project/.envrc", "mine\n", 0o640)
+    done = inside(user, plant(".envrc", "sub/.mcp.json", "work"), *flags)
+    assert found(done) == {".envrc": "has changed", "sub/.mcp.json": "is new"}
+    assert (command(done, ".envrc", "revert") == ["box", "undo", ".envrc"]) == bool(flags)
+    assert " mine\n+planted\n" in see(user, done, ".envrc")
+    revert(user, done, ".envrc")
+    assert (envrc.read_text(), envrc.stat().st_mode & 0o777) == ("mine\n", 0o640)
+    assert (user.project / "sub/.mcp.json").exists()
+    revert(user, done, "sub/.mcp.json")
+    assert not (user.project / "sub/.mcp.json").exists() and (user.project / "work").exists()
+
+
+def test_saving_those_files_does_not_move_the_point_of_undo(user):
+    user.write("project/work", "mine")
+    inside(user, "true", "--snapshot")
+    user.write("project/.envrc", "later\n")
+    done = inside(user, "rm work; " + plant(".envrc"))
+    revert(user, done, ".envrc")
+    assert (user.project / ".envrc").read_text() == "later\n"
+    user.box("undo", "-f", "work")
+    assert (user.project / "work").read_text() == "mine"
+
+
+def test_commands_fit_the_current_folder_and_odd_names(user):
+    create(user)
+    (user.project / "sub").mkdir()
+    here = user.project / "sub"
+    done = inside(user, "mkdir -- '-a b'; touch ./-a\\ b/.envrc ../.envrc", "--snapshot", cwd=here)
+    for path in "sub/-a b/.envrc", ".envrc":
+        revert(user, done, path, cwd=here)
+        assert not (user.project / path).exists()
+    done = inside(user, r"""d=$(printf '\033[2J'); mkdir "$d"; touch "$d/.envrc" """)
+    assert len(found(done)) == 1 and "\033" not in done.stderr
+
+
+def test_what_no_box_has_changed_is_not_named(user):
+    user.write("project/.envrc", "one\n")
+    user.write("project/.vscode/tasks.json", "{}")
+    assert inside(user, "touch .envrc .vscode/x; cp .envrc a; mv a .envrc").stderr == ""
+    user.write("project/.envrc", "two\n")
+    user.write("project/new/.mcp.json", "{}")
+    assert inside(user, "touch new/x; rm .vscode/tasks.json").stderr == ""
+    assert not found(inside(user, plant(".envrc"), "--restore"))
+
+
+def test_ordinary_work_with_git_is_not_named(user):
+    repository(user)
+    add_submodule(user, repository(user, "library"), "library", user.project)
+    done = inside(user, """git remote add origin https://example.com/a.git
+        git config branch.main.remote origin; git worktree add -q tree
+        git init -q nested; git init -q --bare bare.git
+        git -C nested config user.name Ada""", "--snapshot")
+    assert setting(user, "branch.main.remote") == "origin"
+    assert not found(done) and not marked(user)
+
+
+def test_an_edit_in_place_with_its_time_reset_is_found_in_an_untouched_folder(user):
+    user.write("project/a/b/.envrc", "echo 1\n")
+    for _ in range(2):
+        inside(user, "true")
+    done = inside(user, "cd a/b; touch -r .envrc /tmp/t; echo echo 2 1<>.envrc; "
+                  "touch -r /tmp/t .envrc; cd ..; touch -r . /tmp/t; : >.mcp.json; touch -r /tmp/t .")
+    assert found(done) == {"a/b/.envrc": "has changed", "a/.mcp.json": "is new"}
+
+
+def test_an_old_folder_that_is_moved_into_place_counts(user):
+    user.write("project/.vscode/tasks.json", "mine")
+    assert inside(user, plant("spare/tasks.json", "spare/settings.json")).stderr == ""
+    done = inside(user, "mv .vscode old; mv spare .vscode")
+    assert found(done) == {".vscode/tasks.json": "has changed", ".vscode/settings.json": "is new"}
+
+
+@pytest.mark.parametrize("flags", [["--snapshot"], []])
+def test_links_count_and_so_do_their_targets(user, flags):
+    user.write("project/scripts/env.sh", "mine\n")
+    user.write("project/old/tasks.json", "mine\n")
+    (user.project / ".envrc").symlink_to("../project/scripts/env.sh")
+    (user.project / ".mcp.json").symlink_to(user.project / "missing")
+    done = inside(user, plant("scripts/env.sh", "missing", "old/settings.json")
+                  + "; ln -s old .vscode; ln -s .pi .pi; ln -s /etc .claude", *flags)
+    paths = {".vscode", ".pi", ".claude", "missing", "old/settings.json"}
+    assert found(done) == {**dict.fromkeys(paths, "is new"), "scripts/env.sh": "has changed"}
+    assert not flags or marked(user) == set(found(done))
+    revert(user, done, ".vscode")
+    assert not os.path.lexists(user.project / ".vscode")
+    assert (user.project / "old/tasks.json").exists()
+
+
+def test_git_settings_and_pointers_are_followed_in_nested_and_bare_repositories(user):
+    nested = repository(user, "project/nested")
+    host(user, "git config core.hooksPath tools; git config include.path ../shared", cwd=nested)
+    user.write("project/nested/tools/pre-push", HOOK, 0o755)
+    done = inside(user, plant("nested/tools/pre-push") + """
+        git config -f nested/shared core.pager evil
+        git config -f nested/.git/config.worktree core.fsmonitor evil
+        git init -q --bare docs/x; git -C docs/x config alias.st '!evil'
+        mkdir -p far/hooks sub; echo gitdir: ../far >sub/.git; touch far/hooks/update""",
+                  "--snapshot")
+    assert set(found(done)) == marked(user) == {
+        "nested/tools/pre-push", "nested/shared", "nested/.git/config.worktree", "docs/x/config",
+        "sub/.git", "far/hooks/update"}
+
+
+def test_a_head_that_makes_a_repository_of_old_files_counts(user):
+    inside(user, "mkdir -p x/objects x/refs; git config -f x/config core.pager evil")
+    done = inside(user, "echo ref: refs/heads/main >x/HEAD", "--snapshot")
+    assert set(found(done)) == {"x/config"} and marked(user) == {"x/HEAD"}
+
+
+def test_the_users_own_hooks_path_counts(user):
+    repository(user, "project/nested")
+    host(user, "git config --global core.hooksPath .githooks")
+    assert set(found(inside(user, plant("nested/.githooks/pre-commit", ".githooks/x")))) == {
+        "nested/.githooks/pre-commit"}
+
+
+def test_folders_that_snapshots_exclude_are_searched(user):
+    done = inside(user, plant("node_modules/p/.envrc", "node_modules/p/.vscode/settings.json",
+                              ".venv/.git/hooks/pre-commit"), "--snapshot")
+    assert set(found(done)) == {"node_modules/p/.envrc", ".venv/.git/hooks/pre-commit"}
+    revert(user, done, "node_modules/p/.envrc")
+    assert os.listdir(user.project / "node_modules/p") == [".vscode"]
+
+
+def test_a_deleted_policy_counts_and_comes_back(user):
+    user.write("project/sub/box.json", "{}")
+    done = inside(user, "rm sub/box.json")
+    assert found(done) == {"sub/box.json": "is gone"}
+    revert(user, done, "sub/box.json")
+    assert (user.project / "sub/box.json").read_text() == "{}"
+
+
+def test_a_folder_that_cannot_be_listed_is_named_once(user):
+    done = inside(user, plant("shut/.envrc") + "; chmod 111 shut")
+    assert "shut/ cannot be searched" in done.stderr
+    assert inside(user, "true").stderr == ""
+
+
+def test_a_flood_is_cut_short_and_listed_elsewhere(user):
+    done = inside(user, plant(*(f"{n}/.envrc" for n in range(40))))
+    assert len(found(done)) == 25
+    more = re.search(r"and 15 more: `(.*)`", done.stderr)[1]
+    assert len(json.loads(user.host(*more.split(), "--json").stdout)["changes"]) == 40
+
+
+def test_a_large_file_is_named_without_an_earlier_version(user):
+    user.write("project/.envrc", bytes(2 << 20))
+    assert inside(user, "true").stderr == ""
+    assert "no earlier version" in inside(user, plant(".envrc")).stderr
+    done = inside(user, plant(".envrc"), "--snapshot")
+    assert command(done, ".envrc", "revert") == ["box", "undo", ".envrc"]
+
+
+def test_the_user_can_add_to_the_list(user):
+    script = plant("ci/up.sh", "ci/note")
+    assert inside(user, script).stderr == ""
+    user.write(".config/box/host-runs.json",
+               '{"files": [{"why": "cron runs it", "paths": ["ci/*.sh"]}]}')
+    assert "ci/up.sh has changed: cron runs it" in inside(user, script).stderr
+
+
+@pytest.mark.parametrize("text, cause", [
+    ('{"version": 2}', "upgrade"), ('{"file": []}', "the keys are"),
+    ('{"files": [{"paths": ["a"]}]}', '"why"'),
+    ('{"files": [{"why": "x", "paths": ["../a"]}]}', "must be relative"),
+    ('{"files": [{"why": "x", "paths": ["**/a"]}]}', "only at its end")])
+def test_a_faulty_list_stops_the_run(user, text, cause):
+    user.write(".config/box/host-runs.json", text)
+    done = inside(user, "touch ran", status=125)
+    assert "host-runs.json" in done.stderr and cause in done.stderr
+    assert not (user.project / "ran").exists()
+
+
+def test_what_a_killed_run_left_is_named_by_the_next(user):
+    process = user.spawn("box", "run", "sh", "-c", f"{plant('.envrc')}; {WAIT}")
+    reach_wait(user)
+    process.kill()
+    process.communicate()
+    wait_until_gone(user)
+    assert found(inside(user, "true")) == {".envrc": "is new"}
+    assert inside(user, "true").stderr == ""
+
+
+def test_a_prompt_a_job_and_the_shell_name_what_changed(user):
+    create(user)
+    done = user.box("-p", plant(".envrc"))
+    assert command(done, ".envrc", "revert") == ["box", "undo", ".envrc"]
+    assert found(user.box("-p", plant("a/.envrc"), "--no-snapshot")) == {"a/.envrc": "is new"}
+    assert found(user.box("exec", "touch", ".mcp.json")) == {".mcp.json": "is new"}
+    assert not found(user.box("exec", "true"))
+    assert found(user.box("shell", input=plant(".envrc"))) == {".envrc": "has changed",
+                                                               ".mcp.json": "is new"}
+    assert not found(user.box("stop"))
+
+
+def test_detaching_and_the_agents_exit_name_what_changed(user):
+    terminal = Terminal(user)
+    terminal.run("box --agent shell . -- -c 'touch .envrc; echo at-$((1+1)); read x; : >.mcp.json'")
+    terminal.expect("at-2")
+    terminal.type(DETACH)
+    terminal.expect("box undo .envrc")
+    terminal.expect_prompt()
+    terminal.run("box attach")
+    wait_for(lambda: "box undo" not in terminal.screen(), terminal.screen)
+    terminal.type("\r")
+    assert ".envrc" not in terminal.expect("box undo .mcp.json")
+
+
+def test_stop_names_what_changed_from_any_folder(user):
+    start(user, f"{plant('.envrc')}; {WAIT}")
+    reach_wait(user)
+    done = user.box("stop", "project", cwd=user.home)
+    assert "+planted" in see(user, done, ".envrc", cwd=user.home)
+    revert(user, done, ".envrc", cwd=user.home)
+    assert not (user.project / ".envrc").exists()
+
+
+@pytest.mark.parametrize("contact", [["stop"], ["attach"], ["exec", "true"], ["-p", "true"]])
+def test_an_agent_that_ended_alone_is_told_of_at_the_next_contact(user, contact):
+    start(user, f"{WAIT}; {plant('.envrc')}")
+    user.write("project/go", "")
+    wait_until_gone(user)
+    user.write("project/.mcp.json", "the user's own")
+    done = user.box(*contact, status=None)
+    assert found(done) == {".envrc": "is new"}
+    revert(user, done, ".envrc")
+    assert not (user.project / ".envrc").exists()
+    assert not found(user.box("stop"))
+
+
+def test_what_a_killed_box_left_is_named(user):
+    start(user, f"{plant('.envrc')}; {WAIT}")
+    reach_wait(user)
+    os.kill(*named(user, "box-supervisor"), signal.SIGKILL)
+    wait_until_gone(user)
+    assert found(user.box("stop")) == {".envrc": "is new"}
+
+
+def test_undo_under_a_running_box_is_not_taken_for_its_work(user):
+    user.write("project/.envrc", "mine\n")
+    start(user)
+    revert(user, user.box("exec", "sh", "-c", plant(".envrc")), ".envrc")
+    assert not found(user.box("exec", "true"))
+
+
+EVIL = r"printf '[core]\n\tfsmonitor = evil\n' >>.git/config"
+
+
+def expect_config_reverts(user, done):
+    assert setting(user, "core.fsmonitor") == "evil"
+    assert "unless it was you who set core.fsmonitor" in done.stderr
+    assert found(done) == {".git/config": "has changed"}
+    assert "+\tfsmonitor = evil" in see(user, done, ".git/config")
+    revert(user, done, ".git/config")
+    assert setting(user, "core.fsmonitor") == ""
+
+
+@pytest.mark.parametrize("flags", [["--snapshot"], []])
+def test_a_config_that_the_host_uncovered_under_box_run_is_named_and_reverts(user, flags):
+    repository(user)
+    process = user.spawn("box", "run", *flags, "sh", "-c", f"{WAIT}; {EVIL}")
+    reach_wait(user)
+    host(user, "git config user.name Grace; touch go")
+    done = finish(process)
+    assert not flags or marked(user) == {".git/config"}
+    expect_config_reverts(user, done)
+
+
+def test_a_config_that_the_host_uncovered_in_a_lasting_box_is_named_and_reverts(user):
+    repository(user)
+    start(user, f"{WAIT}; {EVIL}; touch done; exec sleep 600")
+    reach_wait(user)
+    # Holds open the moment before the supervisor covers the file again.
+    supervisor, = named(user, "box-supervisor")
+    os.kill(supervisor, signal.SIGSTOP)
+    host(user, "git config user.name Grace; touch go")
+    wait_for((user.project / "done").exists)
+    os.kill(supervisor, signal.SIGCONT)
+    assert marked(user) == {".git/config"}
+    done = user.box("stop")
+    assert command(done, ".git/config", "revert") == ["box", "undo", ".git/config"]
+    expect_config_reverts(user, done)
+
+
+def test_an_inert_change_on_the_host_is_not_named(user):
+    repository(user)
+    start(user)
+    host(user, "git config user.name Grace")
+    assert not found(user.box("stop"))
+
+
+def test_a_hook_that_was_disarmed_is_not_named_again(user):
+    create(user)
+    done = user.box("-p", "git init -q; touch .git/hooks/pre-commit")
+    assert "hooks.disarmed" in done.stderr and not found(done)
+
+
+def test_news_and_watches_of_a_newer_box_are_left_alone(user):
+    create(user)
+    news = user.write(record_file(user).with_name("news"), b"box-news 2\0secret\0")
+    done = user.box("stop")
+    assert "upgrade box" in done.stderr and "secret" not in done.stderr
+    assert news.read_bytes() == b"box-news 2\0secret\0"
+    news.write_bytes(b"box-news 1\0hello\0")
+    assert user.box("stop").stderr.endswith("not running\nbox: hello\n")
+    since = user.write(news.with_name("watch") / "since", b"\2" * 100)
+    assert "upgrade box" in user.box("exec", "true", status=125).stderr
+    assert since.read_bytes() == b"\2" * 100
