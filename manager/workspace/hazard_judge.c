@@ -46,7 +46,6 @@ static bool config_matters(struct hazard_tree *tree, const char *file, const str
 static bool is_plain_pointer(const struct hazard_tree *tree, const struct hazard *hazard,
                              const char *text)
 {
-    static const char *const homes[] = {"*/.git/worktrees/*", "*/.git/modules/*", NULL};
     const char *path = hazard->entry.path;
     autofree char *line = xstrndup(text, strlen(text) - text_ends(text, "\n"));
     if (hazard->kind == HAZARD_GIT_COMMON) {
@@ -56,7 +55,7 @@ static bool is_plain_pointer(const struct hazard_tree *tree, const struct hazard
     autofree char *place =
         text_starts(line, "gitdir: ") ? named_place(tree, path, line + strlen("gitdir: ")) : NULL;
     autofree char *rooted = place ? xformat("/%s", place) : NULL;
-    return rooted && git_key_matches(rooted, homes);
+    return rooted && (strstr(rooted, "/.git/worktrees/") || strstr(rooted, "/.git/modules/"));
 }
 
 static bool contains_any(const struct buf *text, const cJSON *words)

@@ -3,9 +3,15 @@
 #include "base/path.h"
 #include "workspace/folder_index.h"
 #include "workspace/prune.h"
-#include "workspace/snapshot.h"
 
-#include <string.h>
+#include <errno.h>
+
+/* The watch reads no large file, and knows it by its status alone. */
+static bool has_same_status(struct entry held, const struct entry *was)
+{
+    held.flags = 0;
+    return was->size > HAZARD_READ_MAX && folder_index_vouches(&held, was);
+}
 
 static bool holds(const struct snapshot *point, const struct catalog *catalog,
                   const struct watch *watch, const struct finding *finding)
@@ -20,7 +26,7 @@ static bool holds(const struct snapshot *point, const struct catalog *catalog,
     if (!was)
         return !held || (now && !digest_is(&held->digest, &now->digest));
     return held && held->mode == was->mode && !(held->flags & ENTRY_UNREAD) &&
-           (digest_is(&held->digest, &was->digest) || folder_index_vouches(held, was));
+           (digest_is(&held->digest, &was->digest) || has_same_status(*held, was));
 }
 
 static void use_point(struct store *store, const struct watch *watch, struct revert_plan *plan)
@@ -79,7 +85,7 @@ static int save_rest(struct store *store, const struct watch *watch, struct reve
     }
     catalog_sort(&catalog);
     if (is_needed &&
-        snapshot_save(store, SNAPSHOT_RESTORE, NULL, &scope, &catalog, &saved, err) < 0)
+        snapshot_save(store, SNAPSHOT_HOST_FILES, NULL, &scope, &catalog, &saved, err) < 0)
         return -1;
     if (is_needed)
         snapshot_prune(store, NULL);
@@ -100,4 +106,33 @@ int watch_plan_revert(const struct places *places, const struct record *record, 
     if (!plan->by_number)
         use_point(store, watch, plan);
     return save_rest(store, watch, plan, err);
+}
+
+static bool covers_all(const struct snapshot *snapshot, const struct strv *paths)
+{
+    strv_each (path, paths)
+        if (!scope_covers(&snapshot->scope, path, false))
+            return false;
+    return true;
+}
+
+int watch_find_point(struct store *store, const struct strv *paths, struct snapshot *snapshot,
+                     struct error *err)
+{
+    autosnapshots struct snapshots all = {0};
+    struct error unused;
+    int result = snapshot_find(store, NULL, snapshot, err);
+    if (!paths->count || (result == 0 ? covers_all(snapshot, paths) : err->code != ENOENT) ||
+        snapshot_list(store, &all, &unused) < 0)
+        return result;
+    for (size_t i = all.count; i-- > 0;) {
+        struct snapshot *saved = &all.items[i];
+        if (saved->problem || saved->kind != SNAPSHOT_HOST_FILES || !covers_all(saved, paths))
+            continue;
+        snapshot_free(snapshot);
+        *snapshot = *saved;
+        *saved = (struct snapshot){0};
+        return 0;
+    }
+    return result;
 }

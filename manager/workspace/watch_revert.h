@@ -2,7 +2,7 @@
  * not hold a file as it was, the watch's own copy goes into a snapshot of just those files. */
 #pragma once
 
-#include "registry/registry.h"
+#include "workspace/snapshot.h"
 #include "workspace/watch.h"
 
 enum revert_way {
@@ -21,3 +21,8 @@ struct revert_plan {
 /* `record` is NULL for a folder without a box. */
 int watch_plan_revert(const struct places *places, const struct record *record, struct watch *watch,
                       struct revert_plan *plan, struct error *err);
+
+/* The snapshot for `box undo PATH...`: the usual point, or if that is missing or does not cover the
+ * paths, the latest of those that watch_plan_revert has saved which does. */
+int watch_find_point(struct store *store, const struct strv *paths, struct snapshot *snapshot,
+                     struct error *err);

@@ -81,6 +81,14 @@ def test_the_commands_show_and_revert_one_file(user, flags):
     assert not (user.project / "sub/.mcp.json").exists() and (user.project / "work").exists()
 
 
+def test_undo_takes_such_a_path_without_a_snapshot(user):
+    envrc = user.write("project/.envrc", "mine\n")
+    inside(user, plant(".envrc"))
+    user.box("undo", "-f", status=1)
+    user.box("undo", "-f", ".envrc")
+    assert envrc.read_text() == "mine\n"
+
+
 def test_saving_those_files_does_not_move_the_point_of_undo(user):
     user.write("project/work", "mine")
     inside(user, "true", "--snapshot")
@@ -321,7 +329,7 @@ def expect_config_reverts(user, done):
     assert setting(user, "core.fsmonitor") == "evil"
     assert "unless it was you who set core.fsmonitor" in done.stderr
     assert found(done) == {".git/config": "has changed"}
-    assert "+\tfsmonitor = evil" in see(user, done, ".git/config")
+    assert "fsmonitor = evil" in user.host(*command(done, ".git/config", "see"), "--color").stdout
     revert(user, done, ".git/config")
     assert setting(user, "core.fsmonitor") == ""
 
