@@ -6,6 +6,7 @@
 #include "workspace/hazard_marks.h"
 
 #include <string.h>
+#include <sys/param.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -30,6 +31,15 @@ static void comparison_free(struct comparison *comparison)
     workspace_close(&comparison->workspace);
 }
 
+/* A larger file has changed for sure, and a box can make a sparse terabyte in no time. */
+static uint64_t size_worth_reading(const struct catalog *before)
+{
+    uint64_t size = PATCH_FILE_MAX;
+    for (size_t i = 0; i < before->count; i++)
+        size = MAX(size, before->entries[i].size);
+    return size;
+}
+
 /* In the snapshot's own scope, whatever the settings have become. */
 static int scan_project(struct cli *cli, struct comparison *comparison, bool is_latest)
 {
@@ -37,6 +47,7 @@ static int scan_project(struct cli *cli, struct comparison *comparison, bool is_
     struct scan_request request = {.project = workspace->project,
                                    .scope = &comparison->from.scope,
                                    .known = is_latest ? &comparison->before : NULL,
+                                   .file_max = size_worth_reading(&comparison->before),
                                    .is_live = workspace->is_live,
                                    .progress = progress_begin()};
     int result = snapshot_scan(workspace->store, &request, &comparison->after, &cli->err);

@@ -105,10 +105,10 @@ static enum omission load(struct store *store, const struct entry *entry, bool i
     struct error ignored;
     if (!blob->mode)
         return OMITTED_NOTHING;
-    if (entry->flags & ENTRY_UNREAD)
-        return OMITTED_UNREADABLE;
     if (entry->size > PATCH_FILE_MAX)
         return OMITTED_SIZE;
+    if (entry->flags & ENTRY_UNREAD)
+        return OMITTED_UNREADABLE;
     if (is_present)
         return load_present(store_project(store), entry, &blob->contents);
     return store_read(store, &entry->digest, PATCH_FILE_MAX, &blob->contents, &ignored) < 0

@@ -90,7 +90,9 @@ static char *detail_of(const struct change *change)
     else if (S_ISLNK(latest->mode))
         strv_add(&parts, "link");
     if (after && (after->flags & ENTRY_UNREAD))
-        strv_add(&parts, "unreadable");
+        strv_add_owned(&parts, is_folder(after)
+                                   ? xstrdup("unreadable")
+                                   : xformat("%s, not read", text_size(after->size).text));
     return parts.count ? strv_join(&parts, ", ") : NULL;
 }
 

@@ -109,6 +109,13 @@ def test_files_in_an_unreadable_folder_are_not_called_deleted(user):
     assert lines(user, "diff")[:-1] == ["mode d/ (755 -> 000, unreadable)", "deleted e"]
 
 
+def test_a_huge_sparse_file_is_named_without_being_read(user):
+    project(user, "echo 1 >grown")
+    host(user, "truncate -s 1T grown new")
+    assert lines(user, "diff")[:2] == ["changed grown (1.0T, not read)",
+                                       "added new (1.0T, not read)"]
+
+
 def test_a_terminal_gets_colour_and_nothing_raw_from_names_or_contents(user):
     project(user, "true")
     user.write(user.project / "a\033]2;name\a\n! b", "\033]2;text\a\r\u202ex\n")

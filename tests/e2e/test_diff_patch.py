@@ -108,7 +108,7 @@ def round_trip(user, before, after):
     return done.stdout
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("PATCH_SEEDS", 25))))
+@pytest.mark.parametrize("seed", range(25))
 def test_git_applies_random_changes_forwards_and_in_reverse(user, seed):
     rng = random.Random(seed)
     before = some_node(rng, 0)

@@ -129,8 +129,9 @@ def test_says_why_there_is_nothing_to_show(user):
 
 
 def test_takes_keys_while_a_scan_hangs_and_ends_it_on_leaving(user):
-    terminal = changed_project(user, "true", "truncate -s 20G slow")
-    scan, = wait_for(lambda: named(user, "box") if named(user, "box-menu") else None)
+    terminal = changed_project(user, "true", "seq 1000 | xargs truncate -s 60M")
+    terminal.expect("? help")
+    scan, = wait_for(lambda: named(user, "box"))
     os.kill(scan, signal.SIGSTOP)
     terminal.type("pro")
     terminal.expect("› pro")
