@@ -37,6 +37,17 @@ int busy_open(const struct places *places)
     return dir_ensure_trusted(places->data);
 }
 
+int busy_open_early(const struct places *places)
+{
+    return dir_open(AT_FDCWD, places->home);
+}
+
+int busy_open_existing(const struct places *places)
+{
+    int busy = dir_open(AT_FDCWD, places->data);
+    return busy < 0 ? busy_open_early(places) : busy;
+}
+
 int busy_mark(int busy, enum busy_role role, const struct strv *paths)
 {
     pid_t self = getpid();

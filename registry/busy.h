@@ -18,6 +18,11 @@ enum busy_role {
 /* -1 with errno if $BOX_HOME cannot be made. The others accept that: nothing is restored then. */
 int busy_open(const struct places *places);
 
+/* For `box run`, which creates nothing. Until there is a $BOX_HOME, and with it something to
+ * restore, its marks go on the home folder: a restore must look at busy_open_early too. */
+int busy_open_existing(const struct places *places);
+int busy_open_early(const struct places *places);
+
 /* All paths are absolute. */
 int busy_mark(int busy, enum busy_role role, const struct strv *paths);
 void busy_clear(int busy, enum busy_role role);

@@ -1,4 +1,5 @@
 /* box run: one command in a box that needs no record and no supervisor. */
+#include "cli/host_runs.h"
 #include "cli/net.h"
 #include "cli/undo.h"
 
@@ -15,13 +16,16 @@
 #include <unistd.h>
 
 /* Ends the box on return. */
-static int run_job(struct cli *cli, const struct sandbox *sandbox, cJSON *box, cJSON *proxy)
+static int run_job(struct cli *cli, const struct sandbox *sandbox, cJSON *box, cJSON *proxy,
+                   struct watch *watch)
 {
     autoclient struct client client = {sandbox->control, .box = box};
     autospec struct job_spec spec = {0};
     autopolicy struct policy policy = {0};
     strv_extend(&spec.argv, &cli->words);
-    if (job_prepare(cli, client.box, true, &spec, &policy) < 0)
+    /* Meanwhile the helper builds the box. */
+    if (host_runs_begin(cli, json_string(box, "path", NULL), watch) < 0 ||
+        job_prepare(cli, client.box, true, &spec, &policy) < 0)
         return FAILED;
     CLEANUP(run_network_end) struct run_network network = {.proxy = CLIENT_NONE};
     if (proxy && run_network_start(cli, &client, proxy, &policy, &network) < 0)
@@ -44,7 +48,7 @@ static void say_if_rules_lie_above(const struct places *places, const char *here
 }
 
 static int run_box(struct cli *cli, const struct layers_input *input, const struct layers *layers,
-                   int busy)
+                   int busy, struct watch *watch)
 {
     struct error *err = &cli->err;
     autoplan struct plan plan = {0};
@@ -61,7 +65,7 @@ static int run_box(struct cli *cli, const struct layers_input *input, const stru
         return FAILED;
     say_all(&plan.notices);
     struct git_guard *guard = git_guard_begin(plan.git, cli->places.data);
-    int status = run_job(cli, &sandbox, start_describe(input, layers, &plan), proxy);
+    int status = run_job(cli, &sandbox, start_describe(input, layers, &plan), proxy, watch);
     /* The last check must come after the last process of the box. */
     spawn_wait(sandbox.helper);
     git_guard_connect(guard, sandbox.outbox);
@@ -77,15 +81,19 @@ static int run_in(struct cli *cli, const char *project)
     autostrv struct strv notices = {0}, writable = {0};
     struct run_snapshot snapshot = {0};
     /* The policy and the plan must not come from a project that is half restored. */
-    autoclose int busy = busy_open(&cli->places);
+    autoclose int busy = busy_open_existing(&cli->places);
     start_list_writable(project, NULL, &writable);
     boxes_await_restore(cli, busy, BUSY_BOX, &writable);
     git_guard_recover(cli->places.data, &notices);
     say_all(&notices);
     if (layers_load(&input, &layers, &cli->err) < 0 ||
-        run_snapshot_begin(cli, project, &layers.policy, busy, &snapshot) < 0)
+        run_snapshot_begin(cli, project, &layers.policy, &busy, &snapshot) < 0)
         return FAILED;
-    return run_snapshot_end(cli, project, &snapshot, run_box(cli, &input, &layers, busy));
+    autowatch struct watch watch = WATCH_NONE;
+    int status = run_box(cli, &input, &layers, busy, &watch);
+    status = run_snapshot_end(cli, project, &snapshot, status);
+    host_runs_end(cli, &watch);
+    return status;
 }
 
 int cmd_run(struct cli *cli)

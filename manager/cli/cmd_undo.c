@@ -133,7 +133,7 @@ static int preview(struct undo *undo)
     /* With -f, the only use of a preview is to spare a running box. */
     if (force && !dry_run && !undo->may_stop)
         return 0;
-    undo->workspace.is_live = undo->may_stop || busy_find(undo->busy, BUSY_BOX, &undo->places, 0);
+    undo->workspace.is_live = undo->may_stop || boxes_find(cli, undo->busy, &undo->places, 0);
     autorollback struct rollback rollback = {&undo->workspace, &undo->target, .only = &undo->only};
     if (make_plan(undo, &rollback, false) < 0)
         return FAILED;

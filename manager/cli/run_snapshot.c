@@ -29,17 +29,18 @@ static void defer_interrupt(void)
               NULL);
 }
 
-static int keep_to_itself(struct cli *cli, int busy, const struct strv *places)
+static int keep_to_itself(struct cli *cli, int *busy, const struct strv *places)
 {
-    busy_clear(busy, BUSY_BOX);
-    if (boxes_await_restore(cli, busy, BUSY_RESTORE, places) < 0)
+    fd_close(busy);
+    *busy = busy_open(&cli->places);
+    if (boxes_await_restore(cli, *busy, BUSY_RESTORE, places) < 0)
         return -1;
-    return boxes_refuse_others(cli, busy, places, NULL) < 0
+    return boxes_refuse_others(cli, *busy, places, NULL) < 0
                ? fail_in(&cli->err, "--restore would take back another box's work too")
                : 0;
 }
 
-int run_snapshot_begin(struct cli *cli, const char *project, const struct policy *policy, int busy,
+int run_snapshot_begin(struct cli *cli, const char *project, const struct policy *policy, int *busy,
                        struct run_snapshot *run)
 {
     bool restores = policy_is_on(policy, OPT_RESTORE), keeps = policy_is_on(policy, OPT_SNAPSHOT);
@@ -57,7 +58,7 @@ int run_snapshot_begin(struct cli *cli, const char *project, const struct policy
     if ((restores && keep_to_itself(cli, busy, &places) < 0) ||
         workspace_open_at(cli, project, STORE_WRITE, &workspace) < 0)
         return -1;
-    workspace.is_live |= busy_find(busy, BUSY_BOX, &places, 0) != 0;
+    workspace.is_live |= boxes_find(cli, *busy, &places, 0) != 0;
     if (workspace_snapshot(cli, &workspace, SNAPSHOT_START, NULL, &run->snapshot) < 0)
         return -1;
     if (!restores)

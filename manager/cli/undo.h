@@ -16,6 +16,9 @@ int boxes_await_restore(struct cli *cli, int busy, enum busy_role role, const st
 /* The supervisor of the project's own box, or 0. */
 pid_t boxes_own(const struct cli *cli, const struct record *record);
 
+/* The process of a box that can write there, but not `except`; or 0. */
+pid_t boxes_find(const struct cli *cli, int busy, const struct strv *paths, pid_t except);
+
 /* Fails if a box can write there, other than that of `own`, which may be NULL. */
 int boxes_refuse_others(struct cli *cli, int busy, const struct strv *paths,
                         const struct record *own);
@@ -64,7 +67,8 @@ struct run_snapshot {
     bool restores, keeps;
 };
 
-int run_snapshot_begin(struct cli *cli, const char *project, const struct policy *policy, int busy,
+/* To restore, it replaces `busy` with a descriptor that keeps all others out. */
+int run_snapshot_begin(struct cli *cli, const char *project, const struct policy *policy, int *busy,
                        struct run_snapshot *run);
 
 /* Once the box is gone. Returns `status`, unless the restore fails. */

@@ -51,11 +51,18 @@ static int refuse(struct cli *cli, pid_t process)
                 process);
 }
 
+pid_t boxes_find(const struct cli *cli, int busy, const struct strv *paths, pid_t except)
+{
+    autoclose int early = busy_open_early(&cli->places);
+    pid_t found = busy_find(busy, BUSY_BOX, paths, except);
+    return found ? found : busy_find(early, BUSY_BOX, paths, getpid());
+}
+
 int boxes_refuse_others(struct cli *cli, int busy, const struct strv *paths,
                         const struct record *own)
 {
     for (int64_t deadline = io_clock_ms() + PASSING_MS;; usleep(RETRY_US)) {
-        pid_t other = busy_find(busy, BUSY_BOX, paths, boxes_own(cli, own));
+        pid_t other = boxes_find(cli, busy, paths, boxes_own(cli, own));
         if (!other)
             return 0;
         if (io_clock_ms() > deadline)

@@ -266,15 +266,19 @@ static void put_back(struct walk *walk, const struct change *step, const char *n
 
 static void take_step(struct walk *walk, const struct change *step)
 {
-    if (walk->is_removing ? !(step->traits & (CHANGE_REMOVED | CHANGE_TYPE)) : !step->after)
+    bool is_removing = walk->is_removing;
+    if (is_removing ? !(step->traits & (CHANGE_REMOVED | CHANGE_TYPE)) : !step->after)
         return;
     autofree char *path = path_join(*step->path == '/' ? "" : walk->restore->project, step->path);
     if (approach(walk, path) < 0) {
-        if (!walk->is_stopped && !(walk->is_removing && errno == ENOENT))
+        if (!walk->is_stopped && !(is_removing && errno == ENOENT))
             note_errno(walk, step->path, "cannot reach its folder");
         return;
     }
-    (walk->is_removing ? take_away : put_back)(walk, step, path_name(path));
+    if (is_removing)
+        take_away(walk, step, path_name(path));
+    else
+        put_back(walk, step, path_name(path));
     progress_tell(walk->restore->progress, "restoring", ++walk->files, walk->bytes,
                   walk->total_bytes);
 }

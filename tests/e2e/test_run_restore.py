@@ -116,6 +116,12 @@ def test_restore_is_refused_beside_a_running_box(user, before):
     user.sh(DAMAGE, "--snapshot")
 
 
+def test_the_very_first_run_is_seen_too(user, before):
+    first = running(user)
+    assert f"process {first.pid}" in user.sh("true", "--restore", status=125).stderr
+    first.communicate()
+
+
 def test_nothing_runs_where_no_snapshot_can_be_taken(user, before):
     host(user, "head -c 2000000 /dev/zero >big")
     assert "snapshot_mb" in user.sh(DAMAGE, "--restore", "--snapshot-mb", "1", status=125).stderr
