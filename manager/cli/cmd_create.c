@@ -4,7 +4,6 @@
 #include "base/path.h"
 #include "cli/workspace.h"
 #include "manifest/access.h"
-#include "manifest/build.h"
 #include "policy/layers.h"
 
 /* The flags go over what a manifest says. */
@@ -65,7 +64,7 @@ static int build_workspace(struct cli *cli, const char *path, const struct polic
     struct build build = {manifest, callers, &draft, create_run_unpack, cli};
     autostrv struct strv notices = {0};
     if (draft_begin(&cli->places, path, &draft, err) < 0 ||
-        (cli->flags[FLAG_FROM] && create_seed(cli, draft.tree) < 0) ||
+        (cli->flags[FLAG_FROM] && create_seed(cli, &build, &notices) < 0) ||
         build_entries(&build, &notices, err) < 0 || draft_publish(&draft, err) < 0 ||
         build_set_folder_modes(manifest, path, err) < 0 ||
         make_box(cli, path, &manifest->policy, record) < 0)
@@ -78,7 +77,8 @@ static int build_workspace(struct cli *cli, const char *path, const struct polic
 static int create_fresh(struct cli *cli, struct record *record)
 {
     const char *file = cli->flags[FLAG_MANIFEST];
-    automanifest struct manifest manifest = {0};
+    automanifest struct manifest manifest;
+    manifest_init(&manifest, NULL);
     autolayers struct layers callers = {0};
     autofree char *path = new_path(cli);
     if (!path || draft_check(&cli->places, path, &cli->err) < 0 ||

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cli/cli.h"
+#include "manifest/build.h"
 
 /* cmd_config.c: replaces the saved keys that `given` has, and removes the key `unset` unless that
  * is NULL. */
@@ -11,5 +12,5 @@ int config_save(struct cli *cli, const char *id, const struct policy *given, con
 int create_run_unpack(void *data, const char *project, const struct policy *policy,
                       const struct strv *argv, struct foreground_result *result, struct error *err);
 
-/* create_seed.c: writes what --from names into an empty folder. */
-int create_seed(struct cli *cli, const char *folder);
+/* create_seed.c: writes what --from names into the empty draft of a build. */
+int create_seed(struct cli *cli, const struct build *build, struct strv *notices);

@@ -67,6 +67,8 @@ int create_run_unpack(void *data, const char *project, const struct policy *poli
         network_prepare(&input, &layers, &plan, &proxy, err) < 0 ||
         sandbox_prepare(&plan, true, &launch, err) < 0 || sandbox_start(&launch, &sandbox, err) < 0)
         return -1;
+    if (plan.filtered && isatty(STDERR_FILENO))
+        say("cloning from %s", policy_text(policy, OPT_ALLOW_NET));
     sigprocmask(SIG_SETMASK, NULL, &before);
     int ran = run_captured(&job, &sandbox, start_describe(&input, &layers, &plan), proxy, result);
     spawn_wait(sandbox.helper);

@@ -141,7 +141,7 @@ static int add_item(struct builder *builder, const struct item *item)
 static void word_excess(const struct manifest *manifest, enum quota_id id, struct error *err)
 {
     error_set(err,
-              "this takes more than %" PRIu64 " %s; if that is right, raise \"%s\" in the "
+              "this takes more than %" PRIu64 " %s; if that is right, raise \"%s\" in a "
               "manifest's \"limits\"",
               manifest->limits[id], limit_table[id].excess, limit_table[id].key);
 }

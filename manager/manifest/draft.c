@@ -2,7 +2,6 @@
 
 #include "base/io.h"
 #include "base/path.h"
-#include "base/spawn.h"
 #include "base/text.h"
 #include "manifest/paths.h"
 #include "registry/project.h"
@@ -16,6 +15,7 @@
 #include <string.h>
 #include <sys/file.h>
 #include <sys/stat.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 /* In the draft's folder: publishing moves each name in here to the site. */
@@ -137,11 +137,14 @@ static void tidy_up(const struct draft *draft, int news)
         remove_new_parents(draft);
 }
 
+/* Safe in a signal handler. */
 static void dismiss_janitor(struct draft *draft)
 {
-    fd_close(&draft->news);
+    if (draft->news >= 0)
+        close(draft->news);
+    draft->news = -1;
     if (draft->janitor > 0)
-        spawn_wait(draft->janitor);
+        waitpid(draft->janitor, NULL, 0);
     draft->janitor = 0;
 }
 
@@ -149,7 +152,7 @@ static void dismiss_janitor(struct draft *draft)
 static void on_ending_signal(int number)
 {
     if (current)
-        dismiss_janitor(current); // NOLINT(*signal-handler*,cert-sig30-c): close and waitpid
+        dismiss_janitor(current);
     signal(number, SIG_DFL);
     raise(number);
 }

@@ -20,9 +20,9 @@ const struct limit_def limit_table[QUOTA_COUNT] = {
     [QUOTA_SECONDS] = {"seconds", 600, 0, "seconds"},
 };
 
-static void manifest_init(struct manifest *manifest, const char *name)
+void manifest_init(struct manifest *manifest, const char *name)
 {
-    *manifest = (struct manifest){.name = xstrdup(name)};
+    *manifest = (struct manifest){.name = name ? xstrdup(name) : NULL};
     for (int id = 0; id < QUOTA_COUNT; id++)
         manifest->limits[id] = limit_table[id].base;
 }
@@ -30,6 +30,8 @@ static void manifest_init(struct manifest *manifest, const char *name)
 int manifest_blame(const struct manifest *manifest, const struct item *item, struct error *err)
 {
     size_t number = (size_t)(item - manifest->items) + 1;
+    if (!manifest->name)
+        return fail_in(err, "%s", item->source);
     if (!item->path)
         return fail_in(err, "%s: entry %zu", manifest->name, number);
     return fail_in(err, "%s: entry %zu (%.200s)", manifest->name, number,
@@ -71,7 +73,9 @@ static int check_version(const cJSON *version, struct error *err)
     double number = cJSON_IsNumber(version) ? version->valuedouble : 0;
     if (number > MANIFEST_VERSION)
         return fail(err, "this manifest is of format %g, for a newer box; upgrade box", number);
-    return number == MANIFEST_VERSION ? 0 : fail(err, "\"version\" must be %d", MANIFEST_VERSION);
+    return number == MANIFEST_VERSION
+               ? 0
+               : fail(err, "\"version\" must be %d, without quotes", MANIFEST_VERSION);
 }
 
 static int read_member(const cJSON *member, struct manifest *manifest, struct error *err)

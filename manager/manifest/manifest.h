@@ -35,7 +35,7 @@ struct item {
 };
 
 struct manifest {
-    char *name;   /* for messages */
+    char *name;   /* for messages; NULL for one that box has made up */
     char *folder; /* without links; NULL if the manifest came through a descriptor */
     struct item *items;
     size_t count;
@@ -53,6 +53,9 @@ struct limit_def {
 };
 
 extern const struct limit_def limit_table[QUOTA_COUNT];
+
+/* One without entries, with the default limits. */
+void manifest_init(struct manifest *manifest, const char *name);
 
 int manifest_parse(const char *name, const struct buf *bytes, struct manifest *manifest,
                    struct error *err);

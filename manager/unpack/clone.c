@@ -150,12 +150,24 @@ static int check_out(struct unpack *job, const char *commit)
                                               : WORDS("checkout", "-qf", "--detach", commit));
 }
 
+/* Or a bundle. A .git that is a file names a folder which this box cannot see. */
+static bool is_repository(void)
+{
+    return access(UNPACK_SOURCE "/.git/HEAD", F_OK) == 0 ||
+           access(UNPACK_SOURCE "/HEAD", F_OK) == 0 || access(UNPACK_SOURCE "/.", F_OK) < 0;
+}
+
 static int configure(struct unpack *job, const struct clone_request *request, bool is_local)
 {
     const char *token = *request->token_variable ? getenv(request->token_variable) : NULL;
     setenv("GIT_ALLOW_PROTOCOL", is_local ? "file" : "https:http:git", true);
     setenv("GIT_TERMINAL_PROMPT", "0", true);
     setenv("GIT_LFS_SKIP_SMUDGE", "1", true);
+    if (is_local && !is_repository())
+        return fail(&job->err,
+                    "%s is not the top of a repository; for a linked worktree or a "
+                    "submodule, name the repository that it belongs to",
+                    request->origin);
     /* These settings end with the box. A source may belong to another user. */
     if (is_local)
         return git_run(job, WORDS("config", "--global", "safe.directory", "*"));

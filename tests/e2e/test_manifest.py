@@ -170,7 +170,7 @@ def test_secrets_and_denied_paths_stay_out_of_a_copy(user):
     assert "holds secrets" in refused(user, key, "-f", "--allow-read", "~", folder=".")
     refused(user, [{"path": "a", "local": "notes/closed"}], folder=".")
     build(user, [{"path": ".", "local": "."}], folder=".")
-    assert {value for value in tree(made(user)).values()} & {b"key", b"open", b"closed"} == {b"open"}
+    assert set(tree(made(user)).values()) & {b"key", b"open", b"closed"} == {b"open"}
     build(user, key, "--allow-read", "~/.ssh", name="second")
     assert tree(user.home / "second") == {"a": b"key"}
 
@@ -220,7 +220,9 @@ def test_on_a_terminal_box_asks(user, answer):
 def test_the_manual_and_the_schema_agree_with_the_parser(user):
     schema = json.loads((user.prefix / "share/box/manifest.schema.json").read_text())
     manual = (user.prefix / "share/man/man5/box-manifest.5").read_text()
+    documented = set(re.findall(r"[\w$]+", " ".join(re.findall(r"^\.It Va (.*)", manual, re.M))))
     validator = jsonschema.Draft202012Validator(schema)
+    values = True, False, 0, 1, 1.5, "", "0755", "4755", "..", {"A": "b"}, [], [1], None
     levels = [(schema, lambda keys: keys),
               (schema["properties"]["limits"], lambda keys: {"limits": keys})]
     for start in {"text": ""}, {"git": "r"}, {"archive": "a"}, {}:
@@ -236,8 +238,8 @@ def test_the_manual_and_the_schema_agree_with_the_parser(user):
     for level, wrap in levels:
         keys = set(level["properties"])
         assert keys == set(complaint(wrap({"?" * 9: 1})).split("here are ")[1].strip().split(", "))
-        assert keys <= set(re.findall(r"[\w$]+", " ".join(re.findall(r"^\.It Va (.*)", manual, re.M))))
+        assert keys <= documented
         for key in keys:
-            for value in True, False, 0, 1, 1.5, "", "0755", "4755", "..", {"A": "b"}, [], [1], None:
+            for value in values:
                 manifest = wrap({key: value})
                 assert validator.is_valid(manifest) == (not complaint(manifest)), manifest

@@ -62,8 +62,8 @@ def test_a_repository_is_checked_out_at_each_kind_of_ref(user, source):
               "short": ({"ref": second[:8]}, "two", ""),
               "pull": ({"ref": "refs/pull/1/head"}, "side", ""),
               "shallow": ({"ref": second, "depth": 1}, "two", "")}
-    done = build(user, [{"path": name, "git": "repo", **keys} for name, (keys, *_) in wanted.items()])
-    assert done.stderr == ""
+    entries = [{"path": name, "git": "repo", **keys} for name, (keys, *_) in wanted.items()]
+    assert build(user, entries).stderr == ""
     for name, (_, text, branch) in wanted.items():
         said = host(user, "cat file; git status --short; git fsck --no-dangling; git branch "
                     "--show-current; git remote get-url origin", cwd=made(user) / name)
@@ -78,9 +78,15 @@ def test_a_repository_can_be_the_workspace_and_the_box_can_commit(user, source):
 
 
 @pytest.mark.parametrize("keys, cause", [({"ref": "nope"}, "nope"), ({"ref": "0" * 40}, "the ref"),
-                                         ({"git": "."}, "repository")])
+                                         ({"git": "."}, "not the top of a repository")])
 def test_a_clone_that_fails_says_why(user, source, keys, cause):
     assert cause in refused(user, [{"path": "a", "git": "repo", **keys}])
+
+
+def test_a_bare_repository_and_a_bundle_can_be_cloned(user, source):
+    host(user, "git clone -q --bare . ../bare; git bundle create -q ../bundle --all", cwd=source)
+    build(user, [{"path": name, "git": name, "ref": "v1"} for name in ("bare", "bundle")])
+    assert tree(made(user) / "bare") == tree(made(user) / "bundle") == {"file": b"one\n"}
 
 
 def test_two_repositories_do_not_mix(user, source):
@@ -130,8 +136,8 @@ def test_cloning_from_a_server_needs_approval(user, server, approval):
 
 @pytest.mark.parametrize("wide", [["--allow-net", "*.example.com"], ["--no-sandbox"]])
 def test_a_clone_reaches_only_its_own_host(user, server, wide):
-    said = refused(user, [{"path": ".", "git": server.url + "moved/"}], "-f", "--allow-net", ADDRESS,
-                   *wide)
+    said = refused(user, [{"path": ".", "git": server.url + "moved/"}], "-f", *wide,
+                   "--allow-net", ADDRESS)
     assert "refused" in said and {name.split(".")[0] for name, _ in server.seen} == {"www"}
 
 

@@ -127,6 +127,12 @@ def test_each_copy_of_a_snapshot_has_its_own_files_and_box(user, snapshot):
     assert len({box["id"] for box in user.boxes()}) == 3
 
 
+def test_an_exported_snapshot_seeds_a_workspace_too(user, snapshot):
+    user.box("snapshot", "export", "base", "../base.tar")
+    user.box("create", "--from", "base.tar", "ws", cwd=user.home)
+    assert tree(made(user)) == snapshot and mode(made(user) / "src/tool") == 0o750
+
+
 def test_a_manifest_goes_over_a_snapshot(user, snapshot):
     said = build(user, [{"path": "link/x", "text": ""}], "--from", "base", status=1).stderr
     assert "is a link" in said and not made(user).exists()
@@ -136,4 +142,5 @@ def test_a_manifest_goes_over_a_snapshot(user, snapshot):
 
 def test_a_missing_snapshot_makes_nothing(user):
     assert "snapshot" in refused(user, [FILE], "--from", "7")
+    assert "neither a file" in refused(user, [FILE], "--from", "gone.tar")
     assert "--from" in user.box("create", "-b", "project", ".", status=2).stderr
