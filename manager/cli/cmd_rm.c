@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "registry/project.h"
 #include "registry/run_lock.h"
+#include "workspace/store.h"
 
 #include <inttypes.h>
 #include <unistd.h>
@@ -31,16 +32,17 @@ static int confirm(struct cli *cli, const struct record *record)
     project_measure(&cli->places, record->id, project_is_present(record) ? record->path : NULL,
                     INT64_MAX, &bytes, &sessions);
     int answer =
-        ask("%s the box of %s, with its history (%" PRIu64 " session%s) and home (%s)? "
+        ask("%s the box of %s, with its history (%" PRIu64 " session%s), home and snapshots (%s)? "
             "The project's files stay.",
             run_lock_is_held(&cli->places, record->id, &holder) ? "Stop and delete" : "Delete",
             record->path ? record->path : record->id, sessions, sessions == 1 ? "" : "s",
             text_size(bytes).text);
     if (answer < 0)
-        return fail(&cli->err,
-                    "this deletes the history of %s, and there is no terminal to ask on; "
-                    "add -f",
-                    record_name(record));
+        return fail(
+            &cli->err,
+            "this deletes the history and snapshots of %s, and there is no terminal to ask on; "
+            "add -f",
+            record_name(record));
     return answer ? 0 : fail(&cli->err, "nothing was deleted");
 }
 
@@ -60,6 +62,8 @@ int cmd_rm(struct cli *cli)
         return FAILED;
     autoclose int lock = client_hold_stopped(&cli->places, record.id, &cli->err);
     if (lock < 0 || project_remove(&cli->places, &record, &cli->err) < 0)
+        return FAILED;
+    if (record.path && store_remove_boxless(&cli->places, record.path, &cli->err) < 0)
         return FAILED;
     /* A supervisor that was killed leaves its socket. */
     autofree char *socket = xformat("%s/%s.sock", cli->places.runtime, record.id);

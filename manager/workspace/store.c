@@ -175,6 +175,7 @@ static int enter_as_writer(struct store *store, struct error *err)
         if ((store->folders[i] = dir_ensure(store->dir, store_folder_names[i])) < 0)
             return store_fail_write(store, err);
     clear_drafts(store);
+    store->is_new = !is_set_up;
     return is_set_up || write_head(store) == 0 ? 0 : store_fail_write(store, err);
 }
 
@@ -214,6 +215,15 @@ struct store *store_open(const struct places *places, const char *project,
     return entered < 0 ? NULL : TAKE(store);
 }
 
+/* A store marks its folder as a project, which a command that came to nothing must not do. The
+ * rest stays, since another writer may be waiting on the lock. */
+static void unmake_if_empty(const struct store *store)
+{
+    autostrv struct strv names = {0};
+    if (dir_list(store->folders[FOLDER_RECORDS], 0, &names) == 0)
+        unlinkat(store->dir, "store.json", 0);
+}
+
 void store_release(struct store **pointer)
 {
     autofree struct store *store = TAKE(*pointer);
@@ -221,6 +231,8 @@ void store_release(struct store **pointer)
         return;
     if (store->has_drafts)
         clear_drafts(store);
+    if (store->is_new)
+        unmake_if_empty(store);
     items_forget(store);
     for (int i = 0; i < FOLDER_COUNT; i++)
         fd_close(&store->folders[i]);

@@ -77,11 +77,9 @@ static int read_tail(int fd, struct pack *pack)
     return 0;
 }
 
-static int load_pack(struct store *store, struct pack *pack)
+int pack_load(struct store *store, int fd, struct pack *pack)
 {
-    autoclose int fd =
-        file_open(store->folders[FOLDER_PACKS], pack_name(pack->number).text, O_RDONLY, 0);
-    if (fd < 0 || read_tail(fd, pack) < 0)
+    if (read_tail(fd, pack) < 0)
         return -1;
     items_reserve(store, pack->count);
     struct stored_item block[ITEMS_PER_READ];
@@ -112,7 +110,8 @@ int packs_load(struct store *store)
             !text_is(name, pack_name((uint32_t)number).text))
             continue;
         struct pack pack = {.number = (uint32_t)number};
-        if (load_pack(store, &pack) < 0)
+        autoclose int fd = file_open(store->folders[FOLDER_PACKS], name, O_RDONLY, 0);
+        if (fd < 0 || pack_load(store, fd, &pack) < 0)
             return -1;
         add_pack(store, &pack);
         store->packs_placed = store->pack_count;

@@ -60,6 +60,7 @@ struct store {
     int dir, folders[FOLDER_COUNT];
     int lock;
     bool is_writer;
+    bool is_new; /* this writer has set it up */
 
     pthread_mutex_t mutex; /* for all below */
     bool is_loaded;
@@ -106,6 +107,7 @@ void items_forget(struct store *store);
 
 /* store_pack.c. Failures set errno. */
 struct digest_text pack_name(uint32_t number);
+int pack_load(struct store *store, int fd, struct pack *pack);
 int packs_load(struct store *store);
 int pack_append(struct store *store, const struct digest *digest, const char *data, size_t len);
 int pack_flush(struct store *store);
