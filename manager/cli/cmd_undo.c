@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "cli/changes.h"
 #include "workspace/hazard_marks.h"
+#include "workspace/watch_revert.h"
 
 #include <inttypes.h>
 #include <signal.h>
@@ -222,7 +223,7 @@ static int carry_out(struct undo *undo)
     return FINISHED;
 }
 
-/* `which` is as for snapshot_find. */
+/* `which` names a snapshot, or is NULL for the point of `box undo`. */
 static int go_back(struct cli *cli, const char *which, char *const *paths)
 {
     CLEANUP(undo_free) struct undo undo = {cli, .busy = -1};
@@ -231,7 +232,8 @@ static int go_back(struct cli *cli, const char *which, char *const *paths)
     int status = workspace_open(cli, STORE_READ, &undo.workspace);
     if (status < 0 || (status = workspace_paths(cli, &undo.workspace, paths, &undo.only)) < 0)
         return status;
-    if (snapshot_find(undo.workspace.store, which, &undo.target, &cli->err) < 0)
+    if ((which ? snapshot_find(undo.workspace.store, which, &undo.target, &cli->err)
+               : watch_find_point(undo.workspace.store, &undo.only, &undo.target, &cli->err)) < 0)
         return FAILED;
     rollback_places(undo.workspace.project, &undo.target.scope, &undo.places);
     undo.busy = busy_open(&cli->places);

@@ -47,8 +47,9 @@ class RandomTree:
         self.modes: dict[bytes, int] = {}
 
     def paths(self) -> list[bytes]:
-        return sorted(os.path.join(folder, name) for folder, folders, files in os.walk(self.top)
-                      for name in folders + files)
+        found = (os.path.join(folder, name) for folder, folders, files in os.walk(self.top)
+                 for name in folders + files)
+        return sorted(path for path in found if not path.startswith(self.top + b"/.box"))
 
     @staticmethod
     def is_folder(path: bytes) -> bool:
