@@ -23,6 +23,7 @@ struct walk {
     struct catalog index;
     struct buf path;
     char *block;
+    size_t names;
     bool differs;
 };
 
@@ -68,6 +69,7 @@ static bool read_names(struct walk *walk, int dir, struct strv *names)
         for (ssize_t at = 0; at < len;) {
             const struct dirent64 *item = (const void *)(walk->block + at);
             at += item->d_reclen;
+            walk->names++;
             if ((item->d_type == DT_DIR || item->d_type == DT_UNKNOWN ||
                  hazard_list_is_anchor(walk->list, item->d_name)) &&
                 !is_passed_over(buf_text(&walk->path), item->d_name))
@@ -146,7 +148,8 @@ static void visit(struct walk *walk, int dir, const char *name, const struct ent
     walk->differs |= !is_unchanged && !(known && flags == ENTRY_UNREAD && known->flags == flags);
 }
 
-bool folder_index_update(int project, const struct hazard_list *list, struct catalog *index)
+bool folder_index_update(int project, const struct hazard_list *list, struct catalog *index,
+                         size_t *names)
 {
     autofree char *block = xresize(NULL, BLOCK_SIZE, 1);
     struct walk walk = {.list = list, .known = index, .block = block};
@@ -154,5 +157,6 @@ bool folder_index_update(int project, const struct hazard_list *list, struct cat
     buf_free(&walk.path);
     catalog_free(index);
     *index = walk.index;
+    *names = walk.names;
     return walk.differs;
 }

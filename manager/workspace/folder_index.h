@@ -9,8 +9,9 @@
 #include <sys/stat.h>
 
 /* Brings `index`, which may be empty, up to date. A folder that cannot be searched is marked
- * ENTRY_UNREAD. Returns whether anything is different. */
-bool folder_index_update(int project, const struct hazard_list *list, struct catalog *index);
+ * ENTRY_UNREAD. Returns whether anything is different; `names` gets how many were listed. */
+bool folder_index_update(int project, const struct hazard_list *list, struct catalog *index,
+                         size_t *names);
 
 /* An entry without a digest. It is ENTRY_RACY while another change could get the same ctime. */
 struct entry folder_index_entry(const char *path, const struct stat *info);

@@ -69,6 +69,14 @@ static const char *head_reason(struct catalog_tree *tree, const struct hazards *
     return NULL;
 }
 
+/* A scope of single files, as a watch saves, lacks the repository that a search would start from.
+ */
+static bool is_lone_git_file(const struct catalog *after, const struct entry *entry)
+{
+    autofree char *folder = path_parent(entry->path), *framed = xformat("/%s", entry->path);
+    return strstr(framed, "/.git/") && !catalog_find(after, folder);
+}
+
 int hazard_marks_make(const struct places *places, struct store *store,
                       const struct catalog *before, const struct catalog *after,
                       const struct changes *changes, struct hazard_marks *marks, struct error *err)
@@ -92,8 +100,9 @@ int hazard_marks_make(const struct places *places, struct store *store,
                                     : NULL;
         else if (!change->before && text_is(path_name(change->path), "HEAD"))
             marks->reasons[i] = head_reason(&tree, &found, before, change->path);
-        else if (!hazard && found.is_cut &&
-                 hazard_list_is_anchor(&marks->list, path_name(change->path)))
+        else if (!hazard &&
+                 (is_lone_git_file(after, change->after) ||
+                  (found.is_cut && hazard_list_is_anchor(&marks->list, path_name(change->path)))))
             marks->reasons[i] = "the host may run it";
     }
     return 0;

@@ -10,7 +10,8 @@
 #include <unistd.h>
 
 enum {
-    LIST_MAX = 4 << 20
+    LIST_MAX = 4 << 20,
+    SMALL_NAMES_MAX = 2000 /* that a project can have for `box run` to leave nothing on disk */
 };
 
 /* A cache that was made for another list lacks this one's names. */
@@ -43,12 +44,19 @@ static void look(struct watch *watch, const struct catalog *known, bool is_live)
     /* Anew each time, as the project may have been replaced. */
     fd_close(&watch->root);
     watch->root = file_open(AT_FDCWD, watch->project, O_PATH | O_DIRECTORY, 0);
-    watch->look = (struct watch_look){
-        {.project = watch->project}, watch->root, watch->folder, .is_live = is_live};
     if (!watch->index.count)
         load_cache(watch, "index", &watch->index);
-    if (folder_index_update(watch->root, &watch->list, &watch->index))
+    size_t names = 0;
+    bool differs = folder_index_update(watch->root, &watch->list, &watch->index, &names);
+    if (watch->folder < 0 && !watch->is_lasting && names > SMALL_NAMES_MAX) {
+        watch->folder = watch_folder_open(watch->places, watch->project, NULL, true);
+        flock(watch->folder, LOCK_SH);
+    }
+    if (differs)
         save_cache(watch, "index", &watch->index);
+    watch->copies.folder = watch->folder;
+    watch->look = (struct watch_look){
+        {.project = watch->project}, watch->root, &watch->copies, .is_live = is_live};
     watch_look_take(&watch->look, &watch->list, &watch->index, known);
 }
 
@@ -74,7 +82,8 @@ int watch_open(const struct places *places, const char *project, const char *id,
     autofree char *list = json_print(watch->list.json, false);
     watch->project = xstrdup(project);
     watch->is_lasting = id != NULL;
-    watch->folder = watch_folder_open(places, project, id, true);
+    watch->places = places;
+    watch->folder = watch_folder_open(places, project, id, watch->is_lasting);
     /* Throw-away boxes share the lock while they run. */
     watch->is_alone = flock(watch->folder, id ? LOCK_EX : LOCK_EX | LOCK_NB) == 0;
     if (!watch->is_alone)
@@ -106,8 +115,8 @@ bool watch_begin(struct watch *watch)
 {
     autocatalog struct catalog known = {0};
     load_cache(watch, "files", &known);
-    note_time(watch);
     look(watch, &known, false);
+    note_time(watch);
     take_for_known(watch);
     if (watch->look.differs)
         save_cache(watch, "files", &watch->since);
@@ -222,5 +231,6 @@ void watch_close(struct watch *watch)
     hazard_list_free(&watch->list);
     fd_close(&watch->root);
     fd_close(&watch->folder);
+    buf_free(&watch->copies.memory);
     free(watch->project);
 }

@@ -7,11 +7,12 @@
 #pragma once
 
 #include "workspace/watch_compare.h"
-#include "workspace/watch_folder.h"
 
 struct watch {
     char *project;
+    const struct places *places;
     int root, folder;
+    struct watch_copies copies;
     bool is_lasting, is_alone;
     struct hazard_list list;
     struct watch_header header; /* of `since` */

@@ -68,6 +68,8 @@ bool watch_folder_load(int folder, const char *name, struct watch_header *header
  * away first spares the flush that ext4 makes for a rename over one. */
 static bool put(int folder, const char *name, const struct buf *bytes, bool is_cache)
 {
+    if (folder < 0)
+        return false;
     autofree char *draft = xformat(KEPT "/draft-%d", getpid());
     mkdirat(folder, KEPT, 0700);
     autoclose int fd = file_open(folder, draft, O_WRONLY | O_CREAT | O_TRUNC, 0600);
@@ -92,17 +94,37 @@ bool watch_folder_save(int folder, const char *name, struct watch_header header,
     return put(folder, name, &bytes, !header.seconds);
 }
 
-void watch_folder_keep(int folder, const struct digest *digest, const struct buf *contents)
+/* In memory, this precedes each file's contents. */
+struct copy {
+    struct digest digest;
+    size_t len;
+};
+
+void watch_copies_keep(struct watch_copies *copies, const struct digest *digest,
+                       const struct buf *contents)
 {
     autofree char *name = path_join(KEPT, digest_print(digest).text);
-    if (faccessat(folder, name, F_OK, 0) < 0)
-        put(folder, name, contents, false);
+    if (copies->folder >= 0 && (faccessat(copies->folder, name, F_OK, 0) == 0 ||
+                                put(copies->folder, name, contents, false)))
+        return;
+    struct copy copy = {*digest, contents->len};
+    buf_add(&copies->memory, &copy, sizeof(copy));
+    buf_add(&copies->memory, buf_text(contents), contents->len);
 }
 
-bool watch_folder_recall(int folder, const struct digest *digest, size_t cap, struct buf *out)
+bool watch_copies_recall(const struct watch_copies *copies, const struct digest *digest, size_t cap,
+                         struct buf *out)
 {
     autofree char *name = path_join(KEPT, digest_print(digest).text);
-    if (file_read(folder, name, cap, out) < 0)
+    struct copy copy;
+    for (size_t at = 0; at < copies->memory.len; at += sizeof(copy) + copy.len) {
+        memcpy(&copy, copies->memory.data + at, sizeof(copy));
+        if (digest_is(&copy.digest, digest)) {
+            buf_add(out, copies->memory.data + at + sizeof(copy), copy.len);
+            return true;
+        }
+    }
+    if (file_read(copies->folder, name, cap, out) < 0)
         return false;
     struct digest found = digest_of(buf_text(out), out->len);
     return digest_is(&found, digest);

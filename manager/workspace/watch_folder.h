@@ -1,5 +1,5 @@
 /* Where a watch keeps its state, out of any box's reach: $BOX_HOME/boxes/ID/watch for a lasting
- * box, and $BOX_HOME/watch/HASH for the throw-away boxes of a project.
+ * box, and $BOX_HOME/watch/HASH for the throw-away boxes of a large project.
  *
  * Nothing here fails: without a folder, which is -1, a watch lives in memory alone. */
 #pragma once
@@ -29,6 +29,13 @@ bool watch_folder_save(int folder, const char *name, struct watch_header header,
                        const struct catalog *catalog);
 
 /* Contents by their digest: what a file was before a box changed it. */
-void watch_folder_keep(int folder, const struct digest *digest, const struct buf *contents);
-bool watch_folder_recall(int folder, const struct digest *digest, size_t cap, struct buf *out);
+struct watch_copies {
+    int folder;
+    struct buf memory; /* what the folder cannot take */
+};
+
+void watch_copies_keep(struct watch_copies *copies, const struct digest *digest,
+                       const struct buf *contents);
+bool watch_copies_recall(const struct watch_copies *copies, const struct digest *digest, size_t cap,
+                         struct buf *out);
 void watch_folder_prune(int folder, const struct catalog *needed);

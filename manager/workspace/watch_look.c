@@ -3,7 +3,6 @@
 #include "base/files.h"
 #include "base/path.h"
 #include "workspace/folder_index.h"
-#include "workspace/watch_folder.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -56,7 +55,7 @@ static bool read_entry(struct hazard_tree *tree, const struct entry *entry, stru
     if (is_read && digest_is(&now, &entry->digest))
         return true;
     buf_free(out);
-    return watch_folder_recall(look->folder, &entry->digest, HAZARD_READ_MAX, out);
+    return watch_copies_recall(look->copies, &entry->digest, HAZARD_READ_MAX, out);
 }
 
 static void add_digest(struct watch_look *look, struct entry *entry, const struct entry *known)
@@ -79,7 +78,7 @@ static void add_digest(struct watch_look *look, struct entry *entry, const struc
     entry->digest = digest_of(buf_text(&contents), contents.len);
     look->kept_bytes += contents.len;
     if (look->kept_bytes <= KEPT_MAX)
-        watch_folder_keep(look->folder, &entry->digest, &contents);
+        watch_copies_keep(look->copies, &entry->digest, &contents);
 }
 
 void watch_look_take(struct watch_look *look, const struct hazard_list *list,

@@ -2,11 +2,13 @@
 #pragma once
 
 #include "workspace/hazard_search.h"
+#include "workspace/watch_folder.h"
 
 struct watch_look {
-    struct hazard_tree tree; /* reads the project, and earlier contents from the folder */
-    int root, folder;        /* borrowed: the project, and that of watch_folder.h */
-    bool is_live;            /* a box may be writing */
+    struct hazard_tree tree; /* reads the project, and earlier contents from the copies */
+    int root;                /* the project; borrowed */
+    struct watch_copies *copies;
+    bool is_live; /* a box may be writing */
     struct hazards found;
     struct catalog files; /* of those, and the folders that could not be searched */
     bool differs;         /* from what was known */
@@ -15,8 +17,8 @@ struct watch_look {
 
 #define autolook CLEANUP(watch_look_free)
 
-/* Needs the project, `root`, `folder` and `is_live`. A file whose status is as in `known` is not
- * read again; what is read is kept in the folder. */
+/* Needs the project, `root`, `copies` and `is_live`. A file whose status is as in `known` is not
+ * read again; what is read is kept among the copies. */
 void watch_look_take(struct watch_look *look, const struct hazard_list *list,
                      const struct catalog *index, const struct catalog *known);
 void watch_look_free(struct watch_look *look);

@@ -49,7 +49,7 @@ static int add_earlier(struct store *store, const struct watch *watch,
 {
     autobuf struct buf contents = {0};
     const struct entry *was = finding->before;
-    if (was ? !watch_folder_recall(watch->folder, &was->digest, HAZARD_READ_MAX, &contents)
+    if (was ? !watch_copies_recall(&watch->copies, &was->digest, HAZARD_READ_MAX, &contents)
             : finding->kind != FINDING_NEW && finding->kind != FINDING_APPEARED)
         return 0;
     if (finding->kind == FINDING_DELETED && path_within_any(finding->path, &scope->roots))

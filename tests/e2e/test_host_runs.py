@@ -155,6 +155,7 @@ def test_links_count_and_so_do_their_targets(user, flags):
     user.write("project/old/tasks.json", "mine\n")
     (user.project / ".envrc").symlink_to("../project/scripts/env.sh")
     (user.project / ".mcp.json").symlink_to(user.project / "missing")
+    inside(user, "sleep 0.02")  # past the tick of the clock in which those were written
     done = inside(user, plant("scripts/env.sh", "missing", "old/settings.json")
                   + "; ln -s old .vscode; ln -s .pi .pi; ln -s /etc .claude", *flags)
     paths = {".vscode", ".pi", ".claude", "missing", "old/settings.json"}
@@ -250,7 +251,30 @@ def test_a_faulty_list_stops_the_run(user, text, cause):
     assert not (user.project / "ran").exists()
 
 
-def test_what_a_killed_run_left_is_named_by_the_next(user):
+def make_large(user):
+    for n in range(2100):
+        user.write(f"project/{n // 100}/{n}", "")
+    inside(user, "true")
+    assert os.listdir(user.box_home / "watch")
+
+
+def test_the_index_of_a_large_project_hides_no_change(user):
+    envrc = user.write("project/3/.envrc", "one\n")
+    make_large(user)
+    envrc.write_text("two\n")
+    user.write("project/4/.envrc", "mine\n")
+    assert inside(user, "true").stderr == ""
+    done = inside(user, plant("3/.envrc", "5/new/.mcp.json") + "; mv 4 6/")
+    assert set(found(done)) == {"3/.envrc", "5/new/.mcp.json", "6/4/.envrc"}
+    revert(user, done, "3/.envrc")
+    assert envrc.read_text() == "two\n"
+    index, = user.box_home.glob("watch/*/index")
+    index.write_bytes(index.read_bytes()[:-9])
+    assert set(found(inside(user, plant("6/4/.envrc")))) == {"6/4/.envrc"}
+
+
+def test_what_a_killed_run_left_in_a_large_project_is_named_by_the_next(user):
+    make_large(user)
     process = user.spawn("box", "run", "sh", "-c", f"{plant('.envrc')}; {WAIT}")
     reach_wait(user)
     process.kill()
