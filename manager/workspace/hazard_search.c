@@ -49,9 +49,9 @@ static char *folder_of(const char *path)
 
 static bool get(struct search *search, const char *path, struct entry *entry)
 {
-    if (++search->steps > STEPS_MAX || search->found->count >= HAZARDS_MAX)
-        search->found->is_cut = true;
-    return !search->found->is_cut && search->tree->get(search->tree, path, entry);
+    bool is_spent = ++search->steps > STEPS_MAX || search->found->count >= HAZARDS_MAX;
+    search->found->is_cut |= is_spent;
+    return !is_spent && search->tree->get(search->tree, path, entry);
 }
 
 static void add(struct search *search, const struct entry *entry, struct trail trail)
@@ -249,7 +249,7 @@ static void follow(struct search *search, const char *folder, const char *path, 
     autoplace struct place place = {0};
     bool points = trail.kind == HAZARD_GIT_POINTER || trail.kind == HAZARD_GIT_COMMON;
     search->found->is_cut |= search->depth == DEPTH_MAX;
-    if (search->found->is_cut || !resolve(search, folder, path, trail, &place))
+    if (search->depth == DEPTH_MAX || !resolve(search, folder, path, trail, &place))
         return;
     trail.cause = place.cause ? place.cause : trail.cause;
     search->depth++;

@@ -37,7 +37,7 @@ struct hazard {
 struct hazards {
     struct hazard *items;
     size_t count, capacity;
-    bool is_cut; /* the search gave up */
+    bool is_cut; /* the search gave up somewhere */
 };
 
 #define autohazards CLEANUP(hazards_free)

@@ -138,7 +138,8 @@ def test_an_edit_in_place_with_its_time_reset_is_found_in_an_untouched_folder(us
     for _ in range(2):
         inside(user, "true")
     done = inside(user, "cd a/b; touch -r .envrc /tmp/t; echo echo 2 1<>.envrc; "
-                  "touch -r /tmp/t .envrc; cd ..; touch -r . /tmp/t; : >.mcp.json; touch -r /tmp/t .")
+                  "touch -r /tmp/t .envrc; cd ..; touch -r . /tmp/t; : >.mcp.json; "
+                  "touch -r /tmp/t .")
     assert found(done) == {"a/b/.envrc": "has changed", "a/.mcp.json": "is new"}
 
 
@@ -214,6 +215,13 @@ def test_a_folder_that_cannot_be_listed_is_named_once(user):
     done = inside(user, plant("shut/.envrc") + "; chmod 111 shut")
     assert "shut/ cannot be searched" in done.stderr
     assert inside(user, "true").stderr == ""
+
+
+def test_loops_and_depth_are_admitted_and_hide_nothing_else(user):
+    done = inside(user, f"mkdir -p .husky/{'a/' * 400}; ln -s . .husky/b; mkfifo .envrc; "
+                  + plant("z/.envrc"))
+    assert "to check them all" in done.stderr
+    assert set(found(done)) == {".husky/b", "z/.envrc"}
 
 
 def test_a_flood_is_cut_short_and_listed_elsewhere(user):
