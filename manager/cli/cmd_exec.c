@@ -1,4 +1,5 @@
 /* box exec and box shell: a job in the project's box, which is started for it if need be. */
+#include "cli/host_runs.h"
 #include "cli/workspace.h"
 
 #include "session/start.h"
@@ -36,6 +37,8 @@ static int run_job(struct cli *cli, const struct strv *words)
     autoclient struct client client = CLIENT_NONE;
     autostrv struct strv notices = {0};
     autospec struct job_spec spec = {0};
+    bool takes_snapshot = policy_is_on(&cli->policy, OPT_SNAPSHOT);
+    host_runs_tell(cli, &record, takes_snapshot ? BEFORE_AGENT : BEFORE_JOB, 0);
     int started = start_box(&request, &client, &notices, &cli->err);
     if (started < 0)
         return FAILED;
@@ -55,15 +58,14 @@ static int run_job(struct cli *cli, const struct strv *words)
     if (cli->flags[FLAG_SESSION])
         spec.session = xstrdup(cli->flags[FLAG_SESSION]);
     /* Only by the flag: a setting would move the point that `box undo` goes to with each job. */
-    if (policy_is_on(&cli->policy, OPT_SNAPSHOT) &&
-        workspace_before_job(cli, &record, client.box, started) < 0)
+    if (takes_snapshot && workspace_before_job(cli, &record, client.box, started) < 0)
         return FAILED;
     autojson cJSON *kind = cJSON_CreateObject();
     json_set_bool(kind, "background", cli->flags[FLAG_BACKGROUND]);
     client_send(&client, MSG_JOB_START, kind);
     int status = cli->flags[FLAG_BACKGROUND] ? start_background(cli, &client, &spec)
                                              : job_run(cli, &client, &spec, &policy, INPUT_AS_IS);
-    return say_news(cli, record.id, status);
+    return host_runs_tell(cli, &record, words ? AFTER_JOB : AFTER_RUN, status);
 }
 
 int cmd_exec(struct cli *cli)

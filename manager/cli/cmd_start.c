@@ -1,4 +1,5 @@
 /* box [PATH] and box -p: the agent. */
+#include "cli/host_runs.h"
 #include "cli/workspace.h"
 
 #include "base/io.h"
@@ -199,6 +200,7 @@ static int open_box(struct cli *cli, const struct record *record)
         {&cli->places, record->path, record, &cli->policy}, cli->flags[FLAG_NEW], true, prompt};
     autoclient struct client client = CLIENT_NONE;
     autostrv struct strv notices = {0};
+    host_runs_tell(cli, record, BEFORE_AGENT, 0);
     int started = start_box(&request, &client, &notices, &cli->err);
     if (started < 0)
         return FAILED;
@@ -211,8 +213,8 @@ static int open_box(struct cli *cli, const struct record *record)
     if (!starts_agent && policy_is_on(&cli->policy, OPT_SNAPSHOT))
         say("the agent is already running, so no snapshot is taken; `box snapshot create` takes "
             "one");
-    return say_news(cli, record->id,
-                    prompt ? run_prompt(cli, &client, input) : run_agent(cli, &client, record));
+    int status = prompt ? run_prompt(cli, &client, input) : run_agent(cli, &client, record);
+    return host_runs_tell(cli, record, cli->flags[FLAG_DETACH] ? AFTER_JOB : AFTER_RUN, status);
 }
 
 int cmd_start(struct cli *cli)
