@@ -1,6 +1,7 @@
 /* Reads the files and links that the stat cache does not vouch for. */
 #include "workspace/scan_parts.h"
 
+#include "base/files.h"
 #include "base/path.h"
 
 #include <errno.h>
@@ -10,6 +11,7 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/uio.h>
 #include <unistd.h>
 
 enum {
@@ -39,6 +41,7 @@ struct reader {
     char *block;
     struct buf folder_path;
     int folder;
+    bool met_disk; /* a read has had to wait for it */
 };
 
 static bool same_time(struct timespec a, struct timespec b)
@@ -131,7 +134,10 @@ static int read_large(struct reader *reader, int fd, struct entry *entry)
 static int read_contents(struct reader *reader, int fd, struct entry *entry)
 {
     if (entry->size < BLOCK_SIZE) {
-        ssize_t len = pread(fd, reader->block, BLOCK_SIZE, 0);
+        ssize_t len = preadv2(fd, &(struct iovec){reader->block, BLOCK_SIZE}, 1, 0, RWF_NOWAIT);
+        reader->met_disk |= len < 0 && errno == EAGAIN;
+        if (len < 0 || (uint64_t)len != entry->size)
+            len = pread(fd, reader->block, BLOCK_SIZE, 0);
         if (len < 0)
             return -1;
         if ((uint64_t)len == entry->size) {
@@ -184,7 +190,8 @@ static int read_link(struct reader *reader, const char *name, struct entry *entr
     return 0;
 }
 
-static int read_entry(struct reader *reader, struct entry *entry)
+/* Makes the reader's folder the entry's, and returns its name there or NULL. */
+static const char *go_to(struct reader *reader, const struct entry *entry)
 {
     const char *name = path_name(entry->path);
     size_t len = (size_t)(name - entry->path);
@@ -195,7 +202,24 @@ static int read_entry(struct reader *reader, struct entry *entry)
         buf_add(open, entry->path, len);
         reader->folder = scan_open_folder(reader->scan->project, buf_text(open), O_PATH);
     }
-    if (reader->folder < 0)
+    return reader->folder < 0 ? NULL : name;
+}
+
+/* Small files that are not in memory take a wait each, unless the disk gets many at once. */
+static void ask_ahead(struct reader *reader, struct entry *const *entries, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        const char *name = S_ISREG(entries[i]->mode) ? go_to(reader, entries[i]) : NULL;
+        autoclose int fd = name ? file_open(reader->folder, name, O_RDONLY, 0) : -1;
+        if (fd >= 0)
+            posix_fadvise(fd, 0, BLOCK_SIZE, POSIX_FADV_WILLNEED);
+    }
+}
+
+static int read_entry(struct reader *reader, struct entry *entry)
+{
+    const char *name = go_to(reader, entry);
+    if (!name)
         return -1;
     return S_ISLNK(entry->mode) ? read_link(reader, name, entry) : read_file(reader, name, entry);
 }
@@ -221,7 +245,11 @@ static void work(void *job, unsigned number)
     struct reader reader = {reading, scan, number, block, .folder = -1};
     for (size_t first, count; !scan->stopped && (count = take_batch(reading, &first));) {
         uint64_t bytes = 0;
+        bool has_asked = reader.met_disk = false;
         for (size_t i = first; i < first + count; i++) {
+            if (reader.met_disk && !has_asked)
+                ask_ahead(&reader, reading->pending + i, first + count - i);
+            has_asked = reader.met_disk;
             struct entry *entry = reading->pending[i];
             bytes += entry->size;
             if (read_entry(&reader, entry) == 0)

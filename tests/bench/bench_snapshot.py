@@ -41,9 +41,15 @@ def cost(user: User, *argv: Any) -> tuple[float, float]:
     return (time.perf_counter() - began) * 1000, int(report.read_text()) / 1024
 
 
+def warm_up(user: User) -> None:
+    """Some machines drop idle pages from memory, and then the disk would be measured."""
+    user.host("grep", "-rq", "no file has this", ".", status=1, timeout=3600)
+
+
 def first_snapshot(user: User) -> tuple[float, float]:
     user.box("rm", "-f", ".")
     create(user)
+    warm_up(user)
     return cost(user, "box", "snapshot", "create")
 
 
@@ -55,6 +61,7 @@ def against_git(user: User) -> Iterator[Row]:
     for _ in range(TRIALS):
         shutil.rmtree(repository, ignore_errors=True)
         user.host(*git, "init", "-q")
+        warm_up(user)
         peer.append(cost(user, *git, "add", "-A")[0])
         ours.append(first_snapshot(user)[0])
     yield ratio(f"first snapshot / git add -A, {FILES:,} files", statistics.median(ours),

@@ -1,0 +1,28 @@
+/* A stored scope, then a newline and a path to hold against it. */
+#include "workspace/scope.h"
+
+#include "base/path.h"
+#include "workspace/catalog.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "fuzz.h"
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    autofree char *text = xstrndup((const char *)data, size);
+    const char *end = strchr(text, '\n');
+    struct error err;
+    autojson cJSON *json = end ? json_parse(text, (size_t)(end - text), &err) : NULL;
+    autoscope struct scope scope = {0}, again = {0};
+    if (!json || scope_from_json(json, &scope, &err) < 0 || !catalog_path_is_valid(end + 1))
+        return 0;
+    autojson cJSON *stored = scope_to_json(&scope);
+    bool covered = scope_covers(&scope, end + 1, true);
+    if (scope_from_json(stored, &again, &err) < 0 || scope_covers(&again, end + 1, true) != covered)
+        abort();
+    if (covered && strcmp(path_name(end + 1), ".box") == 0)
+        abort();
+    return 0;
+}
