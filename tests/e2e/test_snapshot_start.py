@@ -99,7 +99,8 @@ def test_past_the_budget_nothing_starts_and_the_largest_folders_are_named(user):
         with user.write(f"project/{name}", "").open("r+") as sparse:
             sparse.truncate(size)
     error = user.box("-p", "rm file", status=125).stderr
-    for text in "data/raw/ 3.0T, video.mp4 1.0T", "snapshot_exclude", "snapshot_mb", "--no-snapshot":
+    assert "data/raw/ 3.0T, video.mp4 1.0T" in error
+    for text in "snapshot_exclude", "snapshot_mb", "--no-snapshot":
         assert text in error
     assert (user.project / "file").exists()
     wait_until_gone(user)

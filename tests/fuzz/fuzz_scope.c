@@ -4,9 +4,6 @@
 #include "base/path.h"
 #include "workspace/catalog.h"
 
-#include <stdlib.h>
-#include <string.h>
-
 #include "fuzz.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
@@ -20,9 +17,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         return 0;
     autojson cJSON *stored = scope_to_json(&scope);
     bool covered = scope_covers(&scope, end + 1, true);
-    if (scope_from_json(stored, &again, &err) < 0 || scope_covers(&again, end + 1, true) != covered)
-        abort();
-    if (covered && strcmp(path_name(end + 1), ".box") == 0)
-        abort();
+    assert(scope_from_json(stored, &again, &err) == 0);
+    assert(scope_covers(&again, end + 1, true) == covered);
+    assert(!covered || strcmp(path_name(end + 1), ".box") != 0);
     return 0;
 }
