@@ -51,7 +51,7 @@ static void draw_list(struct review *review, struct area area)
     if (count == 0)
         draw_wrapped(area, 0,
                      review->trouble  ? review->trouble
-                     : review->answer ? "No changes."
+                     : review->answer ? "No changes. `box snapshot list` shows earlier states."
                                       : "Looking for changes...",
                      draw_tone(TONE_FAINT));
 }

@@ -33,17 +33,17 @@ static const struct {
     int least, most;
     bool right;
 } columns[COLUMNS] = {
-    [COLUMN_NAME] = {"NAME", 13, 32, false},   [COLUMN_STATE] = {"STATE", 12, 14, false},
-    [COLUMN_AGENT] = {"AGENT", 6, 12, false},  [COLUMN_MODES] = {"MODES", 8, 24, false},
-    [COLUMN_UP] = {"UP", 5, 5, true},          [COLUMN_CPU] = {"CPU", 4, 6, true},
-    [COLUMN_MEMORY] = {"MEM", 4, 4, true},     [COLUMN_SIZE] = {"SIZE", 4, 4, true},
-    [COLUMN_PATH] = {"PATH", 10, 4096, false}, [COLUMN_CHANGES] = {"CHANGES", 7, 9, true},
+    [COLUMN_NAME] = {"NAME", 13, 32, false},  [COLUMN_STATE] = {"STATE", 12, 14, false},
+    [COLUMN_AGENT] = {"AGENT", 6, 12, false}, [COLUMN_MODES] = {"MODES", 8, 24, false},
+    [COLUMN_UP] = {"UP", 5, 5, true},         [COLUMN_CPU] = {"CPU", 4, 6, true},
+    [COLUMN_MEMORY] = {"MEM", 4, 4, true},    [COLUMN_SIZE] = {"SIZE", 4, 4, true},
+    [COLUMN_PATH] = {"PATH", 9, 4096, false}, [COLUMN_CHANGES] = {"CHANGES", 7, 9, true},
 };
 
 /* In a narrow window, the last of these go first. */
 static const enum column by_importance[COLUMNS] = {
     COLUMN_NAME, COLUMN_STATE, COLUMN_MODES,  COLUMN_CHANGES, COLUMN_AGENT,
-    COLUMN_CPU,  COLUMN_UP,    COLUMN_MEMORY, COLUMN_SIZE,    COLUMN_PATH,
+    COLUMN_CPU,  COLUMN_UP,    COLUMN_MEMORY, COLUMN_PATH,    COLUMN_SIZE,
 };
 
 static const struct {

@@ -173,6 +173,11 @@ int check_named_paths(const struct strv *paths, const struct snapshot *snapshot,
             is_known |= changes_path_within(root, path);
         if (is_known)
             continue;
+        if (*path && !path[strspn(path, "0123456789")])
+            return fail(err,
+                        "there is no path %s; for that snapshot, use `box snapshot diff %s` or "
+                        "`box snapshot restore %s`",
+                        path, path, path);
         if (scope_covers(&snapshot->scope, path, true))
             return fail(err,
                         "%s is neither in snapshot %" PRIu64

@@ -2,9 +2,11 @@
 #include "cli/diff.h"
 
 #include "cli/changes.h"
+#include "cli/earlier.h"
 #include "cli/workspace.h"
 #include "workspace/hazard_marks.h"
 
+#include <stdio.h>
 #include <string.h>
 #include <sys/param.h>
 #include <sys/stat.h>
@@ -157,6 +159,19 @@ static void print(const struct cli *cli, const struct comparison *comparison)
         print_changes(&list);
 }
 
+/* Only for a person, since it reads more snapshots. */
+static void say_earlier(const struct cli *cli, const struct comparison *comparison)
+{
+    if (!isatty(STDERR_FILENO) || cli->flags[FLAG_JSON] ||
+        comparison->from.kind != SNAPSHOT_START || earlier_has_work(&comparison->changes))
+        return;
+    autofree char *advice = earlier_advice(cli, comparison->workspace.store, &comparison->from,
+                                           &comparison->before, &comparison->only);
+    fflush(stdout);
+    if (advice)
+        say("%s", advice);
+}
+
 /* `from` and `to` are as for snapshot_find, but without `to` the project is read. */
 static int compare(struct cli *cli, const char *from, const char *to, char *const *paths)
 {
@@ -176,6 +191,8 @@ static int compare(struct cli *cli, const char *from, const char *to, char *cons
                           &comparison.changes, &comparison.marks, &cli->err) < 0)
         return FAILED;
     print(cli, &comparison);
+    if (!from && paths)
+        say_earlier(cli, &comparison);
     return 0;
 }
 

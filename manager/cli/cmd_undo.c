@@ -6,6 +6,7 @@
 
 #include "base/text.h"
 #include "cli/changes.h"
+#include "cli/earlier.h"
 #include "workspace/hazard_marks.h"
 #include "workspace/watch_revert.h"
 
@@ -26,6 +27,7 @@ struct undo {
     struct snapshot target;
     struct strv only, places;
     int busy;
+    bool is_named; /* the user chose the snapshot */
     bool was_asked, may_stop;
     struct catalog agreed; /* the paths in the plan that was shown */
 };
@@ -60,6 +62,20 @@ static struct change_list list_of(const struct undo *undo, const struct rollback
     return (struct change_list){steps, marks->reasons, &undo->only, .is_plan = true};
 }
 
+static char *advice_for(const struct undo *undo, const struct rollback *rollback)
+{
+    return undo->is_named ? NULL
+                          : earlier_advice(undo->cli, undo->workspace.store, &undo->target,
+                                           &rollback->wanted, &undo->only);
+}
+
+static void say_earlier(const struct undo *undo, const struct rollback *rollback)
+{
+    autofree char *advice = advice_for(undo, rollback);
+    if (advice)
+        say("%s", advice);
+}
+
 static void show_plan(const struct undo *undo, const struct rollback *rollback)
 {
     if (undo->cli->flags[FLAG_JSON] || !rollback_count(rollback))
@@ -70,6 +86,8 @@ static void show_plan(const struct undo *undo, const struct rollback *rollback)
     say("to go back to %s:", target);
     print_changes(&list);
     fflush(stdout);
+    if (!undo->only.count && !earlier_has_work(&rollback->restore.steps))
+        say_earlier(undo, rollback);
 }
 
 static void print_outcome(const struct undo *undo, const struct rollback *rollback, bool restored)
@@ -94,14 +112,19 @@ static void say_nothing_to_do(const struct undo *undo, const struct rollback *ro
     autofree char *target = describe(&undo->target);
     say("nothing to undo: %s as in %s%s", undo->only.count ? "those paths are" : "all is", target,
         rollback->restore.steps.count ? ", but for modification times" : "");
+    say_earlier(undo, rollback);
 }
 
 static int make_plan(struct undo *undo, struct rollback *rollback, bool to_take)
 {
     if (rollback_plan(undo->cli, rollback, to_take) < 0)
         return -1;
-    return check_named_paths(&undo->only, &undo->target, &rollback->wanted, &rollback->found,
-                             &undo->cli->err);
+    struct error *err = &undo->cli->err;
+    if (check_named_paths(&undo->only, &undo->target, &rollback->wanted, &rollback->found, err) ==
+        0)
+        return 0;
+    autofree char *advice = advice_for(undo, rollback);
+    return advice ? fail_hint(err, "%s", advice) : -1;
 }
 
 static int confirm(struct undo *undo, const struct rollback *rollback)
@@ -180,12 +203,18 @@ static bool was_agreed(const struct undo *undo, const struct changes *steps)
     return true;
 }
 
-static char *way_back(const struct undo *undo, uint64_t id)
+/* Unasked, `box undo` would now take the restore itself back. */
+static void say_if_point_differs(const struct undo *undo)
 {
-    const char *box = undo->cli->flags[FLAG_BOX];
-    autofree char *quoted = text_quote(box ? box : "");
-    return xformat("box snapshot restore %s%s%s%" PRIu64, box ? "-b " : "", box ? quoted : "",
-                   box ? " " : "", id);
+    autosnapshot struct snapshot point = {0};
+    struct error unused;
+    if (undo->only.count || !snapshot_is_point(&undo->target) ||
+        snapshot_find(undo->workspace.store, NULL, &point, &unused) < 0 ||
+        point.id == undo->target.id)
+        return;
+    say("`box diff` and `box undo` still start from snapshot %" PRIu64
+        "; `box snapshot create` moves that point here",
+        point.id);
 }
 
 static int carry_out(struct undo *undo)
@@ -204,7 +233,7 @@ static int carry_out(struct undo *undo)
     if (rollback.restore.steps.count) {
         if (rollback_save(cli, &rollback) < 0)
             return FAILED;
-        autofree char *command = way_back(undo, rollback.saved_as);
+        autofree char *command = earlier_command(cli, rollback.saved_as, NULL);
         say("saved the present state; `%s` brings it back", command);
     }
     int result = rollback_take(cli, &rollback);
@@ -216,6 +245,7 @@ static int carry_out(struct undo *undo)
         say("restored %s", target);
     else
         say_nothing_to_do(undo, &rollback);
+    say_if_point_differs(undo);
     autofree char *here = getcwd(NULL, 0);
     if (!here)
         say("your shell is in a folder that was deleted; `cd` to the project again");
@@ -226,7 +256,7 @@ static int carry_out(struct undo *undo)
 /* `which` names a snapshot, or is NULL for the point of `box undo`. */
 static int go_back(struct cli *cli, const char *which, char *const *paths)
 {
-    CLEANUP(undo_free) struct undo undo = {cli, .busy = -1};
+    CLEANUP(undo_free) struct undo undo = {cli, .busy = -1, .is_named = which != NULL};
     if (cli->flags[FLAG_JSON] && !cli->flags[FLAG_FORCE] && !cli->flags[FLAG_DRY_RUN])
         return misuse(cli, "--json cannot ask; add -f to restore, or --dry-run to see the plan");
     int status = workspace_open(cli, STORE_READ, &undo.workspace);

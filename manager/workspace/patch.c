@@ -201,6 +201,8 @@ static enum omission judge_rest(const struct changes *changes, size_t at)
     const struct change *change = &changes->items[at];
     const struct entry *before = change->before, *after = change->after;
     bool was_folder = before && S_ISDIR(before->mode), is_folder = after && S_ISDIR(after->mode);
+    if (is_folder && (after->flags & ENTRY_UNREAD))
+        return OMITTED_UNREADABLE;
     if (was_folder != is_folder)
         return changes_go_below(changes, at) ? OMITTED_NOTHING : OMITTED_FOLDER;
     if (!(change->traits & CHANGE_MODE))

@@ -17,7 +17,7 @@ enum {
 size_t prune_undo_point(const struct snapshots *all)
 {
     for (size_t i = all->count; i--;)
-        if (all->items[i].kind == SNAPSHOT_START || all->items[i].kind == SNAPSHOT_MANUAL)
+        if (snapshot_is_point(&all->items[i]))
             return i;
     return all->count;
 }
@@ -29,31 +29,45 @@ static int64_t local_day(int64_t seconds)
     return localtime_r(&moment, &parts) ? (int64_t)parts.tm_year * 366 + parts.tm_yday : 0;
 }
 
-static bool is_automatic(const struct snapshot *snapshot)
+/* Each kind is counted apart, so that restores and small runs push out no start. Nor do starts
+ * that find nothing changed push out the last different states. */
+static void choose_old(const struct snapshots *all, enum snapshot_kind kind, bool *goes)
 {
-    return snapshot->kind == SNAPSHOT_START || snapshot->kind == SNAPSHOT_RESTORE;
+    const struct snapshot *later = NULL;
+    for (size_t i = all->count, newer = 0, states = 0; i--;) {
+        const struct snapshot *snapshot = &all->items[i];
+        if (snapshot->kind != kind)
+            continue;
+        bool is_other = !later || !digest_is(&snapshot->index, &later->index);
+        goes[i] = newer++ >= PRUNE_KEEP_NEWEST && (!is_other || states >= PRUNE_KEEP_NEWEST);
+        states += is_other;
+        later = snapshot;
+    }
 }
 
-void prune_choose_by_rule(const struct snapshots *all, int64_t now, bool *goes)
+static void spare_first_of_day(const struct snapshots *all, enum snapshot_kind kind, int64_t now,
+                               bool *goes)
 {
-    size_t left = 0, point = prune_undo_point(all);
-    for (size_t i = 0; i < all->count; i++)
-        left += is_automatic(&all->items[i]);
     int64_t last_day = INT64_MIN;
-    for (size_t i = 0; i < all->count && left > PRUNE_KEEP_NEWEST; i++) {
+    for (size_t i = 0; i < all->count; i++) {
         const struct snapshot *snapshot = &all->items[i];
-        if (!is_automatic(snapshot))
+        if (snapshot->kind != kind)
             continue;
         int64_t day = local_day(snapshot->time);
-        bool is_recent = now - snapshot->time < (int64_t)PRUNE_KEEP_DAYS * DAY_SECONDS;
-        goes[i] = i != point && !(is_recent && day != last_day);
+        if (day != last_day && now - snapshot->time < (int64_t)PRUNE_KEEP_DAYS * DAY_SECONDS)
+            goes[i] = false;
         last_day = day;
-        left--;
     }
-    /* These are counted apart, so that many small runs push out no whole snapshot. */
-    for (size_t i = all->count, newer = 0; i--;)
-        if (all->items[i].kind == SNAPSHOT_HOST_FILES)
-            goes[i] = newer++ >= PRUNE_KEEP_NEWEST;
+}
+
+/* The point of `box undo` is manual or the newest start, so it stays. */
+void prune_choose_by_rule(const struct snapshots *all, int64_t now, bool *goes)
+{
+    choose_old(all, SNAPSHOT_START, goes);
+    choose_old(all, SNAPSHOT_RESTORE, goes);
+    choose_old(all, SNAPSHOT_HOST_FILES, goes);
+    spare_first_of_day(all, SNAPSHOT_START, now, goes);
+    spare_first_of_day(all, SNAPSHOT_RESTORE, now, goes);
 }
 
 static int remove_records(struct store *store, const struct snapshots *all, const bool *goes,

@@ -8,8 +8,9 @@ enum {
     PRUNE_KEEP_DAYS = 30,
 };
 
-/* Start and restore snapshots go, but for the newest PRUNE_KEEP_NEWEST, the first of each day for
- * PRUNE_KEEP_DAYS, and the point of `box undo`. `goes` has a flag for each snapshot. */
+/* Of start snapshots, and of restore snapshots, these stay: the newest PRUNE_KEEP_NEWEST, as many
+ * that differ from the next, and the first of each day for PRUNE_KEEP_DAYS. `goes` has a flag for
+ * each snapshot. */
 void prune_choose_by_rule(const struct snapshots *all, int64_t now, bool *goes);
 
 /* The position of the point of `box undo`, or the count if there is none. */

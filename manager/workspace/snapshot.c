@@ -134,11 +134,14 @@ int snapshot_list(struct store *store, struct snapshots *snapshots, struct error
 }
 
 /* A damaged record counts as a manual one: undo must not pass over it and go further back. */
+bool snapshot_is_point(const struct snapshot *snapshot)
+{
+    return snapshot->kind == SNAPSHOT_START || snapshot->kind == SNAPSHOT_MANUAL;
+}
+
 static bool is_meant(const struct snapshot *snapshot, const char *word)
 {
-    if (!word)
-        return snapshot->kind == SNAPSHOT_START || snapshot->kind == SNAPSHOT_MANUAL;
-    return is_number(word) || text_is(snapshot->name, word);
+    return word ? is_number(word) || text_is(snapshot->name, word) : snapshot_is_point(snapshot);
 }
 
 int snapshot_find(struct store *store, const char *word, struct snapshot *snapshot,
@@ -168,17 +171,41 @@ int snapshot_find(struct store *store, const char *word, struct snapshot *snapsh
     return -1;
 }
 
+/* A scan asks the known folders which of them stay covered despite a marker. What a restore saved
+ * cannot say: it has the build output that was taken back, and lacks the source that came back. */
+static void use_folders_of_point(struct store *store, struct catalog *known)
+{
+    autosnapshot struct snapshot point = {0};
+    autocatalog struct catalog covered = {0};
+    struct error unused;
+    size_t files = 0;
+    for (size_t i = 0; i < known->count; i++)
+        if (!S_ISDIR(known->entries[i].mode))
+            known->entries[files++] = known->entries[i];
+    known->count = files;
+    if (snapshot_find(store, NULL, &point, &unused) < 0 ||
+        snapshot_load(store, &point, &covered, &unused) < 0)
+        return;
+    for (size_t i = 0; i < covered.count; i++)
+        if (S_ISDIR(covered.entries[i].mode))
+            catalog_add(known, &covered.entries[i]);
+    catalog_sort(known);
+}
+
 /* The latest catalog that a scan made. Without one, all files are read, which is only slower. */
-static void load_stat_cache(struct store *store, struct catalog *known)
+static void load_stat_cache(struct store *store, bool judges_markers, struct catalog *known)
 {
     autoids struct snapshot_ids ids = {0};
     struct error unused;
     snapshot_ids_find(store, &ids, &unused);
     for (size_t i = ids.count; i--;) {
         autosnapshot struct snapshot found = read_record(store, ids.items[i]);
-        if (!found.problem && found.kind != SNAPSHOT_IMPORT && found.kind != SNAPSHOT_HOST_FILES &&
-            snapshot_load(store, &found, known, &unused) == 0)
-            return;
+        if (found.problem || found.kind == SNAPSHOT_IMPORT || found.kind == SNAPSHOT_HOST_FILES ||
+            snapshot_load(store, &found, known, &unused) < 0)
+            continue;
+        if (judges_markers && !snapshot_is_point(&found))
+            use_folders_of_point(store, known);
+        return;
     }
 }
 
@@ -188,7 +215,7 @@ int snapshot_scan(struct store *store, const struct scan_request *request, struc
     autocatalog struct catalog known = {0};
     struct scan_request filled = *request;
     if (!filled.known) {
-        load_stat_cache(store, &known);
+        load_stat_cache(store, filled.marked != NULL, &known);
         filled.known = &known;
     }
     return scan_run(&filled, catalog, err);

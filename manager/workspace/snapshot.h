@@ -33,6 +33,9 @@ struct snapshots {
 
 int snapshot_list(struct store *store, struct snapshots *snapshots, struct error *err);
 
+/* Whether `box diff` and `box undo` go back to it while it is the latest such. */
+bool snapshot_is_point(const struct snapshot *snapshot);
+
 /* By number or name. For NULL, the point that `box diff` and `box undo` go back to: the latest
  * start or manual one. Fails with the code ENOENT, and advice. */
 int snapshot_find(struct store *store, const char *word, struct snapshot *snapshot,

@@ -161,6 +161,14 @@ def test_what_a_patch_cannot_carry_is_left_out_with_a_notice(user):
     assert (user.home / "copy/plain").read_text() == "new\n"
 
 
+def test_a_folder_that_was_locked_does_not_pass_for_a_change_of_mode(user):
+    create(user)
+    host(user, "mkdir src; echo old >src/main")
+    user.box("snapshot", "create")
+    host(user, "echo new >src/main; chmod 0 src")
+    assert "(unreadable, or gone meanwhile): src" in user.box("diff", "--patch").stderr
+
+
 def test_a_link_is_shown_as_its_text_and_never_followed(user):
     user.write("secret/key", "hunter2\n")
     create(user)

@@ -39,6 +39,11 @@ def test_the_table_counts_changes_as_the_agent_works(user):
     terminal.expect(re.compile(r"project +\S \w+ +! 3 +shell"))
 
 
+def test_changes_and_paths_both_fit_in_80_columns(user):
+    terminal = changed_project(user, "true", "touch new", columns=80)
+    assert re.search(r"CHANGES.*PATH", terminal.expect("CHANGES"))
+
+
 def test_lists_marked_files_first_and_scrolls(user):
     terminal = changed_project(user, "mkdir z; touch z/keep",
                                "seq 100 199 | xargs touch; echo evil >z/.envrc", rows=12)
