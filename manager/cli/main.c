@@ -29,9 +29,11 @@ int main(int argc, char **argv)
     int status = run(&cli, argv);
     if (status >= 0 && (fflush(stdout) != 0 || ferror(stdout)))
         status = fail_errno(&cli.err, "cannot write the output");
+    if (status < 0)
+        say("%s", cli.err.text);
+    foreground_pass_interrupt();
     if (status >= 0)
         return status;
-    say("%s", cli.err.text);
     if ((cli.command->traits & JOB_STATUS) || cli.flags[FLAG_PROMPT])
         return EXIT_BOX_FAILED;
     return status == MISUSED ? EXIT_USAGE : 1;

@@ -7,26 +7,13 @@
 #include <inttypes.h>
 #include <signal.h>
 
-static volatile sig_atomic_t was_interrupted;
-
-static void note_interrupt(int number)
-{
-    (void)number;
-    was_interrupted = true;
-}
-
-/* After Ctrl-C, box dies of SIGINT as its command did. That has to wait for the rollback. */
+/* Ctrl-C is for the command, and must not come between it and the rollback. */
 static void defer_interrupt(void)
 {
-    struct sigaction before;
     sigset_t interrupt;
-    if (sigaction(SIGINT, NULL, &before) < 0 || before.sa_handler == SIG_IGN)
-        return;
     sigemptyset(&interrupt);
     sigaddset(&interrupt, SIGINT);
     sigprocmask(SIG_BLOCK, &interrupt, NULL);
-    sigaction(SIGINT, &(struct sigaction){.sa_handler = note_interrupt, .sa_flags = SA_RESTART},
-              NULL);
 }
 
 static int keep_to_itself(struct cli *cli, int *busy, const struct strv *places)
@@ -107,9 +94,5 @@ int run_snapshot_end(struct cli *cli, const char *project, struct run_snapshot *
         error_set(&cli->err, "%s", failure);
     }
     snapshot_free(&run->snapshot);
-    if (was_interrupted && status >= 0) {
-        signal(SIGINT, SIG_DFL);
-        raise(SIGINT);
-    }
     return status;
 }

@@ -82,14 +82,18 @@ static void stop_too(struct foreground *job)
     send_signal(job, SIGCONT);
 }
 
-/* A shell leaves its loop or script on Ctrl-C only if the command has died of it. */
-static void interrupt_too(pid_t who)
+/* As kill(2) names it; 0 if the terminal was raw, so that nobody else has had the signal. */
+static pid_t to_interrupt = -1;
+
+void foreground_pass_interrupt(void)
 {
     sigset_t interrupt;
+    if (to_interrupt < 0)
+        return;
     sigemptyset(&interrupt);
     sigaddset(&interrupt, SIGINT);
     sigprocmask(SIG_UNBLOCK, &interrupt, NULL);
-    kill(who, SIGINT);
+    kill(to_interrupt, SIGINT);
 }
 
 static void on_signal(struct foreground *job, int number)
@@ -184,7 +188,7 @@ int foreground_run(struct client *client, struct job_spec *spec, enum input_mode
     streams_finish(&job.streams, signals, cut_short ? STALLED_READER_MS : -1);
     if (job.ending.signal == SIGINT && !capture && job.tty.output >= 0 &&
         (job.tty.saw_interrupt || job.told_to_end))
-        interrupt_too(job.tty.saw_interrupt ? 0 : getpid());
+        to_interrupt = job.tty.saw_interrupt ? 0 : getpid();
     /* The signals stay blocked: one that comes now was meant for the job, which has its status. */
     *result =
         (struct foreground_result){job.ending, job.streams.captured[1], job.streams.captured[2],

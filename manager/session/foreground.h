@@ -25,6 +25,10 @@ int foreground_run(struct client *client, struct job_spec *spec, enum input_mode
                    bool capture, const struct foreground_aside *aside,
                    struct foreground_result *result, struct error *err);
 
+/* If Ctrl-C has ended a job, dies of it too: only then does a shell leave its loop or script. It
+ * comes last, after the checks and reports that follow a job. */
+void foreground_pass_interrupt(void);
+
 /* Sends MSG_SPAWN. */
 int foreground_send_spec(struct client *client, const struct job_spec *spec, const int *fds,
                          unsigned fd_count, struct error *err);

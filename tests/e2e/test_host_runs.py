@@ -281,6 +281,29 @@ def test_the_index_of_a_large_project_hides_no_change(user):
     assert set(found(inside(user, plant("6/4/.envrc")))) == {"6/4/.envrc"}
 
 
+def test_a_change_among_thousands_of_folders_is_found(user):
+    for n in range(2500):
+        (user.project / f"{n % 5}/{n % 50}/{n}").mkdir(parents=True)
+    assert not found(user.sh("true"))
+    for path in "0/0/0/.envrc", "2/27/1277/.envrc", "4/9/959/new/.envrc":
+        assert found(user.sh(plant(path))) == {path: "is new"}
+    assert found(user.sh("mv 2/27 old; mv 3/28 2/27")) == {"old/1277/.envrc": "is new"}
+
+
+def test_what_a_background_process_writes_until_the_end_is_named(user):
+    loop = "n=0; while :; do n=$((n+1)); mkdir $n; echo >$n/.envrc; done"
+    done = user.sh(f"setsid sh -c '{loop}' & until test -e 2; do :; done")
+    more = re.search(r"and (\d+) more", done.stderr)
+    assert len(found(done)) + int(more[1] if more else 0) == len([*user.project.glob("*/.envrc")])
+
+
+def test_a_command_in_an_unfinished_rebase_is_named(user):
+    repository(user)
+    todo = ".git/rebase-merge/git-rebase-todo"
+    assert not found(user.sh(f"mkdir .git/rebase-merge; echo pick 1234567 more >{todo}"))
+    assert found(user.sh(f"echo exec make >>{todo}")) == {todo: "has changed"}
+
+
 def test_what_a_killed_run_left_in_a_large_project_is_named_by_the_next(user):
     make_large(user)
     process = user.spawn("box", "run", "sh", "-c", f"{plant('.envrc')}; {WAIT}")
@@ -302,6 +325,18 @@ def test_a_prompt_a_job_and_the_shell_name_what_changed(user):
     assert found(user.box("shell", input=plant(".envrc"))) == {".envrc": "has changed",
                                                                ".mcp.json": "is new"}
     assert not found(user.box("stop"))
+
+
+@pytest.mark.parametrize("start", ["run sh -c", "exec sh -c", "-p"])
+def test_ctrl_c_names_what_changed_and_still_ends_the_callers_loop(user, start):
+    create(user)
+    loop = f"for i in 1 2; do box {start} 'touch .envrc; echo lap'$i'; exec sleep 999'; done"
+    terminal = Terminal(user)
+    terminal.run(f"bash {user.write('loop', loop)}")
+    terminal.expect("lap1")
+    terminal.keys("C-c")
+    terminal.expect(".envrc is new")
+    assert "lap2" not in terminal.expect_prompt()
 
 
 def test_detaching_and_the_agents_exit_name_what_changed(user):

@@ -4,6 +4,7 @@ import base64
 import http.server
 import os
 import ssl
+import subprocess
 import threading
 
 import pytest
@@ -25,11 +26,30 @@ def source(user):
 
 @pytest.fixture
 def server(user, internet, source):
-    """Serves the repository over TLS, and notes each request's Host and Authorization."""
+    """Serves the repository over TLS, and notes each request's Host and Authorization.
+
+    Below /smart, `git http-backend` answers."""
     host(user, "git update-server-info", cwd=source)
 
     class Handler(http.server.SimpleHTTPRequestHandler):
+        def do_POST(self):
+            serving.seen.append((self.headers["Host"], self.headers["Authorization"]))
+            path, _, query = self.path.removeprefix("/smart").partition("?")
+            env = {f"HTTP_{name.upper().replace('-', '_')}": self.headers[name]
+                   for name in self.headers}
+            env.update(user.env, GIT_PROJECT_ROOT=str(source), GIT_HTTP_EXPORT_ALL="1",
+                       PATH_INFO=path, QUERY_STRING=query, REQUEST_METHOD=self.command,
+                       CONTENT_TYPE=self.headers["Content-Type"] or "")
+            body = self.rfile.read(int(self.headers["Content-Length"] or 0))
+            answer = subprocess.run(["git", "http-backend"], env=env, input=body,
+                                    capture_output=True, check=False).stdout
+            head, _, body = answer.partition(b"\r\n\r\n")
+            self.wfile.write(b"HTTP/1.0 200 OK\r\nContent-Length: %d\r\n%s\r\n\r\n%s"
+                             % (len(body), head, body))
+
         def do_GET(self):
+            if self.path.startswith("/smart"):
+                return self.do_POST()
             serving.seen.append((self.headers["Host"], self.headers["Authorization"]))
             if not self.path.startswith("/moved"):
                 return super().do_GET()
@@ -54,7 +74,9 @@ def server(user, internet, source):
     serving.server_close()
 
 
-def test_a_repository_is_checked_out_at_each_kind_of_ref(user, source):
+@pytest.mark.parametrize("is_remote", [False, True])
+def test_a_repository_is_checked_out_at_each_kind_of_ref(user, source, server, is_remote):
+    origin = server.url + "smart/" if is_remote else str(source)
     second = host(user, "git rev-parse main~", cwd=source).strip()
     host(user, "git update-ref refs/pull/1/head side", cwd=source)
     wanted = {"default": ({}, "three", "main"), "branch": ({"ref": "side"}, "side", "side"),
@@ -62,12 +84,14 @@ def test_a_repository_is_checked_out_at_each_kind_of_ref(user, source):
               "short": ({"ref": second[:8]}, "two", ""),
               "pull": ({"ref": "refs/pull/1/head"}, "side", ""),
               "shallow": ({"ref": second, "depth": 1}, "two", "")}
-    entries = [{"path": name, "git": "repo", **keys} for name, (keys, *_) in wanted.items()]
-    assert build(user, entries).stderr == ""
+    entries = [{"path": name, "git": origin if is_remote else "repo", **keys}
+               for name, (keys, *_) in wanted.items()]
+    assert build(user, entries, "--allow-net", ADDRESS, "--allow-net",
+                 "www.example.com").stderr == ""
     for name, (_, text, branch) in wanted.items():
         said = host(user, "cat file; git status --short; git fsck --no-dangling; git branch "
                     "--show-current; git remote get-url origin", cwd=made(user) / name)
-        assert said.split() == [text, *branch.split(), str(source)], name
+        assert said.split() == [text, *branch.split(), origin], name
     assert host(user, "git rev-list --count HEAD", cwd=made(user) / "shallow") == "1\n"
 
 
@@ -147,9 +171,18 @@ def test_a_denied_host_stays_denied(user, server):
     assert not server.seen
 
 
-def test_a_secret_logs_in_and_stays_out_of_the_clone(user, server):
+def test_a_download_keeps_to_the_limit(user, source, server):
+    user.write(source / "big", os.urandom(3 << 19))
+    host(user, "git add -A; git commit -qm big", cwd=source)
+    entries, flags = [{"path": ".", "git": server.url + "smart/"}], ["-f", "--allow-net", ADDRESS]
+    assert 'raise "input_mb"' in refused(user, entries, *flags, limits={"input_mb": 1})
+    build(user, entries, *flags, limits={"input_mb": 2})
+
+
+@pytest.mark.parametrize("path", ["", "smart/"])
+def test_a_secret_logs_in_and_stays_out_of_the_clone(user, server, path):
     user.env["TOKEN"] = "made-up-token-0123456789"
-    build(user, [{"path": ".", "git": server.url}], "--allow-net", ADDRESS, "--secret",
+    build(user, [{"path": ".", "git": server.url + path}], "--allow-net", ADDRESS, "--secret",
           "TOKEN@www.example.com")
     login = base64.b64encode(b"x-access-token:made-up-token-0123456789").decode()
     assert {given for _, given in server.seen} == {f"Basic {login}"}

@@ -140,6 +140,12 @@ def test_a_manifest_goes_over_a_snapshot(user, snapshot):
     assert tree(made(user)) == {**snapshot, "a": b"a"}
 
 
+def test_restore_is_refused_as_a_setting_of_a_new_box(user):
+    for words in [user.project], ["--manifest", write_manifest(user, []), made(user)]:
+        assert "goes with `box run`" in user.box("create", "--restore", *words, status=2).stderr
+    assert not leftovers(user)
+
+
 def test_a_missing_snapshot_makes_nothing(user):
     assert "snapshot" in refused(user, [FILE], "--from", "7")
     assert "neither a file" in refused(user, [FILE], "--from", "gone.tar")
