@@ -66,10 +66,18 @@ static int run_box(struct cli *cli, const struct layers_input *input, const stru
     say_all(&plan.notices);
     struct git_guard *guard = git_guard_begin(plan.git, cli->places.data);
     int status = run_job(cli, &sandbox, start_describe(input, layers, &plan), proxy, watch);
+    /* Init reports a job's end only when no other process is left. The walk can thus go on while
+     * the kernel takes the box apart. */
+    bool walks = status >= 0 && watch->header.seconds &&
+                 !policy_is_on(&layers->policy, OPT_NO_SANDBOX) &&
+                 !policy_is_on(&layers->policy, OPT_RESTORE);
+    if (walks)
+        watch_walk(watch);
     /* The last check must come after the last process of the box. */
     spawn_wait(sandbox.helper);
     git_guard_connect(guard, sandbox.outbox);
     git_guard_end(guard, &notices);
+    watch->is_walked = walks && !notices.count; /* the guard tells of all that it moves */
     say_all(&notices);
     return status;
 }

@@ -3,6 +3,7 @@
 #include "base/files.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "workspace/folder_check.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -20,6 +21,7 @@ enum {
 struct walk {
     const struct hazard_list *list;
     const struct catalog *known;
+    const bool *stands; /* for each of the known */
     struct catalog index;
     struct buf path;
     char *block;
@@ -129,20 +131,21 @@ static void visit(struct walk *walk, int dir, const char *name, const struct ent
                   int depth)
 {
     const char *path = buf_text(&walk->path);
+    bool stands = known && walk->stands[known - walk->known->entries];
     struct stat info;
-    if (fstatat(dir, name, &info, AT_SYMLINK_NOFOLLOW | AT_NO_AUTOMOUNT) < 0)
+    if (!stands && fstatat(dir, name, &info, AT_SYMLINK_NOFOLLOW | AT_NO_AUTOMOUNT) < 0)
         return;
-    if (!S_ISDIR(info.st_mode)) {
+    if (!stands && !S_ISDIR(info.st_mode)) {
         if (hazard_list_is_anchor(walk->list, name))
             catalog_add(&walk->index, &(struct entry){.path = path, .mode = S_IFREG});
         return;
     }
-    struct entry now = folder_index_entry(path, &info);
+    struct entry now = stands ? *known : folder_index_entry(path, &info);
     bool is_unchanged = folder_index_vouches(known, &now);
     size_t at = walk->index.count;
     catalog_add(&walk->index, &now);
     if (!visit_children(walk, dir, name, is_unchanged ? known : NULL, depth) ||
-        !(info.st_mode & S_IXUSR))
+        !(now.mode & S_IXUSR))
         walk->index.entries[at].flags |= ENTRY_UNREAD;
     uint32_t flags = walk->index.entries[at].flags;
     walk->differs |= !is_unchanged && !(known && flags == ENTRY_UNREAD && known->flags == flags);
@@ -151,8 +154,12 @@ static void visit(struct walk *walk, int dir, const char *name, const struct ent
 bool folder_index_update(int project, const struct hazard_list *list, struct catalog *index,
                          size_t *names)
 {
+    autofree bool *stands = xresize(NULL, index->count + 1, sizeof(*stands));
+    *names = 0;
+    if (folder_check(project, index, stands))
+        return false;
     autofree char *block = xresize(NULL, BLOCK_SIZE, 1);
-    struct walk walk = {.list = list, .known = index, .block = block};
+    struct walk walk = {.list = list, .known = index, .stands = stands, .block = block};
     visit(&walk, project, ".", catalog_find(index, ""), 0);
     buf_free(&walk.path);
     catalog_free(index);

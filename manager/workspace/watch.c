@@ -37,10 +37,8 @@ static void note_time(struct watch *watch)
     watch->header.nanoseconds = now.tv_nsec;
 }
 
-static void look(struct watch *watch, const struct catalog *known, bool is_live)
+void watch_walk(struct watch *watch)
 {
-    findings_free(&watch->findings);
-    watch_look_free(&watch->look);
     /* Anew each time, as the project may have been replaced. */
     fd_close(&watch->root);
     watch->root = file_open(AT_FDCWD, watch->project, O_PATH | O_DIRECTORY, 0);
@@ -54,6 +52,14 @@ static void look(struct watch *watch, const struct catalog *known, bool is_live)
     }
     if (differs)
         save_cache(watch, "index", &watch->index);
+}
+
+static void look(struct watch *watch, const struct catalog *known, bool is_live)
+{
+    findings_free(&watch->findings);
+    watch_look_free(&watch->look);
+    if (!watch->is_walked)
+        watch_walk(watch);
     watch->copies.folder = watch->folder;
     watch->look = (struct watch_look){
         {.project = watch->project}, watch->root, &watch->copies, .is_live = is_live};
