@@ -7,6 +7,7 @@
 #include <fcntl.h>
 #include <pthread.h>
 #include <sched.h>
+#include <stdatomic.h>
 #include <string.h>
 
 enum {
@@ -58,8 +59,8 @@ static void *work(void *data)
     struct check *check = data;
     struct parent parents[PARENTS] = {0};
     size_t count = check->index->count;
-    for (size_t end; (end = check->next += BATCH) - BATCH < count;) {
-        for (size_t i = end - BATCH; i < end && i < count; i++) {
+    for (size_t first; (first = atomic_fetch_add(&check->next, BATCH)) < count;) {
+        for (size_t i = first; i < first + BATCH && i < count; i++) {
             const struct entry *known = &check->index->entries[i];
             if (S_ISDIR(known->mode) &&
                 !(check->stands[i] = still_stands(check->project, known, parents)))
