@@ -5,6 +5,7 @@
 #include "base/io.h"
 #include "base/path.h"
 #include "manifest/paths.h"
+#include "unpack/packing.h"
 
 #include <archive.h>
 #include <archive_entry.h>
@@ -15,10 +16,16 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+enum {
+    PADDING_BLOCKS = 16 /* after the last member, before the rest counts as unpacked */
+};
+
 struct reader {
     struct unpack *job;
     struct archive *archive;
     struct archive_entry *member;
+    struct packing packing;
+    bool is_packed;
     int top;
     uint64_t strip, kept;
     mode_t allowed; /* by the umask */
@@ -27,12 +34,16 @@ struct reader {
 static void reader_free(struct reader *reader)
 {
     archive_read_free(reader->archive);
+    packing_close(&reader->packing);
     fd_close(&reader->top);
 }
 
 static int damaged(struct reader *reader)
 {
-    const char *cause = archive_error_string(reader->archive);
+    const char *cause =
+        reader->packing.fault ? reader->packing.fault : archive_error_string(reader->archive);
+    if (!reader->packing.fault && !archive_format(reader->archive))
+        cause = "a tar file may be packed with gzip, bzip2, xz or zstd";
     return fail(&reader->job->err, "this is no whole tar or zip file (%s)",
                 cause ? cause : "it is damaged");
 }
@@ -156,6 +167,8 @@ static int read_member(struct reader *reader)
                       !archive_entry_hardlink(reader->member);
     if (!name)
         return damaged(reader);
+    if (archive_entry_is_encrypted(reader->member))
+        return fail(&job->err, "it needs a password; unpack it yourself, and use \"local\"");
     autofree char *path = member_path(reader, name);
     if (!path)
         return fail_in(&job->err, "the archive is refused");
@@ -171,18 +184,40 @@ static int read_member(struct reader *reader)
     return quota_take(&job->quota, QUOTA_MEMBERS, folders);
 }
 
+static la_ssize_t read_packed(struct archive *archive, void *packing, const void **block)
+{
+    (void)archive;
+    *block = ((struct packing *)packing)->block;
+    return packing_read(packing);
+}
+
 static int open_reader(struct reader *reader, int fd)
 {
-    static int (*const supported[])(struct archive *) = {
-        archive_read_support_format_tar,  archive_read_support_format_zip,
-        archive_read_support_filter_gzip, archive_read_support_filter_bzip2,
-        archive_read_support_filter_xz,   archive_read_support_filter_zstd,
-    };
     if (!(reader->archive = archive_read_new()))
         mem_exhausted();
-    for (size_t i = 0; i < COUNT(supported); i++)
-        supported[i](reader->archive);
-    return archive_read_open_fd(reader->archive, fd, 1 << 16) == ARCHIVE_OK ? 0 : damaged(reader);
+    archive_read_support_format_tar(reader->archive);
+    archive_read_support_format_zip(reader->archive);
+    reader->is_packed = packing_open(&reader->packing, fd);
+    int status = reader->is_packed
+                     ? archive_read_open(reader->archive, &reader->packing, NULL, read_packed, NULL)
+                     : archive_read_open_fd(reader->archive, fd, 1 << 16);
+    return status == ARCHIVE_OK ? 0 : damaged(reader);
+}
+
+/* A packed file ends in its checksum. A plain tar file that is cut between two members shows it
+ * only by the lack of its closing blocks. */
+static int check_end(struct reader *reader)
+{
+    ssize_t len = 0;
+    for (uint64_t blocks = 0; reader->is_packed && (len = packing_read(&reader->packing)) > 0;)
+        if (++blocks > PADDING_BLOCKS &&
+            quota_take(&reader->job->quota, QUOTA_UNPACKED, (uint64_t)len) < 0)
+            return -1;
+    if (!reader->is_packed &&
+        (archive_format(reader->archive) & ARCHIVE_FORMAT_BASE_MASK) == ARCHIVE_FORMAT_TAR &&
+        archive_filter_bytes(reader->archive, 0) == archive_read_header_position(reader->archive))
+        reader->packing.fault = "it is cut short";
+    return reader->packing.fault ? damaged(reader) : 0;
 }
 
 int unpack_archive(struct unpack *job, int fd, uint64_t strip)
@@ -208,6 +243,8 @@ int unpack_archive(struct unpack *job, int fd, uint64_t strip)
         if (read_member(&reader) < 0)
             return -1;
     }
+    if (check_end(&reader) < 0)
+        return -1;
     if (strip && !reader.kept)
         return fail(&job->err, "\"strip\": %" PRIu64 " leaves nothing of the archive; lower it",
                     strip);

@@ -1,6 +1,8 @@
 """A manifest's archives: what they unpack to, and their limits."""
 
+import gzip
 import io
+import lzma
 import os
 import tarfile
 import zipfile
@@ -101,6 +103,45 @@ def test_a_damaged_archive_is_refused(user):
     for data in whole[:50000], bytes(flipped), b"<html>not found</html>", b"":
         user.write("spec/a", data)
         assert "no whole tar or zip file" in refused(user, [ENTRY])
+
+
+@pytest.mark.parametrize("packer", ["gzip", "bzip2", "xz", "zstd"])
+def test_a_packed_file_is_read_on_to_its_checksum(user, packer):
+    def pack(data):
+        return user.host(packer, input=data, text=False).stdout
+
+    data = os.urandom(200000)
+    write_tar(user, member("a", data), packing="")
+    plain = (user.home / "spec/a").read_bytes() + bytes(300000)
+    whole = pack(plain)
+    for bad in whole[:5000] + b"XXXX" + whole[5004:], whole[:-3], whole[:20]:
+        user.write("spec/a", bad)
+        assert "no whole tar or zip file" in refused(user, [ENTRY])
+    user.write("spec/a", pack(plain[:1000]) + pack(plain[1000:]))
+    build(user, [ENTRY])
+    assert tree(made(user) / "x") == {"a": data}
+
+
+def test_what_follows_the_last_member_counts_towards_the_limit(user):
+    write_tar(user, member("a"), packing="")
+    user.write("spec/a", gzip.compress((user.home / "spec/a").read_bytes() + bytes(4 << 20)))
+    assert 'raise "unpacked_mb"' in refused(user, [ENTRY], limits={"unpacked_mb": 1})
+
+
+def test_a_tar_file_that_is_cut_between_members_is_refused(user):
+    write_tar(user, member("a", b"1"), member("b"), packing="")
+    user.write("spec/a", (user.home / "spec/a").read_bytes()[:1024])
+    assert "cut short" in refused(user, [ENTRY])
+
+
+def test_an_archive_that_box_cannot_read_says_what_would_do(user):
+    user.write("spec/a", lzma.compress(bytes(10240), lzma.FORMAT_ALONE))
+    assert "gzip, bzip2, xz or zstd" in refused(user, [ENTRY])
+    write_zip(user, {"a": bytes(100)})
+    locked = bytearray((user.home / "spec/a").read_bytes())
+    locked[6] = locked[locked.index(b"PK\1\2") + 8] = 1
+    user.write("spec/a", bytes(locked))
+    assert "needs a password" in refused(user, [ENTRY])
 
 
 def test_stripping_everything_is_an_error(user):
