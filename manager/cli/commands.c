@@ -64,7 +64,7 @@ const struct command command_table[] = {
      TAKES(BOX) | TAKES(JSON) | TAKES(PATCH) | TAKES(BRIEF) | TAKES(COLOR), 0, 0, UINT_MAX,
      "[--patch] [PATH...]", "show what changed since the last start", "box diff --patch src"},
     {"undo", NULL, cmd_undo, TAKES(BOX) | TAKES(JSON) | TAKES(FORCE) | TAKES(DRY_RUN), 0, 0, UINT_MAX,
-     "[-f] [PATH...]", "take those changes back", "box undo .envrc"},
+     "[-f] [PATH...]", "take back the changes since the last start", "box undo .envrc"},
     {"snapshot", NULL, cmd_snapshot,
      TAKES(BOX) | TAKES(JSON) | TAKES(FORCE) | TAKES(DRY_RUN) | TAKES(PATCH) | TAKES(COLOR) |
      TAKES(BRIEF) | TAKES(OLDER_THAN), 0, 0, UINT_MAX,
