@@ -71,20 +71,31 @@ static bool has_own_store(const struct cli *cli, const char *folder)
     return store || err.code != ENOENT;
 }
 
-/* The project with a .box, else the nearest that a record or a store knows, else the folder. */
-static char *find_project(struct cli *cli, const char *here)
+/* The nearest folder at or above this one that a record or a store knows, or NULL. */
+static char *find_known(const struct cli *cli, const char *start)
 {
     autorecord struct record above = {0};
-    char *marked = project_search(&cli->places, here);
-    if (marked)
-        return marked;
-    registry_find_above(&cli->places, here, &above);
-    for (autofree char *folder = xstrdup(here); !text_is(folder, "/");) {
+    registry_find_above(&cli->places, start, &above);
+    for (autofree char *folder = xstrdup(start); !text_is(folder, "/");) {
         if (text_is(folder, above.path) || has_own_store(cli, folder))
             return TAKE(folder);
         autofree char *below = folder;
         folder = path_parent(below);
     }
+    return NULL;
+}
+
+/* The project with a .box, else the nearest known one, else the folder. A .box that is no box's may
+ * have been planted, and must not hide the snapshots above it. */
+static char *find_project(struct cli *cli, const char *here)
+{
+    autorecord struct record record = {0};
+    autofree char *marked = project_search(&cli->places, here);
+    if (marked && target_claim(cli, marked, false, &record) == 0)
+        return TAKE(marked);
+    char *known = find_known(cli, marked ? marked : here);
+    if (known || marked)
+        return known ? known : TAKE(marked);
     const char *refusal = places_refusal(&cli->places, here);
     if (!refusal)
         return xstrdup(here);

@@ -111,3 +111,10 @@ def test_undo_and_export_work_without_unnamed_files(user):
     box("snapshot", "export", "1", user.home / "state.tar")
     box("snapshot", "import", user.home / "state.tar")
     assert exported(user, 3) == exported(user, 1)
+
+
+def test_a_planted_box_folder_does_not_hide_the_snapshots_above_it(user):
+    main = user.write("project/src/main", "mine")
+    user.sh("echo evil >src/main; mkdir src/.box; echo 0123456789abcdef >src/.box/id", "--snapshot")
+    user.box("undo", "-f", cwd=main.parent)
+    assert main.read_text() == "mine"
