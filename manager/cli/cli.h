@@ -40,6 +40,14 @@ enum flag_id {
     FLAG_OLDER_THAN,
     FLAG_MANIFEST,
     FLAG_FROM,
+    FLAG_RECURSIVE,
+    FLAG_MODE,
+    FLAG_OFFSET,
+    FLAG_LENGTH,
+    FLAG_NOTE,
+    FLAG_ACTOR,
+    FLAG_POLICY,
+    FLAG_STATUS_FD,
     FLAG_HELP,
     FLAG_VERSION,
     FLAG_COUNT,
@@ -186,6 +194,8 @@ int cmd_port(struct cli *cli);
 int cmd_diff(struct cli *cli);
 int cmd_undo(struct cli *cli);
 int cmd_snapshot(struct cli *cli);
+int cmd_fs(struct cli *cli);
+int cmd_mcp(struct cli *cli);
 int cmd_help(struct cli *cli);
 int cmd_complete(struct cli *cli);
 

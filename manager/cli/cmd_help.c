@@ -41,6 +41,7 @@ static int help_overview(void)
         {"Boxes", "ls (-l), stop, rm, create, config"},
         {"Undo", "diff, undo, snapshot"},
         {"Jobs", "shell, ps, logs, wait, kill, send, screen"},
+        {"Programs", "fs, mcp"},
         {"Network", "allow, deny, asks, approve, reject, port, events"},
         {"Policy", "explain, trust, doctor"},
     };

@@ -46,6 +46,16 @@ static int check_login(const char *value, struct error *err)
     return 0;
 }
 
+static int check_approval(const char *value, struct error *err)
+{
+    static const char *const modes[] = {"yolo", "manual", "smart", "tenant_isolation"};
+    for (size_t i = 0; i < COUNT(modes); i++)
+        if (text_is(value, modes[i]))
+            return 0;
+    return fail(err, "'%s' is no mode of approval; use yolo, manual, smart or tenant_isolation",
+                value);
+}
+
 static int check_key(const char *value, struct error *err)
 {
     struct key key;
@@ -104,6 +114,10 @@ const struct option_def option_table[OPT_COUNT] = {
         "end it when it uses more memory", NULL, NULL},
     [OPT_PIDS] = {"pids", "pids", 0, TYPE_NUMBER, PER_JOB | LIMITS, "COUNT", "Limits",
         "end it when it has more processes and threads", NULL, NULL},
+    [OPT_MAX_OUTPUT] = {"max_output", "max-output", 0, TYPE_NUMBER, PER_JOB | LIMITS, "BYTES",
+        "Limits", "cut each output stream here", NULL, NULL},
+    [OPT_RATE_LIMIT] = {"rate_limit", "rate-limit", 0, TYPE_NUMBER, PER_JOB | LIMITS, "CALLS",
+        "Limits", "refuse a tenant's calls past this many a minute", NULL, NULL},
     [OPT_IDLE_TIMEOUT] = {"idle_timeout", "idle-timeout", 0, TYPE_SECONDS, 0, "SECONDS",
         "Limits", "keep a box without agent up after its last job", "300", NULL},
     [OPT_SNAPSHOT] = {"snapshot", "snapshot", 0, TYPE_SWITCH, PER_CLIENT, NULL, "Undo",
@@ -116,6 +130,18 @@ const struct option_def option_table[OPT_COUNT] = {
         "GLOB", "Undo", "leave these out, such as '**/*.iso'", NULL, NULL},
     [OPT_SNAPSHOT_MB] = {"snapshot_mb", "snapshot-mb", 0, TYPE_NUMBER, PER_CLIENT, "MIB", "Undo",
         "the most that one snapshot may cover", "2048", NULL},
+    [OPT_APPROVAL] = {"approval", "approval", 0, TYPE_TEXT, PER_JOB, "MODE", "Guards",
+        "yolo, manual, smart or tenant_isolation", "yolo", check_approval},
+    [OPT_ALLOW_COMMANDS] = {"allow_commands", "allow-commands", 0, TYPE_NAMES, PER_JOB, "NAMES",
+        "Guards", "refuse to start any other program", NULL, NULL},
+    [OPT_DENY_COMMANDS] = {"deny_commands", "deny-commands", 0, TYPE_NAMES, PER_JOB | TIGHTENS,
+        "NAMES", "Guards", "refuse to start these", NULL, NULL},
+    [OPT_REDACT] = {"redact", "redact", 0, TYPE_SWITCH, PER_JOB | ON_IS_SAFE, NULL, "Guards",
+        "blank out secrets and keys in the output", NULL, NULL},
+    [OPT_REDACT_PII] = {"redact_pii", "redact-pii", 0, TYPE_SWITCH, PER_JOB | ON_IS_SAFE, NULL,
+        "Guards", "and e-mail addresses, phone and id numbers", NULL, NULL},
+    [OPT_TENANT] = {"tenant", "tenant", 0, TYPE_TEXT, PER_CLIENT | BY_NAME, "NAME", "Guards",
+        "use this tenant's boxes, logins and snapshots", NULL, option_check_name},
     [OPT_PROFILE] = {"profile", "profile", 0, TYPE_NAMES, TIGHTENS, "NAMES", "Other",
         "add named policies, such as read-only", NULL, option_check_name},
     [OPT_AGENT] = {"agent", "agent", 0, TYPE_TEXT, 0, "NAME", "Other",
