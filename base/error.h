@@ -4,8 +4,9 @@
 #include "base/mem.h"
 
 struct error {
-    int code;        /* errno, or 0 when no system call failed */
-    char text[2048]; /* may hold hostile names: escape it before it reaches a terminal */
+    int code;           /* errno, or 0 when no system call failed */
+    int retry_after_ms; /* only of a call that rate_limit has refused */
+    char text[2048];    /* may hold hostile names: escape it before it reaches a terminal */
 };
 
 PRINTF(2, 3) void error_set(struct error *err, const char *format, ...);

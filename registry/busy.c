@@ -34,7 +34,7 @@ static size_t length_of(const char *path)
 
 int busy_open(const struct places *places)
 {
-    return dir_ensure_trusted(places->data);
+    return dir_ensure_trusted(places->state);
 }
 
 int busy_open_early(const struct places *places)
@@ -44,7 +44,7 @@ int busy_open_early(const struct places *places)
 
 int busy_open_existing(const struct places *places)
 {
-    int busy = dir_open(AT_FDCWD, places->data);
+    int busy = dir_open(AT_FDCWD, places->state);
     return busy < 0 ? busy_open_early(places) : busy;
 }
 

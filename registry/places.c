@@ -8,8 +8,13 @@
 #include <fcntl.h>
 #include <pwd.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
+
+enum {
+    TENANT_NAME_MAX = 64
+};
 
 /* The XDG rules say to ignore a relative path. */
 static const char *absolute_variable(const char *name)
@@ -61,12 +66,45 @@ int places_find(struct places *places, struct error *err)
         .account_home = resolved(account_home ? account_home : home, ""),
         .user = xstrdup(account ? account->pw_name : "user"),
         .shell = xstrdup(shell),
-        .data = data && *data ? resolved(data, "")
-                              : xdg_folder("XDG_DATA_HOME", home, ".local/share/box"),
+        .state = data && *data ? resolved(data, "")
+                               : xdg_folder("XDG_DATA_HOME", home, ".local/share/box"),
         .config = xdg_folder("XDG_CONFIG_HOME", home, ".config/box"),
         .cwd = getcwd(NULL, 0),
     };
+    places->data = xstrdup(places->state);
     find_runtime(places);
+    const char *tenant = getenv("BOX_TENANT");
+    if (!tenant || !*tenant || places_set_tenant(places, tenant, err) == 0)
+        return 0;
+    places_free(places);
+    return fail_in(err, "BOX_TENANT");
+}
+
+static char *socket_folder(const struct places *places, const char *runtime)
+{
+    return places->tenant ? xformat("%s/tenant-%s", runtime, places->tenant) : xstrdup(runtime);
+}
+
+void places_socket_folders(const struct places *places, struct strv *folders)
+{
+    for (size_t i = 0; i < COUNT(places->runtimes); i++) {
+        autofree char *folder = socket_folder(places, places->runtimes[i]);
+        strv_add_unique(folders, folder);
+    }
+}
+
+int places_set_tenant(struct places *places, const char *name, struct error *err)
+{
+    size_t len = strspn(name, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-");
+    if (!len || name[len] || len > TENANT_NAME_MAX || *name == '-')
+        return fail(err, "'%s' cannot be a tenant; use up to %d letters, digits, - and _", name,
+                    TENANT_NAME_MAX);
+    free(places->tenant);
+    free(places->data);
+    free(places->runtime);
+    places->tenant = xstrdup(name);
+    places->data = xformat("%s/" PLACES_TENANTS "/%s", places->state, name);
+    places->runtime = socket_folder(places, places->runtimes[2]);
     return 0;
 }
 
@@ -76,6 +114,8 @@ void places_free(struct places *places)
     free(places->account_home);
     free(places->user);
     free(places->shell);
+    free(places->tenant);
+    free(places->state);
     free(places->data);
     free(places->config);
     free(places->runtime);
@@ -85,20 +125,26 @@ void places_free(struct places *places)
     *places = (struct places){0};
 }
 
-int places_open_runtime(const struct places *places, struct error *err)
+static int open_private(const char *path, struct error *err)
 {
     struct stat info;
-    if (mkdir(places->runtime, 0700) < 0 && errno != EEXIST) {
-        error_set_errno(err, "cannot create %s", places->runtime);
+    if (mkdir(path, 0700) < 0 && errno != EEXIST) {
+        error_set_errno(err, "cannot create %s", path);
         return fail_hint(err, "set XDG_RUNTIME_DIR to a folder of your own");
     }
-    autoclose int dir = dir_open(AT_FDCWD, places->runtime);
+    autoclose int dir = dir_open(AT_FDCWD, path);
     if (dir < 0 || fstat(dir, &info) < 0 || info.st_uid != getuid() || (info.st_mode & 077))
         return fail(err,
                     "%s is not a folder that only you can open; remove it, or set "
                     "XDG_RUNTIME_DIR to a folder of your own",
-                    places->runtime);
+                    path);
     return fd_take(&dir);
+}
+
+int places_open_runtime(const struct places *places, struct error *err)
+{
+    autoclose int all = open_private(places->runtimes[2], err);
+    return all >= 0 && places->tenant ? open_private(places->runtime, err) : fd_take(&all);
 }
 
 const char *places_refusal(const struct places *places, const char *path)
@@ -109,7 +155,7 @@ const char *places_refusal(const struct places *places, const char *path)
         return "is your home folder";
     if (path_within(places->home, path) || path_within(places->account_home, path))
         return "holds your home folder";
-    const char *own[] = {places->data, places->config, places->runtimes[0], places->runtimes[1],
+    const char *own[] = {places->state, places->config, places->runtimes[0], places->runtimes[1],
                          places->runtimes[2]};
     for (size_t i = 0; i < COUNT(own); i++)
         if (path_within(own[i], path) || path_within(path, own[i]))

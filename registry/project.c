@@ -2,6 +2,7 @@
 
 #include "base/path.h"
 #include "base/text.h"
+#include "registry/tenants.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -211,6 +212,34 @@ static int repair(const struct places *places, const char *path, struct record *
     return registry_create(places, id, path, record, err);
 }
 
+/* Another tenant's record keeps its folder without the .box, and follows that when it moves. */
+static int check_not_foreign(const struct places *places, const char *path, const char *id,
+                             struct error *err)
+{
+    autorecords struct records others = {0};
+    if (tenants_list_others(places, &others, err) < 0)
+        return -1;
+    for (const struct record *box = others.items; box < others.items + others.count; box++) {
+        bool is_here = box->path && path_is_same_file(box->path, path);
+        if (!is_here && !(text_is(box->id, id) && !project_is_present(box)))
+            continue;
+        error_set(err,
+                  "%s has a box of another tenant%s; call as its owner, who can also `box rm` it, "
+                  "or use another folder",
+                  path, places->tenant ? ", or of none" : "");
+        err->code = CLAIM_FOREIGN;
+        return -1;
+    }
+    return 0;
+}
+
+/* Two tenants must not both find a folder free. Where there is no tenant, the registry's own lock
+ * is this one. */
+static int lock_all_tenants(const struct places *places, struct error *err)
+{
+    return registry_lock(&(struct places){.data = places->state}, err);
+}
+
 /* The cases that write. The caller holds the lock. */
 static int settle(const struct places *places, const char *path, unsigned flags,
                   struct record *record, char **notice, struct error *err)
@@ -228,6 +257,8 @@ static int settle(const struct places *places, const char *path, unsigned flags,
     if (known && (text_is(record->path, path) || path_is_same_file(record->path, path)) &&
         project_is_present(record))
         return 0;
+    if (check_not_foreign(places, path, marker.id, err) < 0)
+        return -1;
     if (known && !project_is_present(record)) {
         *notice = xformat("this project has moved here from %s", record->path);
         free(record->path);
@@ -263,7 +294,8 @@ int project_claim(const struct places *places, const char *path, unsigned flags,
     if (!*marker.id || registry_load(places, marker.id, &found, err) < 0 || found.problem ||
         !text_is(found.path, path)) {
         record_free(&found);
-        autoclose int lock = registry_lock(places, err);
+        autoclose int all = places->tenant ? lock_all_tenants(places, err) : -1;
+        autoclose int lock = places->tenant && all < 0 ? -1 : registry_lock(places, err);
         if (lock < 0 || settle(places, path, flags, &found, notice, err) < 0)
             return -1;
     }

@@ -6,6 +6,8 @@
 #include "base/files.h"
 #include "registry/registry.h"
 
+#include <errno.h>
+
 /* The nearest folder at or above `start` that has a .box and may be a project, or NULL. */
 char *project_search(const struct places *places, const char *start);
 
@@ -13,6 +15,10 @@ enum claim_flags {
     CLAIM_CREATE = 1, /* make a box where there is none */
     CLAIM_ADOPT = 2,  /* accept a .box that the registry does not know */
 };
+
+/* The code of the error for another tenant's project, which no flag lets a caller have. To the
+ * caller that is a refusal like a guard's. */
+#define CLAIM_FOREIGN EKEYREJECTED
 
 /* Finds the box of the project at `path`, following a move. Without the flag that it would need,
  * it fails with the code ENOENT (no box) or EEXIST (unknown .box). `notice` gets a line for the

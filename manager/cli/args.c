@@ -1,5 +1,5 @@
 /* From argv to a struct cli. Options may stand anywhere, also before the command's name. */
-#include "cli/cli.h"
+#include "cli/args.h"
 
 #include "base/text.h"
 #include "policy/net_options.h"
@@ -13,13 +13,15 @@ struct parser {
 
 bool args_takes_option(const struct command *command, enum option_id id)
 {
-    return (command->traits & TAKES_POLICY) ||
+    return (command->traits & TAKES_POLICY) || id == OPT_TENANT ||
            (id == OPT_DETACH_KEY && (command->traits & TAKES_DETACH_KEY));
 }
 
-static bool takes_flag(const struct command *command, int id)
+bool args_takes_flag(const struct command *command, int id)
 {
-    return id == FLAG_HELP || (command->flags & UINT64_C(1) << id);
+    if (id == FLAG_POLICY)
+        return (command->traits & TAKES_POLICY) || command->run == cmd_config;
+    return id == FLAG_HELP || id == FLAG_STATUS_FD || (command->flags & UINT64_C(1) << id);
 }
 
 /* `attached` is what follows `=` or the letter, or NULL. */
@@ -109,7 +111,7 @@ static int apply(struct parser *parser, const char *shown, const char *attached)
     for (int id = 0; id < FLAG_COUNT; id++)
         if ((is_long ? text_is(flag_table[id].name, shown + 2)
                      : flag_table[id].letter == shown[1]) &&
-            (flag < 0 || takes_flag(cli->command, id)))
+            (flag < 0 || args_takes_flag(cli->command, id)))
             flag = id;
     if (flag >= 0)
         return set_flag(parser, flag, shown, attached) < 0 ? -1 : flag_table[flag].value != NULL;
@@ -162,10 +164,10 @@ static int check_fit(struct cli *cli)
 {
     const struct command *command = cli->command;
     const char *space = *command->name ? " " : "", *stray = NULL;
-    if (cli->flags[FLAG_FORCE] && takes_flag(command, FLAG_FOLLOW))
+    if (cli->flags[FLAG_FORCE] && args_takes_flag(command, FLAG_FOLLOW))
         cli->flags[FLAG_FOLLOW] = TAKE(cli->flags[FLAG_FORCE]); /* `box -f logs` */
     for (int id = 0; id < FLAG_COUNT; id++)
-        if (cli->flags[id] && !takes_flag(command, id))
+        if (cli->flags[id] && !args_takes_flag(command, id))
             stray = flag_table[id].name;
     for (size_t i = 0; i < cli->policy.count; i++)
         if (!args_takes_option(command, cli->policy.rules[i].option))

@@ -2,11 +2,12 @@
  *
  * It gets the words after `box`, the last one being typed, and prints a candidate per line. A last
  * line of ":files", ":folders" or ":commands" asks the shell to add those. */
-#include "cli/cli.h"
+#include "cli/args.h"
 
 #include "base/text.h"
 #include "cli/snapshots.h"
 #include "policy/layers.h"
+#include "policy/tenant.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -23,7 +24,7 @@ static void add_boxes(const struct places *places, struct strv *found)
 static void add_flags(const struct command *command, struct strv *found)
 {
     for (int id = 0; id < FLAG_COUNT; id++)
-        if (id == FLAG_HELP || (command->flags & UINT64_C(1) << id))
+        if (args_takes_flag(command, id))
             strv_add_owned(found, xformat("--%s", flag_table[id].name));
     for (int id = 0; id < OPT_COUNT; id++) {
         if (args_takes_option(command, id))
@@ -52,7 +53,7 @@ static const char *add_values(const struct places *places, const char *word, str
             continue;
         if (id == FLAG_BOX)
             add_boxes(places, found);
-        return "";
+        return id == FLAG_POLICY || id == FLAG_MANIFEST ? ":files" : "";
     }
     for (int id = 0; id < OPT_COUNT; id++) {
         const struct option_def *option = &option_table[id];
@@ -62,6 +63,8 @@ static const char *add_values(const struct places *places, const char *word, str
             agent_names(places, found);
         if (id == OPT_PROFILE)
             layers_profile_names(places, found);
+        if (id == OPT_APPROVAL)
+            strv_split(found, "yolo manual smart tenant_isolation", ' ');
         if (id == OPT_LOGIN)
             strv_split(found, option->value, '|');
         return option->type == TYPE_PATHS || option->type == TYPE_VOLUMES ? ":files" : "";
@@ -78,8 +81,12 @@ static const char *add_operands(struct cli *line, const struct places *places, s
         return snapshots_complete(line, found);
     if (command->run == cmd_undo || command->run == cmd_diff)
         return ":files";
+    if (command->run == cmd_fs && line->words.count == 0)
+        strv_split(found, "read write ls stat mkdir mv rm patch watch", ' ');
+    if (command->run == cmd_fs)
+        return line->words.count ? ":files" : "";
     if (command->run == cmd_config && line->words.count == 0)
-        strv_split(found, "set unset show", ' ');
+        strv_split(found, "set unset show check", ' ');
     for (int id = 0; command->run == cmd_config && line->words.count == 1 && id < OPT_COUNT; id++)
         strv_add(found, option_table[id].key);
     if (line->words.count)
@@ -107,6 +114,7 @@ int cmd_complete(struct cli *cli)
         strv_remove(&before, before.count - 1);
     struct cli line = {0};
     args_parse(&line, before.items);
+    tenant_choose(&cli->places, &line.policy, &line.err);
     line.places = cli->places;
     bool past_options =
         strv_has(&before, "--") || ((line.command->traits & RUNS_WORDS) && line.words.count);

@@ -3,7 +3,9 @@
 
 #include "base/path.h"
 #include "base/text.h"
+#include "policy/given.h"
 #include "policy/layers.h"
+#include "policy/tenant.h"
 #include "registry/project.h"
 #include "registry/run_lock.h"
 
@@ -32,6 +34,10 @@ int config_save(struct cli *cli, const char *id, const struct policy *given, con
     autorecord struct record record = {0};
     autoagent struct agent agent = {0};
     const struct rule *wanted = policy_last(given, OPT_AGENT);
+    if (given_refuse_saving(given, &cli->err) < 0)
+        return -1;
+    if (policy_last(given, OPT_TENANT))
+        return fail(&cli->err, "a box stays with the tenant that made it; " TENANT_ADVICE);
     if (wanted && agent_load(&cli->places, wanted->value, &agent, &cli->err) < 0)
         return -1;
     autostrv struct strv profiles = {0};
@@ -102,6 +108,23 @@ static int parse_values(struct cli *cli, const struct record *record, struct pol
     return 0;
 }
 
+/* Needs no box and changes nothing. */
+static int check(struct cli *cli)
+{
+    autolayers struct layers layers = {0};
+    autoagent struct agent agent = {0};
+    struct layers_input input = {&cli->places, NULL, NULL, &cli->policy};
+    if (layers_load(&input, &layers, &cli->err) < 0)
+        return MISUSED;
+    const char *wanted = policy_text(&layers.policy, OPT_AGENT);
+    if (wanted && agent_load(&cli->places, wanted, &agent, &cli->err) < 0)
+        return MISUSED;
+    autojson cJSON *json = cli->flags[FLAG_JSON] ? policy_to_json(&layers.policy) : NULL;
+    if (json)
+        print_json(json);
+    return 0;
+}
+
 int cmd_config(struct cli *cli)
 {
     const struct strv *words = &cli->words;
@@ -109,6 +132,8 @@ int cmd_config(struct cli *cli)
     autorecord struct record record = {0};
     autopolicy struct policy given = {0};
     struct run_holder holder;
+    if (text_is(verb, "check") && words->count == 1)
+        return check(cli);
     bool shows = text_is(verb, "show") && words->count <= 1;
     bool sets = text_is(verb, "set") && words->count >= 3;
     if (!shows && !sets && !(text_is(verb, "unset") && words->count == 2))

@@ -4,6 +4,7 @@
 #include "base/path.h"
 #include "cli/workspace.h"
 #include "manifest/access.h"
+#include "policy/given.h"
 #include "policy/layers.h"
 
 /* The flags go over what a manifest says. */
@@ -98,7 +99,7 @@ int cmd_create(struct cli *cli)
     bool is_fresh = cli->flags[FLAG_MANIFEST] || cli->flags[FLAG_FROM];
     if (cli->flags[FLAG_BOX] && !cli->flags[FLAG_FROM])
         return misuse(cli, "-b names the box whose snapshot --from takes; add --from, or drop -b");
-    if (workspace_refuse_restore(cli) < 0)
+    if (workspace_refuse_restore(cli) < 0 || given_refuse_saving(&cli->policy, &cli->err) < 0)
         return MISUSED;
     if ((is_fresh ? create_fresh : create_in_place)(cli, &record) < 0)
         return FAILED;

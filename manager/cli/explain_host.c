@@ -5,6 +5,7 @@
 #include "net/address.h"
 #include "policy/net_options.h"
 #include "policy/sealed.h"
+#include "registry/tenants.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -149,17 +150,13 @@ static void find_sealed_keys(const struct places *places, const struct policy *p
                              const struct agent *agent, const struct endpoint *to,
                              struct strv *names)
 {
-    autorecords struct records all = {0};
     autostrv struct strv projects = {0};
     autojson cJSON *keys = cJSON_CreateObject();
     struct error unused;
     const cJSON *key, *host;
     if (!policy_is_on(policy, OPT_SEALED) || !agent->name ||
-        registry_list(places, &all, &unused) < 0)
+        tenants_all_projects(places, &projects, &unused) < 0)
         return;
-    for (const struct record *box = all.items; box < all.items + all.count; box++)
-        if (box->path)
-            strv_add(&projects, box->path);
     autoseal struct seal seal = {places, policy, agent, &projects, note_key, .config = keys};
     sealed_survey(&seal);
     cJSON_ArrayForEach (key, keys)

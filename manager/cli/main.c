@@ -2,20 +2,47 @@
 #include "cli/cli.h"
 
 #include "base/io.h"
+#include "base/text.h"
+#include "cli/policy_file.h"
+#include "cli/status.h"
+#include "policy/tenant.h"
 
 #include <errno.h>
 #include <signal.h>
 #include <stdio.h>
+#include <stdlib.h>
 
 static int run(struct cli *cli, char **argv)
 {
-    if (args_parse(cli, argv) < 0)
+    int parsed = args_parse(cli, argv);
+    if (status_open(cli) < 0 || parsed < 0)
         return MISUSED;
     if (cli->flags[FLAG_HELP])
         return help_command(cli->command);
     if (cli->flags[FLAG_VERSION])
         return puts("box " BOX_VERSION) < 0;
-    return places_find(&cli->places, &cli->err) < 0 ? FAILED : cli->command->run(cli);
+    if (cli->flags[FLAG_POLICY] && cli->command->run == cmd_config &&
+        !text_is(strv_argv(&cli->words)[0], "check"))
+        return misuse(cli,
+                      "--policy goes with `box config check`; `box create --policy` saves one");
+    if (policy_file_load(cli) < 0)
+        return MISUSED;
+    if (places_find(&cli->places, &cli->err) < 0 ||
+        tenant_choose(&cli->places, &cli->policy, &cli->err) < 0)
+        return FAILED;
+    /* For the menu and the MCP server, and the calls that they make. */
+    if (cli->places.tenant && setenv("BOX_TENANT", cli->places.tenant, 1) < 0)
+        mem_exhausted();
+    return cli->command->run(cli);
+}
+
+static int exit_code(const struct cli *cli, int status)
+{
+    if (status >= 0)
+        return status;
+    if ((cli->command->traits & JOB_STATUS) || cli->flags[FLAG_PROMPT])
+        return EXIT_BOX_FAILED;
+    return status == MISUSED ? EXIT_USAGE : 1;
 }
 
 int main(int argc, char **argv)
@@ -31,10 +58,7 @@ int main(int argc, char **argv)
         status = fail_errno(&cli.err, "cannot write the output");
     if (status < 0)
         say("%s", cli.err.text);
+    status_write(&cli, status, exit_code(&cli, status));
     foreground_pass_interrupt();
-    if (status >= 0)
-        return status;
-    if ((cli.command->traits & JOB_STATUS) || cli.flags[FLAG_PROMPT])
-        return EXIT_BOX_FAILED;
-    return status == MISUSED ? EXIT_USAGE : 1;
+    return exit_code(&cli, status);
 }

@@ -73,7 +73,7 @@ static void explain_unseen(const struct places *places, const struct plan *plan,
     if (rule) {
         verdict->why = xstrdup(rule);
         verdict->change = xstrdup("only removing that rule shows it: a deny beats an allow");
-    } else if (path_within(host, places->runtime)) {
+    } else if (path_within(host, places->runtimes[2])) {
         verdict->why = xstrdup("box's own sockets, which no box may see");
     } else if (is_secret(places, host)) {
         verdict->why = xstrdup("a secret, which is left out of every folder that a box sees");

@@ -4,6 +4,7 @@
 
 #include "base/path.h"
 #include "net/address.h"
+#include "policy/given.h"
 #include "policy/net_options.h"
 
 int filtered_hide_sources(struct builder *builder, struct error *err)
@@ -12,7 +13,8 @@ int filtered_hide_sources(struct builder *builder, struct error *err)
         autosecret struct secret_rule secret = {0};
         if (secret_rule_parse(rule->value, &secret, err) < 0)
             return -1;
-        const char *file = json_string(secret.source, "file", NULL);
+        const char *file =
+            secret_rule_is_given(&secret) ? given_file() : json_string(secret.source, "file", NULL);
         autofree char *path = file ? path_expand(file, builder->places->home, "/") : NULL;
         autofree char *why = xformat("the secret %s (%s)", secret.name, rule->layer);
         autofree char *real = path ? grants_resolve(builder, path, false, err) : NULL;

@@ -273,7 +273,7 @@ static cJSON *make_orders(struct git_plan *git)
             strv_add(&writable, place);
     strv_extend(&hostile, &git->survey.writable);
     strv_extend(&hostile, &git->builder->projects);
-    strv_add(&hostile, git->builder->places->data);
+    strv_add(&hostile, git->builder->places->state);
     for (size_t i = 0; i < git->survey.count; i++) {
         const struct git_repo *repo = git->survey.repos[i];
         strv_add(&known, repo->dir);

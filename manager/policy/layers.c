@@ -3,6 +3,8 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "policy/net_options.h"
+#include "policy/sealed.h"
+#include "policy/tenant.h"
 #include "policy/trust.h"
 #include "profiles/builtin.h"
 #include "registry/project.h"
@@ -35,7 +37,7 @@ static void stack_free(struct stack *stack)
     config_text_free(&stack->file.config);
 }
 
-static int add_file(struct policy *policy, const struct config_text *file, const char *layer,
+int layers_add_file(struct policy *policy, const struct config_text *file, const char *layer,
                     struct error *err)
 {
     const cJSON *item, *version = json_get(file->json, "version");
@@ -80,8 +82,11 @@ static int add_profile(struct stack *stack, const struct rule *naming, struct po
                     naming->layer, list, path);
     }
     /* A profile builds on those that it names. */
-    if (add_file(&rules, &file, layer, err) < 0 || add_profiles(stack, &rules, into, err) < 0)
+    if (layers_add_file(&rules, &file, layer, err) < 0 ||
+        add_profiles(stack, &rules, into, err) < 0)
         return -1;
+    if (policy_last(&rules, OPT_TENANT))
+        return fail(err, "%s: a profile cannot choose the tenant; " TENANT_ADVICE, path);
     policy_extend(into, &rules);
     return 0;
 }
@@ -104,7 +109,7 @@ static int load_saved(const struct layers_input *input, struct policy *saved, st
     struct stat info;
     if (!input->record && marker && lstat(marker, &info) == 0 && info.st_uid == getuid() &&
         project_claim(input->places, input->project, 0, &found, &notice, err) < 0 &&
-        err->code != EEXIST && err->code != ENOENT)
+        err->code != EEXIST && err->code != ENOENT && err->code != CLAIM_FOREIGN)
         return -1;
     const cJSON *settings = json_get((input->record ? input->record : &found)->json, "settings");
     if (policy_add_json(saved, settings, "saved settings", err) < 0)
@@ -117,9 +122,9 @@ static int load_stack(const struct layers_input *input, struct stack *stack, str
     autofree char *path = path_join(input->places->config, "config.json");
     autoconfig struct config_text config = {0};
     if (config_text_load(path, &config, err) < 0 ||
-        add_file(&stack->config, &config, "config.json", err) < 0 ||
+        layers_add_file(&stack->config, &config, "config.json", err) < 0 ||
         (input->project && trust_read(input->places, input->project, &stack->file, err) < 0) ||
-        add_file(&stack->project, &stack->file.config, PROJECT_POLICY, err) < 0 ||
+        layers_add_file(&stack->project, &stack->file.config, PROJECT_POLICY, err) < 0 ||
         load_saved(input, &stack->saved, err) < 0)
         return -1;
     const struct policy *users[] = {&stack->config, &stack->saved, input->flags};
@@ -243,6 +248,9 @@ int layers_load(const struct layers_input *input, struct layers *layers, struct 
         if (policy_add(&made.policy, OPT_AGENT, made.agent.name, "base", err) < 0 ||
             policy_add_json(&made.policy, json_get(made.agent.json, "policy"), layer, err) < 0)
             return -1;
+        /* The keys in the caller's environment are not a tenant's, unless a later layer says so. */
+        if (input->places->tenant)
+            sealed_narrow_policy(&made.agent, &made.policy);
     }
     policy_extend(&made.policy, &stack.config);
     policy_extend(&made.policy, &stack.profiles);
@@ -261,6 +269,8 @@ int layers_load(const struct layers_input *input, struct layers *layers, struct 
     policy_add_rule(&whole, &(struct rule){OPT_PROFILE, "workspace", "base"});
     add_implied(&made.policy, &whole);
     policy_extend(&whole, &made.policy);
+    if (input->places->tenant)
+        policy_add_rule(&whole, &(struct rule){OPT_TENANT, input->places->tenant, "this call"});
     policy_free(&made.policy);
     made.policy = whole;
     *layers = made;

@@ -6,6 +6,7 @@
 
 #include "policy/policy.h"
 #include "profiles/agent.h"
+#include "profiles/config_text.h"
 #include "registry/registry.h"
 
 struct layers_input {
@@ -31,6 +32,10 @@ struct layers {
 
 int layers_load(const struct layers_input *input, struct layers *layers, struct error *err);
 void layers_free(struct layers *layers);
+
+/* Adds the keys of a file, whose name and line an error then has. */
+int layers_add_file(struct policy *policy, const struct config_text *file, const char *layer,
+                    struct error *err);
 
 /* The names of the built-in profiles and the user's. */
 void layers_profile_names(const struct places *places, struct strv *names);

@@ -9,6 +9,7 @@
 #include "policy/net_options.h"
 #include "policy/trust.h"
 #include "profiles/builtin.h"
+#include "registry/tenants.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -41,14 +42,14 @@ static void builder_free(struct builder *builder)
 
 static int find_projects(struct builder *builder, struct error *err)
 {
-    autorecords struct records all = {0};
-    if (registry_list(builder->places, &all, err) < 0)
+    autostrv struct strv all = {0};
+    if (tenants_all_projects(builder->places, &all, err) < 0)
         return -1;
     if (builder->project)
         strv_add(&builder->projects, builder->project);
-    for (size_t i = 0; i < all.count; i++)
-        if (all.items[i].path && !text_is(all.items[i].path, builder->project))
-            strv_add(&builder->projects, all.items[i].path);
+    strv_each (project, &all)
+        if (!text_is(project, builder->project))
+            strv_add(&builder->projects, project);
     return 0;
 }
 

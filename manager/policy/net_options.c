@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "net/hosts.h"
+#include "policy/given.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -79,8 +80,12 @@ static int check_source(const cJSON *source, struct error *err)
 {
     const cJSON *only = source->child, *word;
     const char *text = cJSON_GetStringValue(only);
+    if (json_get(source, "value"))
+        return fail(err, "a secret's \"value\" is never kept in settings; " GIVEN_ADVICE);
     if (!only || only->next)
-        return fail(err, "give just one of \"env\", \"file\" and \"command\"");
+        return fail(err, "give just one of \"env\", \"file\", \"command\" and \"value\"");
+    if (json_bool(source, "given"))
+        return 0;
     if (text_is(only->string, "env"))
         return text && is_variable(text) ? 0 : fail(err, "\"env\" takes a variable's name");
     if (text_is(only->string, "file"))
@@ -89,8 +94,8 @@ static int check_source(const cJSON *source, struct error *err)
                    : fail(err, "\"file\" takes a path that starts with / or ~/");
     if (!text_is(only->string, "command"))
         return fail(err,
-                    "unknown key \"%s\"; a secret has \"hosts\", and may have \"env\", \"file\" or "
-                    "\"command\"",
+                    "unknown key \"%s\"; a secret has \"hosts\", and may have \"env\", \"file\", "
+                    "\"command\" or \"value\"",
                     only->string);
     bool good = cJSON_IsArray(only) && only->child;
     cJSON_ArrayForEach (word, only)
@@ -134,6 +139,11 @@ char *secret_rule_print(const struct secret_rule *rule)
                   *source = rule->source ? json_print(rule->source, false) : NULL;
     return xformat("%s@%s%s%.*s", rule->name, hosts, source ? "\n" : "",
                    source ? (int)strlen(source) - 1 : 0, source ? source : "");
+}
+
+bool secret_rule_is_given(const struct secret_rule *rule)
+{
+    return json_bool(rule->source, "given");
 }
 
 char *secret_rule_from_json(const cJSON *member, struct error *err)

@@ -25,7 +25,7 @@ int net_parse_ports(const char *value, bool paired, uint16_t *host_port, uint16_
                     struct error *err);
 
 /* A secret's rule is NAME@HOST,HOST; and, unless its value is the variable NAME, a newline and
- * {"env": ...}, {"file": ...} or {"command": [...]}. */
+ * {"env": ...}, {"file": ...}, {"command": [...]} or, as given.h explains, {"given": true}. */
 struct secret_rule {
     char *name;
     struct strv hosts;
@@ -36,6 +36,8 @@ struct secret_rule {
 
 int secret_rule_parse(const char *value, struct secret_rule *rule, struct error *err);
 NEVER_NULL char *secret_rule_print(const struct secret_rule *rule);
+
+bool secret_rule_is_given(const struct secret_rule *rule);
 
 /* From and to one member of the object "secrets". */
 char *secret_rule_from_json(const cJSON *member, struct error *err);

@@ -196,7 +196,16 @@ char *sealed_replace(struct seal *seal, const char *id, const char *where, const
     return make_placeholder(seal, where, value, &hosts, has_url);
 }
 
-/* Keeps to deny_env, and leaves the policy's secrets to the policy. */
+static bool is_passed_on(const struct policy *policy, const char *name)
+{
+    bool passed = false;
+    policy_each (rule, policy, OPT_ALLOW_ENV)
+        passed |= fnmatch(rule->value, name, 0) == 0;
+    return passed;
+}
+
+/* Keeps to deny_env, and leaves the policy's secrets to the policy. A tenant gets only the keys
+ * that allow_env names. */
 static void read_variables(struct seal *seal)
 {
     policy_each (rule, seal->policy, OPT_SECRETS)
@@ -206,7 +215,7 @@ static void read_variables(struct seal *seal)
         bool usable = strlen(*pair) > strlen(name) + 1 && !strv_has(&seal->secrets, name);
         policy_each (rule, seal->policy, OPT_DENY_ENV)
             usable &= fnmatch(rule->value, name, 0) != 0;
-        if (usable)
+        if (usable && (!seal->places->tenant || is_passed_on(seal->policy, name)))
             strv_put(&seal->variables, *pair);
     }
     const cJSON *own = json_get(seal->agent->json, "env"), *variable;

@@ -100,8 +100,9 @@ static void hide_keys(struct builder *builder, const struct seal *seal)
         if (folder)
             strv_add(&folders, folder);
     }
-    hide_in(builder, places->data, "logins");
-    hide_in(builder, places->data, "boxes");
+    hide_in(builder, places->state, "logins");
+    hide_in(builder, places->state, "boxes");
+    hide_in(builder, places->state, PLACES_TENANTS);
     for (size_t i = 0; i < COUNT(shells); i++)
         builtin_expand(shells[i], places->home, &folders);
     strv_each (folder, &folders)

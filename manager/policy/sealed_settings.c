@@ -236,7 +236,8 @@ cJSON *sealed_read_settings(struct seal *seal)
     cJSON *files = cJSON_CreateObject();
     autofree char *folder = agent_host_folder(seal->agent, seal->places);
     autostrv struct strv names = {0};
-    json_strings(seal->agent->json, "seed_private", &names);
+    if (!seal->places->tenant)
+        json_strings(seal->agent->json, "seed_private", &names);
     strv_each (name, &names) {
         const cJSON *edit = json_get(json_get(seal->agent->json, "edit"), name);
         autofree char *path = agent_host_path(edit, "from", seal->places);
@@ -339,7 +340,7 @@ static cJSON *read_login(struct seal *seal, const cJSON *rule)
     const char *name = json_string(rule, "file", NULL);
     autofree char *folder = agent_host_login(seal->agent, seal->places);
     autofree char *path = name && folder ? path_join(folder, name) : NULL;
-    return path ? read_host(seal, path) : NULL;
+    return path && !seal->places->tenant ? read_host(seal, path) : NULL;
 }
 
 void sealed_write_login(struct seal *seal)

@@ -138,7 +138,7 @@ void secrets_find(const struct places *places, const struct strv *public, bool t
     if (!text_is(places->account_home, places->home) && access(places->account_home, X_OK) == 0 &&
         !path_within_any(places->account_home, public))
         search_home(&search, data, places->account_home);
-    strv_add(&secrets->paths, places->data);
+    strv_add(&secrets->paths, places->state);
     strv_add(&secrets->paths, places->config);
     for (size_t i = 0; i < COUNT(places->runtimes); i++)
         strv_add(&secrets->paths, places->runtimes[i]);

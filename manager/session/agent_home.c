@@ -45,9 +45,11 @@ static int cannot_use(const struct seeding *seeding, int dir, const char *name, 
 /* Copies the host's file, and copies it again when that changes while the box's has not. */
 static int seed(const struct seeding *seeding, int dir, const char *name)
 {
+    /* What may hold the user's keys is not for a tenant, which gets only the defaults. */
+    bool from_host = !seeding->places->tenant || dir == seeding->profile;
     const cJSON *edit = json_get(json_get(seeding->agent->json, "edit"), name);
-    autofree char *source = agent_host_path(edit, "from", seeding->places);
-    if (!source && seeding->host)
+    autofree char *source = from_host ? agent_host_path(edit, "from", seeding->places) : NULL;
+    if (from_host && !source && seeding->host)
         source = path_join(seeding->host, name);
     autobuf struct buf fresh = {0};
     bool found = source && file_read_trusted(source, AGENT_FILE_MAX, &fresh) == 0;

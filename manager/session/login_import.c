@@ -1,4 +1,5 @@
-/* What a box's login takes from the host's: API keys, and nothing else. */
+/* What a box's login takes from the host's: API keys, and nothing else. A tenant's takes nothing.
+ */
 #include "session/login.h"
 
 #include "base/files.h"
@@ -132,7 +133,7 @@ int login_import(const struct places *places, const struct agent *agent, int dir
     const cJSON *login = json_get(agent->json, "login"), *rule = json_get(login, "import");
     const char *name = json_string(rule, "file", NULL);
     autofree char *host_folder = agent_host_login(agent, places);
-    if (!host_folder)
+    if (!host_folder || places->tenant)
         return 0;
     autostrv struct strv left_out = {0};
     autojson cJSON *host = name ? read_host(host_folder, name) : NULL;

@@ -7,6 +7,7 @@
 #include "base/path.h"
 #include "base/spawn.h"
 #include "base/text.h"
+#include "policy/given.h"
 #include "policy/net_options.h"
 
 #include <arpa/inet.h>
@@ -123,6 +124,10 @@ static int read_value(const struct layers_input *input, const struct plan *plan,
     if (json_get(rule->source, "command")) {
         if (read_command(input, plan, rule->source, value, err) < 0)
             return -1;
+    } else if (secret_rule_is_given(rule)) {
+        if (!given_value(rule->name))
+            return fail(err, "its value is missing; " GIVEN_ADVICE);
+        buf_add_text(value, given_value(rule->name));
     } else if (!path && !(text && *text)) {
         return fail(err, "the variable %s is not set; export it first", variable);
     } else if (!path) {
@@ -155,7 +160,11 @@ void network_withhold_secrets(const struct policy *policy, struct plan *plan)
     policy_each (each, policy, OPT_SECRETS) {
         autosecret struct secret_rule rule = {0};
         if (secret_rule_parse(each->value, &rule, &unused) == 0)
-            withhold(&rule, getenv(json_string(rule.source, "env", rule.name)), plan);
+            withhold(&rule,
+                     secret_rule_is_given(&rule)
+                         ? given_value(rule.name)
+                         : getenv(json_string(rule.source, "env", rule.name)),
+                     plan);
     }
 }
 

@@ -3,6 +3,7 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "policy/sealed.h"
+#include "registry/tenants.h"
 #include "session/agent_home_files.h"
 #include "session/network.h"
 
@@ -68,13 +69,9 @@ int sealed_prepare(const struct layers_input *input, const struct layers *layers
     if (policy_is_on(policy, OPT_ALLOW_ALL))
         return fail(err, "--sealed cannot hide keys from a box that reads all your files; leave "
                          "--allow-all out, or use --home");
-    autorecords struct records all = {0};
     autostrv struct strv projects = {0}, allowed = {0};
-    if (registry_list(input->places, &all, err) < 0)
+    if (tenants_all_projects(input->places, &projects, err) < 0)
         return -1;
-    for (const struct record *box = all.items; box < all.items + all.count; box++)
-        if (box->path)
-            strv_add(&projects, box->path);
     autoseal struct seal seal = {
         input->places,   policy, &layers->agent, &projects, config ? network_add_secret : NULL,
         .config = config};

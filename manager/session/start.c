@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "git/guard.h"
 #include "policy/briefing.h"
+#include "policy/given.h"
 #include "policy/sealed.h"
 #include "registry/busy.h"
 #include "registry/project.h"
@@ -54,6 +55,7 @@ cJSON *start_describe(const struct layers_input *input, const struct layers *lay
     strv_each (name, &plan->withheld)
         policy_add_rule(&lasting, &(struct rule){OPT_DENY_ENV, (char *)name, "a secret"});
     json_set(box, "policy", policy_to_json(&lasting));
+    json_set(box, "secret_marks", given_marks());
     json_set_bool(box, "has_proxy", plan->has_proxy);
     json_set_string(box, "modes", modes);
     json_set_strings(box, "env", &plan->env);
@@ -117,7 +119,7 @@ static int check_same_options(const struct policy *flags, const cJSON *box, bool
                     "leave that option out",
                     flag);
     }
-    return 0;
+    return given_check_marks(json_get(box, "secret_marks"), err);
 }
 
 int start_listen(const struct places *places, cJSON *box, struct error *err)
@@ -164,7 +166,9 @@ static int spawn_supervisor(const struct places *places, cJSON *box, int lock,
     strv_add_owned(&argv, spawn_program_path("box-supervisor"));
     strv_extend(&argv, &launch->argv);
     strv_set(&env, "HOME", places->home);
-    strv_set(&env, "BOX_HOME", places->data);
+    strv_set(&env, "BOX_HOME", places->state);
+    if (places->tenant)
+        strv_set(&env, "BOX_TENANT", places->tenant);
     if (getenv("XDG_RUNTIME_DIR"))
         strv_set(&env, "XDG_RUNTIME_DIR", getenv("XDG_RUNTIME_DIR"));
     pid_t pid =

@@ -178,8 +178,8 @@ static char *outside_root(const struct places *places, const char *project, cons
         return NULL;
     }
     if (text_is(real, "/") || path_within(real, "/proc") || path_within(real, "/sys") ||
-        text_is(real, "/dev") || path_within(real, places->data) ||
-        path_within(real, places->config) || path_within(real, places->runtime)) {
+        text_is(real, "/dev") || path_within(real, places->state) ||
+        path_within(real, places->config) || path_within(real, places->runtimes[2])) {
         error_set(err, "%s belongs to the system or to box; name a folder of your own", real);
         return NULL;
     }
@@ -202,7 +202,7 @@ static int add_root(const struct places *places, const char *project, const char
             return fail(err, "%s is a glob; name each path, or use snapshot_exclude", value);
     }
     strv_add_unique(&scope->roots, root);
-    const char *apart[] = {project, places->config, places->runtime};
+    const char *apart[] = {project, places->config, places->runtimes[2]};
     for (size_t i = 0; *root == '/' && i < COUNT(apart); i++)
         if (path_within(apart[i], root))
             strv_add_unique(&scope->skipped, apart[i]);
@@ -246,7 +246,7 @@ int scope_from_policy(const struct policy *policy, const struct places *places, 
     autoscope struct scope made = {0};
     autojson cJSON *defaults = builtin_load("rebuildable");
     json_strings(defaults, "folders", &made.rebuildable);
-    strv_add(&made.skipped, places->data);
+    strv_add(&made.skipped, places->state);
     policy_each (rule, policy, OPT_SNAPSHOT_EXCLUDE) {
         if (strchr(rule->value, '{') && strchr(rule->value, ','))
             return fail(err, "snapshot_exclude (%s): a glob has no {a,b}; write one glob for each",

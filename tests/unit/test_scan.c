@@ -15,7 +15,8 @@
 
 static int scope_of(const char *text, struct scope *scope)
 {
-    struct places places = {.home = "/h", .data = "/h/d/box", .config = "/h/c", .runtime = "/r"};
+    struct places places = {
+        .home = "/h", .state = "/h/d/box", .config = "/h/c", .runtimes[2] = "/r"};
     struct error err;
     autopolicy struct policy policy = {0};
     autojson cJSON *json = json_parse(text, strlen(text), &err);
