@@ -31,6 +31,13 @@ void redactor_free(struct redactor **redactor);
 void redact_bytes(struct redactor *redactor, const char *bytes, size_t len, struct buf *out);
 NEVER_NULL char *redact_text(struct redactor *redactor, const char *text);
 
+/* Appends a byte for each of the text's: 1 if it is to be redacted, else 0. */
+void redact_find(struct redactor *redactor, const char *bytes, size_t len, struct buf *marks);
+
+/* screen.c: rows of text with colours, from a terminal of that width. */
+void redact_screen(struct redactor *redactor, const char *bytes, size_t len, int columns,
+                   struct buf *out);
+
 /* Every string in the tree, in place. In an array, a word after one like `--token` goes too. */
 void redact_json(struct redactor *redactor, cJSON *json);
 
@@ -43,6 +50,14 @@ struct redact_filter *redact_filter_new(struct redactor *redactor, uint64_t max_
 /* Appends what can be shown by now. Only what may be the start of a secret is held back. */
 void redact_filter_feed(struct redact_filter *filter, const char *bytes, size_t len,
                         struct buf *out);
+
+/* Has the marker of a cut written with CR LF. */
+void redact_filter_for_terminal(struct redact_filter *filter);
+
+/* Lets go of what is held if it is the end of `typed`, so that a key shows as it is pressed. Should
+ * it turn out to start a secret, the rest is still redacted. */
+void redact_filter_pass_echo(struct redact_filter *filter, const char *typed, size_t len,
+                             struct buf *out);
 
 /* At the end of the stream: appends what was held back. */
 void redact_filter_end(struct redact_filter *filter, struct buf *out);

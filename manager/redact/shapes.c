@@ -1,0 +1,151 @@
+#include "redact/shapes_parts.h"
+
+#include "profiles/builtin.h"
+
+#include <stdlib.h>
+#include <sys/param.h>
+
+enum {
+    ESCAPE_MAX = 24,
+    NAME_TAIL = 32 /* no listed name is longer */
+};
+
+void shapes_wake(struct shapes *shapes, enum matcher matcher, uint8_t first, const char *second)
+{
+    shapes->may_wake[first] |= 1u << matcher;
+    for (int c = 0; c < 256; c++)
+        if (!second || is_one_of((uint8_t)c, second))
+            shapes->wakes[first][c] |= 1u << matcher;
+}
+
+bool shapes_after_escape(const uint8_t *at)
+{
+    if ((at[-2] == '\\' && is_one_of(at[-1], "nrt")) || (at[-3] == '\033' && at[-2] == '(') ||
+        (at[-3] == '%' && is_one_of(at[-2], "023") && is_alnum(at[-1])))
+        return true;
+    if (!is_letter(at[-1]))
+        return false;
+    const uint8_t *start = at - 2;
+    while (start > at - ESCAPE_MAX && *start >= '0' && *start <= '?')
+        start--;
+    return start[0] == '[' && start[-1] == '\033';
+}
+
+static bool is_same(const char *listed, const uint8_t *text, size_t len)
+{
+    while (len--)
+        if ((text[len] == '-' ? '_' : to_lower(text[len])) != (uint8_t)listed[len])
+            return false;
+    return true;
+}
+
+bool shapes_ends_with(const struct strv *list, const uint8_t *end)
+{
+    strv_each (word, list) {
+        size_t len = strlen(word);
+        if (is_same(word, end - len, len))
+            return true;
+    }
+    return false;
+}
+
+bool shapes_is_listed(const struct strv *list, const uint8_t *word, int64_t len)
+{
+    strv_each (listed, list)
+        if (len && (uint8_t)listed[0] == to_lower(*word) && strlen(listed) == (size_t)len &&
+            is_same(listed, word, (size_t)len))
+            return true;
+    return false;
+}
+
+bool shapes_names_secret(const struct shapes *shapes, const char *name)
+{
+    uint8_t padded[NAME_TAIL] = {0};
+    size_t len = strlen(name), kept = MIN(len, sizeof(padded));
+    memcpy(padded + sizeof(padded) - kept, name + len - kept, kept);
+    return shapes_ends_with(&shapes->names, padded + sizeof(padded));
+}
+
+struct shapes *shapes_new(bool secrets, bool pii)
+{
+    struct shapes *shapes = xalloc(sizeof(*shapes));
+    shapes->data = builtin_load("redact");
+    shapes->secrets = secrets;
+    shapes->pii = pii;
+    if (secrets)
+        shapes_load_keys(shapes);
+    if (pii)
+        shapes_load_pii(shapes);
+    return shapes;
+}
+
+void shapes_free(struct shapes *shapes)
+{
+    if (!shapes)
+        return;
+    struct strv *lists[] = {&shapes->names, &shapes->literals, &shapes->schemes, &shapes->labels,
+                            &shapes->file_types};
+    for (size_t i = 0; i < COUNT(lists); i++)
+        strv_free(lists[i]);
+    cJSON_Delete(shapes->data);
+    free(shapes->prefixes);
+    free(shapes->forms);
+    free(shapes);
+}
+
+static void extend_run(const struct shapes *shapes, struct shapes_scan *scan, struct window *window,
+                       enum run run)
+{
+    const uint8_t *at = window_at(window, scan->runs[run].to), *end = window_at(window, window->end);
+    uint8_t quote = run == RUN_DOUBLE ? '"' : '\'';
+    bool has_escapes = run == RUN_DOUBLE || run == RUN_SINGLE;
+    while (at < end &&
+           (shapes_in_run(shapes, run, *at) || (has_escapes && *at == quote && at[-1] == '\\')))
+        at++;
+    int64_t to = window->end - (end - at);
+    window_mark(window, scan->runs[run].to, to);
+    scan->runs[run].to = to;
+    scan->runs[run].is_open = at == end;
+}
+
+/* A run is walked once, however many secrets start in it. */
+static void accept(const struct shapes *shapes, struct shapes_scan *scan, struct window *window,
+                   const struct match *match)
+{
+    enum run run = match->run;
+    window_mark(window, match->from, match->to);
+    if (!run || (match->to >= scan->runs[run].from && match->to <= scan->runs[run].to))
+        return;
+    scan->runs[run].from = scan->runs[run].to = match->to;
+    extend_run(shapes, scan, window, run);
+}
+
+int64_t shapes_scan(const struct shapes *shapes, struct shapes_scan *scan, struct window *window)
+{
+    static shapes_matcher *const matchers[MATCH_COUNT] = {
+        shapes_prefix, shapes_assignment, shapes_url, shapes_email,
+        shapes_number, shapes_phone,      shapes_iban};
+    int64_t hold = shapes->pii ? shapes_mailbox_start(window, window->end) : window->end;
+    const uint8_t *next = window_at(window, scan->at), *end = window_at(window, window->end);
+    for (enum run run = 0; run < RUN_COUNT; run++)
+        if (scan->runs[run].is_open)
+            extend_run(shapes, scan, window, run);
+    for (scan->at = window->end; next < end; next++) {
+        while (next + 1 < end && !shapes->wakes[next[0]][next[1]])
+            next++;
+        int64_t at = window->end - (end - next);
+        unsigned woken = next + 1 < end ? shapes->wakes[next[0]][next[1]] : shapes->may_wake[*next];
+        for (; woken; woken &= woken - 1) {
+            struct match match = {.from = window->end};
+            window->starved = false;
+            bool found = matchers[__builtin_ctz(woken)](shapes, window, at, &match);
+            if (window->starved) {
+                scan->at = MIN(scan->at, at);
+                hold = MIN(hold, match.from);
+            } else if (found) {
+                accept(shapes, scan, window, &match);
+            }
+        }
+    }
+    return hold;
+}
