@@ -146,6 +146,11 @@ static int draw_top_line(const struct listing *listing, int width)
 {
     autoglyphs struct glyphs prompt = {0}, filter = {0}, counts = {0}, hint = {0};
     glyphs_add_text(&prompt, "box", draw_tone(TONE_ACCENT));
+    if (listing->places->tenant) {
+        draw_add_dot(&prompt);
+        glyphs_add_text(&prompt, listing->places->tenant, draw_tone(TONE_STRONG));
+        glyphs_keep_end(&prompt, width / 2);
+    }
     glyphs_add_text(&prompt, glyphs_symbol(" › ", " > "), draw_tone(TONE_FAINT));
     int x = 2 + console_put(0, 2, width, &prompt);
     glyphs_add_text(&filter, buf_text(&listing->filter), draw_tone(TONE_STRONG));

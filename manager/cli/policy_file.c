@@ -50,6 +50,9 @@ static int read_source(const char *path, struct buf *bytes, char **stored, struc
         return errno == EFBIG
                    ? fail(err, "%s is over 1 MiB; use globs or folders to shorten it", path)
                    : fail_errno(err, "cannot read the policy %s", path);
+    /* Its writer has failed, and going on would drop the rules unnoticed. */
+    if (!bytes->len && !S_ISREG(info.st_mode))
+        return fail(err, "nothing came from %s; write {} for an empty policy", path);
     autofree char *link = xformat("/proc/self/fd/%d", fd);
     *stored = S_ISREG(info.st_mode) && info.st_nlink ? realpath(link, NULL) : NULL;
     /* Standard input too: a job would read the file once more. */

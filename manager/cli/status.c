@@ -84,5 +84,4 @@ void status_write(const struct cli *cli, int result, int exit_code)
     /* A caller that no longer listens still gets the exit status. */
     signal(SIGPIPE, SIG_IGN);
     io_write_all(status_fd, text, strlen(text));
-    close_status();
 }

@@ -46,8 +46,11 @@ int workspace_open_at(struct cli *cli, const char *project, enum store_access ac
                       struct workspace *workspace)
 {
     autoworkspace struct workspace made = {.project = xstrdup(project)};
-    if (target_claim(cli, project, false, &made.record) < 0)
+    if (target_claim(cli, project, false, &made.record) < 0) {
+        if (cli->err.code == CLAIM_FOREIGN)
+            return -1;
         project_recall(&cli->places, project, &made.record);
+    }
     return open_found(cli, access, &made, workspace);
 }
 

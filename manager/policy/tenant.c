@@ -3,6 +3,7 @@
 #include "base/files.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "policy/net_options.h"
 #include "profiles/config_text.h"
 #include "registry/tenants.h"
 
@@ -60,11 +61,12 @@ static int check_apart(const struct places *places, const struct records *others
     return 0;
 }
 
-/* The host path that a rule lets a box see or a restore change, without links; or NULL. */
+/* The host path that a rule lets a box use or a restore change, without links; or NULL. */
 static char *granted_path(const struct places *places, const char *project,
                           const struct policy *policy, const struct rule *rule)
 {
     autovolume struct volume volume = {0};
+    autosecret struct secret_rule secret = {0};
     struct error unused;
     const char *given = NULL;
     if (rule->option == OPT_ALLOW_READ || rule->option == OPT_ALLOW_WRITE ||
@@ -72,6 +74,8 @@ static char *granted_path(const struct places *places, const char *project,
         given = rule->value;
     else if (rule->option == OPT_VOLUMES && volume_parse(rule->value, &volume, &unused) == 0)
         given = volume.source;
+    else if (rule->option == OPT_SECRETS && secret_rule_parse(rule->value, &secret, &unused) == 0)
+        given = json_string(secret.source, "file", NULL);
     else if (rule->option == OPT_HOME && policy_is_on(policy, OPT_HOME))
         given = "~";
     const char *base = project ? project : places->cwd ? places->cwd : "/";

@@ -1,0 +1,172 @@
+"""What programs drive box with: --policy, a secret's value, and --status-fd."""
+
+import json
+import os
+import socket
+
+import pytest
+
+from harness import boxes
+from harness.host import as_root
+from harness.network import ADDRESS
+from test_net_secrets import API, CURL, serve  # noqa: F401
+
+VALUE = "made-up-value-51c0ffee"
+
+
+def secret(value=VALUE, **more):
+    return {"allow_net": [ADDRESS], "secrets": {"KEY": {"value": value, "hosts": [API], **more}}}
+
+
+def call(user, policy, command, *argv, **options):
+    """Passes the policy through a pipe."""
+    reader, writer = os.pipe()
+    os.write(writer, json.dumps(policy).encode())
+    os.close(writer)
+    try:
+        return user.box(command, "--policy", f"/dev/fd/{reader}", *argv, pass_fds=[reader],
+                        **options)
+    finally:
+        os.close(reader)
+
+
+def status_of(user, *argv, **options):
+    ours, theirs = socket.socketpair()
+    with ours, theirs:
+        done = user.box("--status-fd", str(theirs.fileno()), *argv, pass_fds=[theirs.fileno()],
+                        status=None, **options)
+        theirs.close()
+        ours.settimeout(30)  # it ends only if no child has kept the descriptor
+        status = json.loads(ours.makefile().read())
+    assert status["exit_code"] == done.returncode
+    return status
+
+
+def test_flags_go_over_the_policy_file(user):
+    file = user.write("p.json", '\ufeff{\r\n// mine\r\n"env": {"A": "file", "B": "file"},}')
+    assert user.sh("echo $A $B", "-e", "B=flag", "--policy", file).stdout == "file flag\n"
+
+
+def test_paths_in_it_start_at_the_current_folder(user):
+    user.write("data/x", "seen")
+    assert call(user, {"allow_read": ["../data"]}, "run", "cat", user.home / "data/x").stdout == \
+        "seen"
+
+
+def test_it_may_come_by_a_socket(user):
+    ours, theirs = socket.socketpair()
+    with ours, theirs:
+        ours.sendall(b'{"env": {"A": "set"}}')
+        ours.shutdown(socket.SHUT_WR)
+        assert user.sh("echo $A", "--policy", f"/dev/fd/{theirs.fileno()}",
+                       pass_fds=[theirs.fileno()]).stdout == "set\n"
+
+
+def test_a_job_cannot_read_it_again_from_standard_input(user):
+    with user.write("p.json", '{"env": {"A": "set"}}').open() as file:
+        assert user.sh("echo $A; cat", "--policy", "-", stdin=file).stdout == "set\n"
+
+
+@pytest.mark.parametrize("text, cause", [
+    ("", "nothing came"), ('{\n"timeout": "1"}', "-:2: "), ('{"version": 2}', "upgrade box"),
+    (" " * (2 << 20), "over 1 MiB"), (json.dumps(secret("")), "not empty"),
+    (json.dumps(secret(env="X")), "just one of")], ids=range(6))
+def test_a_bad_policy_runs_nothing(user, text, cause):
+    assert cause in user.sh("touch ran", "--policy", "-", input=text, status=125).stderr
+    assert not (user.project / "ran").exists()
+
+
+def test_a_missing_policy_is_an_error(user):
+    assert "cannot read the policy" in user.sh("true", "--policy", "none", status=125).stderr
+
+
+def test_config_check_judges_a_policy_and_makes_nothing(user):
+    shown = call(user, {"timeout": 3}, "config", "check", "--json", cwd=user.home).stdout
+    assert json.loads(shown)["timeout"] == 3
+    assert "no profile" in call(user, {"profile": "nope"}, "config", "check", status=2).stderr
+    assert "config check" in call(user, {}, "config", "show", status=2).stderr
+    assert not user.box_home.exists()
+
+
+def test_a_given_value_reaches_its_host_and_nothing_else(user, internet, serve):  # noqa: F811
+    server = serve(internet.cert, internet.key)
+    boxes.create(user)
+    policy = {**secret(), "debug": True}
+    runs = [call(user, policy, command, "sh", "-c", f"env; {CURL} {server.url}/")
+            for command in ("run", "exec", "exec")]
+    assert server.got() == [f"Bearer {VALUE}"] * 3
+    runs += [call(user, policy, "explain", "--json"), call(user, policy, "run", "--dry-run", "true"),
+             call(user, policy, "config", "check", "--json"), user.box("explain"),
+             user.box("events", "--json")]
+    assert VALUE not in "".join(run.stdout + run.stderr for run in runs)
+    assert boxes.named(user, "box-proxy")
+    for pid in user.processes():
+        with as_root():
+            for part in ("cmdline", "environ"):
+                with open(f"/proc/{pid}/{part}", "rb") as file:
+                    assert VALUE.encode() not in file.read()
+    user.host("grep", "-rqD", "skip", VALUE, user.top, status=1)
+
+
+def test_a_running_box_refuses_another_value(user):
+    boxes.create(user)
+    call(user, secret(), "exec", "true")
+    assert "not with this value" in call(user, secret("new"), "exec", "true", status=125).stderr
+    user.box("exec", "true")
+    user.box("stop")
+    call(user, secret("new"), "exec", "true")
+
+
+def test_a_policy_file_with_a_value_is_hidden_from_the_box(user):
+    user.write("project/with.json", json.dumps(secret()))
+    user.write("project/without.json", "{}")
+    assert user.sh("cat without.json", "--policy", "without.json").stdout == "{}"
+    assert not user.sh("cat with.json", "--policy", "with.json", status=1).stdout
+
+
+def test_a_value_is_never_saved(user):
+    assert "never saved" in call(user, secret(), "create", ".", status=2).stderr
+    assert not user.boxes()
+    call(user, {"timeout": 5}, "create", ".")
+    assert json.loads(user.box("config", "--json").stdout) == {"timeout": 5}
+    refused = user.box("config", "set", "secrets", f'KEY@{API}\n{{"value": "{VALUE}"}}', status=2)
+    assert "--policy" in refused.stderr and VALUE not in refused.stderr
+    user.write(".config/box/config.json", json.dumps(secret()))
+    assert "--policy" in user.sh("true", status=125).stderr
+
+
+@pytest.mark.parametrize("code", [0, 124, 125])
+def test_the_status_tells_a_commands_own_exit(user, code):
+    assert status_of(user, "run", "sh", "-c", f"exit {code}") == {
+        "version": 1, "exit_code": code, "error": None, "limit": None, "signal": None,
+        "box_stopped": False}
+
+
+def test_the_status_tells_a_limit_and_a_signal(user):
+    status = status_of(user, "run", "--timeout", "0.1", "sleep", "60")
+    assert (status["exit_code"], status["limit"], status["error"]) == (124, "timeout", None)
+    assert status_of(user, "run", "sh", "-c", "kill -9 $$")["signal"] == 9
+
+
+@pytest.mark.parametrize("argv, kind, cause", [
+    (["run", "--nonsense", "true"], "usage", "unknown option"),
+    (["exec", "true"], "failed", "has no box"), (["stop", "x"], "failed", "no box matches"),
+    (["run", "--deny-commands", "true", "true"], "refused", "deny_commands")])
+def test_the_status_tells_why_box_failed(user, argv, kind, cause):
+    error = status_of(user, *argv)["error"]
+    assert error["kind"] == kind and cause in error["message"]
+
+
+def test_the_status_names_unknown_keys(user):
+    status = status_of(user, "config", "check", "--policy", "-", input='{"tmeout": 1, "pids": 1}')
+    assert status["error"]["unknown_keys"] == ["tmeout"]
+
+
+def test_a_box_that_runs_on_does_not_keep_the_status_descriptor(user):
+    boxes.create(user)
+    assert status_of(user, "exec", "--background", "sleep", "600")["exit_code"] == 0
+
+
+@pytest.mark.parametrize("fd", ["1", "x", "99"])
+def test_a_bad_status_descriptor_is_refused(user, fd):
+    assert "descriptor" in user.box("ls", "--status-fd", fd, status=2).stderr
