@@ -7,11 +7,28 @@ import socket
 import pytest
 
 from harness import boxes
+from harness.boxes import status_of
 from harness.host import as_root
 from harness.network import ADDRESS
-from test_net_secrets import API, CURL, serve  # noqa: F401
 
+API = "api.example.com"
 VALUE = "made-up-value-51c0ffee"
+SERVER = """
+import http.server, ssl, sys
+address, port, cert, key, reversed_value = sys.argv[1:]
+class Handler(http.server.BaseHTTPRequestHandler):
+    def do_GET(self):
+        body = f"known: {self.headers['Authorization'] == reversed_value[::-1]}"
+        self.send_response(200)
+        self.send_header("Content-Length", len(body))
+        self.end_headers()
+        self.wfile.write(body.encode())
+server = http.server.HTTPServer((address, int(port)), Handler)
+context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+context.load_cert_chain(cert, key)
+server.socket = context.wrap_socket(server.socket, True)
+server.serve_forever()
+"""
 
 
 def secret(value=VALUE, **more):
@@ -28,18 +45,6 @@ def call(user, policy, command, *argv, **options):
                         **options)
     finally:
         os.close(reader)
-
-
-def status_of(user, *argv, **options):
-    ours, theirs = socket.socketpair()
-    with ours, theirs:
-        done = user.box("--status-fd", str(theirs.fileno()), *argv, pass_fds=[theirs.fileno()],
-                        status=None, **options)
-        theirs.close()
-        ours.settimeout(30)  # it ends only if no child has kept the descriptor
-        status = json.loads(ours.makefile().read())
-    assert status["exit_code"] == done.returncode
-    return status
 
 
 def test_flags_go_over_the_policy_file(user):
@@ -88,13 +93,14 @@ def test_config_check_judges_a_policy_and_makes_nothing(user):
     assert not user.box_home.exists()
 
 
-def test_a_given_value_reaches_its_host_and_nothing_else(user, internet, serve):  # noqa: F811
-    server = serve(internet.cert, internet.key)
+def test_a_given_value_reaches_its_host_and_nothing_else(user, internet):
+    port = internet.serve(lambda port: ["python3", "-c", SERVER, ADDRESS, port, internet.cert,
+                                        internet.key, VALUE[::-1]])
+    script = f'env; curl -sS -H "Authorization: $KEY" https://{API}:{port}/'
     boxes.create(user)
     policy = {**secret(), "debug": True}
-    runs = [call(user, policy, command, "sh", "-c", f"env; {CURL} {server.url}/")
-            for command in ("run", "exec", "exec")]
-    assert server.got() == [f"Bearer {VALUE}"] * 3
+    runs = [call(user, policy, command, "sh", "-c", script) for command in ("run", "exec", "exec")]
+    assert all(run.stdout.endswith("known: True") for run in runs)
     runs += [call(user, policy, "explain", "--json"), call(user, policy, "run", "--dry-run", "true"),
              call(user, policy, "config", "check", "--json"), user.box("explain"),
              user.box("events", "--json")]

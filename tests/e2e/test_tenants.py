@@ -7,7 +7,7 @@ import struct
 import pytest
 
 from harness import boxes, wait_for
-from test_policy_file import status_of
+from harness.boxes import status_of
 
 A, B = ("--tenant", "a"), ("--tenant", "b")
 ISOLATED = ("--approval", "tenant_isolation")

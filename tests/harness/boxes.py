@@ -1,6 +1,7 @@
 """Making, starting and looking at a user's boxes."""
 
 import json
+import socket
 from pathlib import Path
 from typing import Any
 
@@ -46,3 +47,16 @@ def named(user: User, name: str) -> list[int]:
 
 def wait_until_gone(user: User) -> None:
     wait_for(lambda: not user.processes(), lambda: f"the end of {user.processes()}")
+
+
+def status_of(user: User, *argv: Any, **options: Any) -> Any:
+    """What box writes to --status-fd."""
+    ours, theirs = socket.socketpair()
+    with ours, theirs:
+        done = user.box("--status-fd", str(theirs.fileno()), *argv, pass_fds=[theirs.fileno()],
+                        status=None, **options)
+        theirs.close()
+        ours.settimeout(30)  # it ends only if no child has kept the descriptor
+        status = json.loads(ours.makefile().read())
+    assert status["exit_code"] == done.returncode
+    return status
