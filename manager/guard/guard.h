@@ -22,13 +22,18 @@ struct guard_call {
 
     /* All the rest is optional. */
     const struct strv *command; /* the program that is asked for, and its arguments */
+    const char *script;         /* or a command line, for which box itself supplies the shell */
     const cJSON *arguments;     /* all else that gives the call its meaning, as an object */
     bool reads_input;           /* standard input belongs to the call, so a question shows it */
+    bool has_users_flags;       /* they are a server's, and not chosen by whoever makes the call */
+
+    /* Tells the caller that the call has begun to wait. */
+    void (*announce)(const cJSON *question);
 
     /* Readable once the caller no longer wants an answer. With 0, a signal ends the wait. */
     int cancel_fd;
 
-    const struct policy *loaded; /* what layers_load has made of `box`, to save doing it again */
+    const struct layers *loaded; /* what layers_load has made of `box`, to save doing it again */
     struct client *client;       /* unconnected; may be left connected, for start_box */
     struct policy *tightened;    /* gets the box's redact, redact_pii and max_output added */
 };

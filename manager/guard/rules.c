@@ -62,7 +62,7 @@ int guard_rules_load(const struct guard_call *call, const cJSON *greeting,
 {
     struct policy *sources = rules->sources;
     if (call->loaded && !call->box.flags->count)
-        policy_extend(&sources[GUARD_FILES], call->loaded);
+        policy_extend(&sources[GUARD_FILES], &call->loaded->policy);
     else if (load_files(&call->box, &(struct policy){0}, &sources[GUARD_FILES], err) < 0)
         return -1;
     const cJSON *of_agent =
