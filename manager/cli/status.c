@@ -60,10 +60,12 @@ static cJSON *describe_error(const struct error *err, int result)
                     : result == MISUSED               ? "usage"
                                                       : "failed");
     json_set_string(json, "message", err->text);
-    if (err->code == GUARD_RATE_LIMITED)
+    if (err->code == GUARD_RATE_LIMITED) {
         json_set_int(json, "retry_after_ms", err->retry_after_ms);
-    else if (err->code && err->code != GUARD_REFUSED)
+    } else if (err->code && err->code != GUARD_REFUSED) {
         json_set_int(json, "errno", err->code);
+        json_set_string(json, "errno_name", strerrorname_np(err->code));
+    }
     if (unknown_keys.count)
         json_set_strings(json, "unknown_keys", &unknown_keys);
     return json;

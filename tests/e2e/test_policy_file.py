@@ -1,5 +1,6 @@
 """What programs drive box with: --policy, a secret's value, and --status-fd."""
 
+import errno
 import json
 import os
 import socket
@@ -161,6 +162,11 @@ def test_the_status_tells_a_limit_and_a_signal(user):
 def test_the_status_tells_why_box_failed(user, argv, kind, cause):
     error = status_of(user, *argv)["error"]
     assert error["kind"] == kind and cause in error["message"]
+
+
+def test_the_status_names_a_system_error(user):
+    error = status_of(user, "run", "--policy", "none", "true")["error"]
+    assert (error["errno"], error["errno_name"]) == (errno.ENOENT, "ENOENT")
 
 
 def test_the_status_names_unknown_keys(user):
