@@ -1,5 +1,5 @@
 /* The help, from the tables of commands and options. */
-#include "cli/cli.h"
+#include "cli/args.h"
 
 #include "base/text.h"
 
@@ -65,7 +65,7 @@ static int help_in_full(const struct command *command)
     printf("usage: box %s%s%s\n\n%c%s.\n\n", command->name, *command->name ? " " : "",
            command->usage, command->summary[0] - 'a' + 'A', command->summary + 1);
     for (int id = 0; id < FLAG_COUNT; id++)
-        if (id == FLAG_HELP || (command->flags & UINT64_C(1) << id))
+        if (args_takes_flag(command, id))
             print_flag(flag_table[id].letter, flag_table[id].name, flag_table[id].value,
                        flag_table[id].help);
     for (int id = 0; id < OPT_COUNT; id++) {
@@ -74,7 +74,7 @@ static int help_in_full(const struct command *command)
             (command->traits & JOB_STATUS)
                 ? id == OPT_CWD || id == OPT_ENV || id == OPT_TIMEOUT
                 : (option->letter && id != OPT_ENV) || id == OPT_AGENT || id == OPT_DETACH_KEY;
-        if (is_common && args_takes_option(command, id))
+        if ((is_common || id == OPT_TENANT) && args_takes_option(command, id))
             print_option(id);
     }
     if (command->traits & TAKES_POLICY)

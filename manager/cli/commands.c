@@ -120,7 +120,7 @@ const struct command command_table[] = {
     {"port", NULL, cmd_port, TAKES(BOX) | TAKES(JSON) | TAKES(HOST), 0, 0, 2,
      "add [--host] [HOSTPORT:]PORT | rm PORT | ls", "put a port of the box on your loopback", "box port add 3000"},
     {"config", NULL, cmd_config, TAKES(BOX) | TAKES(JSON), 0, 0, UINT_MAX,
-     "[set KEY VALUE... | unset KEY]", "show or change the box's saved settings",
+     "[set KEY VALUE... | unset KEY | check]", "show or change saved settings, or check a policy",
      "box config set home true"},
     {"trust", NULL, cmd_trust, TAKES(BOX) | TAKES(FORCE) | TAKES(REVOKE), 0, 0, 0,
      "[-f]", "approve what the project's box.json widens", "box trust"},
