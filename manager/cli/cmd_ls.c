@@ -93,6 +93,8 @@ int cmd_ls(struct cli *cli)
         print_json(list);
     else if (all.count)
         print_table(&cells, columns);
+    else if (cli->places.tenant)
+        say("the tenant %s has no boxes yet", cli->places.tenant);
     else
         say("there are no boxes yet; `box .` in a project creates one");
     return 0;

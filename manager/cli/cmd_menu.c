@@ -3,6 +3,7 @@
 
 #include "base/spawn.h"
 #include "base/text.h"
+#include "policy/given.h"
 #include "policy/net_options.h"
 
 #include <unistd.h>
@@ -30,6 +31,9 @@ static void add_start_options(const struct cli *cli, struct strv *argv)
 int menu_open(struct cli *cli, bool create_here)
 {
     autostrv struct strv argv = {0};
+    /* The options go on as arguments. */
+    if (given_refuse_saving(&cli->policy, &cli->err) < 0)
+        return misuse(cli, "a secret's value cannot go through the menu; name the project: box .");
     strv_add_owned(&argv, spawn_program_path("box-menu"));
     if (create_here) {
         strv_add(&argv, "--create-here");

@@ -16,7 +16,8 @@ static int add_configured(const struct places *places, struct policy *policy, st
     autofree char *path = path_join(places->config, "config.json");
     autobuf struct buf bytes = {0};
     autoconfig struct config_text config = {0};
-    if (file_read_trusted(path, CONFIG_SIZE_MAX, &bytes) < 0 || !strstr(buf_text(&bytes), "tenant"))
+    if (file_read_trusted(path, CONFIG_SIZE_MAX, &bytes) < 0 ||
+        !(strstr(buf_text(&bytes), "tenant") || strstr(buf_text(&bytes), "\\u00")))
         return 0;
     if (config_text_parse(path, &bytes, &config, err) < 0)
         return -1;

@@ -7,7 +7,7 @@ import socket
 
 import pytest
 
-from harness import boxes
+from harness import Terminal, boxes
 from harness.boxes import status_of
 from harness.host import as_root
 from harness.network import ADDRESS
@@ -131,6 +131,13 @@ def test_a_policy_file_with_a_value_is_hidden_from_the_box(user):
     assert not user.sh("cat with.json", "--policy", "with.json", status=1).stdout
 
 
+def test_a_value_does_not_go_through_the_menu(user):
+    user.write("p.json", json.dumps(secret()))
+    terminal = Terminal(user)
+    terminal.run("box --policy ~/p.json")
+    terminal.expect("cannot go through the menu")
+
+
 def test_a_value_is_never_saved(user):
     assert "never saved" in call(user, secret(), "create", ".", status=2).stderr
     assert not user.boxes()
@@ -153,6 +160,13 @@ def test_the_status_tells_a_limit_and_a_signal(user):
     status = status_of(user, "run", "--timeout", "0.1", "sleep", "60")
     assert (status["exit_code"], status["limit"], status["error"]) == (124, "timeout", None)
     assert status_of(user, "run", "sh", "-c", "kill -9 $$")["signal"] == 9
+
+
+def test_the_status_tells_that_the_box_was_stopped(user):
+    boxes.create(user)
+    stopper = user.spawn("sh", "-c", "until [ -e began ]; do sleep 0.02; done; box stop")
+    assert status_of(user, "exec", "sh", "-c", "touch began; sleep 600")["box_stopped"]
+    stopper.communicate()
 
 
 @pytest.mark.parametrize("argv, kind, cause", [

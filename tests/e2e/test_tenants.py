@@ -1,12 +1,13 @@
 """Tenants: each has its own boxes, logins, snapshots, questions and count of calls."""
 
 import json
+import re
 import shutil
 import struct
 
 import pytest
 
-from harness import boxes, wait_for
+from harness import Terminal, boxes, wait_for
 from harness.boxes import status_of
 
 A, B = ("--tenant", "a"), ("--tenant", "b")
@@ -24,6 +25,28 @@ def test_each_tenant_lists_only_its_own_boxes(user):
     assert user.box("__complete", "--", "stop", *B, "").stdout == "two\n"
 
 
+def test_the_menu_shows_and_opens_only_the_tenants_boxes(user):
+    longest = "a" * 64
+    mine = boxes.create(user, "mine", "--tenant", longest)
+    boxes.create(user, "theirs", *B)
+    terminal = Terminal(user)
+    terminal.run(f"box menu --tenant {longest}")
+    screen = terminal.expect("mine")
+    assert "aaaa" in screen and "theirs" not in screen
+    terminal.keys("Enter")
+    terminal.expect(re.compile(r"/work\S*\$"))
+    terminal.run("touch made")
+    wait_for((mine / "made").exists)
+
+
+def test_events_are_kept_with_the_tenant(user):
+    boxes.create(user, "project", *A)
+    user.box("exec", *A, "true")
+    assert '"start"' in user.box("events", "--json", *A).stdout
+    logs = list(user.box_home.rglob("events.*"))
+    assert logs and all(user.box_home / "tenants/a" in log.parents for log in logs)
+
+
 def test_the_flag_goes_over_the_variable_and_that_over_config_json(user):
     for name in "abc":
         boxes.create(user, name, "--tenant", name)
@@ -31,6 +54,8 @@ def test_the_flag_goes_over_the_variable_and_that_over_config_json(user):
     assert names(user) == names(user, env={"BOX_TENANT": ""}) == ["c"]
     assert names(user, env={"BOX_TENANT": "b"}) == ["b"]
     assert names(user, *A, env={"BOX_TENANT": "b"}) == ["a"]
+    user.write(".config/box/config.json", r'{"\u0074enant": "b"}')
+    assert names(user) == ["b"]
     user.write(".config/box/config.json", '{"tenant": "c" x')
     assert "config.json:1" in user.box("ls", status=1).stderr
 
