@@ -1,0 +1,27 @@
+"""Run commands in box, a Linux sandbox.
+
+    from box_sandbox import Sandbox
+    Sandbox.create({"allow_net": ["example.com"]}).sh("echo hi").text()
+"""
+
+from ._command import AsyncCommand, Command
+from ._errors import SandboxCommandError, SandboxError, SandboxRateLimitError, SandboxRefusedError
+from ._files import AsyncFiles, Files
+from ._jobs import AsyncJob, Job
+from ._options import Options, Secret
+from ._ports import AsyncPorts, Ports
+from ._results import Change, Chunk, FileEvent, FileInfo, JobInfo, Output, Port, Snapshot
+from ._sandbox import AsyncLastingSandbox, AsyncSandbox, LastingSandbox, Sandbox
+from ._snapshots import AsyncSnapshots, Snapshots
+from ._stream import AsyncStream, Stream
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "Sandbox", "LastingSandbox", "Command", "Stream", "Job", "Files", "Ports", "Snapshots",
+    "AsyncSandbox", "AsyncLastingSandbox", "AsyncCommand", "AsyncStream", "AsyncJob", "AsyncFiles",
+    "AsyncPorts", "AsyncSnapshots",
+    "Options", "Secret",
+    "Output", "Chunk", "JobInfo", "FileInfo", "FileEvent", "Port", "Snapshot", "Change",
+    "SandboxError", "SandboxRefusedError", "SandboxRateLimitError", "SandboxCommandError",
+]

@@ -1,0 +1,106 @@
+"""The life of a lasting box: making or finding it, and leaving it."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import os
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, Mapping, Union
+
+from ._call import Target, flags
+from ._errors import SandboxError
+from ._jobs import list_jobs
+from ._options import StrPath, encode, without_values
+from ._ports import is_running
+from ._results import Change, JobInfo
+from ._snapshots import changes_of
+from ._steps import Steps
+
+Manifest = Union[StrPath, Mapping[str, Any], None]
+SHARED_WITH_MANIFEST = ("env", "allow_read", "allow_write")
+
+
+def _create(target: Target, manifest: Manifest, force: bool) -> Steps[str]:
+    """Makes the box unless it exists, saves its options, and returns its id."""
+    saved, source, stdin = without_values(target.policy), None, None
+    if manifest is not None and os.path.lexists(os.path.join(target.folder, ".box")):
+        # Saved anew, these would replace what the manifest has added to them.
+        saved = {key: value for key, value in saved.items() if key not in SHARED_WITH_MANIFEST}
+    elif isinstance(manifest, Mapping):
+        source, stdin = "-", encode(manifest)
+    elif manifest is not None:
+        source = os.path.abspath(manifest)
+    call = target.call("create", *flags(json=True, manifest=source, force=force),
+                       operands=[target.folder], policy=saved, stdin=stdin)
+    return str((yield from call.json())["id"])
+
+
+def open_box(target: Target, manifest: Manifest, force: bool) -> Steps[tuple[Target, bool]]:
+    """Returns the box, and whether it was running already."""
+    is_new = not os.path.lexists(target.folder)
+    try:
+        os.makedirs(target.folder, exist_ok=True)
+    except OSError as error:
+        raise SandboxError(f"cannot make the box's folder: {error}") from None
+    try:
+        box_id = yield from _create(target, manifest, force)
+    except BaseException:
+        if is_new:
+            with contextlib.suppress(OSError):
+                os.rmdir(target.folder)
+        raise
+    # One snapshot for each opening; one for each call would leave nothing to undo.
+    policy = {key: value for key, value in target.policy.items() if key != "snapshot"}
+    box = replace(target, id=box_id, policy=policy)
+    if target.policy.get("snapshot"):
+        yield from box.call("snapshot", "create").output()
+    return box, (yield from is_running(box))
+
+
+class _Lasting:
+    _target: Target
+    _stops_at_close = False
+
+    @property
+    def id(self) -> str:
+        """What `box -b` takes."""
+        return str(self._target.id)
+
+    @property
+    def path(self) -> Path:
+        """The project, on the host."""
+        return Path(self._target.folder)
+
+    def _jobs(self) -> Steps[list[JobInfo]]:
+        """The jobs that run, and the background jobs that have ended."""
+        return list_jobs(self._target)
+
+    def _events(self) -> Steps[list[dict[str, Any]]]:
+        """The box's log, as `box events --json` prints it."""
+        done = yield from self._target.call("events", "--json").output()
+        return [json.loads(line) for line in done.stdout_bytes.splitlines()]
+
+    def _diff(self, *paths: StrPath) -> Steps[list[Change]]:
+        """What has changed since the last snapshot."""
+        return changes_of(self._target.call("diff", "--json", operands=paths))
+
+    def _undo(self, *paths: StrPath) -> Steps[list[Change]]:
+        """Stops the box, and takes those changes back."""
+        return changes_of(self._target.call("undo", "--force", "--json", operands=paths))
+
+    def _stop(self) -> Steps[None]:
+        """Ends all that runs in the box. The next call starts it again."""
+        yield from self._target.call("stop").output()
+
+    def _delete(self) -> Steps[None]:
+        """Stops the box, and deletes its home, logs and snapshots. The project stays."""
+        yield from self._target.call("rm", "--force").output()
+        self._stops_at_close = False
+
+    def _close(self) -> Steps[None]:
+        """Stops the box, unless it was running before it was opened or is to keep running."""
+        if self._stops_at_close:
+            self._stops_at_close = False
+            yield from self._stop()

@@ -1,0 +1,102 @@
+"""What calls return."""
+
+from __future__ import annotations
+
+import base64
+import os
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Literal, Mapping
+
+
+def name_in(record: Mapping[str, Any], key: str) -> Any:
+    """A file name in box's JSON, which has it in base64 where it is not UTF-8."""
+    encoded = record.get(f"{key}_base64")
+    return record.get(key) if encoded is None else os.fsdecode(base64.b64decode(encoded))
+
+
+@dataclass(frozen=True)
+class Output:
+    """How a command ended. `limit` names the key of a limit that ended it."""
+
+    code: int
+    stdout_bytes: bytes
+    stderr_bytes: bytes
+    limit: str | None = None
+
+    @cached_property
+    def stdout(self) -> str:
+        return self.stdout_bytes.decode(errors="replace")
+
+    @cached_property
+    def stderr(self) -> str:
+        return self.stderr_bytes.decode(errors="replace")
+
+
+@dataclass(frozen=True)
+class Chunk:
+    """A piece of output. A character that is split between two is in the later one's `text`."""
+
+    stream: Literal["stdout", "stderr"]
+    data: bytes
+    text: str
+
+
+@dataclass(frozen=True)
+class JobInfo:
+    id: int
+    kind: str
+    state: Literal["running", "exited", "lost"]
+    command: list[str]
+    code: int | None
+
+
+@dataclass(frozen=True)
+class FileInfo:
+    name: str
+    path: str
+    type: Literal["file", "directory", "symlink", "fifo", "socket", "device"]
+    size: int
+    mode: int
+    mtime: float
+    target: str | None
+
+
+@dataclass(frozen=True)
+class FileEvent:
+    event: Literal["created", "modified", "deleted", "renamed", "overflow"]
+    path: str | None
+    type: str | None
+    old_path: str | None
+
+
+@dataclass(frozen=True)
+class Port:
+    kind: Literal["publish", "host-port"]
+    host_port: int
+    box_port: int
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    id: int
+    name: str | None
+    kind: str
+    time: int
+    files: int
+    size: int
+
+
+@dataclass(frozen=True)
+class Change:
+    """A changed path. `host_runs` says why a tool on the host would run it, if one would."""
+
+    path: str
+    change: str
+    host_runs: str | None = None
+    old_path: str | None = None
+
+    @classmethod
+    def _from_json(cls, record: Mapping[str, Any]) -> Change:
+        return cls(name_in(record, "path"), record["change"], record.get("host_runs"),
+                   name_in(record, "from"))

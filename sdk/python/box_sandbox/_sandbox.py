@@ -1,0 +1,192 @@
+"""The sandboxes: throw-away and lasting, blocking and for asyncio."""
+
+from __future__ import annotations
+
+import os
+from typing import Any, Generator, Generic, Mapping, Sequence, TypeVar
+
+from ._call import Target, find_program, to_bytes
+from ._command import AsyncCommand, Command, _Command
+from ._errors import SandboxError
+from ._files import AsyncFiles, Files
+from ._jobs import AsyncJob, Job
+from ._lasting import Manifest, _Lasting, open_box
+from ._options import AnyOptions, StrPath, to_policy
+from ._ports import AsyncPorts, Ports
+from ._snapshots import AsyncSnapshots, Snapshots
+from ._steps import Steps, awaitable, blocking, run, run_async
+
+C = TypeVar("C", bound=_Command)
+
+
+def _target(options: AnyOptions, path: StrPath, actor: str, program: StrPath | None) -> Target:
+    policy = to_policy(options)
+    return Target(find_program(program), os.path.realpath(os.path.expanduser(path)), actor, policy)
+
+
+def _throwaway(options: AnyOptions, path: StrPath, actor: str, program: StrPath | None) -> Target:
+    target = _target(options, path, actor, program)
+    if not os.path.isdir(target.folder):
+        raise SandboxError(f"{target.folder} is not a folder; make it, or use Sandbox.open")
+    return target
+
+
+def _words(args: Sequence[StrPath]) -> list[str]:
+    if isinstance(args, (str, bytes)):
+        raise TypeError("`args` is a list of arguments; for a command line, use sh()")
+    return [os.fsdecode(each) for each in args]
+
+
+class _Runner(Generic[C]):
+    _command: type[C]
+
+    def __init__(self, target: Target, session: str | None = None) -> None:
+        self._target, self._session = target, session
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__} {self._target.folder}>"
+
+    def exec(self, program: StrPath, args: Sequence[StrPath] = (), *,
+             input: str | bytes | None = None, env: Mapping[str, str] | None = None,
+             cwd: StrPath | None = None) -> C:
+        """A program and its arguments, which no shell reads. `cwd` is a folder in the box."""
+        policy = dict(self._target.policy)
+        if env:
+            policy["env"] = {**policy.get("env", {}), **env}
+        if cwd is not None:
+            policy["cwd"] = os.fsdecode(cwd)
+        return self._command(self._target, [os.fsdecode(program), *_words(args)], policy,
+                             None if input is None else to_bytes(input), self._session)
+
+    def sh(self, script: str, args: Sequence[StrPath] = (), *, input: str | bytes | None = None,
+           env: Mapping[str, str] | None = None, cwd: StrPath | None = None) -> C:
+        """A shell script, which gets `args` as $1, $2 and so on."""
+        script = " " + script if script.startswith(("-", "+")) else script
+        rest = ["sh", *_words(args)] if args else []
+        return self.exec("sh", ["-c", script, *rest], input=input, env=env, cwd=cwd)
+
+    def py(self, code: str, args: Sequence[StrPath] = (), *, input: str | bytes | None = None,
+           env: Mapping[str, str] | None = None, cwd: StrPath | None = None) -> C:
+        """Code for the box's python3, which gets `args` as sys.argv[1:]."""
+        return self.exec("python3", ["-u", "-c", code, *_words(args)], input=input, env=env,
+                         cwd=cwd)
+
+
+class Sandbox(_Runner[Command]):
+    """Runs commands under one policy. Get one from `create` or `open`; threads may share it."""
+
+    _command = Command
+
+    @staticmethod
+    def create(options: AnyOptions = None, *, path: StrPath = ".", actor: str = "sdk",
+               program: StrPath | None = None) -> Sandbox:
+        """Each command gets a throw-away box around `path`, as with `box run` there."""
+        return Sandbox(_throwaway(options, path, actor, program))
+
+    @staticmethod
+    def open(path: StrPath, options: AnyOptions = None, *, manifest: Manifest = None,
+             force: bool = False, keep_running: bool = False, actor: str = "sdk",
+             program: StrPath | None = None) -> LastingSandbox:
+        """The lasting box of a folder. Either is made if it is missing, from `manifest` if given.
+
+        `force` answers yes to what `box create` would ask."""
+        box, was_running = run(open_box(_target(options, path, actor, program), manifest, force))
+        sandbox = LastingSandbox(box)
+        sandbox._stops_at_close = not (was_running or keep_running)
+        return sandbox
+
+
+class AsyncSandbox(_Runner[AsyncCommand]):
+    """Sandbox, for asyncio. `create` is a plain call; `open` is awaited, or entered."""
+
+    _command = AsyncCommand
+
+    @staticmethod
+    def create(options: AnyOptions = None, *, path: StrPath = ".", actor: str = "sdk",
+               program: StrPath | None = None) -> AsyncSandbox:
+        return AsyncSandbox(_throwaway(options, path, actor, program))
+
+    @staticmethod
+    def open(path: StrPath, options: AnyOptions = None, *, manifest: Manifest = None,
+             force: bool = False, keep_running: bool = False, actor: str = "sdk",
+             program: StrPath | None = None) -> _Opening:
+        return _Opening(open_box(_target(options, path, actor, program), manifest, force),
+                        keep_running)
+
+
+class LastingSandbox(Sandbox, _Lasting):
+    """A box whose home, sessions, logs and snapshots are there again when it is reopened."""
+
+    jobs = blocking(_Lasting._jobs)
+    events = blocking(_Lasting._events)
+    diff = blocking(_Lasting._diff)
+    undo = blocking(_Lasting._undo)
+    stop = blocking(_Lasting._stop)
+    delete = blocking(_Lasting._delete)
+    close = blocking(_Lasting._close)
+
+    def __init__(self, target: Target) -> None:
+        super().__init__(target)
+        self.files, self.ports, self.snapshots = Files(target), Ports(target), Snapshots(target)
+
+    def session(self, name: str) -> Sandbox:
+        """Runs commands that keep their folder and exported variables for the next."""
+        return Sandbox(self._target, name)
+
+    def job(self, id: int) -> Job:
+        """A job by its number, as `jobs` lists it."""
+        return Job(self._target, id)
+
+    def __enter__(self) -> LastingSandbox:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+
+class AsyncLastingSandbox(AsyncSandbox, _Lasting):
+    """LastingSandbox, for asyncio."""
+
+    jobs = awaitable(_Lasting._jobs)
+    events = awaitable(_Lasting._events)
+    diff = awaitable(_Lasting._diff)
+    undo = awaitable(_Lasting._undo)
+    stop = awaitable(_Lasting._stop)
+    delete = awaitable(_Lasting._delete)
+    close = awaitable(_Lasting._close)
+
+    def __init__(self, target: Target) -> None:
+        super().__init__(target)
+        self.files, self.ports = AsyncFiles(target), AsyncPorts(target)
+        self.snapshots = AsyncSnapshots(target)
+
+    def session(self, name: str) -> AsyncSandbox:
+        return AsyncSandbox(self._target, name)
+
+    def job(self, id: int) -> AsyncJob:
+        return AsyncJob(self._target, id)
+
+    async def __aenter__(self) -> AsyncLastingSandbox:
+        return self
+
+    async def __aexit__(self, *exception: object) -> None:
+        await self.close()
+
+
+class _Opening:
+    """Both `await AsyncSandbox.open(...)` and `async with AsyncSandbox.open(...)`."""
+
+    def __init__(self, steps: Steps[tuple[Target, bool]], keep_running: bool) -> None:
+        self._steps, self._keep_running = steps, keep_running
+
+    def __await__(self) -> Generator[Any, None, AsyncLastingSandbox]:
+        return self.__aenter__().__await__()
+
+    async def __aenter__(self) -> AsyncLastingSandbox:
+        box, was_running = await run_async(self._steps)
+        self._sandbox = AsyncLastingSandbox(box)
+        self._sandbox._stops_at_close = not (was_running or self._keep_running)
+        return self._sandbox
+
+    async def __aexit__(self, *exception: object) -> None:
+        await self._sandbox.close()
