@@ -9,7 +9,7 @@ PYTEST = $(AS_ROOT) $(PYTHON) -m pytest $(if $(WORKERS),-n $(WORKERS) --dist loa
 C_FILES := $(wildcard base/*.[ch] helper/*.[ch] registry/*.[ch] manager/*/*.[ch] tui/*.[ch] \
 	tests/*/*.[ch] scripts/*.c)
 SHELL_FILES := .ci/run $(shell grep -lE '^\#!/bin/(ba)?sh' scripts/*) $(wildcard completions/*.bash)
-PYTHON_SOURCE := $(wildcard scripts/*.py tests/bench/*.py)
+PYTHON_SOURCE := $(wildcard scripts/*.py tests/bench/*.py sdk/python/box_sandbox/*.py)
 FILES ?= $(filter %.c,$(C_FILES))
 JOBS = -j$(shell nproc)
 
@@ -64,6 +64,6 @@ $(BUILD)/tidy/%.c.ok: $(BUILD)/obj/%.o .clang-tidy
 lint: tidy
 	@clang-format --dry-run --Werror $(C_FILES)
 	shellcheck $(SHELL_FILES)
-	$(PYTHON) -m flake8 tests scripts
-	MYPYPATH=tests $(PYTHON) -m mypy --cache-dir $(BUILD)/mypy $(PYTHON_SOURCE)
+	$(PYTHON) -m flake8 tests scripts sdk
+	MYPYPATH=tests:sdk/python $(PYTHON) -m mypy --cache-dir $(BUILD)/mypy $(PYTHON_SOURCE)
 	$(if $(MANUALS),mandoc -T lint -W warning $(MANUALS))

@@ -1,11 +1,14 @@
 """Runs every test as an ordinary user, in namespaces with nothing but loopback."""
 
+import asyncio
 import contextlib
 
 import pytest
 
+from box_sandbox import AsyncSandbox, Sandbox
 from harness import User, as_user, isolate
 from harness.network import Internet
+from harness.sdk import Awaited, acting_as
 
 session_scope = contextlib.ExitStack()
 
@@ -50,3 +53,10 @@ def internet(user):
     made = Internet(user)
     yield made
     made.close()
+
+
+@pytest.fixture(params=["blocking", "asyncio"])
+def sdk(request, user):
+    """Sandbox, and then AsyncSandbox with its calls awaited."""
+    with acting_as(user), contextlib.closing(asyncio.new_event_loop()) as loop:
+        yield Sandbox if request.param == "blocking" else Awaited(AsyncSandbox, loop)
