@@ -1,7 +1,191 @@
-/* box fs: files as the box sees them. */
-#include "cli/cli.h"
+/* box fs: files as the box sees them. A job in the box does the work: see fs/serve.h. */
+#include "cli/fs_output.h"
+
+#include "base/text.h"
+#include "cli/host_runs.h"
+#include "cli/status.h"
+#include "cli/workspace.h"
+#include "guard/guard.h"
+#include "session/start.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+enum verb_trait {
+    CHANGES = 1,
+    READS_INPUT = 2,
+    QUIET = 4,
+    NAMES_INPUT = 8, /* its operand is a file of the host's */
+};
+
+// clang-format off
+static const struct verb {
+    const char *name, *usage;
+    unsigned min_paths, max_paths;
+    uint64_t flags;
+    enum fs_form form;
+    unsigned traits;
+} verbs[] = {
+    {"read", "[--offset BYTES] [--length BYTES] PATH", 1, 1, TAKES(OFFSET) | TAKES(LENGTH),
+     FS_SHOWS_BYTES, 0},
+    {"write", "[--mode OCTAL] [--length BYTES] PATH < CONTENTS", 1, 1, TAKES(MODE) | TAKES(LENGTH),
+     FS_SHOWS_ONE, CHANGES | READS_INPUT | QUIET},
+    {"ls", "[-r] [PATH]", 0, 1, TAKES(RECURSIVE), FS_SHOWS_MANY, 0},
+    {"stat", "PATH", 1, 1, 0, FS_SHOWS_ONE, 0},
+    {"mkdir", "[--mode OCTAL] PATH...", 1, UINT_MAX, TAKES(MODE), FS_SHOWS_MANY, CHANGES | QUIET},
+    {"mv", "[-f] FROM TO", 2, 2, TAKES(FORCE), FS_SHOWS_ONE, CHANGES | QUIET},
+    {"rm", "[-r] [-f] PATH...", 1, UINT_MAX, TAKES(RECURSIVE) | TAKES(FORCE), FS_SHOWS_MANY,
+     CHANGES | QUIET},
+    {"patch", "[--dry-run] [FILE]", 0, 1, TAKES(DRY_RUN), FS_SHOWS_MANY,
+     CHANGES | READS_INPUT | NAMES_INPUT},
+    {"watch", "[PATH]", 0, 1, 0, FS_SHOWS_EVENTS, 0},
+};
+// clang-format on
+
+/* Those that only some verbs take. */
+static const struct {
+    enum flag_id id;
+    const char *key;
+} verb_flags[] = {{FLAG_RECURSIVE, "recursive"}, {FLAG_FORCE, "force"},   {FLAG_DRY_RUN, "dry_run"},
+                  {FLAG_MODE, "mode"},           {FLAG_OFFSET, "offset"}, {FLAG_LENGTH, "length"}};
+
+static int find_verb(struct cli *cli, const struct verb **found)
+{
+    const struct verb *verb = verbs;
+    size_t paths = cli->words.count - 1;
+    while (!text_is(verb->name, cli->words.items[0]))
+        if (++verb == verbs + COUNT(verbs))
+            return fail(&cli->err,
+                        "`box fs` has no '%s'; use read, write, ls, stat, mkdir, mv, rm, patch or "
+                        "watch",
+                        cli->words.items[0]);
+    for (size_t i = 0; i < COUNT(verb_flags); i++)
+        if (cli->flags[verb_flags[i].id] && !(verb->flags & UINT64_C(1) << verb_flags[i].id))
+            return fail(&cli->err, "`box fs %s` takes no --%s; usage: box fs %s %s", verb->name,
+                        flag_table[verb_flags[i].id].name, verb->name, verb->usage);
+    if (paths < verb->min_paths || paths > verb->max_paths)
+        return fail(&cli->err, "usage: box fs %s %s", verb->name, verb->usage);
+    *found = verb;
+    return 0;
+}
+
+static int read_size(struct cli *cli, enum flag_id id, uint64_t *size)
+{
+    if (cli->flags[id] && !text_number(cli->flags[id], INT64_MAX, size))
+        return fail(&cli->err, "--%s takes a number of bytes, not '%s'", flag_table[id].name,
+                    cli->flags[id]);
+    return 0;
+}
+
+static int read_request(struct cli *cli, struct fs_request *request)
+{
+    const char *mode = cli->flags[FLAG_MODE];
+    *request = (struct fs_request){.version = FS_VERSION,
+                                   .recursive = cli->flags[FLAG_RECURSIVE] != NULL,
+                                   .force = cli->flags[FLAG_FORCE] != NULL,
+                                   .dry_run = cli->flags[FLAG_DRY_RUN] != NULL,
+                                   .length = FS_UNSET,
+                                   .mode = mode ? strtoull(mode, NULL, 8) : FS_UNSET};
+    if (mode && (!*mode || mode[strspn(mode, "01234567")] || request->mode > 07777))
+        return fail(&cli->err, "--mode takes an octal number such as 644, not '%s'", mode);
+    return read_size(cli, FLAG_OFFSET, &request->offset) < 0
+               ? -1
+               : read_size(cli, FLAG_LENGTH, &request->length);
+}
+
+/* The file becomes standard input, which is where a question for approval looks. */
+static int open_input(struct cli *cli)
+{
+    autofree char *name = cli->words.count > 1 ? xstrdup(cli->words.items[1]) : NULL;
+    if (name)
+        strv_remove(&cli->words, 1);
+    if (!name || text_is(name, "-"))
+        return 0;
+    autoclose int fd = open(name, O_RDONLY | O_NOCTTY | O_CLOEXEC);
+    if (fd < 0 || dup2(fd, STDIN_FILENO) < 0)
+        return fail_errno(&cli->err, "cannot read %s on the host", name);
+    return 0;
+}
+
+static int ask_guard(struct cli *cli, const struct verb *verb, const struct layers_input *box,
+                     struct client *client, struct policy *tightened)
+{
+    autofree char *tool = xformat("fs.%s", verb->name);
+    autojson cJSON *arguments = cJSON_CreateObject();
+    autostrv struct strv paths = {0};
+    strv_extend(&paths, &cli->words);
+    strv_remove(&paths, 0);
+    json_set_strings(arguments, "paths", &paths);
+    for (size_t i = 0; i < COUNT(verb_flags); i++) {
+        const char *value = cli->flags[verb_flags[i].id];
+        if (value)
+            json_set(arguments, verb_flags[i].key,
+                     *value ? cJSON_CreateString(value) : cJSON_CreateTrue());
+    }
+    return guard_check(&(struct guard_call){.box = *box,
+                                            .tool = tool,
+                                            .actor = cli->flags[FLAG_ACTOR],
+                                            .arguments = arguments,
+                                            .reads_input = verb->traits & READS_INPUT,
+                                            .client = client,
+                                            .tightened = tightened},
+                       &cli->err);
+}
+
+static int run_job(struct cli *cli, const struct verb *verb, const struct record *record,
+                   struct fs_job *job)
+{
+    struct start_request request = {.input = {&cli->places, record->path, record, &cli->policy}};
+    autoclient struct client client = CLIENT_NONE;
+    autopolicy struct policy policy = {0}, tightened = {0};
+    autostrv struct strv notices = {0};
+    autospec struct job_spec spec = {0};
+    bool takes_snapshot = policy_is_on(&cli->policy, OPT_SNAPSHOT);
+    if (ask_guard(cli, verb, &request.input, &client, &tightened) < 0)
+        return FAILED;
+    host_runs_tell(cli, record, takes_snapshot ? BEFORE_AGENT : BEFORE_JOB, 0);
+    int started = start_box(&request, &client, &notices, &cli->err);
+    if (started < 0)
+        return FAILED;
+    /* The project may have moved since the box started. */
+    json_set_string(client.box, "path", record->path);
+    if (job_prepare(cli, client.box, true, &spec, &policy) < 0 ||
+        (takes_snapshot && workspace_before_job(cli, record, client.box, started) < 0))
+        return FAILED;
+    say_all(&notices);
+    policy_extend(&policy, &tightened);
+    strv_add(&spec.argv, FS_PROGRAM);
+    strv_extend(&spec.argv, &cli->words);
+    bool is_watch = verb->form == FS_SHOWS_EVENTS;
+    autofsoutput struct fs_output output = {.form = verb->form,
+                                            .as_json = cli->flags[FLAG_JSON] || is_watch,
+                                            .is_quiet = verb->traits & QUIET,
+                                            .err = &cli->err};
+    fs_output_open(&output, &policy, &spec.env, job);
+    job->input = verb->traits & READS_INPUT ? STDIN_FILENO : -1;
+    job->output = is_watch ? STDOUT_FILENO : -1;
+    bool has_failed = fs_client_run(&client, &spec, job, &cli->err) < 0;
+    status_note_ending(&job->ending);
+    int status = fs_output_end(&output, has_failed);
+    return verb->traits & CHANGES ? host_runs_tell(cli, record, AFTER_JOB, status) : status;
+}
 
 int cmd_fs(struct cli *cli)
 {
-    return fail(&cli->err, "this build has no `box fs`");
+    autorecord struct record record = {0};
+    const struct verb *verb;
+    struct fs_job job = {0};
+    if (find_verb(cli, &verb) < 0 || read_request(cli, &job.request) < 0 ||
+        workspace_refuse_restore(cli) < 0)
+        return MISUSED;
+    if (((verb->traits & NAMES_INPUT) && open_input(cli) < 0) ||
+        target_open(cli, ".", false, &record) < 0)
+        return FAILED;
+    if (cli->words.count == 1 && !(verb->traits & NAMES_INPUT))
+        strv_add(&cli->words, ".");
+    policy_anchor(&cli->policy, cli->places.cwd, record.path);
+    return run_job(cli, verb, &record, &job);
 }

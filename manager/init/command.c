@@ -3,6 +3,7 @@
 
 #include "base/io.h"
 #include "base/text.h"
+#include "fs/serve.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -48,6 +49,8 @@ void command_exec(struct job_spec *spec, const int streams[3], int terminal, pid
             _exit(125);
     if (watcher_enter(watcher) < 0)
         give_up(125, "cannot apply the job's limits", strerror(errno));
+    if (text_is(spec->argv.items[0], FS_PROGRAM))
+        _exit(fs_serve(spec));
     if (spec->settings.memory_mb)
         volunteer_for_oom();
     if (spec->session)
