@@ -1,9 +1,11 @@
 /* What `run`, `exec`, `shell` and `-p` share: from flags to a job, and from its end to a status. */
 #include "cli/net.h"
+#include "cli/status.h"
 
 #include "base/path.h"
 #include "base/text.h"
 #include "policy/environment.h"
+#include "redact/known.h"
 #include "session/cgroup.h"
 #include "session/limits.h"
 
@@ -50,11 +52,13 @@ int job_prepare(struct cli *cli, const cJSON *box, bool from_here, struct job_sp
     if (cwd)
         spec->cwd_over = path_within(cwd, "~") ? path_expand(cwd, "/box", "/") : xstrdup(cwd);
     set_limits(policy, spec);
+    redact_rules_for_job(policy, box, &spec->env, &spec->output);
     return 0;
 }
 
 void job_say_limit(const struct job_ending *ending)
 {
+    status_note_ending(ending);
     if (limits_key(ending->limit))
         say("ended the command and all that it started: it reached %s (%s)",
             limits_phrase(ending->limit), limits_key(ending->limit));

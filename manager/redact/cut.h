@@ -12,7 +12,7 @@ struct cut {
     char held[4]; /* the start of a character that does not fit, unless the stream ends in it */
     size_t held_len;
     bool done;
-    bool crlf;
+    bool on_terminal, saw_escape;
 };
 
 void cut_feed(struct cut *cut, const char *bytes, size_t len, struct buf *out);

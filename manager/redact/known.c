@@ -4,10 +4,13 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "policy/environment.h"
+#include "policy/given.h"
 #include "policy/net_options.h"
 #include "profiles/builtin.h"
 #include "redact/window.h"
 
+#include <fcntl.h>
+#include <pthread.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -18,6 +21,10 @@ enum {
     LINE_MIN = 16,
     FILE_MAX = 64 << 10
 };
+
+/* A secret that comes from a command or a pipe cannot be read a second time. */
+static struct strv remembered;
+static pthread_mutex_t remembered_lock = PTHREAD_MUTEX_INITIALIZER;
 
 static void add_value(struct redact_rules *rules, const char *value, size_t min)
 {
@@ -80,7 +87,9 @@ static void add_declared(struct redact_rules *rules, const char *text)
         return;
     const char *file = json_string(rule.source, "file", NULL), *home = getenv("HOME");
     autofree char *path = file ? path_expand(file, home ? home : "/", "/") : NULL;
-    if (!path)
+    if (secret_rule_is_given(&rule))
+        add_value(rules, given_value(rule.name), DECLARED_MIN);
+    else if (!path)
         add_value(rules, getenv(json_string(rule.source, "env", rule.name)), DECLARED_MIN);
     /* A pipe can be read only once, and a descriptor's number means nothing to a later call. */
     else if (!text_starts(path, "/dev/fd/") && !path_within(path, "/proc") &&
@@ -89,36 +98,13 @@ static void add_declared(struct redact_rules *rules, const char *text)
         add_value(rules, buf_text(&value), DECLARED_MIN);
 }
 
-static void add_variables(struct redact_rules *rules, const struct strv *env)
+static void add_variables(struct redact_rules *rules, const cJSON *data, const struct strv *env)
 {
-    autojson cJSON *data = builtin_load("redact");
     strv_each (pair, env) {
         const char *sign = strchr(pair, '=');
         if (sign && is_secret_name(data, pair, (size_t)(sign - pair)))
             add_value(rules, sign + 1, GUESSED_MIN);
     }
-}
-
-void redact_rules_from_policy(const struct policy *policy, const struct strv *env,
-                              struct redact_rules *rules)
-{
-    rules->secrets = policy_is_on(policy, OPT_REDACT);
-    rules->pii = policy_is_on(policy, OPT_REDACT_PII);
-    if (!rules->secrets)
-        return;
-    autostrv struct strv passed = {0};
-    if (!env)
-        environment_build(policy, &(struct strv){0}, environ, &passed);
-    add_variables(rules, env ? env : &passed);
-    policy_each (rule, policy, OPT_SECRETS)
-        add_declared(rules, rule->value);
-}
-
-void redact_rules_add_proxy(struct redact_rules *rules, const cJSON *config)
-{
-    const cJSON *secrets = rules->secrets ? json_get(config, "secrets") : NULL, *secret;
-    cJSON_ArrayForEach (secret, secrets)
-        add_value(rules, json_string(secret, "value", NULL), DECLARED_MIN);
 }
 
 static void add_members(struct redact_rules *rules, const cJSON *data, const cJSON *json)
@@ -133,20 +119,59 @@ static void add_members(struct redact_rules *rules, const cJSON *data, const cJS
     }
 }
 
-void redact_rules_add_login(struct redact_rules *rules, int folder, const char *name)
+/* A box may have written these files. */
+static void add_login(struct redact_rules *rules, const cJSON *data, const cJSON *box)
 {
-    autobuf struct buf text = {0};
-    struct error unused;
-    if (!rules->secrets || file_read(folder, name, FILE_MAX, &text) < 0)
+    autostrv struct strv names = {0};
+    const char *path = json_string(box, "login", NULL);
+    autoclose int folder = path ? open(path, O_PATH | O_DIRECTORY | O_CLOEXEC) : -1;
+    json_strings(box, "login_files", &names);
+    strv_each (name, &names) {
+        autobuf struct buf text = {0};
+        struct error unused;
+        if (folder < 0 || file_read(folder, name, FILE_MAX, &text) < 0)
+            continue;
+        autojson cJSON *login = json_parse(buf_text(&text), text.len, &unused);
+        add_members(rules, data, login);
+    }
+}
+
+void redact_remember_secrets(const struct policy *policy, const cJSON *config)
+{
+    const cJSON *secrets = json_get(config, "secrets"), *secret;
+    if (!policy_is_on(policy, OPT_REDACT))
+        return;
+    pthread_mutex_lock(&remembered_lock);
+    cJSON_ArrayForEach (secret, secrets)
+        strv_add_unique(&remembered, json_string(secret, "value", ""));
+    pthread_mutex_unlock(&remembered_lock);
+}
+
+void redact_rules_for_job(const struct policy *policy, const cJSON *box, const struct strv *env,
+                          struct redact_rules *rules)
+{
+    rules->secrets = policy_is_on(policy, OPT_REDACT);
+    rules->pii = policy_is_on(policy, OPT_REDACT_PII);
+    rules->max_output = policy_number(policy, OPT_MAX_OUTPUT);
+    if (!rules->secrets)
         return;
     autojson cJSON *data = builtin_load("redact");
-    autojson cJSON *login = json_parse(buf_text(&text), text.len, &unused);
-    add_members(rules, data, login);
+    autostrv struct strv passed = {0};
+    if (!env)
+        environment_build(policy, &(struct strv){0}, environ, &passed);
+    add_variables(rules, data, env ? env : &passed);
+    policy_each (rule, policy, OPT_SECRETS)
+        add_declared(rules, rule->value);
+    add_login(rules, data, box);
+    pthread_mutex_lock(&remembered_lock);
+    strv_each (value, &remembered)
+        add_value(rules, value, DECLARED_MIN);
+    pthread_mutex_unlock(&remembered_lock);
 }
 
 struct redactor *redactor_for_policy(const struct policy *policy, const struct strv *env)
 {
     CLEANUP(redact_rules_free) struct redact_rules rules = {0};
-    redact_rules_from_policy(policy, env, &rules);
+    redact_rules_for_job(policy, NULL, env, &rules);
     return redactor_new(&rules);
 }

@@ -61,8 +61,8 @@ static bool is_key_word(const struct pem_scan *scan, struct window *window, int6
     for (int64_t at = from; at < to; at++)
         plain &= is_lower(*window_at(window, at));
     uint8_t next = window_peek(window, to);
-    bool ends_line = !next || is_one_of(next, "\r\n\\\"") ||
-                     window_has(window, to, DASHES) || window_has(window, to, " " DASHES);
+    bool ends_line = !next || is_one_of(next, "\r\n\\\"") || window_has(window, to, DASHES) ||
+                     window_has(window, to, " " DASHES);
     if (to == from || !ends_line)
         return false;
     if (scan->stray)

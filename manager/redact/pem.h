@@ -1,4 +1,5 @@
-/* Finds private keys in PEM and PGP armour: also cut short, quoted, or with text before each line. */
+/* Finds private keys in PEM and PGP armour: also cut short, quoted, or with text before each line.
+ */
 #pragma once
 
 #include "redact/window.h"

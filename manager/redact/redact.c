@@ -35,10 +35,22 @@ struct redact_filter {
     struct cut cut;
 };
 
-void redact_rules_free(struct redact_rules *rules)
+cJSON *redact_rules_to_json(const struct redact_rules *rules)
 {
-    strv_free(&rules->values);
-    *rules = (struct redact_rules){0};
+    cJSON *json = cJSON_CreateObject();
+    json_set_bool(json, "redact", rules->secrets);
+    json_set_bool(json, "redact_pii", rules->pii);
+    json_set_strings(json, "values", &rules->values);
+    json_set_int(json, "max_output", (int64_t)rules->max_output);
+    return json;
+}
+
+void redact_rules_from_json(const cJSON *json, struct redact_rules *rules)
+{
+    rules->secrets = json_bool(json, "redact");
+    rules->pii = json_bool(json, "redact_pii");
+    json_strings(json, "values", &rules->values);
+    rules->max_output = (uint64_t)json_int(json, "max_output", 0);
 }
 
 struct redactor *redactor_new(const struct redact_rules *rules)
@@ -90,6 +102,12 @@ static int64_t detect(const struct redactor *redactor, struct stream *stream)
     return window->is_last ? window->end : MIN(shapes, MIN(pem, values));
 }
 
+/* A program may be waiting for the terminal's answer, so this letter never starts a secret. */
+static bool ends_sequence(const uint8_t *at)
+{
+    return is_letter(*at) && shapes_sequence_start(at + 1);
+}
+
 /* Up to `settled`, and on through what is marked, since no mark is taken back. */
 static void show(struct redact_filter *filter, int64_t settled, struct buf *out)
 {
@@ -97,6 +115,12 @@ static void show(struct redact_filter *filter, int64_t settled, struct buf *out)
     const struct window *window = &stream->window;
     while (stream->shown < window->end) {
         const char *marks = window->marks.data + (stream->shown - window->start);
+        bool is_exempt = !stream->in_secret && stream->shown <= settled &&
+                         ends_sequence(window_at(window, stream->shown));
+        if (is_exempt) {
+            cut_feed(&filter->cut, (const char *)window_at(window, stream->shown++), 1, out);
+            continue;
+        }
         bool secret = *marks;
         int64_t len = (secret ? window->end : settled) - stream->shown;
         if (len <= 0)
@@ -104,7 +128,8 @@ static void show(struct redact_filter *filter, int64_t settled, struct buf *out)
         const char *change = memchr(marks, !secret, (size_t)len);
         len = change ? change - marks : len;
         if (!secret)
-            cut_feed(&filter->cut, (const char *)window_at(window, stream->shown), (size_t)len, out);
+            cut_feed(&filter->cut, (const char *)window_at(window, stream->shown), (size_t)len,
+                     out);
         else if (!stream->in_secret)
             cut_feed(&filter->cut, REDACTED, strlen(REDACTED), out);
         stream->in_secret = secret;
@@ -143,7 +168,7 @@ struct redact_filter *redact_filter_new(struct redactor *redactor, uint64_t max_
 void redact_filter_for_terminal(struct redact_filter *filter)
 {
     if (filter)
-        filter->cut.crlf = true;
+        filter->cut.on_terminal = true;
 }
 
 void redact_filter_feed(struct redact_filter *filter, const char *bytes, size_t len,
@@ -173,7 +198,18 @@ void redact_filter_pass_echo(struct redact_filter *filter, const char *typed, si
     size_t held = stream ? (size_t)(stream->window.end - stream->shown) : 0;
     if (held && held <= len &&
         memcmp(window_at(&stream->window, stream->shown), typed + len - held, held) == 0)
-        show(filter, stream->window.end, out);
+        redact_filter_let_go(filter, out);
+}
+
+bool redact_filter_holds(const struct redact_filter *filter)
+{
+    return filter && !filter->cut.done && filter->stream.shown < filter->stream.window.end;
+}
+
+void redact_filter_let_go(struct redact_filter *filter, struct buf *out)
+{
+    if (filter)
+        show(filter, filter->stream.window.end, out);
 }
 
 void redact_filter_end(struct redact_filter *filter, struct buf *out)

@@ -5,18 +5,16 @@
 
 #include "base/buf.h"
 #include "base/json.h"
+#include "redact/rules.h"
 
 #include <stdbool.h>
 #include <stdint.h>
 
 #define REDACTED "[REDACTED]"
 
-struct redact_rules {
-    bool secrets, pii;
-    struct strv values; /* known secrets */
-};
-
-void redact_rules_free(struct redact_rules *rules);
+/* As MSG_OUTPUT_RULES has them. */
+NEVER_NULL cJSON *redact_rules_to_json(const struct redact_rules *rules);
+void redact_rules_from_json(const cJSON *json, struct redact_rules *rules);
 
 /* Rules, made ready for use. */
 struct redactor;
@@ -34,9 +32,8 @@ NEVER_NULL char *redact_text(struct redactor *redactor, const char *text);
 /* Appends a byte for each of the text's: 1 if it is to be redacted, else 0. */
 void redact_find(struct redactor *redactor, const char *bytes, size_t len, struct buf *marks);
 
-/* screen.c: rows of text with colours, from a terminal of that width. */
-void redact_screen(struct redactor *redactor, const char *bytes, size_t len, int columns,
-                   struct buf *out);
+/* screen.c: rows of text with colours and the marks of screen/protocol.h, which are taken out. */
+void redact_screen(struct redactor *redactor, const char *bytes, size_t len, struct buf *out);
 
 /* Every string in the tree, in place. In an array, a word after one like `--token` goes too. */
 void redact_json(struct redactor *redactor, cJSON *json);
@@ -58,6 +55,10 @@ void redact_filter_for_terminal(struct redact_filter *filter);
  * it turn out to start a secret, the rest is still redacted. */
 void redact_filter_pass_echo(struct redact_filter *filter, const char *typed, size_t len,
                              struct buf *out);
+
+/* Whether anything is held back; and letting go of it in the same way, whatever it is. */
+bool redact_filter_holds(const struct redact_filter *filter);
+void redact_filter_let_go(struct redact_filter *filter, struct buf *out);
 
 /* At the end of the stream: appends what was held back. */
 void redact_filter_end(struct redact_filter *filter, struct buf *out);

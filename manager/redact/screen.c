@@ -1,59 +1,58 @@
-/* On a screen, a secret may have colours in it and run on into the next row. */
+/* On a screen, a secret may have colours in it, run on into the next row, or start above the top.
+ */
 #include "redact/redact.h"
+
+#include "screen/protocol.h"
 
 #include <string.h>
 
-/* The length of what takes no place in the text: a colour, or the end of a row that is full. */
-static size_t unseen(const char *at, int columns, int *column)
+/* The length of what takes no place in the text. */
+static size_t unseen(const char *at, bool joins)
 {
     size_t len = *at == '\033' && at[1] == '[' ? 2 + strspn(at + 2, "0123456789;:") : 0;
     if (len && at[len] == 'm')
         return len + 1;
-    bool wraps = *at == '\n' && *column == columns;
-    *column = *at == '\n' ? 0 : *column + ((*at & 0xc0) != 0x80);
-    return wraps;
+    return *at == SCREEN_MARK_TOP || (joins && *at == SCREEN_MARK_FULL);
+}
+
+static char as_shown(char c)
+{
+    return (char)(c == SCREEN_MARK_FULL ? '\n' : c);
 }
 
 /* Sets `found[i]` for each secret byte of the screen. */
-static void find(struct redactor *redactor, const struct buf *screen, int columns, char *found)
+static void find(struct redactor *redactor, const struct buf *screen, bool joins, char *found)
 {
     autobuf struct buf text = {0}, marks = {0};
-    int column = 0;
     for (size_t at = 0, skip; at < screen->len; at += skip ? skip : 1)
-        if (!(skip = unseen(screen->data + at, columns, &column)))
-            buf_add_char(&text, screen->data[at]);
+        if (!(skip = unseen(screen->data + at, joins)))
+            buf_add_char(&text, as_shown(screen->data[at]));
     redact_find(redactor, buf_text(&text), text.len, &marks);
-    const char *mark = buf_text(&marks);
-    column = 0;
+    const char *first = buf_text(&marks), *mark = first;
     for (size_t at = 0, skip; at < screen->len; at += skip ? skip : 1) {
-        skip = unseen(screen->data + at, columns, &column);
-        if (!skip ? *mark++ : skip == 1 && mark > marks.data && mark[-1] && *mark)
+        skip = unseen(screen->data + at, joins);
+        if (!skip ? *mark++ : skip == 1 && mark > first && mark[-1] && *mark)
             found[at] = 1;
     }
 }
 
-void redact_screen(struct redactor *redactor, const char *bytes, size_t len, int columns,
-                   struct buf *out)
+void redact_screen(struct redactor *redactor, const char *bytes, size_t len, struct buf *out)
 {
-    if (!redactor) {
-        buf_add(out, bytes, len);
-        return;
-    }
     autobuf struct buf screen = {0};
     autofree char *found = xalloc(len + 1);
     buf_add(&screen, bytes, len);
     /* A full row may also just end there. */
-    find(redactor, &screen, columns, found);
-    find(redactor, &screen, -1, found);
+    find(redactor, &screen, true, found);
+    find(redactor, &screen, false, found);
+    const char *text = buf_text(&screen), *top = memchr(text, SCREEN_MARK_TOP, len);
     bool in_secret = false;
-    int column = 0;
-    for (size_t at = 0, skip; at < len; at += skip ? skip : 1) {
-        if ((skip = unseen(screen.data + at, -1, &column))) {
-            buf_add(out, bytes + at, skip);
+    for (size_t at = top ? (size_t)(top - text) + 1 : 0, skip; at < len; at += skip ? skip : 1) {
+        if ((skip = unseen(text + at, false))) {
+            buf_add(out, text + at, skip);
             continue;
         }
         if (!found[at])
-            buf_add_char(out, bytes[at]);
+            buf_add_char(out, as_shown(text[at]));
         else if (!in_secret)
             buf_add_text(out, REDACTED);
         in_secret = found[at];

@@ -18,17 +18,21 @@ void shapes_wake(struct shapes *shapes, enum matcher matcher, uint8_t first, con
             shapes->wakes[first][c] |= 1u << matcher;
 }
 
+const uint8_t *shapes_sequence_start(const uint8_t *end)
+{
+    if (!is_letter(end[-1]))
+        return NULL;
+    const uint8_t *start = end - 2;
+    while (start > end - ESCAPE_MAX && *start >= '0' && *start <= '?')
+        start--;
+    return start[0] == '[' && start[-1] == '\033' ? start - 1 : NULL;
+}
+
 bool shapes_after_escape(const uint8_t *at)
 {
-    if ((at[-2] == '\\' && is_one_of(at[-1], "nrt")) || (at[-3] == '\033' && at[-2] == '(') ||
-        (at[-3] == '%' && is_one_of(at[-2], "023") && is_alnum(at[-1])))
-        return true;
-    if (!is_letter(at[-1]))
-        return false;
-    const uint8_t *start = at - 2;
-    while (start > at - ESCAPE_MAX && *start >= '0' && *start <= '?')
-        start--;
-    return start[0] == '[' && start[-1] == '\033';
+    return (at[-2] == '\\' && is_one_of(at[-1], "nrt")) || (at[-3] == '\033' && at[-2] == '(') ||
+           (at[-3] == '%' && is_one_of(at[-2], "023") && is_alnum(at[-1])) ||
+           shapes_sequence_start(at);
 }
 
 static bool is_same(const char *listed, const uint8_t *text, size_t len)
@@ -96,7 +100,8 @@ void shapes_free(struct shapes *shapes)
 static void extend_run(const struct shapes *shapes, struct shapes_scan *scan, struct window *window,
                        enum run run)
 {
-    const uint8_t *at = window_at(window, scan->runs[run].to), *end = window_at(window, window->end);
+    const uint8_t *at = window_at(window, scan->runs[run].to),
+                  *end = window_at(window, window->end);
     uint8_t quote = run == RUN_DOUBLE ? '"' : '\'';
     bool has_escapes = run == RUN_DOUBLE || run == RUN_SINGLE;
     while (at < end &&

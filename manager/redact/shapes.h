@@ -37,3 +37,6 @@ int64_t shapes_scan(const struct shapes *shapes, struct shapes_scan *scan, struc
 
 /* Whether a flag's name, such as --api-key, says that a secret follows. */
 bool shapes_names_secret(const struct shapes *shapes, const char *name);
+
+/* The ESC of a control sequence that ends just before `end`, or NULL. */
+const uint8_t *shapes_sequence_start(const uint8_t *end);

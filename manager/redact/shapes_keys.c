@@ -6,7 +6,8 @@
 
 enum {
     SPACES_MAX = 24,
-    JUDGED_MAX = 40, /* a longer value is a secret, whatever follows */
+    COLOURS_MAX = 64, /* bytes of them between a name and its sign, or that and the value */
+    JUDGED_MAX = 40,  /* a longer value is a secret, whatever follows */
     PLAIN_WORD_MAX = 15,
     SPACED_MIN = 6,
     SCHEME_MAX = 10,
@@ -26,8 +27,10 @@ static uint16_t runs_of(uint8_t c)
 
 static void load_prefixes(struct shapes *shapes, const cJSON *group)
 {
-    static const char *const runs[] = {
-        [RUN_ALNUM] = "alnum", [RUN_WORD] = "word", [RUN_DOTTED] = "dotted", [RUN_BASE64] = "base64"};
+    static const char *const runs[] = {[RUN_ALNUM] = "alnum",
+                                       [RUN_WORD] = "word",
+                                       [RUN_DOTTED] = "dotted",
+                                       [RUN_BASE64] = "base64"};
     struct prefix prefix = {.min = (int)json_int(group, "min", 1),
                             .stays = json_bool(group, "stays"),
                             .in_text = json_bool(group, "in_text"),
@@ -61,8 +64,8 @@ void shapes_load_keys(struct shapes *shapes)
     shapes_wake(shapes, MATCH_URL, ':', "/");
 }
 
-static int64_t skip_run(const struct shapes *shapes, struct window *window, enum run run, int64_t at,
-                        int max)
+static int64_t skip_run(const struct shapes *shapes, struct window *window, enum run run,
+                        int64_t at, int max)
 {
     int64_t limit = at + max;
     while (at < limit && shapes_in_run(shapes, run, window_peek(window, at)))
@@ -127,6 +130,29 @@ static int64_t skip_spaces(struct window *window, int64_t at)
     return at;
 }
 
+/* As grep and jq put them around a name. */
+static int64_t skip_colours(struct window *window, int64_t at)
+{
+    for (int64_t limit = at + COLOURS_MAX; window_has(window, at, "\033[");) {
+        int64_t end = at + 2;
+        while (end < limit && is_one_of(window_peek(window, end), "0123456789;"))
+            end++;
+        if (end >= limit || !is_one_of(window_peek(window, end), "mK"))
+            break;
+        at = end + 1;
+    }
+    return at;
+}
+
+static const uint8_t *before_colours(const uint8_t *end)
+{
+    const uint8_t *limit = end - COLOURS_MAX, *start;
+    while (end > limit && (end[-1] == 'm' || end[-1] == 'K') &&
+           (start = shapes_sequence_start(end)))
+        end = start;
+    return end;
+}
+
 /* As in "Authorization: Basic ...". */
 static int64_t skip_scheme(const struct shapes *shapes, struct window *window, int64_t at)
 {
@@ -185,8 +211,8 @@ static enum run open_quote(struct window *window, int64_t *at)
 bool shapes_assignment(const struct shapes *shapes, struct window *window, int64_t at,
                        struct match *match)
 {
-    const uint8_t *sign = window_at(window, at), *name = sign;
-    while (name > sign - SPACES_MAX && name[-1] == ' ')
+    const uint8_t *sign = window_at(window, at), *gap = before_colours(sign), *name = gap;
+    while (name > gap - SPACES_MAX && name[-1] == ' ')
         name--;
     if (name[-1] == '"' || name[-1] == '\'')
         name -= name[-2] == '\\' ? 2 : 1;
@@ -195,10 +221,11 @@ bool shapes_assignment(const struct shapes *shapes, struct window *window, int64
     uint8_t second = window_peek(window, at + 1);
     if (second == *sign)
         return false;
-    int64_t start = skip_spaces(window, at + 1 + (second == '=' || second == '>'));
-    bool tight = *sign == '=' && name == sign && start == at + 1;
+    int64_t after = skip_colours(window, at + 1 + (second == '=' || second == '>'));
+    int64_t spaced = skip_spaces(window, after), start = skip_colours(window, spaced);
+    bool tight = *sign == '=' && name == gap && spaced == after && !is_one_of(second, "=>");
     /* After `token= ` comes the next thing, not a value. */
-    if (*sign == '=' && name == sign && second == ' ')
+    if (*sign == '=' && name == gap && second == ' ')
         return false;
     match->run = open_quote(window, &start);
     match->from = start;

@@ -135,7 +135,8 @@ bool shapes_email(const struct shapes *shapes, struct window *window, int64_t at
             return false;
     uint8_t next = window_peek(window, end);
     /* Binary data has short look-alikes by chance. */
-    if (end - from < SHORT_ADDRESS && !(is_text(mailbox[-1]) && (is_text(next) || end >= window->end)))
+    if (end - from < SHORT_ADDRESS &&
+        !(is_text(mailbox[-1]) && (is_text(next) || end >= window->end)))
         return false;
     return next != '(' && next != '_' && !(at - from == 3 && memcmp(mailbox, "git", 3) == 0) &&
            !shapes_is_listed(&shapes->file_types, top, end - last);

@@ -31,8 +31,16 @@ enum screen_form {
     FORM_CURSOR,  /* "ROW;COLUMN" */
 };
 
+enum {
+    SCREEN_MARK_FULL =
+        '\v', /* ends a row, in place of a newline, whose text may go on in the next */
+    SCREEN_MARK_TOP = '\f', /* what comes before it is history that was not asked for */
+    SCREEN_ROWS_ABOVE = 256 /* of that history: more than a private key takes */
+};
+
 struct screen_request {
     int32_t form;
     int32_t with_history;
     struct screen_size size; /* of the terminal that is drawn on */
+    int32_t with_marks;      /* in lines, for redact_screen */
 };

@@ -4,36 +4,69 @@
 #include <string.h>
 #include <sys/param.h>
 
-/* Appends a row from line_write as a line of text, without blanks at its end. */
-static void add_text_row(const char *row, size_t len, bool colored, struct buf *out)
+/* Appends a row from line_write as text, without blanks at its end. Returns its characters. */
+static int add_text_row(const char *row, size_t len, bool colored, struct buf *out)
 {
     struct scanner scanner = {0};
     size_t start = out->len;
     const char *end = row + len;
-    for (const struct token *token; (token = scan_next(&scanner, &row, end));)
+    int characters = 0;
+    for (const struct token *token; (token = scan_next(&scanner, &row, end));) {
         if (token->kind == TOKEN_TEXT ||
             (colored && token->kind == TOKEN_CSI && token->final == 'm'))
             buf_add(out, token->bytes, token->len);
-    while (out->len > start && out->data[out->len - 1] == ' ')
+        for (size_t i = 0; token->kind == TOKEN_TEXT && i < token->len; i++)
+            characters += (token->bytes[i] & 0xc0) != 0x80;
+    }
+    for (; out->len > start && out->data[out->len - 1] == ' '; characters--)
         buf_truncate(out, out->len - 1);
-    buf_add_char(out, '\n');
+    return characters;
 }
 
-static void render_text(const struct grid *grid, bool with_history, bool colored, struct buf *out)
+static void end_row(const struct screen_request *request, bool is_full, struct buf *out)
+{
+    buf_add_char(out, request->with_marks && is_full ? SCREEN_MARK_FULL : '\n');
+}
+
+static const struct history_row *first_old_row(const struct grid *grid,
+                                               const struct screen_request *request)
+{
+    if (request->with_history)
+        return TAILQ_FIRST(&grid->history.rows);
+    const struct history_row *row = request->with_marks ? history_newest(&grid->history) : NULL;
+    for (int i = 1; row && i < SCREEN_ROWS_ABOVE && TAILQ_PREV(row, history_rows, next); i++)
+        row = TAILQ_PREV(row, history_rows, next);
+    return row;
+}
+
+static void render_text(const struct grid *grid, const struct screen_request *request,
+                        struct buf *out)
 {
     size_t start = out->len;
-    const struct history_row *old = with_history ? TAILQ_FIRST(&grid->history.rows) : NULL;
-    for (; old; old = TAILQ_NEXT(old, next))
-        add_text_row(old->text, old->len, colored, out);
+    bool colored = request->form == FORM_COLORED;
+    for (const struct history_row *old = first_old_row(grid, request); old;
+         old = TAILQ_NEXT(old, next))
+        end_row(request,
+                add_text_row(old->text, old->len, colored, out) >= old->columns || old->runs_on,
+                out);
+    if (request->with_marks && !request->with_history) {
+        buf_add_char(out, SCREEN_MARK_TOP);
+        start = out->len;
+    }
     autobuf struct buf text = {0};
     for (int row = 0; row < grid->rows; row++) {
+        const struct line *line = grid_line(grid, row);
         buf_truncate(&text, 0);
-        line_write(grid_line(grid, row), 0, grid->columns, &grid->links, &text);
-        if (!grid_line(grid, row)->foreign)
-            add_text_row(buf_text(&text), text.len, colored, out);
+        line_write(line, 0, grid->columns, &grid->links, &text);
+        if (!line->foreign)
+            end_row(request,
+                    add_text_row(buf_text(&text), text.len, colored, out) >= grid->columns ||
+                        line->wrapped,
+                    out);
     }
     while (out->len > start && out->data[out->len - 1] == '\n' &&
-           (out->len == start + 1 || out->data[out->len - 2] == '\n'))
+           (out->len == start + 1 || out->data[out->len - 2] == '\n' ||
+            out->data[out->len - 2] == SCREEN_MARK_FULL))
         buf_truncate(out, out->len - 1);
 }
 
@@ -160,7 +193,7 @@ void emulator_render(const struct emulator *emulator, const struct screen_reques
         buf_printf(out, "%d;%d", MAX(grid->cursor.row - origin.row, 0) + 1,
                    MAX(MIN(grid->cursor.column, grid->columns - 1) - origin.column, 0) + 1);
     else if (request->form == FORM_TEXT || request->form == FORM_COLORED)
-        render_text(grid, request->with_history, request->form == FORM_COLORED, out);
+        render_text(grid, request, out);
     else
         draw(emulator, request, out);
 }

@@ -5,6 +5,7 @@
 
 #include <errno.h>
 #include <signal.h>
+#include <string.h>
 #include <sys/signalfd.h>
 #include <unistd.h>
 
@@ -23,10 +24,28 @@ struct foreground {
     struct job_ending ending;
 };
 
+/* A supervisor needs them for the job's record, its log and its screen. */
+static int send_output_rules(struct client *client, const struct redact_rules *rules,
+                             struct error *err)
+{
+    if (!redact_rules_are_on(rules) || !json_string(client->box, "id", NULL))
+        return 0;
+    if (!json_bool(client->box, "takes_output_rules"))
+        return fail(err, "an older release started this box, and cannot redact or limit output; "
+                         "restart the box");
+    autojson cJSON *json = redact_rules_to_json(rules);
+    autofree char *text = json_print(json, false);
+    if (wire_send(client->socket, MSG_OUTPUT_RULES, text, strlen(text)) < 0 && errno == EMSGSIZE)
+        return fail(err, "the secrets to redact are over 16 MiB; pass fewer variables");
+    return 0;
+}
+
 int foreground_send_spec(struct client *client, const struct job_spec *spec, const int *fds,
                          unsigned fd_count, struct error *err)
 {
     autobuf struct buf packed = {0};
+    if (send_output_rules(client, &spec->output, err) < 0)
+        return -1;
     job_spec_pack(spec, &packed);
     /* After any other failure the reason is waiting to be read. */
     if (wire_send_fds(client->socket, MSG_SPAWN, packed.data, packed.len, fds, fd_count) < 0 &&
@@ -35,7 +54,7 @@ int foreground_send_spec(struct client *client, const struct job_spec *spec, con
     return 0;
 }
 
-static const int ending_signals[] = {SIGHUP, SIGINT, SIGQUIT, SIGTERM};
+static const int ending_signals[] = {SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGIO};
 static const int other_signals[] = {SIGUSR1, SIGUSR2, SIGALRM, SIGTSTP, SIGCONT, SIGWINCH};
 
 /* What the caller ignores, as nohup does, stays ignored. */
@@ -102,7 +121,10 @@ static void on_signal(struct foreground *job, int number)
     job->told_to_end |= sigismember(&job->ending_set, number) == 1;
     if (number == SIGCONT)
         tty_relay_continued(&job->tty);
-    if (number == SIGWINCH) {
+    if (number == SIGIO) {
+        /* The caller has given up, or died: see docs/scripting.md. */
+        wire_send(job->client->socket, MSG_TERMINATE, &(int32_t){SIGKILL}, sizeof(int32_t));
+    } else if (number == SIGWINCH) {
         tty_relay_resize(&job->tty);
     } else if (number == SIGTSTP && job->is_stopped) {
         stop_too(job);
@@ -174,8 +196,9 @@ int foreground_run(struct client *client, struct job_spec *spec, enum input_mode
     autoclose int signals = catch_signals(&job.ending_set);
     if (signals < 0)
         return fail_errno(err, "cannot catch signals");
-    int status = streams_open(&job.streams, input, capture, &spec->settings, err);
-    tty_relay_open(&job.tty, &spec->settings);
+    autoredactor struct redactor *redactor = redactor_new(&spec->output);
+    int status = streams_open(&job.streams, input, capture, spec, redactor, err);
+    tty_relay_open(&job.tty, &spec->settings, redact_filter_new(redactor, spec->output.max_output));
     if (status == 0)
         status =
             foreground_send_spec(client, spec, job.streams.theirs, job.streams.their_count, err);

@@ -78,5 +78,6 @@ void job_spec_free(struct job_spec *spec)
     free(spec->cwd);
     free(spec->cwd_over);
     free(spec->session);
+    redact_rules_free(&spec->output);
     *spec = (struct job_spec){0};
 }

@@ -3,6 +3,7 @@
 
 #include "base/buf.h"
 #include "base/strv.h"
+#include "redact/rules.h"
 
 #include <stdint.h>
 #include <sys/ioctl.h>
@@ -39,6 +40,8 @@ struct job_spec {
     char *cwd;
     char *cwd_over; /* entered after `cwd` or a session's folder; or NULL */
     char *session;  /* or NULL */
+
+    struct redact_rules output; /* never packed: the box must not learn the values */
 };
 
 #define autospec CLEANUP(job_spec_free)

@@ -1,5 +1,5 @@
 /* Secrets on their way to the proxy. Their values go nowhere else: not into the plan, the policy,
- * or the supervisor. */
+ * or the supervisor, unless that is to redact them. */
 #include "session/network.h"
 
 #include "base/files.h"

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "net/address.h"
 #include "policy/net_options.h"
+#include "redact/known.h"
 #include "session/sealed.h"
 
 #include <errno.h>
@@ -39,6 +40,7 @@ int network_prepare(const struct layers_input *input, const struct layers *layer
             network_add_authority(plan, made, err) < 0)
             return -1;
     }
+    redact_remember_secrets(policy, made);
     *config = TAKE(made);
     return 0;
 }

@@ -64,6 +64,10 @@ cJSON *start_describe(const struct layers_input *input, const struct layers *lay
     json_set_bool(box, "agent_is_stand_in", layers->agent_is_stand_in);
     json_set_string(box, "program", plan->program);
     json_set_string(box, "briefing", briefing_find(plan));
+    json_set_string(box, "login", plan->login);
+    json_set(box, "login_files",
+             cJSON_Duplicate(json_get(json_get(layers->agent.json, "login"), "files"), true));
+    json_set_bool(box, "takes_output_rules", true);
     json_set_int(box, "idle_ms", (int64_t)policy_ms(&layers->policy, OPT_IDLE_TIMEOUT));
     return box;
 }
@@ -262,7 +266,8 @@ int start_box(const struct start_request *request, struct client *client, struct
               struct error *err)
 {
     const struct layers_input *input = &request->input;
-    while (client_connect(input->places, input->record->id, client, err) < 0) {
+    while (client->socket < 0 &&
+           client_connect(input->places, input->record->id, client, err) < 0) {
         if (err->code != ESRCH)
             return -1;
         autoclose int lock = run_lock_take(input->places, input->record->id, err);

@@ -1,10 +1,12 @@
 /* The caller's standard streams on their way to a job.
  *
  * Only a pipe goes into a box as it is. Through /proc a job could open a file again with more
- * rights, walk out of a folder, or point a socket elsewhere; so those are relayed through pipes. */
+ * rights, walk out of a folder, or point a socket elsewhere; so those are relayed through pipes.
+ * So is all output that is to be redacted or cut. */
 #pragma once
 
 #include "base/error.h"
+#include "redact/redact.h"
 #include "session/job_spec.h"
 
 #include <poll.h>
@@ -27,13 +29,15 @@ struct streams {
     struct buf pending[3]; /* read, and not yet written */
     bool capture;          /* output goes to `captured` instead of the caller's streams */
     struct buf captured[3];
+    struct redact_filter *filters[3];
+    bool is_pipe[3]; /* the caller's stream */
     bool truncated;
     int write_error; /* errno, if output could not be delivered */
 };
 
 /* Also fills in which of the job's streams are its PTY or /dev/null. */
 int streams_open(struct streams *streams, enum input_mode input, bool capture,
-                 struct job_settings *settings, struct error *err);
+                 struct job_spec *spec, struct redactor *redactor, struct error *err);
 
 /* Once the job has been sent its descriptors. */
 void streams_release(struct streams *streams);

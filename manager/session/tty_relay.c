@@ -12,7 +12,9 @@ enum {
     BLOCK = 16384,
     DRAIN_READS_MAX = 256,
     LOOK_AGAIN_MS = 200,
-    EOF_AGAIN_MS = 20
+    EOF_AGAIN_MS = 20,
+    KEY_ANSWER_MS = 250, /* output so soon after a key is the line being edited */
+    QUIET_MS = 20
 };
 
 #define LINE_MODES (ICANON | ECHO | ISIG)
@@ -23,9 +25,11 @@ static bool is_foreground(int terminal)
     return group < 0 || group == getpgrp();
 }
 
-void tty_relay_open(struct tty_relay *relay, struct job_settings *settings)
+void tty_relay_open(struct tty_relay *relay, struct job_settings *settings,
+                    struct redact_filter *redaction)
 {
-    *relay = (struct tty_relay){.input = -1, .output = -1, .master = -1};
+    *relay = (struct tty_relay){.input = -1, .output = -1, .master = -1, .redaction = redaction};
+    redact_filter_for_terminal(redaction);
     unsigned streams = settings->pty_streams;
     if (!streams)
         return;
@@ -119,7 +123,7 @@ static void pass_eof(struct tty_relay *relay)
         buf_add_char(&relay->typed, (char)relay->found.c_cc[VEOF]);
 }
 
-int tty_relay_watch(struct tty_relay *relay, struct pollfd watched[2])
+static int watch_ends(struct tty_relay *relay, struct pollfd watched[2])
 {
     watched[0] = watched[1] = (struct pollfd){.fd = -1};
     if (relay->master < 0 || relay->master_hung_up)
@@ -145,6 +149,12 @@ int tty_relay_watch(struct tty_relay *relay, struct pollfd watched[2])
     return -1;
 }
 
+int tty_relay_watch(struct tty_relay *relay, struct pollfd watched[2])
+{
+    int patience = watch_ends(relay, watched);
+    return relay->let_go_ms ? QUIET_MS : patience;
+}
+
 static void show(struct tty_relay *relay, struct buf *text)
 {
     /* A terminal that is not raw adds the carriage return itself. */
@@ -158,10 +168,51 @@ static void show(struct tty_relay *relay, struct buf *text)
     io_write_all(relay->output, text->data, text->len);
 }
 
+static void pass_on(struct tty_relay *relay, const char *bytes, size_t len)
+{
+    autobuf struct buf text = {0};
+    term_output_feed(relay->filter, bytes, len, &text);
+    show(relay, &text);
+}
+
+/* What may start a secret is held back, but not from someone who is editing a line: an echo shows
+ * at once, and a line that a key has recalled or completed as soon as the output pauses. */
+static void pass_redacted(struct tty_relay *relay, const char *bytes, size_t len)
+{
+    autobuf struct buf text = {0};
+    int64_t now = io_clock_ms();
+    bool edits = relay->key_ms && now - relay->key_ms < KEY_ANSWER_MS;
+    redact_filter_feed(relay->redaction, bytes, len, &text);
+    if (relay->key_ms)
+        redact_filter_pass_echo(relay->redaction, relay->last_keys.data, relay->last_keys.len,
+                                &text);
+    relay->let_go_ms = edits && redact_filter_holds(relay->redaction) ? now + QUIET_MS : 0;
+    pass_on(relay, buf_text(&text), text.len);
+}
+
+static void let_go(struct tty_relay *relay, void (*how)(struct redact_filter *, struct buf *))
+{
+    autobuf struct buf text = {0};
+    relay->let_go_ms = 0;
+    how(relay->redaction, &text);
+    if (text.len && relay->master >= 0)
+        pass_on(relay, text.data, text.len);
+}
+
+/* A terminal's answer to a query is no key; an arrow is. */
+static void note_keys(struct tty_relay *relay, const char *keys, size_t len)
+{
+    bool enters = keys[len - 1] == '\r' || keys[len - 1] == '\n';
+    if (!relay->redaction || (keys[0] == '\033' && len > 3 && !strchr("~ABCD", keys[len - 1])))
+        return;
+    relay->key_ms = enters ? 0 : io_clock_ms();
+    buf_truncate(&relay->last_keys, 0);
+    buf_add(&relay->last_keys, keys, len);
+}
+
 static bool move_output(struct tty_relay *relay)
 {
     char packet[BLOCK];
-    autobuf struct buf text = {0};
     ssize_t n = read(relay->master, packet, sizeof(packet));
     if (n <= 0) {
         relay->master_hung_up = n == 0 || errno != EAGAIN;
@@ -170,8 +221,7 @@ static bool move_output(struct tty_relay *relay)
     if (packet[0] & TIOCPKT_IOCTL)
         follow_settings(relay);
     if (packet[0] == TIOCPKT_DATA)
-        term_output_feed(relay->filter, packet + 1, (size_t)n - 1, &text);
-    show(relay, &text);
+        (relay->redaction ? pass_redacted : pass_on)(relay, packet + 1, (size_t)n - 1);
     return true;
 }
 
@@ -181,6 +231,7 @@ static void read_input(struct tty_relay *relay)
         return;
     ssize_t n = read(relay->input, buf_reserve(&relay->typed, BLOCK), BLOCK);
     if (n > 0) {
+        note_keys(relay, relay->typed.data + relay->typed.len, (size_t)n);
         buf_commit(&relay->typed, (size_t)n);
         relay->saw_interrupt |=
             memchr(relay->typed.data, relay->found.c_cc[VINTR], relay->typed.len) != NULL;
@@ -204,6 +255,8 @@ void tty_relay_move(struct tty_relay *relay, const struct pollfd watched[2])
         buf_drop(&relay->typed, (size_t)n);
     if (watched[1].revents & ~POLLOUT)
         move_output(relay);
+    if (relay->let_go_ms && io_clock_ms() >= relay->let_go_ms)
+        let_go(relay, redact_filter_let_go);
 }
 
 void tty_relay_resize(struct tty_relay *relay)
@@ -215,18 +268,25 @@ void tty_relay_resize(struct tty_relay *relay)
     term_output_resized(relay->filter);
 }
 
-void tty_relay_leave(struct tty_relay *relay)
+static void leave(struct tty_relay *relay, bool for_good)
 {
     autobuf struct buf undo = {0};
     if (relay->master < 0)
         return;
     for (int reads = 0; reads < DRAIN_READS_MAX && move_output(relay); reads++)
         continue;
+    if (for_good)
+        let_go(relay, redact_filter_end);
     term_output_undo(relay->filter, &undo);
     show(relay, &undo);
     if (relay->is_raw)
         tty_restore(relay->input >= 0 ? relay->input : relay->output, &relay->found);
     relay->is_raw = false;
+}
+
+void tty_relay_leave(struct tty_relay *relay)
+{
+    leave(relay, false);
 }
 
 void tty_relay_return(struct tty_relay *relay)
@@ -251,7 +311,9 @@ void tty_relay_continued(struct tty_relay *relay)
 
 void tty_relay_close(struct tty_relay *relay)
 {
-    tty_relay_leave(relay);
+    leave(relay, true);
+    redact_filter_free(&relay->redaction);
+    buf_free(&relay->last_keys);
     term_output_free(TAKE(relay->filter));
     buf_free(&relay->typed);
     fd_close(&relay->master);

@@ -4,6 +4,7 @@
  * terminal too, so it stays as it is, and does the line editing, until the job asks for more. */
 #pragma once
 
+#include "redact/redact.h"
 #include "session/job_spec.h"
 #include "term/output.h"
 
@@ -19,10 +20,15 @@ struct tty_relay {
     struct termios found;
     struct term_output *filter;
     struct buf typed;
+    struct redact_filter *redaction; /* or NULL */
+    struct buf last_keys;
+    int64_t key_ms;    /* when a line was last edited; 0 once it is entered */
+    int64_t let_go_ms; /* when to show what the redaction holds back, or 0 */
 };
 
-/* Looks at the terminal, and fills in what the job's PTY is to be like. */
-void tty_relay_open(struct tty_relay *relay, struct job_settings *settings);
+/* Looks at the terminal, and fills in what the job's PTY is to be like. Takes the filter over. */
+void tty_relay_open(struct tty_relay *relay, struct job_settings *settings,
+                    struct redact_filter *redaction);
 void tty_relay_start(struct tty_relay *relay, int master);
 
 /* Returns how long poll may wait, in ms, or -1. */

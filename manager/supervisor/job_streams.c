@@ -22,16 +22,41 @@ struct job_streams {
     struct event *writable, *readable;
     struct buf unsent;
     bool closing;
+    struct redact_filter *filter;
 };
+
+void job_streams_filter(struct job_streams *streams, struct redact_filter *filter)
+{
+    streams->filter = filter;
+}
+
+static void log_bytes(struct job_streams *streams, const char *bytes, size_t len)
+{
+    if (len)
+        job_log_write(streams->folder, streams->job, &streams->log, bytes, len);
+}
+
+static void end_filter(struct job_streams *streams)
+{
+    autobuf struct buf text = {0};
+    redact_filter_end(streams->filter, &text);
+    log_bytes(streams, text.data, text.len);
+}
 
 static bool copy_some(struct job_streams *streams)
 {
     char block[65536];
+    autobuf struct buf text = {0};
     ssize_t n = read(streams->output, block, sizeof(block));
-    if (n > 0)
-        job_log_write(streams->folder, streams->job, &streams->log, block, (size_t)n);
-    else if (n == 0)
+    if (n > 0 && streams->filter) {
+        redact_filter_feed(streams->filter, block, (size_t)n, &text);
+        log_bytes(streams, text.data, text.len);
+    } else if (n > 0) {
+        log_bytes(streams, block, (size_t)n);
+    } else if (n == 0) {
         event_del(streams->readable);
+        end_filter(streams);
+    }
     return n > 0;
 }
 
@@ -41,11 +66,14 @@ static void on_readable(evutil_socket_t fd, short what, void *data)
     copy_some(data);
 }
 
-void job_streams_drain(struct job_streams *streams)
+bool job_streams_drain(struct job_streams *streams, bool is_last)
 {
     /* Bounded, since a process that the job left behind may write for ever. */
     for (int i = 0; i < DRAIN_READS_MAX && copy_some(streams); i++)
         continue;
+    if (is_last)
+        end_filter(streams);
+    return redact_filter_has_cut(streams->filter);
 }
 
 static void on_writable(evutil_socket_t fd, short what, void *data)
@@ -108,7 +136,8 @@ void job_streams_close(struct job_streams *streams)
 {
     if (!streams)
         return;
-    job_streams_drain(streams);
+    job_streams_drain(streams, true);
+    redact_filter_free(&streams->filter);
     event_free(streams->writable);
     event_free(streams->readable);
     fd_close(&streams->input);

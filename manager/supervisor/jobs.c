@@ -118,8 +118,8 @@ static void end_job(struct job *job, struct job_ending ending)
     json_set_int(job->record, "exit_code", ending.code);
     json_set_int(job->record, "ended", time(NULL));
     log_job(job, "exit", "exit_code");
-    if (job->streams)
-        job_streams_drain(job->streams);
+    if (job->streams && job_streams_drain(job->streams, !job->lingering))
+        json_set_bool(job->record, "truncated", true);
     save_ending(job);
     /* Someone who runs commands will run more; someone who quits the agent is done. */
     if (job->kind == JOB_AGENT)
@@ -153,6 +153,7 @@ static void remove_job(struct job *job)
         at = &(*at)->next;
     *at = job->next;
     link_close(job->keeper);
+    redactor_free(&job->redactor);
     job_streams_close(job->streams);
     cJSON_Delete(job->record);
     free(job);
@@ -195,6 +196,7 @@ static void on_started(struct job *job, struct message *message)
         return;
     supervisor->terminal =
         terminal_open(supervisor->base, fd_take(&message->fds[0]), &hooks, supervisor);
+    terminal_redact(supervisor->terminal, TAKE(job->redactor));
     peers_resume(supervisor);
 }
 
@@ -227,6 +229,18 @@ static void on_keeper_closed(void *owner, struct link *link)
     job->keeper = NULL;
     remove_job(job);
     life_review(supervisor);
+}
+
+/* Before the command is cut short, which could leave half a secret. */
+static void redact_command(struct redactor *redactor, struct strv *argv)
+{
+    if (!redactor)
+        return;
+    autojson cJSON *holder = cJSON_CreateObject();
+    json_set_strings(holder, "command", argv);
+    redact_json(redactor, json_get(holder, "command"));
+    strv_free(argv);
+    json_strings(holder, "command", argv);
 }
 
 static cJSON *describe(int64_t id, enum job_kind kind, const struct job_spec *spec)
@@ -314,6 +328,9 @@ void jobs_start(struct peer *owner, enum job_kind kind, struct message *spawn)
                         .supervisor = supervisor,
                         .kind = kind,
                         .id = ++supervisor->last_job};
+    redact_rules_from_json(json_get(owner->announced, "output"), &spec.output);
+    autoredactor struct redactor *redactor = redactor_new(&spec.output);
+    redact_command(redactor, &spec.argv);
     job->record = describe(job->id, kind, &spec);
     if (check(supervisor, &err) < 0 || launch(job, &spec.settings, spawn, &err) < 0) {
         peer_refuse(owner, "%s", err.text);
@@ -323,6 +340,9 @@ void jobs_start(struct peer *owner, enum job_kind kind, struct message *spawn)
         free(job);
         return;
     }
+    if (job->streams)
+        job_streams_filter(job->streams, redact_filter_new(redactor, spec.output.max_output));
+    network_redact(supervisor, &spec.output);
     supervisor->jobs = job;
     log_job(job, "job", "command");
     owner->stage = PEER_SERVED;
@@ -331,6 +351,7 @@ void jobs_start(struct peer *owner, enum job_kind kind, struct message *spawn)
     if (kind != JOB_AGENT)
         return;
     supervisor->agent = job;
+    job->redactor = TAKE(redactor);
     json_set(supervisor->box, "agent_flags",
              cJSON_Duplicate(json_get(owner->announced, "flags"), true));
     unlinkat(supervisor->logs, JOB_LOG_LAST_SCREEN, 0);

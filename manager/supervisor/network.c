@@ -14,8 +14,37 @@
 
 enum {
     REFUSALS_KEPT = 5,
-    ANNOUNCED_MAX = 3 /* while more questions wait, a new one rings no bell */
+    VALUES_KEPT = 1024, /* to redact; the oldest go */
+    ANNOUNCED_MAX = 3   /* while more questions wait, a new one rings no bell */
 };
+
+void network_redact(struct supervisor *supervisor, const struct redact_rules *rules)
+{
+    struct network *network = &supervisor->network;
+    struct redact_rules *all = &network->rules;
+    size_t before = all->secrets + all->pii + all->values.count;
+    all->secrets |= rules->secrets;
+    all->pii |= rules->pii;
+    for (size_t i = 0; i < rules->values.count && i < VALUES_KEPT; i++)
+        strv_add_unique(&all->values, rules->values.items[i]);
+    if (all->secrets + all->pii + all->values.count == before)
+        return;
+    while (all->values.count > VALUES_KEPT)
+        strv_remove(&all->values, 0);
+    redactor_free(&network->redactor);
+    network->redactor = redactor_new(all);
+}
+
+/* Only these hold text from the box. A question keeps its host, which the user must judge. */
+static void log_from_proxy(struct supervisor *supervisor, const cJSON *event)
+{
+    struct network *network = &supervisor->network;
+    autojson cJSON *copy = cJSON_Duplicate(event, true);
+    redact_json(network->redactor, json_get(copy, "host"));
+    redact_json(network->redactor, json_get(copy, "reason"));
+    redact_json(network->redactor, json_get(copy, "pattern"));
+    events_append(supervisor->logs, &network->events, copy);
+}
 
 void network_log(struct supervisor *supervisor, const char *kind, cJSON *event)
 {
@@ -106,7 +135,7 @@ static void on_event(void *owner, struct link *link, struct message *message)
     const char *kind = json_string(event, "event", NULL);
     if (!kind)
         return;
-    events_append(supervisor->logs, &network->events, event);
+    log_from_proxy(supervisor, event);
     if (text_is(kind, "ask")) {
         note_question(supervisor, event, message);
     } else if (text_is(kind, "decision")) {

@@ -108,6 +108,7 @@ static void ask_status(struct peer *peer, struct message *message, const cJSON *
         struct terminal_state state = terminal_state(supervisor->terminal);
         json_set_string(status, "activity", activities[state.activity]);
         json_set_string(status, "title", state.title);
+        redact_json(state.redactor, json_get(status, "title"));
         json_set_int(status, "viewers", state.viewers);
     } else if (supervisor->agent) {
         json_set_string(status, "activity", "working");
@@ -127,6 +128,13 @@ static void ask_job_start(struct peer *peer, struct message *message, const cJSO
     cJSON_Delete(peer->announced);
     peer->announced = cJSON_Duplicate(request, true);
     json_set_bool(peer->announced, "agent", message->type == MSG_AGENT_START);
+}
+
+static void ask_output_rules(struct peer *peer, struct message *message, const cJSON *request)
+{
+    (void)message;
+    if (peer->announced)
+        json_set(peer->announced, "output", cJSON_Duplicate(request, true));
 }
 
 static void ask_spawn(struct peer *peer, struct message *message, const cJSON *request)
@@ -272,6 +280,7 @@ static const struct request {
     {MSG_SCREEN, IS_JSON | USES_TERMINAL, ask_screen},
     {MSG_AGENT_START, IS_JSON | NEEDS_GREETING, ask_job_start},
     {MSG_JOB_START, IS_JSON | NEEDS_GREETING, ask_job_start},
+    {MSG_OUTPUT_RULES, IS_JSON | NEEDS_GREETING, ask_output_rules},
     {MSG_SPAWN, NEEDS_GREETING, ask_spawn},
     {MSG_SIGNAL, NEEDS_GREETING, ask_signal},
     {MSG_TERMINATE, NEEDS_GREETING, ask_signal},

@@ -57,6 +57,7 @@ struct job {
     bool lingering; /* and has left processes behind */
     struct job_ending ending;
     struct job_streams *streams; /* of a background job */
+    struct redactor *redactor;   /* of an agent, until its terminal takes it */
 };
 
 struct network {
@@ -64,7 +65,9 @@ struct network {
     pid_t pid;            /* 0 before its start, and -1 after its end */
     struct peer *starter; /* while it has yet to configure the proxy */
     cJSON *asks, *refusals;
-    int events; /* the log */
+    int events;                /* the log */
+    struct redact_rules rules; /* for the log: all that any job has asked for */
+    struct redactor *redactor;
 };
 
 struct supervisor {
@@ -132,6 +135,9 @@ void network_serve_ready(struct peer *peer, struct message *message, const cJSON
 /* Adds an event to the box's log. Takes the object over, which may be NULL. */
 void network_log(struct supervisor *supervisor, const char *kind, cJSON *event);
 
+/* Has events redacted by these rules too, as the proxy cannot tell which job has caused one. */
+void network_redact(struct supervisor *supervisor, const struct redact_rules *rules);
+
 /* jobs.c */
 
 void jobs_recover(struct supervisor *supervisor);
@@ -146,7 +152,12 @@ void jobs_abandon(struct supervisor *supervisor);
 
 /* `fds` gets the job's ends, for the caller to close. NULL with errno. */
 struct job_streams *job_streams_open(struct supervisor *supervisor, int64_t job, int fds[2]);
-void job_streams_drain(struct job_streams *streams);
+
+/* Takes over a filter, or NULL, for all that goes to the log. */
+void job_streams_filter(struct job_streams *streams, struct redact_filter *filter);
+
+/* Logs what is waiting; with `is_last`, also what was held back. True if max_output has cut it. */
+bool job_streams_drain(struct job_streams *streams, bool is_last);
 int job_streams_send(struct job_streams *streams, const char *bytes, size_t len, bool then_close,
                      struct error *err);
 void job_streams_close(struct job_streams *streams);

@@ -189,12 +189,38 @@ void terminal_program_stopped(struct terminal *terminal)
     terminal_review(terminal);
 }
 
+void terminal_redact(struct terminal *terminal, struct redactor *redactor)
+{
+    terminal->redactor = redactor;
+}
+
+struct capture {
+    struct redactor *redactor;
+    terminal_captured *done;
+    void *data;
+};
+
+static void on_capture_to_redact(void *data, const char *text, size_t len)
+{
+    autofree struct capture *capture = data;
+    autobuf struct buf redacted = {0};
+    redact_screen(capture->redactor, text, len, &redacted);
+    capture->done(capture->data, buf_text(&redacted), redacted.len);
+}
+
 void terminal_capture(struct terminal *terminal, unsigned flags, terminal_captured *done,
                       void *data)
 {
     struct screen_request request = {.form = flags & CAPTURE_COLOR ? FORM_COLORED : FORM_TEXT,
-                                     .with_history = (flags & CAPTURE_SCROLLBACK) != 0};
-    screen_render(terminal->screen, request, done, data);
+                                     .with_history = (flags & CAPTURE_SCROLLBACK) != 0,
+                                     .with_marks = terminal->redactor != NULL};
+    if (!terminal->redactor) {
+        screen_render(terminal->screen, request, done, data);
+        return;
+    }
+    struct capture *capture = xalloc(sizeof(*capture));
+    *capture = (struct capture){terminal->redactor, done, data};
+    screen_render(terminal->screen, request, on_capture_to_redact, capture);
 }
 
 void terminal_notify(struct terminal *terminal, const char *text)
@@ -213,6 +239,7 @@ struct terminal_state terminal_state(const struct terminal *terminal)
                     : working                    ? ACTIVITY_WORKING
                                                  : ACTIVITY_IDLE,
         .title = modes_title(term_output_modes(terminal->output)),
+        .redactor = terminal->redactor,
         .size = terminal->size,
     };
 }
@@ -231,6 +258,7 @@ static void on_ended(evutil_socket_t fd, short what, void *data)
     for (size_t i = 0; i < COUNT(events); i++)
         event_free(events[i]);
     screen_close(terminal->screen);
+    redactor_free(&terminal->redactor);
     term_output_free(terminal->output);
     fd_close(&terminal->slave);
     fd_close(&terminal->master);

@@ -1,6 +1,7 @@
 /* The agent's terminal: one PTY, its remembered screen, and the clients that view it. */
 #pragma once
 
+#include "redact/redact.h"
 #include "supervisor/link.h"
 
 #include <sys/ioctl.h>
@@ -18,6 +19,9 @@ struct terminal_hooks {
  * runs again, so a viewer that is attached right away sees the program from its first byte. */
 struct terminal *terminal_open(struct event_base *base, int master,
                                const struct terminal_hooks *hooks, void *owner);
+
+/* Has captures redacted, the last screen among them, but not what viewers get. Takes it over. */
+void terminal_redact(struct terminal *terminal, struct redactor *redactor);
 
 /* Takes over a client's link. `request` is the payload of its MSG_ATTACH. */
 void terminal_attach(struct terminal *terminal, struct link *link, const char *request, size_t len);
@@ -51,7 +55,8 @@ struct terminal_state {
         ACTIVITY_WORKING,
         ACTIVITY_ATTENTION
     } activity;
-    const char *title; /* hostile; lasts until the event loop runs again */
+    const char *title;         /* hostile; lasts until the event loop runs again */
+    struct redactor *redactor; /* for the title, or NULL */
     struct winsize size;
 };
 

@@ -17,6 +17,7 @@ struct terminal {
     struct winsize size;
     struct term_output *output;
     struct screen *screen;
+    struct redactor *redactor; /* or NULL */
     struct activity activity;
     struct event *readable, *writable, *repaint;
     bool reading, hung_up;

@@ -68,7 +68,7 @@ static void on_drawing(void *data, const char *drawing, size_t len)
 static void draw(struct viewer *viewer, enum screen_form form, bool with_history)
 {
     struct screen_request request = {
-        form, with_history, {viewer->size.ws_row, viewer->size.ws_col}};
+        form, with_history, {viewer->size.ws_row, viewer->size.ws_col}, false};
     buf_free(&viewer->held);
     viewer->dropped = false;
     viewer->drawings++;
