@@ -102,7 +102,8 @@ def test_a_given_value_reaches_its_host_and_nothing_else(user, internet):
     policy = {**secret(), "debug": True}
     runs = [call(user, policy, command, "sh", "-c", script) for command in ("run", "exec", "exec")]
     assert all(run.stdout.endswith("known: True") for run in runs)
-    runs += [call(user, policy, "explain", "--json"), call(user, policy, "run", "--dry-run", "true"),
+    runs += [call(user, policy, "explain", "--json"),
+             call(user, policy, "run", "--dry-run", "true"),
              call(user, policy, "config", "check", "--json"), user.box("explain"),
              user.box("events", "--json")]
     assert VALUE not in "".join(run.stdout + run.stderr for run in runs)

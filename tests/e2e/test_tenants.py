@@ -216,7 +216,8 @@ def backdate(file, seconds):
     data, slots = file.read_bytes(), bytearray(601 * 16)
     for tick, calls in struct.iter_unpack("qQ", data[64:]):
         if calls:
-            struct.pack_into("qQ", slots, (tick - seconds * 10) % 601 * 16, tick - seconds * 10, calls)
+            tick -= seconds * 10
+            struct.pack_into("qQ", slots, tick % 601 * 16, tick, calls)
     file.write_bytes(data[:64] + slots)
 
 
