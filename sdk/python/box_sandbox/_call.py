@@ -18,7 +18,8 @@ from ._results import Output
 from ._steps import Steps
 
 CAPTURE_MAX, SAID_MAX = 1 << 30, 8000
-GUARDED = ("run", "exec", "fs")
+TAKE_POLICY = ("run", "exec", "fs")
+TAKE_ACTOR = (*TAKE_POLICY, "send")
 STATUS_VERSION = 1
 
 
@@ -56,10 +57,9 @@ class Target:
     def call(self, verb: str, *words: str, operands: Sequence[StrPath] = (),
              policy: Policy | None = None, stdin: bytes | None = None,
              timeout: float | None = None) -> Call:
-        is_guarded = verb in GUARDED
-        if policy is None and is_guarded:
+        if policy is None and verb in TAKE_POLICY:
             policy = self.policy
-        common = flags(box=self.id, actor=self.actor if is_guarded else None,
+        common = flags(box=self.id, actor=self.actor if verb in TAKE_ACTOR else None,
                        tenant=self.policy.get("tenant"))
         return Call(self, [verb, *common, *words, "--"], [os.fsdecode(each) for each in operands],
                     policy, stdin, timeout)
