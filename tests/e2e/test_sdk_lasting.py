@@ -40,6 +40,22 @@ def test_reopening_resumes_the_box(sdk, user):
     assert user.boxes() == [] and (sb.path / "sub").is_dir()
 
 
+def test_a_new_box_has_no_network_and_no_agents_key_unless_asked(sdk, user):
+    user.write("bin/claude", "#!/bin/sh\n", 0o755)
+    os.environ.update(ANTHROPIC_API_KEY="made-up", PATH=f"{user.home}/bin:{user.env['PATH']}")
+    boxes.create(user, "existing")
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        script = ("echo $ANTHROPIC_API_KEY; "
+                  f"bash -c ': >/dev/tcp/127.0.0.1/{server.getsockname()[1]}'")
+        for name, options, expected in [("new", {}, (1, "\n")),
+                                        ("new", {"allow_net": True}, (0, "\n")),
+                                        ("agents", {"agent": "claude"}, (0, "made-up\n")),
+                                        ("existing", {}, (0, "\n"))]:
+            with sdk.open(user.home / name, options) as sb:
+                done = sb.sh(script).output()
+                assert (done.code, done.stdout) == expected, (name, done.stderr)
+
+
 def test_a_box_that_is_to_keep_running_or_ran_before_is_not_stopped(sdk, user):
     with sdk.open(user.project, keep_running=True) as sb:
         job = sb.exec("sleep", ["600"]).background()

@@ -20,12 +20,19 @@ from ._steps import Steps
 
 Manifest = Union[StrPath, Mapping[str, Any], None]
 SHARED_WITH_MANIFEST = ("env", "allow_read", "allow_write")
+# Without these a new box would be an agent's, with that agent's keys and the host's network. The
+# empty list, unlike False, leaves secrets, questions and later lists their hosts.
+NEW_BOX = {"agent": "shell", "allow_net": []}
+CHOOSE_NETWORK = ("agent", "profile", "allow_all", "no_sandbox")
 
 
 def _create(target: Target, manifest: Manifest, force: bool) -> Steps[str]:
     """Makes the box unless it exists, saves its options, and returns its id."""
     saved, source, stdin = without_values(target.policy), None, None
-    if manifest is not None and os.path.lexists(os.path.join(target.folder, ".box")):
+    is_new = not os.path.lexists(os.path.join(target.folder, ".box"))
+    if is_new and not any(saved.get(key) for key in CHOOSE_NETWORK):
+        saved = {**NEW_BOX, **saved}
+    if manifest is not None and not is_new:
         # Saved anew, these would replace what the manifest has added to them.
         saved = {key: value for key, value in saved.items() if key not in SHARED_WITH_MANIFEST}
     elif isinstance(manifest, Mapping):
