@@ -43,6 +43,14 @@ static bool is_same(const char *listed, const uint8_t *text, size_t len)
     return true;
 }
 
+void shapes_note_ends(uint32_t ends[32], const struct strv *list)
+{
+    strv_each (word, list) {
+        const char *end = word + strlen(word);
+        ends[end[-1] & 31] |= 1u << (end[-2] & 31);
+    }
+}
+
 bool shapes_ends_with(const struct strv *list, const uint8_t *end)
 {
     strv_each (word, list) {

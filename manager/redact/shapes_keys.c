@@ -57,8 +57,7 @@ void shapes_load_keys(struct shapes *shapes)
     json_strings(shapes->data, "names", &shapes->names);
     json_strings(shapes->data, "literals", &shapes->literals);
     json_strings(shapes->data, "schemes", &shapes->schemes);
-    strv_each (name, &shapes->names)
-        shapes->ends_name[(uint8_t)name[strlen(name) - 1]] = true;
+    shapes_note_ends(shapes->name_ends, &shapes->names);
     shapes_wake(shapes, MATCH_ASSIGNMENT, '=', NULL);
     shapes_wake(shapes, MATCH_ASSIGNMENT, ':', NULL);
     shapes_wake(shapes, MATCH_URL, ':', "/");
@@ -216,7 +215,7 @@ bool shapes_assignment(const struct shapes *shapes, struct window *window, int64
         name--;
     if (name[-1] == '"' || name[-1] == '\'')
         name -= name[-2] == '\\' ? 2 : 1;
-    if (!shapes->ends_name[to_lower(name[-1])] || !shapes_ends_with(&shapes->names, name))
+    if (!shapes_may_end(shapes->name_ends, name) || !shapes_ends_with(&shapes->names, name))
         return false;
     uint8_t second = window_peek(window, at + 1);
     if (second == *sign)

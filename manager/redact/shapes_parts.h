@@ -15,6 +15,10 @@ enum matcher {
     MATCH_COUNT
 };
 
+enum {
+    FORM_MAX = 24 /* digits in a form; there can be 32 forms */
+};
+
 struct prefix {
     const char *text;
     enum run run;
@@ -26,7 +30,6 @@ struct prefix {
 
 struct number_form {
     const char *text; /* # is a digit */
-    int leading;      /* digits */
     bool (*check)(const char *digits, int count);
 };
 
@@ -40,7 +43,8 @@ struct shapes {
     struct number_form *forms;
     size_t prefix_count, form_count;
     struct strv names, literals, schemes, labels, file_types;
-    bool ends_name[256], ends_label[256];
+    uint32_t name_ends[32], label_ends[32];
+    uint32_t forms_with[FORM_MAX + 1]; /* a bit for each form that starts with so many digits */
 };
 
 /* A matcher sets `from` as soon as it knows it: if it then starves, output is held from there. */
@@ -67,6 +71,14 @@ static inline bool shapes_starts_word(const uint8_t *at)
 {
     return !is_alnum(at[-1]) || shapes_after_escape(at);
 }
+
+/* A quick test that spares most searches of a list: the low bits of its words' last two bytes. */
+static inline bool shapes_may_end(const uint32_t ends[32], const uint8_t *end)
+{
+    return ends[end[-1] & 31] >> (end[-2] & 31) & 1;
+}
+
+void shapes_note_ends(uint32_t ends[32], const struct strv *list);
 
 /* Lists hold lower case and `_`; the text may have either case and `-`. */
 bool shapes_ends_with(const struct strv *list, const uint8_t *end);

@@ -11,7 +11,6 @@ enum {
     MAILBOX_MAX = 64,
     DOMAIN_MAX = 255,
     SHORT_ADDRESS = 12,
-    DIGITS_MAX = 24,
     LABELLED_MIN = 7,
     PHONE_MIN = 9,
     PHONE_UNBROKEN_MIN = 11,
@@ -68,7 +67,8 @@ static void load_form(struct shapes *shapes, const cJSON *item)
         const char *name;
         bool (*check)(const char *digits, int count);
     } checks[] = {{"card", is_card}, {"ssn", is_ssn}, {"resident_id", is_resident_id}};
-    struct number_form form = {item->string, (int)strspn(item->string, DIGITS "#"), NULL};
+    struct number_form form = {item->string, NULL};
+    shapes->forms_with[strspn(form.text, DIGITS "#")] |= 1u << shapes->form_count;
     for (size_t i = 0; i < COUNT(checks); i++)
         if (text_is(item->valuestring, checks[i].name))
             form.check = checks[i].check;
@@ -86,8 +86,7 @@ void shapes_load_pii(struct shapes *shapes)
         shapes_wake(shapes, MATCH_IBAN, (uint8_t)item->string[0], item->string + 1);
     json_strings(shapes->data, "number_labels", &shapes->labels);
     json_strings(shapes->data, "file_types", &shapes->file_types);
-    strv_each (label, &shapes->labels)
-        shapes->ends_label[(uint8_t)label[strlen(label) - 1]] = true;
+    shapes_note_ends(shapes->label_ends, &shapes->labels);
     for (const char *first = DIGITS "(+"; *first; first++)
         shapes_wake(shapes, MATCH_NUMBER, (uint8_t)*first, DIGITS " -");
     shapes_wake(shapes, MATCH_PHONE, '+', DIGITS);
@@ -158,13 +157,13 @@ static bool ends_number(struct window *window, int64_t at)
 
 static bool has_form(const struct number_form *form, struct window *window, int64_t at)
 {
-    char digits[DIGITS_MAX] = {0};
+    char digits[FORM_MAX] = {0};
     int count = 0;
     for (const char *wanted = form->text; *wanted; wanted++) {
         uint8_t c = window_peek(window, at++);
         if (*wanted == '#' ? !is_digit(c) : to_lower(c) != (uint8_t)*wanted)
             return false;
-        if (is_digit(c) && count < DIGITS_MAX)
+        if (is_digit(c) && count < FORM_MAX)
             digits[count++] = (char)c;
     }
     return ends_number(window, at) && (!form->check || form->check(digits, count));
@@ -198,7 +197,7 @@ static bool is_labelled(const struct shapes *shapes, const uint8_t *at)
     const uint8_t *end = at;
     while (end > at - LABEL_GAP_MAX && is_one_of(end[-1], " :=\"'#."))
         end--;
-    return shapes->ends_label[to_lower(end[-1])] && shapes_ends_with(&shapes->labels, end);
+    return shapes_may_end(shapes->label_ends, end) && shapes_ends_with(&shapes->labels, end);
 }
 
 bool shapes_number(const struct shapes *shapes, struct window *window, int64_t at,
@@ -209,11 +208,11 @@ bool shapes_number(const struct shapes *shapes, struct window *window, int64_t a
         return false;
     int leading = 0;
     match->from = at;
-    while (leading < DIGITS_MAX && is_digit(window_peek(window, at + leading)))
+    while (leading < FORM_MAX && is_digit(window_peek(window, at + leading)))
         leading++;
-    for (size_t i = 0; i < shapes->form_count; i++) {
-        const struct number_form *form = &shapes->forms[i];
-        if (form->leading == leading && has_form(form, window, at)) {
+    for (uint32_t left = shapes->forms_with[leading]; left; left &= left - 1) {
+        const struct number_form *form = &shapes->forms[__builtin_ctz(left)];
+        if (has_form(form, window, at)) {
             match->to = at + (int64_t)strlen(form->text);
             return true;
         }
