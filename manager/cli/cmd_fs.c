@@ -39,7 +39,7 @@ static const struct verb {
     {"mv", "[-f] FROM TO", 2, 2, TAKES(FORCE), FS_SHOWS_ONE, CHANGES | QUIET},
     {"rm", "[-r] [-f] PATH...", 1, UINT_MAX, TAKES(RECURSIVE) | TAKES(FORCE), FS_SHOWS_MANY,
      CHANGES | QUIET},
-    {"patch", "[--dry-run] [FILE]", 0, 1, TAKES(DRY_RUN), FS_SHOWS_MANY,
+    {"patch", "[--dry-run] [--length BYTES] [FILE]", 0, 1, TAKES(DRY_RUN) | TAKES(LENGTH), FS_SHOWS_MANY,
      CHANGES | READS_INPUT | NAMES_INPUT},
     {"watch", "[PATH]", 0, 1, 0, FS_SHOWS_EVENTS, 0},
 };

@@ -79,10 +79,15 @@ static int overwrite(const struct fs_draft *draft, uint64_t mode)
     return fs_draft_copy(draft->fd, fd);
 }
 
-static int set_rights(const struct fs_draft *draft, int fd, uint64_t mode)
+int fs_draft_keep_group(int fd, gid_t group)
 {
     /* A group that the box cannot name, or that is not the user's, cannot be kept. */
-    if (draft->replaces && fchown(fd, (uid_t)-1, draft->old.st_gid) < 0 && errno == EDQUOT)
+    return fchown(fd, (uid_t)-1, group) < 0 && errno == EDQUOT ? -1 : 0;
+}
+
+static int set_rights(const struct fs_draft *draft, int fd, uint64_t mode)
+{
+    if (draft->replaces && fs_draft_keep_group(fd, draft->old.st_gid) < 0)
         return -1;
     if (mode == FS_UNSET && draft->replaces)
         mode = draft->old.st_mode & 07777;

@@ -37,5 +37,7 @@ void fs_draft_close(struct fs_draft *draft);
 /* Copies all of one file over the start of another, and cuts that off there. */
 int fs_draft_copy(int from, int to);
 
+int fs_draft_keep_group(int fd, gid_t group);
+
 /* What a new file or folder keeps of `mode`. */
 mode_t fs_draft_masked(mode_t mode);

@@ -54,14 +54,6 @@ static int copy_tree(const char *from, const char *to)
                      AT_SYMLINK_NOFOLLOW);
 }
 
-static int rename_to(const char *from, const char *to, bool force)
-{
-    if (renameat2(AT_FDCWD, from, AT_FDCWD, to, force ? 0 : RENAME_NOREPLACE) == 0)
-        return 0;
-    /* Not every file system has the flag; the caller has looked. */
-    return errno == EINVAL ? rename(from, to) : -1;
-}
-
 /* The original goes only when the copy is whole and has its name. */
 static int move_by_copy(const char *from, const char *to, bool force)
 {
@@ -69,7 +61,7 @@ static int move_by_copy(const char *from, const char *to, bool force)
     if (access(folder, W_OK) < 0)
         return -1;
     fs_hold_signals();
-    if (copy_tree(from, passing) < 0 || rename_to(passing, to, force) < 0) {
+    if (copy_tree(from, passing) < 0 || fs_rename(passing, to, force) < 0) {
         int saved = errno;
         tree_remove(AT_FDCWD, passing);
         errno = saved;
@@ -108,7 +100,7 @@ int fs_move(struct fs_call *call)
         return fs_fail(&call->err, EINVAL, "cannot move %s to %s, which is itself or lies in it",
                        old, new);
     if (fs_make_parents(to, &made) < 0 ||
-        (rename_to(from, to, force) < 0 && (errno != EXDEV || move_by_copy(from, to, force) < 0))) {
+        (fs_rename(from, to, force) < 0 && (errno != EXDEV || move_by_copy(from, to, force) < 0))) {
         fs_unmake(&made);
         return fail_errno(&call->err, "cannot move %s to %s", old, new);
     }

@@ -8,6 +8,7 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <limits.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/random.h>
 #include <unistd.h>
@@ -78,6 +79,14 @@ bool fs_is_passing(const char *path)
 {
     const char *name = path_name(path);
     return text_starts(name, PASSING_PREFIX) && strlen(name) == strlen(PASSING_PREFIX) + 16;
+}
+
+int fs_rename(const char *from, const char *to, bool replace)
+{
+    if (renameat2(AT_FDCWD, from, AT_FDCWD, to, replace ? 0 : RENAME_NOREPLACE) == 0)
+        return 0;
+    /* Not every file system has the flag; the caller has looked. */
+    return errno == EINVAL ? rename(from, to) : -1;
 }
 
 bool fs_is_mount(const char *place)

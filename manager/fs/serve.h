@@ -54,6 +54,7 @@ NEVER_NULL char *fs_nearest_folder(const char *place);
 NEVER_NULL char *fs_passing_name(const char *place);
 bool fs_is_passing(const char *path);
 
+int fs_rename(const char *from, const char *to, bool replace);
 bool fs_is_mount(const char *place);
 
 /* Fails unless the mode is a regular file's. */
