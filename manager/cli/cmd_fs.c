@@ -2,10 +2,10 @@
 #include "cli/fs_output.h"
 
 #include "base/text.h"
+#include "cli/call.h"
 #include "cli/host_runs.h"
 #include "cli/status.h"
 #include "cli/workspace.h"
-#include "guard/guard.h"
 #include "session/start.h"
 
 #include <fcntl.h>
@@ -110,82 +110,96 @@ static int open_input(struct cli *cli)
     return 0;
 }
 
-static int ask_guard(struct cli *cli, const struct verb *verb, const struct layers_input *box,
-                     struct client *client, struct policy *tightened)
+static int check_call(struct cli *cli, const struct verb *verb, const struct layers_input *box,
+                      struct client *client)
 {
     autofree char *tool = xformat("fs.%s", verb->name);
     autojson cJSON *arguments = cJSON_CreateObject();
     autostrv struct strv paths = {0};
     strv_extend(&paths, &cli->words);
     strv_remove(&paths, 0);
-    json_set_strings(arguments, "paths", &paths);
+    if (verb->max_paths == UINT_MAX) {
+        json_set_strings(arguments, "paths", &paths);
+    } else if (paths.count == 2) {
+        json_set_string(arguments, "from", paths.items[0]);
+        json_set_string(arguments, "to", paths.items[1]);
+    } else if (paths.count) {
+        json_set_string(arguments, "path", paths.items[0]);
+    }
     for (size_t i = 0; i < COUNT(verb_flags); i++) {
         const char *value = cli->flags[verb_flags[i].id];
         if (value)
             json_set(arguments, verb_flags[i].key,
                      *value ? cJSON_CreateString(value) : cJSON_CreateTrue());
     }
-    return guard_check(&(struct guard_call){.box = *box,
-                                            .tool = tool,
-                                            .actor = cli->flags[FLAG_ACTOR],
-                                            .arguments = arguments,
-                                            .reads_input = verb->traits & READS_INPUT,
-                                            .client = client,
-                                            .tightened = tightened},
-                       &cli->err);
+    return call_check(cli, &(struct guard_call){.box = *box,
+                                                .tool = tool,
+                                                .arguments = arguments,
+                                                .reads_input = verb->traits & READS_INPUT,
+                                                .client = client});
 }
 
-static int run_job(struct cli *cli, const struct verb *verb, const struct record *record,
-                   struct fs_job *job)
+static int open_box(struct cli *cli, const struct verb *verb, struct record *record,
+                    struct client *client, struct job_spec *spec)
 {
+    autopolicy struct policy policy = {0};
+    if (target_open(cli, ".", false, record) < 0)
+        return -1;
+    policy_anchor(&cli->policy, cli->places.cwd, record->path);
     struct start_request request = {.input = {&cli->places, record->path, record, &cli->policy}};
-    autoclient struct client client = CLIENT_NONE;
-    autopolicy struct policy policy = {0}, tightened = {0};
     autostrv struct strv notices = {0};
-    autospec struct job_spec spec = {0};
     bool takes_snapshot = policy_is_on(&cli->policy, OPT_SNAPSHOT);
-    if (ask_guard(cli, verb, &request.input, &client, &tightened) < 0)
-        return FAILED;
+    if (check_call(cli, verb, &request.input, client) < 0)
+        return -1;
     host_runs_tell(cli, record, takes_snapshot ? BEFORE_AGENT : BEFORE_JOB, 0);
-    int started = start_box(&request, &client, &notices, &cli->err);
+    int started = start_box(&request, client, &notices, &cli->err);
     if (started < 0)
-        return FAILED;
+        return -1;
     /* The project may have moved since the box started. */
-    json_set_string(client.box, "path", record->path);
-    if (job_prepare(cli, client.box, true, &spec, &policy) < 0 ||
-        (takes_snapshot && workspace_before_job(cli, record, client.box, started) < 0))
-        return FAILED;
+    json_set_string(client->box, "path", record->path);
+    if (job_prepare(cli, client->box, true, spec, &policy) < 0)
+        return -1;
     say_all(&notices);
-    policy_extend(&policy, &tightened);
-    strv_add(&spec.argv, FS_PROGRAM);
-    strv_extend(&spec.argv, &cli->words);
+    return takes_snapshot ? workspace_before_job(cli, record, client->box, started) : 0;
+}
+
+static int run_job(struct cli *cli, const struct verb *verb, struct client *client,
+                   struct job_spec *spec, struct fs_job *job)
+{
     bool is_watch = verb->form == FS_SHOWS_EVENTS;
     autofsoutput struct fs_output output = {.form = verb->form,
                                             .as_json = cli->flags[FLAG_JSON] || is_watch,
                                             .is_quiet = verb->traits & QUIET,
                                             .err = &cli->err};
-    fs_output_open(&output, &policy, &spec.env, job);
+    fs_output_open(&output, &spec->output, job);
+    strv_add(&spec->argv, FS_PROGRAM);
+    strv_extend(&spec->argv, &cli->words);
     job->input = verb->traits & READS_INPUT ? STDIN_FILENO : -1;
     job->output = is_watch ? STDOUT_FILENO : -1;
-    bool has_failed = fs_client_run(&client, &spec, job, &cli->err) < 0;
+    bool has_failed = fs_client_run(client, spec, job, &cli->err) < 0;
     status_note_ending(&job->ending);
-    int status = fs_output_end(&output, has_failed);
-    return verb->traits & CHANGES ? host_runs_tell(cli, record, AFTER_JOB, status) : status;
+    return fs_output_end(&output, has_failed);
 }
 
 int cmd_fs(struct cli *cli)
 {
     autorecord struct record record = {0};
+    autoclient struct client client = CLIENT_NONE;
+    autospec struct job_spec spec = {0};
     const struct verb *verb;
     struct fs_job job = {0};
     if (find_verb(cli, &verb) < 0 || read_request(cli, &job.request) < 0 ||
         workspace_refuse_restore(cli) < 0)
         return MISUSED;
-    if (((verb->traits & NAMES_INPUT) && open_input(cli) < 0) ||
-        target_open(cli, ".", false, &record) < 0)
-        return FAILED;
     if (cli->words.count == 1 && !(verb->traits & NAMES_INPUT))
         strv_add(&cli->words, ".");
-    policy_anchor(&cli->policy, cli->places.cwd, record.path);
-    return run_job(cli, verb, &record, &job);
+    if (((verb->traits & NAMES_INPUT) && open_input(cli) < 0) ||
+        open_box(cli, verb, &record, &client, &spec) < 0) {
+        /* A program takes an errno for that of the file in the box. */
+        if (cli->err.code != GUARD_REFUSED && cli->err.code != GUARD_RATE_LIMITED)
+            cli->err.code = 0;
+        return FAILED;
+    }
+    int status = run_job(cli, verb, &client, &spec, &job);
+    return verb->traits & CHANGES ? host_runs_tell(cli, &record, AFTER_JOB, status) : status;
 }

@@ -2,7 +2,6 @@
 
 #include "base/io.h"
 #include "base/text.h"
-#include "redact/known.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -13,13 +12,17 @@
 #include <unistd.h>
 
 static const struct {
-    const char *word;
+    const char *event, *change; /* the second as in `box diff --json` */
     char letter;
 } news_names[FS_NEWS_COUNT] = {
-    [FS_EXISTS] = {"exists", ' '},     [FS_CREATED] = {"created", 'A'},
-    [FS_MODIFIED] = {"modified", 'M'}, [FS_DELETED] = {"deleted", 'D'},
-    [FS_RENAMED] = {"renamed", 'R'},   [FS_COPIED] = {"copied", 'C'},
-    [FS_READY] = {"ready", ' '},       [FS_OVERFLOW] = {"overflow", ' '},
+    [FS_EXISTS] = {NULL, NULL, '?'},
+    [FS_CREATED] = {"created", "added", 'A'},
+    [FS_MODIFIED] = {"modified", "changed", 'M'},
+    [FS_DELETED] = {"deleted", "deleted", 'D'},
+    [FS_RENAMED] = {"renamed", "renamed", 'R'},
+    [FS_COPIED] = {NULL, "copied", 'C'},
+    [FS_READY] = {"ready", NULL, '?'},
+    [FS_OVERFLOW] = {"overflow", NULL, '?'},
 };
 
 static const char *type_name(uint32_t mode)
@@ -85,15 +88,14 @@ static cJSON *describe(struct fs_output *output, const struct fs_entry *entry)
     cJSON *json = cJSON_CreateObject();
     bool is_event = output->form == FS_SHOWS_EVENTS;
     if (is_event)
-        json_set_string(json, "event", news_names[item->news].word);
+        json_set_string(json, "event", news_names[item->news].event);
     if (is_event || item->news == FS_EXISTS) {
         set_name(output, json, "name", entry->name);
         set_name(output, json, "path", entry->path);
         json_set_string(json, "type", type_name(item->mode));
     } else {
         set_name(output, json, "path", entry->name);
-        json_set_string(json, "change",
-                        item->news == FS_CREATED ? "added" : news_names[item->news].word);
+        json_set_string(json, "change", news_names[item->news].change);
     }
     if (item->news == FS_EXISTS) {
         autofree char *mode = xformat("%04o", item->mode & 07777);
@@ -150,13 +152,12 @@ static int on_entry(void *data, const struct fs_entry *entry)
     return deliver(output, member, strlen(member));
 }
 
-void fs_output_open(struct fs_output *output, const struct policy *policy, const struct strv *env,
-                    struct fs_job *job)
+void fs_output_open(struct fs_output *output, const struct redact_rules *rules, struct fs_job *job)
 {
     bool shows_bytes = output->form == FS_SHOWS_BYTES;
-    output->redactor = redactor_for_policy(policy, env);
+    output->redactor = redactor_new(rules);
     output->secrets = shows_bytes ? redact_filter_new(output->redactor, 0) : NULL;
-    output->limit = redact_filter_new(NULL, policy_number(policy, OPT_MAX_OUTPUT));
+    output->limit = redact_filter_new(NULL, rules->max_output);
     output->left = FS_UNSET;
     /* A range that began or ended inside a secret would show that part. */
     if (output->secrets) {

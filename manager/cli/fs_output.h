@@ -28,9 +28,8 @@ struct fs_output {
 
 #define autofsoutput CLEANUP(fs_output_free)
 
-/* Makes the output the job's handler. `env` is the job's. */
-void fs_output_open(struct fs_output *output, const struct policy *policy, const struct strv *env,
-                    struct fs_job *job);
+/* Makes the output the job's handler. */
+void fs_output_open(struct fs_output *output, const struct redact_rules *rules, struct fs_job *job);
 
 /* Also after a failure, so that an array which was begun is closed. */
 int fs_output_end(struct fs_output *output, bool has_failed);

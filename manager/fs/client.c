@@ -55,8 +55,10 @@ static int explain_silence(struct client *client, struct fs_job *job, struct err
     const struct job_ending *ending = &job->ending;
     for (bool ended = false; !ended;) {
         struct message *message = client_receive(client, CLIENT_PATIENCE_MS, err);
-        if (!message)
+        if (!message) {
+            err->code = ECANCELED;
             return -1;
+        }
         ended =
             message->type == MSG_EXITED && message_read(message, &job->ending, sizeof(job->ending));
     }

@@ -1,0 +1,147 @@
+"""box fs patch, with the diffs that git and diff make."""
+
+import json
+import os
+import shutil
+import subprocess
+
+import pytest
+
+from harness.boxes import create, status_of
+
+LINES = "".join(f"line {number}\n" for number in range(1, 41))
+EDIT = "--- a/f\n+++ b/f\n@@ -1,3 +1,3 @@\n a\n-b\n+B\n c\n"
+
+
+@pytest.fixture(autouse=True)
+def project(user):
+    create(user)
+
+
+def state(folder):
+    return {str(path.relative_to(folder)): os.readlink(path) if path.is_symlink()
+            else None if path.is_dir() else (path.read_bytes(), path.stat().st_mode & 0o777)
+            for path in folder.rglob("*") if not {".git", ".box"} & set(path.parts)}
+
+
+def patch(user, text, *flags, **options):
+    data = text.encode() if isinstance(text, str) else text
+    return user.box("fs", "patch", *flags, input=data, text=False, **options)
+
+
+def refused(user, text, *flags):
+    before = state(user.project)
+    error = status_of(user, "fs", "patch", *flags, input=text)["error"]
+    assert state(user.project) == before
+    return error
+
+
+def sh(user, script, folder, **options):
+    return user.host("sh", "-ec", 'git() { command git -c user.name=n -c user.email=n@example.com '
+                     '"$@"; }; ' + script, cwd=user.home / folder, text=False, **options).stdout
+
+
+def fill(user, folder):
+    for name in "edited", "moved", "gone/deep/f", "with space", "tab\tand é", "source", "to-folder":
+        user.write(f"{folder}/{name}", LINES.replace("line", name))
+    user.write(f"{folder}/unended", "a\nb")
+    user.write(f"{folder}/ended", "a\nb\n")
+    user.write(f"{folder}/dos", "a\r\nb\r\n")
+    user.write(f"{folder}/to-file/f", "-- a\n")
+
+
+CHANGES = """sed -i -e 1d -e '20s/$/!/' -e '$a more' edited; rm -r gone; mkdir -p new/deep
+    echo new > new/deep/f; echo x >> 'with space'; echo x >> tab*; echo >> unended
+    printf 'a\\nc' > ended; printf 'a\\r\\nc\\r\\n' > dos; echo '++ b' > to-file/f"""
+
+
+@pytest.mark.parametrize("command", [
+    "diff --cached", "diff --cached -C -C", "diff --cached -U0 --no-renames",
+    "diff --cached --no-prefix", "-c diff.mnemonicPrefix -c core.quotePath=false diff --cached"])
+def test_gits_diffs_give_the_same_tree(user, command):
+    for folder in "project", "theirs":
+        fill(user, folder)
+        sh(user, ": > empty; ln -s edited link; ln -s new was-link", folder)
+    diff = sh(user, f"""git init -q; git add -A; git commit -qm .; {CHANGES}
+        mv moved 'new/moved on'; echo x >> new/moved*; cp source copy; echo x >> source
+        chmod +x ended; rm empty; : > 'new empty'; ln -sf dos link; ln -s ../x new/link
+        rm -r to-folder to-file was-link; mkdir to-folder was-link; echo 1 > to-folder/f
+        echo 2 > to-file; echo 3 > was-link/f; git add -A; git {command}""", "theirs")
+    before = state(user.project)
+    planned = patch(user, diff, "--dry-run").stdout
+    assert state(user.project) == before
+    assert patch(user, diff).stdout == planned
+    assert state(user.project) == state(user.home / "theirs")
+
+
+def test_a_series_of_commits_applies_in_order(user):
+    for folder in "project", "theirs":
+        fill(user, folder)
+    diff = sh(user, """git init -q; save() { git add -A; git commit -qm '- a list'; }; save
+        echo 1 >> moved; save; mv moved second; save; cp second third; echo 2 >> second; save
+        mv edited x; mv source edited; mv x source; save
+        git format-patch -B -M -C --stdout HEAD~4""", "theirs")
+    patch(user, diff)
+    assert state(user.project) == state(user.home / "theirs")
+
+
+def test_diffs_of_two_trees_or_two_files_apply(user):
+    for folder in "project", "old", "new":
+        fill(user, folder)
+    sh(user, CHANGES, "new")
+    user.write("trees.diff", sh(user, "diff -ruN old new", ".", status=1, env={"TZ": "EST5"}))
+    user.box("fs", "patch", user.home / "trees.diff")
+    assert state(user.project) == state(user.home / "new")
+    shutil.copy(user.home / "new/dos", user.home / "new/dos.orig")
+    patch(user, sh(user, "echo x >> dos; diff -u dos.orig dos", "new", status=1))
+    assert (user.project / "dos").read_bytes() == b"a\r\nc\r\nx\n"
+
+
+def test_a_hunk_that_has_moved_goes_to_the_closest_match(user):
+    file = user.write("project/f", "a\nb\nc\n" + LINES + "a\nb\nc\n", 0o600)
+    done = patch(user, EDIT.replace("-1,3 +1,3", "-35,3 +35,3").rstrip(), "--json")
+    assert json.loads(done.stdout) == [{"path": "f", "change": "changed", "from": None}]
+    assert state(user.project) == {file.name: (f"a\nb\nc\n{LINES}a\nB\nc\n".encode(), 0o600)}
+
+
+@pytest.mark.parametrize("second, name, words", [
+    ("--- a/g\n+++ b/g\n@@ -1 +1 @@\n-other\n+x\n", "EINVAL", "g: hunk 1 (line 10"),
+    ("--- a/g\n+++ b/g\n@@ -1 +1,2 @@\n g\n+h\n", "EINVAL", "must end the file"),
+    ("--- a/g\n+++ b/g\n@@ -1 +1 @@\n-g\n+x\n+y\n", "EINVAL", "more lines"),
+    ("--- a/g\n+++ b/g\n@@ -1,2 +1,2 @@\n-g\n", "EINVAL", "do not add up"),
+    ("--- a/g\n+++ b/g\n@@\n-g\n", "EINVAL", "a hunk begins"),
+    ("--- a/g\n+++ /dev/null\n@@ -1 +0,0 @@\n-g\n", "EINVAL", "holds more"),
+    ("--- /dev/null\n+++ b/g\n@@ -0,0 +1 @@\n+x\n", "EEXIST", "exists already"),
+    ("--- /dev/null\n+++ b/d\n@@ -0,0 +1 @@\n+x\n", "EISDIR", "/work/d"),
+    ("--- /dev/null\n+++ /usr/x\n@@ -0,0 +1 @@\n+x\n", "EROFS", "/usr/x"),
+    ("--- a/missing\n+++ b/missing\n@@ -1 +1 @@\n-a\n+b\n", "ENOENT", "/work/missing"),
+    ("--- /dev/zero\n+++ /dev/zero\n@@ -1 +1 @@\n-a\n+b\n", "EINVAL", "device"),
+    ("diff --git a/g b/g\nindex 1..2 100644\nGIT binary patch\n", "EINVAL", "binary"),
+    # Only the last rename can tell that the name has become a folder.
+    ("--- a/g\n+++ /dev/null\n@@ -1,2 +0,0 @@\n-g\n-h\n--- /dev/null\n+++ b/n/f\n@@ -0,0 +1 @@\n"
+     "+x\n--- /dev/null\n+++ b/n\n@@ -0,0 +1 @@\n+x\n", "EEXIST", "/work/n")])
+def test_one_bad_part_keeps_all_from_being_applied(user, second, name, words):
+    user.write("project/f", "a\nb\nc\n")
+    user.write("project/g", "g\nh\n")
+    user.write("project/d/f", "")
+    error = refused(user, EDIT + second)
+    assert error["errno_name"] == name and words in error["message"]
+    patch(user, EDIT)
+
+
+def test_input_that_is_no_whole_patch_is_refused(user):
+    user.write("project/f", "a\nb\nc\n")
+    assert "no unified diff" in refused(user, "")["message"]
+    assert "--length" in refused(user, EDIT, "--length", "999")["message"]
+    assert refused(user, EDIT + "\n" * (32 << 20))["errno_name"] == "EFBIG"
+
+
+def test_patches_at_the_same_time_lose_no_change(user):
+    file = user.write("project/f", LINES)
+    calls = [user.spawn("box", "fs", "patch", stdin=subprocess.PIPE) for _ in range(12)]
+    for number, call in enumerate(calls, 1):
+        call.stdin.write(f"--- f\n+++ f\n@@ -{number} +{number} @@\n-line {number}\n+done\n")
+    for call in calls:
+        call.stdin.close()
+    assert [call.wait() for call in calls] == [0] * 12
+    assert file.read_text().count("done") == 12
