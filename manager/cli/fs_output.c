@@ -116,7 +116,8 @@ static char *shown_name(struct fs_output *output, const char *name)
 static char *line_of(struct fs_output *output, const struct fs_entry *entry)
 {
     const struct fs_item *item = &entry->item;
-    autofree char *name = shown_name(output, entry->name), *other = shown_name(output, entry->other);
+    autofree char *name = shown_name(output, entry->name),
+                  *other = shown_name(output, entry->other);
     const char *arrow = entry->other ? " -> " : "", *type = type_name(item->mode);
     if (item->news != FS_EXISTS)
         return xformat("%c %s%s%s\n", news_names[item->news].letter, other, arrow, name);

@@ -54,8 +54,8 @@ static int explain(struct search *search, const struct diff_hunk *hunk, size_t n
     struct diff_hunk loose = *hunk;
     loose.opens = loose.closes = false;
     bool fits_elsewhere = find(search, &loose) >= 0;
-    error_set(err, "hunk %zu (line %zu of the patch) does not fit near line %" PRIu64 ": %s", number,
-              hunk->line, hunk->start + 1,
+    error_set(err, "hunk %zu (line %zu of the patch) does not fit near line %" PRIu64 ": %s",
+              number, hunk->line, hunk->start + 1,
               *search->steps <= 0 ? "the search takes too long; correct its line numbers"
               : !fits_elsewhere   ? "the file has other lines; make the patch anew"
               : hunk->closes      ? "it must end the file; give it context after the change"

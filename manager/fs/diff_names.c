@@ -72,15 +72,17 @@ char *diff_git_name(const char *text)
 {
     if (*text == '"') {
         autofree char *old = unquote(&text);
-        autofree char *new = old && *text++ == ' ' && *text == '"' ? unquote(&text) : NULL;
+        autofree char *new = old &&*text++ == ' ' && *text == '"' ? unquote(&text) : NULL;
         return common_name(old, new);
     }
-    /* Spaces are not quoted. The one between the names is near the middle, as prefixes are short. */
+    /* Spaces are not quoted. The one between the names is near the middle, as prefixes are short.
+     */
     enum {
         REACH = 64
     };
     size_t len = strlen(text);
-    for (size_t at = len / 2 > REACH ? len / 2 - REACH : 0; at < len && at < len / 2 + REACH; at++) {
+    for (size_t at = len / 2 > REACH ? len / 2 - REACH : 0; at < len && at < len / 2 + REACH;
+         at++) {
         autofree char *old = text[at] == ' ' ? xstrndup(text, at) : NULL;
         char *name = common_name(old, text + at + 1);
         if (name)

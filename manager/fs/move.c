@@ -15,7 +15,8 @@ static int copy_tree(const char *from, const char *to);
 static int copy_file(const char *from, const char *to)
 {
     autoclose int source = file_open(AT_FDCWD, from, O_RDONLY, 0);
-    autoclose int copy = source < 0 ? -1 : file_open(AT_FDCWD, to, O_WRONLY | O_CREAT | O_EXCL, 0600);
+    autoclose int copy =
+        source < 0 ? -1 : file_open(AT_FDCWD, to, O_WRONLY | O_CREAT | O_EXCL, 0600);
     return copy < 0 ? -1 : fs_draft_copy(source, copy);
 }
 

@@ -75,8 +75,8 @@ static struct batch_file *find(struct patch *patch, const struct diff_file *chan
                                const char *name)
 {
     /* An edit goes through a link, as a write does, unless the link itself is meant. */
-    bool follow = !change->is_new && !change->is_deleted && !is_move(change) &&
-                  !S_ISLNK(change->old_mode);
+    bool follow =
+        !change->is_new && !change->is_deleted && !is_move(change) && !S_ISLNK(change->old_mode);
     struct batch_file *file = batch_find(&patch->batch, name, follow);
     if (file && file->commit != change->commit) {
         file->commit = change->commit;
@@ -146,7 +146,8 @@ static int plan(struct patch *patch, struct diff_file *change)
     change->is_new |= !from->now.mode && !is_move(change) && change->hunk_count == 1 &&
                       !change->hunks->old.len && !change->hunks->start;
     bool leaves = change->is_deleted || (is_move(change) && !change->is_copy);
-    bool from_base = change->is_copy ? from->base.mode : leaves && from->has_arrived && from->base.mode;
+    bool from_base =
+        change->is_copy ? from->base.mode : leaves && from->has_arrived && from->base.mode;
     struct batch_version version = change->is_new ? (struct batch_version){0}
                                    : from_base    ? from->base
                                                   : from->now;

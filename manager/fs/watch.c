@@ -242,10 +242,11 @@ int fs_watch(struct fs_call *call)
         return fail_errno(&call->err, "cannot watch %s", path);
     /* A file is watched through its folder, since editors replace it. */
     autofree char *parent = S_ISDIR(info.st_mode) ? NULL : path_parent(root);
-    CLEANUP(tree_free) struct tree tree = {.inotify = inotify_init1(IN_CLOEXEC),
-                                           .root = root,
-                                           .top = parent ? parent : root,
-                                           .err = &call->err};
+    CLEANUP(tree_free)
+    struct tree tree = {.inotify = inotify_init1(IN_CLOEXEC),
+                        .root = root,
+                        .top = parent ? parent : root,
+                        .err = &call->err};
     if (tree.inotify < 0)
         return fail_errno(&call->err, "cannot watch %s (see fs.inotify.max_user_instances)", path);
     if (add(&tree, tree.top, false) < 0)

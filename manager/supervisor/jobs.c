@@ -85,6 +85,8 @@ static void end_agent(struct supervisor *supervisor, const struct job_ending *en
 static void save_ending(struct job *job)
 {
     const char *limit = limits_key(job->ending.limit);
+    if (!job->record)
+        return;
     json_set_string(job->record, "limit_reached", limit);
     if (!job->streams && !limit)
         return;
@@ -114,10 +116,12 @@ static void end_job(struct job *job, struct job_ending ending)
     job->ended = true;
     job->ending = ending;
     job->ending.box_stopped = supervisor->stop_was_asked;
-    json_set_string(job->record, "state", "exited");
-    json_set_int(job->record, "exit_code", ending.code);
-    json_set_int(job->record, "ended", time(NULL));
-    log_job(job, "exit", "exit_code");
+    if (job->record) {
+        json_set_string(job->record, "state", "exited");
+        json_set_int(job->record, "exit_code", ending.code);
+        json_set_int(job->record, "ended", time(NULL));
+        log_job(job, "exit", "exit_code");
+    }
     if (job->streams && job_streams_drain(job->streams, !job->lingering))
         json_set_bool(job->record, "truncated", true);
     save_ending(job);
@@ -323,15 +327,19 @@ void jobs_start(struct peer *owner, enum job_kind kind, struct message *spawn)
             peer_reply(owner, MSG_OK, NULL);
         return;
     }
+    /* A job of `box fs` has no record, and so is in no list or log. Nor does it use up one of the
+     * numbers that people type. */
+    static int64_t last_unlisted = INT64_C(1) << 48;
+    bool is_listed = kind != JOB_FOREGROUND || !json_bool(owner->announced, "files");
     struct job *job = xalloc(sizeof(*job));
     *job = (struct job){.next = supervisor->jobs,
                         .supervisor = supervisor,
                         .kind = kind,
-                        .id = ++supervisor->last_job};
+                        .id = is_listed ? ++supervisor->last_job : ++last_unlisted};
     redact_rules_from_json(json_get(owner->announced, "output"), &spec.output);
     autoredactor struct redactor *redactor = redactor_new(&spec.output);
     redact_command(redactor, &spec.argv);
-    job->record = describe(job->id, kind, &spec);
+    job->record = is_listed ? describe(job->id, kind, &spec) : NULL;
     if (check(supervisor, &err) < 0 || launch(job, &spec.settings, spawn, &err) < 0) {
         peer_refuse(owner, "%s", err.text);
         job_streams_close(job->streams);
@@ -344,7 +352,8 @@ void jobs_start(struct peer *owner, enum job_kind kind, struct message *spawn)
         job_streams_filter(job->streams, redact_filter_new(redactor, spec.output.max_output));
     network_redact(supervisor, &spec.output);
     supervisor->jobs = job;
-    log_job(job, "job", "command");
+    if (is_listed)
+        log_job(job, "job", "command");
     owner->stage = PEER_SERVED;
     owner->job = attaches ? NULL : job;
     owner->interest = kind == JOB_AGENT || kind == JOB_BACKGROUND ? WANTS_START : WANTS_ALL;

@@ -39,7 +39,7 @@ static void apply_own(const struct buf *old, const struct buf *wanted)
     buf_printf(&patch, "--- a/f\n+++ b/f\n%s", hunks.data);
     assert(diff_parse(patch.data, patch.len, &diff, &err) == 0 && diff.count == 1);
     assert(diff_apply(diff.files, old, &new, &steps, &err) == 0);
-    assert(new.len == wanted->len && memcmp(buf_text(&new), buf_text(wanted), new.len) == 0);
+    assert(new.len == wanted->len &&memcmp(buf_text(&new), buf_text(wanted), new.len) == 0);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
