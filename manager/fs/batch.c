@@ -64,7 +64,7 @@ static int load(struct batch *batch, struct batch_file *file)
     return file->first.contents ? 0 : -1;
 }
 
-/* Where the batch has removed a file or a link on the way, the disk does not tell where the path
+/* Where the batch removes a file or a link on the way, the disk does not tell where the path
  * leads: a new folder takes that name. */
 static char *locate(const struct batch *batch, const char *path, bool follow, bool *is_fresh)
 {
@@ -73,12 +73,13 @@ static char *locate(const struct batch *batch, const char *path, bool follow, bo
         autofree char *start = xstrndup(path, (size_t)(end - path));
         autofree char *folder = fs_locate(start, false);
         const struct batch_file *file = known(batch, folder);
-        if (!file || !batch_changes(file))
+        if (!file || S_ISDIR(file->found.st_mode) || !(batch_changes(file) || file->will_go))
             continue;
         autofree char *below = xformat("%s%s", file->place, end), *clean = path_clean(below);
         *is_fresh = true;
         errno = ENOTDIR;
-        return file->now.mode || !path_within(clean, file->place) ? NULL : TAKE(clean);
+        return (file->now.mode && !file->will_go) || !path_within(clean, file->place) ? NULL
+                                                                                      : TAKE(clean);
     }
     const struct batch_file *file = known(batch, place);
     return place && follow && !(file && batch_changes(file)) ? fs_locate(path, true) : TAKE(place);

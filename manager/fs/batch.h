@@ -25,6 +25,8 @@ struct batch_file {
     size_t commit;
     bool has_arrived;
 
+    bool will_go; /* so that a folder can have its name before it has gone */
+
     char *staged;
     bool is_overwritten;
 };

@@ -71,6 +71,11 @@ static bool is_move(const struct diff_file *file)
     return !file->is_new && !file->is_deleted && !text_is(file->old, file->new);
 }
 
+static bool leaves(const struct diff_file *file)
+{
+    return file->is_deleted || (is_move(file) && !file->is_copy);
+}
+
 static struct batch_file *find(struct patch *patch, const struct diff_file *change,
                                const char *name)
 {
@@ -92,8 +97,7 @@ static bool is_freed_later(const struct patch *patch, const struct diff_file *ch
     const struct diff_file *end = patch->diff.files + patch->diff.count;
     for (const struct diff_file *later = change + 1; later < end && later->commit == change->commit;
          later++)
-        if (text_is(later->old, change->new) &&
-            (later->is_deleted || (is_move(later) && !later->is_copy)))
+        if (text_is(later->old, change->new) && leaves(later))
             return true;
     return false;
 }
@@ -145,9 +149,8 @@ static int plan(struct patch *patch, struct diff_file *change)
     /* Without git's header, a new file may show only in that its hunk has no old lines. */
     change->is_new |= !from->now.mode && !is_move(change) && change->hunk_count == 1 &&
                       !change->hunks->old.len && !change->hunks->start;
-    bool leaves = change->is_deleted || (is_move(change) && !change->is_copy);
     bool from_base =
-        change->is_copy ? from->base.mode : leaves && from->has_arrived && from->base.mode;
+        change->is_copy ? from->base.mode : leaves(change) && from->has_arrived && from->base.mode;
     struct batch_version version = change->is_new ? (struct batch_version){0}
                                    : from_base    ? from->base
                                                   : from->now;
@@ -161,12 +164,41 @@ static int plan(struct patch *patch, struct diff_file *change)
         return fs_fail(patch->err, EEXIST, "%s exists already", to->place);
     if (edit(patch, change, &version) < 0)
         return -1;
-    if (leaves && !from_base)
+    if (leaves(change) && !from_base)
         from->now = (struct batch_version){0};
     if (!change->is_deleted)
         to->now = version;
     to->has_arrived |= arrives;
+    from->will_go &= !leaves(change);
     return 0;
+}
+
+/* Marks what the commit that begins with this part removes. */
+static int look_ahead(struct patch *patch, const struct diff_file *first)
+{
+    const struct diff_file *end = patch->diff.files + patch->diff.count;
+    for (const struct diff_file *each = first; each < end && each->commit == first->commit;
+         each++) {
+        if (!each->is_git || !leaves(each))
+            continue;
+        struct batch_file *file = find(patch, each, each->old);
+        if (!file)
+            return -1;
+        file->will_go = true;
+    }
+    return 0;
+}
+
+static int plan_all(struct patch *patch)
+{
+    struct diff_file *files = patch->diff.files;
+    for (size_t i = 0; i < patch->diff.count; i++) {
+        if ((!i || files[i].commit != files[i - 1].commit) && look_ahead(patch, &files[i]) < 0)
+            return -1;
+        if (plan(patch, &files[i]) < 0)
+            return fail_in(patch->err, "%s", files[i].new);
+    }
+    return batch_check(&patch->batch);
 }
 
 static void tell(const struct diff_file *change)
@@ -221,10 +253,7 @@ int fs_patch(struct fs_call *call)
     if (receive(call, &patch.diff) < 0)
         return fail_in(err, "nothing was patched");
     autoclose int turn = take_turn();
-    for (size_t i = 0; i < patch.diff.count; i++)
-        if (plan(&patch, &patch.diff.files[i]) < 0)
-            return fail_in(err, "nothing was patched: %s", patch.diff.files[i].new);
-    if (batch_check(&patch.batch) < 0 || (!call->request.dry_run && batch_commit(&patch.batch) < 0))
+    if (plan_all(&patch) < 0 || (!call->request.dry_run && batch_commit(&patch.batch) < 0))
         return fail_in(err, "nothing was patched");
     fd_close(&turn);
     for (size_t i = 0; i < patch.diff.count; i++)

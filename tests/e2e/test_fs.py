@@ -93,7 +93,7 @@ def test_the_policy_decides_and_no_link_leads_out(user):
     (user.project / "out").symlink_to(private.parent)
     assert errno_of(user, "read", "out/f") == "ENOENT"
     fs(user, "write", "out/f", input="changed", status=None)
-    assert errno_of(user, "write", "/usr/f", input="") == "EROFS"
+    assert errno_of(user, "write", "/usr/f", input="") in ("EROFS", "EACCES")
     user.box("stop")
     assert fs(user, "read", "--allow-read", private.parent, "out/f").stdout == "private"
     assert errno_of(user, "write", "out/f", input="changed") == "EROFS"

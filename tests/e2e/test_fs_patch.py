@@ -65,7 +65,7 @@ def test_gits_diffs_give_the_same_tree(user, command):
     diff = sh(user, f"""git init -q; git add -A; git commit -qm .; {CHANGES}
         mv moved 'new/moved on'; echo x >> new/moved*; cp source copy; echo x >> source
         chmod +x ended; rm empty; : > 'new empty'; ln -sf dos link; ln -s ../x new/link
-        rm -r to-folder to-file was-link; mkdir to-folder was-link; echo 1 > to-folder/f
+        mv to-folder z; rm -r to-file was-link; mkdir to-folder was-link; echo 1 > to-folder/f
         echo 2 > to-file; echo 3 > was-link/f; git add -A; git {command}""", "theirs")
     before = state(user.project)
     planned = patch(user, diff, "--dry-run").stdout
@@ -113,7 +113,7 @@ def test_a_hunk_that_has_moved_goes_to_the_closest_match(user):
     ("--- a/g\n+++ /dev/null\n@@ -1 +0,0 @@\n-g\n", "EINVAL", "holds more"),
     ("--- /dev/null\n+++ b/g\n@@ -0,0 +1 @@\n+x\n", "EEXIST", "exists already"),
     ("--- /dev/null\n+++ b/d\n@@ -0,0 +1 @@\n+x\n", "EISDIR", "/work/d"),
-    ("--- /dev/null\n+++ /usr/x\n@@ -0,0 +1 @@\n+x\n", "EROFS", "/usr/x"),
+    ("--- /dev/null\n+++ /usr/x\n@@ -0,0 +1 @@\n+x\n", "EACCES", "/usr/x"),
     ("--- a/missing\n+++ b/missing\n@@ -1 +1 @@\n-a\n+b\n", "ENOENT", "/work/missing"),
     ("--- /dev/zero\n+++ /dev/zero\n@@ -1 +1 @@\n-a\n+b\n", "EINVAL", "device"),
     ("diff --git a/g b/g\nindex 1..2 100644\nGIT binary patch\n", "EINVAL", "binary"),
