@@ -184,9 +184,12 @@ def test_a_secret_reaches_its_host_and_no_process_shows_it(sdk, user, internet):
 @pytest.mark.parametrize("lasting", [False, True])
 def test_a_time_out_raises_and_leaves_no_process(sdk, user, lasting):
     sb = sdk.open(user.project) if lasting else sdk.create()
-    with pytest.raises(subprocess.TimeoutExpired) as caught:
-        sb.sh(STUBBORN).output(timeout=1.5)
-    assert (caught.value.timeout, caught.value.stdout) == (1.5, b"ready\n")
+    for seconds in 0.3, 3, 30:  # until one is long enough for the command to start
+        with pytest.raises(subprocess.TimeoutExpired) as caught:
+            sb.sh(STUBBORN).output(timeout=seconds)
+        if caught.value.stdout:
+            break
+    assert (caught.value.timeout, caught.value.stdout) == (seconds, b"ready\n")
     assert not boxes.named(user, "sleep") and (lasting or not user.processes())
 
 

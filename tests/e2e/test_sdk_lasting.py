@@ -148,7 +148,7 @@ def test_a_patch_applies_whole_or_not_at_all(sb):
     sb.files.write("a.txt", "one\n")
     sb.files.patch(PATCH, dry_run=True)
     change, = sb.files.patch(PATCH)
-    assert change.path.endswith("a.txt") and change.change == "modified"
+    assert (change.path, change.change) == ("a.txt", "changed")
     with pytest.raises(OSError, match="a.txt"):
         sb.files.patch(PATCH)
     assert sb.files.read_text("a.txt") == "two\n"
@@ -159,6 +159,12 @@ def test_a_watch_sees_all_that_follows_its_start(sb):
         sb.exec("mkdir", ["new"]).text()
         event = next(events)
     assert (event.event, event.path, event.type) == ("created", "/work/new", "directory")
+
+
+def test_a_watch_fails_when_its_box_stops(sb):
+    with sb.files.watch(timeout=30) as events, pytest.raises(SandboxError):
+        sb.stop()
+        next(events)
 
 
 def test_ports_open_both_ways(sb, user):

@@ -151,7 +151,7 @@ class Call:
             return SandboxRateLimitError(message, error["retry_after_ms"] / 1000)
         if error["kind"] == "refused":
             return SandboxRefusedError(message)
-        if self._words[0] == "fs" and "errno_name" in error:
+        if self._words[0] == "fs" and error.get("errno_name") not in (None, "ECANCELED"):
             return OSError(error["errno"], message)  # as `open` would raise it
         # Ahead of its error, `create` lists what a manifest asks for.
         return SandboxError(self._said() if self._words[0] == "create" else message)

@@ -86,8 +86,9 @@ class _Files:
 
     def _patch(self, diff: str | bytes, *, dry_run: bool = False) -> Steps[list[Change]]:
         """Applies a unified diff, whole or not at all."""
-        changes = yield from self._call("patch", stdin=to_bytes(diff), dry_run=dry_run,
-                                        json=True).json()
+        content = to_bytes(diff)
+        changes = yield from self._call("patch", stdin=content, length=len(content),
+                                        dry_run=dry_run, json=True).json()
         return [Change._from_json(change) for change in changes]
 
 
