@@ -298,6 +298,8 @@ static void press_in_dialog(struct menu *menu, uint32_t key)
     if ((dialog == DIALOG_AGENT || dialog == DIALOG_CONSENT) && line >= count)
         line = count - 1;
     menu->dialog_line = line < 0 ? 0 : (size_t)line;
+    if (dialog == DIALOG_CONSENT && key == ' ')
+        menu->consent.scroll = menu->consent.next_scroll;
     if (dialog == DIALOG_CONSENT && key == PRESS_ENTER) {
         consent_pick(menu);
         return;

@@ -2,12 +2,13 @@
 
 #include "base/io.h"
 #include "base/text.h"
+#include "session/asks.h"
 #include "session/events.h"
 #include "tui/actions.h"
 #include "tui/launch.h"
 
+#include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 
 /* The first is selected at the start, so Enter alone changes nothing. */
 static const struct consent_choice answers[] = {
@@ -20,37 +21,46 @@ static const struct consent_choice answers[] = {
     {"Reject always", "reject", "--always"},
 };
 
+static const struct consent_choice run_answers[] = {
+    {"Decide later", NULL, NULL},
+    {"Approve once", "approve", "--once"},
+    {"Approve for this run", "approve", "--run"},
+    {"Reject once", "reject", "--once"},
+    {"Reject for this run", "reject", "--run"},
+};
+
+static const struct consent_choice call_answers[] = {
+    {"Decide later", NULL, NULL},
+    {"Approve", "approve", "--once"},
+    {"Reject", "reject", "--once"},
+};
+
 static const struct consent_choice allowances[] = {
     {"Leave it refused", NULL, NULL},
     {"Allow for this run", "allow", "--run"},
     {"Allow always", "allow", NULL},
 };
 
-const cJSON *consent_next_question(const struct listing *listing, const struct box_summary **asker)
+const cJSON *consent_next_question(const struct listing *listing)
 {
-    const struct overview *all = &listing->overview;
-    const struct box_summary *best = listing_selected(listing).box;
-    if (!best || best->state != BOX_ASKING) {
-        best = NULL;
-        for (const struct box_summary *box = all->boxes; box < all->boxes + all->count; box++)
-            if (box->state == BOX_ASKING && (!best || json_int(box->asks->child, "asked", 0) <
-                                                          json_int(best->asks->child, "asked", 0)))
-                best = box;
-    }
-    *asker = best;
-    return best ? best->asks->child : NULL;
+    const struct box_summary *selected = listing_selected(listing).box;
+    const cJSON *all = listing->overview.asks, *question;
+    cJSON_ArrayForEach (question, all)
+        if (selected && text_is(json_string(question, "box_id", NULL), selected->id))
+            return question;
+    return cJSON_GetArrayItem(all, 0);
 }
 
-static void open_about(struct menu *menu, const struct box_summary *box)
+static void open_about(struct menu *menu, const char *id, const char *name, const char *path)
 {
     struct consent *consent = &menu->consent;
     free(consent->box_name);
     free(consent->box_path);
     cJSON_Delete(consent->subjects);
-    *consent = (struct consent){.box_name = xstrdup(box->name),
-                                .box_path = xstrdup(box->path),
+    *consent = (struct consent){.box_name = xstrdup(name),
+                                .box_path = xstrdup(path),
                                 .subjects = cJSON_CreateArray()};
-    memcpy(consent->box_id, box->id, sizeof(box->id));
+    snprintf(consent->box_id, sizeof(consent->box_id), "%s", id);
     /* Without a target it stays when its box goes, so that Enter does not land in the list. */
     action_open_dialog(menu, DIALOG_CONSENT, NULL);
 }
@@ -67,15 +77,20 @@ static void offer(struct menu *menu, const cJSON *subject, const struct consent_
 
 void consent_open_question(struct menu *menu)
 {
-    const struct box_summary *box;
-    const cJSON *question = consent_next_question(&menu->listing, &box);
+    const cJSON *question = consent_next_question(&menu->listing);
     if (!question) {
         action_notify(menu, xstrdup("No box is waiting for an answer"));
         return;
     }
-    open_about(menu, box);
+    open_about(menu, json_string(question, "box_id", ""), json_string(question, "box", ""), json_string(question, "path", "box run"));
     cJSON_AddItemToArray(menu->consent.subjects, cJSON_Duplicate(question, true));
-    offer(menu, menu->consent.subjects->child, answers, COUNT(answers));
+    question = menu->consent.subjects->child;
+    if (asks_is_call(question))
+        offer(menu, question, call_answers, COUNT(call_answers));
+    else if (json_get(question, "socket"))
+        offer(menu, question, run_answers, COUNT(run_answers));
+    else
+        offer(menu, question, answers, COUNT(answers));
 }
 
 void consent_open_refusals(struct menu *menu)
@@ -86,7 +101,7 @@ void consent_open_refusals(struct menu *menu)
         action_notify(menu, xstrdup("No refused connection to show"));
         return;
     }
-    open_about(menu, box);
+    open_about(menu, box->id, box->name, box->path);
     for (int i = count; i-- > 0;)
         cJSON_AddItemToArray(menu->consent.subjects,
                              cJSON_Duplicate(cJSON_GetArrayItem(box->refusals, i), true));
@@ -95,20 +110,16 @@ void consent_open_refusals(struct menu *menu)
 
 bool consent_is_question(const struct consent *consent)
 {
-    return consent->choices == answers;
+    return consent->choices && consent->choices != allowances;
 }
 
 bool consent_is_stale(const struct menu *menu)
 {
     const struct consent *consent = &menu->consent;
     const struct box_summary *box = listing_find(&menu->listing, consent->box_id);
-    const cJSON *asks = box ? box->asks : NULL, *each;
     if (!consent_is_question(consent) || (box && box->state == BOX_SILENT))
         return false;
-    cJSON_ArrayForEach (each, asks)
-        if (text_is(json_string(each, "id", NULL), json_string(consent->subject, "id", "")))
-            return false;
-    return true;
+    return !asks_find(menu->listing.overview.asks, json_string(consent->subject, "id", ""));
 }
 
 int consent_pause_left(const struct consent *consent)

@@ -23,13 +23,14 @@ struct consent {
     const cJSON *subject; /* NULL while the user picks among refusals */
     const struct consent_choice *choices;
     size_t count;  /* of the lines to pick from */
+    int scroll, next_scroll; /* the first line of a long call that is in view; and after Space */
     int64_t shown; /* since when it is in view, or 0 */
 };
 
 struct menu;
 
 /* The question that is next: the selected box's oldest, or else the oldest of all. */
-const cJSON *consent_next_question(const struct listing *listing, const struct box_summary **asker);
+const cJSON *consent_next_question(const struct listing *listing);
 
 void consent_open_question(struct menu *menu);
 void consent_open_refusals(struct menu *menu);

@@ -4,6 +4,7 @@
 #include "base/io.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "session/asks.h"
 #include "session/events.h"
 #include "tui/actions.h"
 
@@ -175,6 +176,28 @@ static void draw_subject(const struct menu *menu, struct area area, const char *
                  detail, draw_tone(TONE_FAINT));
 }
 
+/* A call that does not fit says so, and scrolls. */
+static void draw_call(struct consent *consent, struct area area, const char *call, const char *detail)
+{
+    struct area measure = {.width = area.width}, top = area;
+    int total = draw_wrapped(measure, 0, call, draw_tone(TONE_STRONG));
+    int below = draw_wrapped(measure, 0, detail, draw_tone(TONE_FAINT)) + 1;
+    top.height = MIN(total, MAX(1, area.height - below));
+    consent->scroll = MAX(0, MIN(consent->scroll, total - top.height));
+    draw_wrapped(top, consent->scroll, call, draw_tone(TONE_STRONG));
+    struct area rest = {area.y + top.height, area.x, area.height - top.height, area.width};
+    if (top.height < total) {
+        autofree char *place = xformat("Lines %d-%d of %d; Space shows more", consent->scroll + 1,
+                                       consent->scroll + top.height, total);
+        draw_wrapped((struct area){rest.y, rest.x, MIN(rest.height, 1), rest.width}, 0, place,
+                     draw_tone(TONE_ALERT));
+        rest.y++;
+        rest.height--;
+    }
+    consent->next_scroll = consent->scroll + top.height < total ? consent->scroll + top.height : 0;
+    draw_wrapped(rest, 0, detail, draw_tone(TONE_FAINT));
+}
+
 static char *consent_detail(const struct menu *menu, bool stale)
 {
     const struct consent *consent = &menu->consent;
@@ -185,6 +208,11 @@ static char *consent_detail(const struct menu *menu, bool stale)
         return xstrdup("This question no longer waits.");
     if (!consent_is_question(consent))
         return xstrdup(json_string(consent->subject, "reason", ""));
+    autofree char *actor = text_escape(json_string(consent->subject, "actor", ""));
+    if (asks_is_call(consent->subject))
+        return xformat("from %s in %s, %s risk\nNo answer in %s means no.", actor, safe,
+                       json_string(consent->subject, "risk", ""),
+                       text_duration((uint64_t)MAX(left, 0)).text);
     return xformat("from %s\nNo answer in %s means no.", safe,
                    text_duration((uint64_t)MAX(left, 0)).text);
 }
@@ -211,11 +239,13 @@ static void draw_consent(struct menu *menu, struct area screen)
     bool stale = consent_is_stale(menu);
     consent->shown = consent->shown ? consent->shown : io_clock_ms();
     bool takes_enter = !stale && (!consent->subject || consent_pause_left(consent) == 0);
+    bool is_call = asks_is_call(consent->subject);
+    autofree char *subject = asks_subject(consent->subject);
     autofree char *title = xformat(
-        consent_is_question(consent) ? "%s wants to reach" : "%s was refused", consent->box_name);
+        is_call ? "%s asks for" : consent_is_question(consent) ? "%s wants to reach" : "%s was refused", consent->box_name);
     autofree char *detail = consent_detail(menu, stale);
-    autofree char *text = xformat("%s\n%s", events_place(consent->subject).text, detail);
-    struct area measure = {.width = inner_width(screen, 56)};
+    autofree char *text = xformat("%s\n%s", subject, detail);
+    struct area measure = {.width = inner_width(screen, is_call ? 76 : 56)};
     int choices = stale ? 0 : (int)consent->count;
     int above =
         consent->subject ? draw_wrapped(measure, 0, text, draw_tone(TONE_PLAIN)) + !stale : 0;
@@ -223,8 +253,10 @@ static void draw_consent(struct menu *menu, struct area screen)
         draw_window(screen, &(struct window){title, TONE_ALERT, measure.width, above + choices,
                                              takes_enter ? HINTS("Enter", "pick", "Esc", "close")
                                                          : HINTS("Esc", "close")});
-    above = MIN(above, inside.height - MIN(choices, 2));
-    if (consent->subject)
+    above = MIN(above, inside.height - MIN(choices, is_call ? 3 : 2));
+    if (is_call)
+        draw_call(consent, (struct area){inside.y, inside.x, above, inside.width}, subject, detail);
+    else if (consent->subject)
         draw_subject(menu, (struct area){inside.y, inside.x, above, inside.width}, detail);
     draw_consent_choices(
         menu, (struct area){inside.y + above, inside.x, inside.height - above, inside.width});

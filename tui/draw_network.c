@@ -1,6 +1,7 @@
 /* The lines about questions and refusals. They lie outside the pane, where no box can write. */
 #include "tui/draw.h"
 
+#include "session/asks.h"
 #include "session/events.h"
 
 #include <sys/param.h>
@@ -10,34 +11,26 @@ enum {
     NAME_WIDTH_MAX = 24
 };
 
-static int count_questions(const struct overview *all)
-{
-    int count = 0;
-    for (size_t i = 0; i < all->count; i++)
-        count += cJSON_GetArraySize(all->boxes[i].asks);
-    return count;
-}
-
 int draw_question_line(const struct menu *menu, int y, int width)
 {
-    const struct box_summary *box;
-    const cJSON *question = consent_next_question(&menu->listing, &box);
+    const cJSON *question = consent_next_question(&menu->listing);
     if (!question)
         return 0;
     autoglyphs struct glyphs who = {0}, place = {0}, hint = {0};
     struct style style = draw_tone(TONE_ALERT);
-    int others = count_questions(&menu->listing.overview) - 1;
-    bool roomy = width >= 72;
+    int others = cJSON_GetArraySize(menu->listing.overview.asks) - 1;
+    bool roomy = width >= 72, is_call = asks_is_call(question);
+    autofree char *subject = asks_subject(question);
     style.flags |= STYLE_REVERSE;
     if (others && roomy)
         glyphs_printf(&hint, style, "%d more  ", others);
     glyphs_add_text(&hint, roomy ? "^Y answer" : "^Y", style);
-    glyphs_add_text(&who, box->name, style);
+    glyphs_add_text(&who, json_string(question, "box", ""), style);
     glyphs_keep_start(&who, MIN(NAME_WIDTH_MAX, width / 4));
-    glyphs_add_text(&who, roomy ? " wants to reach " : ": ", style);
+    glyphs_add_text(&who, !roomy ? ": " : is_call ? " asks for " : " wants to reach ", style);
     /* The end of a name tells whose it is. */
-    glyphs_add_text(&place, events_place(question).text, style);
-    glyphs_keep_end(&place, MAX(1, width - 2 * MARGIN - who.width - hint.width - 1));
+    glyphs_add_text(&place, subject, style);
+    (is_call ? glyphs_keep_start : glyphs_keep_end)(&place, MAX(1, width - 2 * MARGIN - who.width - hint.width - 1));
     console_fill(y, 0, width, " ", style);
     console_put(y, MARGIN + console_put(y, MARGIN, width, &who), place.width, &place);
     console_put(y, width - MARGIN - hint.width, hint.width, &hint);

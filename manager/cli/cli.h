@@ -46,6 +46,7 @@ enum flag_id {
     FLAG_LENGTH,
     FLAG_NOTE,
     FLAG_ACTOR,
+    FLAG_RUNS,
     FLAG_POLICY,
     FLAG_STATUS_FD,
     FLAG_HELP,
@@ -70,6 +71,7 @@ struct cli {
     struct policy policy;          /* from flags */
     struct strv words;             /* operands */
     struct strv rest;              /* after --, for the agent */
+    bool is_server;                /* the flags are the user's, and the calls a client's */
     struct places places;
     struct foreground_aside aside;
     struct error err; /* what a command that returns a negative number has failed with */

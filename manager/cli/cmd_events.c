@@ -30,10 +30,16 @@ static int print_event(struct cli *cli, const char *line, size_t len)
     if (localtime_r(&when, &parts))
         strftime(stamp, sizeof(stamp), "%F %T", &parts);
     autofree char *text = events_text(event);
-    autofree char *whole = xformat("%s  %-10s  %s", stamp, json_string(event, "event", ""), text),
+    autofree char *whole = xformat("%s  %-13s  %s", stamp, json_string(event, "event", ""), text),
                   *safe = text_escape(whole);
     puts(safe);
     return 0;
+}
+
+static bool has_box_here(const struct cli *cli)
+{
+    autofree char *project = cli->places.cwd ? target_search(cli, cli->places.cwd) : NULL;
+    return project;
 }
 
 int cmd_events(struct cli *cli)
@@ -41,11 +47,16 @@ int cmd_events(struct cli *cli)
     autorecord struct record record = {0};
     autobuf struct buf text = {0};
     autoclose int logs = -1, file = -1;
-    if (target_find(cli, false, &record) < 0)
+    if (cli->flags[FLAG_RUNS] && cli->flags[FLAG_BOX])
+        return misuse(cli, "--runs is about the runs that have no box; leave it or -b out");
+    /* In a folder without a box, the runs are all that there is to show. */
+    if (!cli->flags[FLAG_RUNS] && target_find(cli, false, &record) < 0 &&
+        (cli->flags[FLAG_BOX] || has_box_here(cli) ||
+         (logs = events_folder(&cli->places, NULL, false)) < 0))
         return FAILED;
     for (;;) {
         if (logs < 0)
-            logs = job_log_folder(&cli->places, record.id, false);
+            logs = events_folder(&cli->places, *record.id ? record.id : NULL, false);
         job_log_read_on(logs, EVENTS_FILE, EVENTS_OLDER, &file, &text);
         size_t used = 0;
         for (const char *end; (end = memchr(buf_text(&text) + used, '\n', text.len - used));

@@ -1,4 +1,5 @@
 /* box exec and box shell: a job in the project's box, which is started for it if need be. */
+#include "cli/call.h"
 #include "cli/host_runs.h"
 #include "cli/workspace.h"
 
@@ -23,6 +24,24 @@ static int start_background(struct cli *cli, struct client *client, const struct
     return 0;
 }
 
+static int check_job(struct cli *cli, const struct layers_input *box, const struct strv *words,
+                     struct client *client)
+{
+    autojson cJSON *arguments = cJSON_CreateObject();
+    autostrv struct strv shell = {0};
+    strv_add(&shell, cli->places.shell);
+    if (cli->flags[FLAG_SESSION])
+        json_set_string(arguments, "session", cli->flags[FLAG_SESSION]);
+    if (cli->flags[FLAG_BACKGROUND])
+        json_set_bool(arguments, "background", true);
+    return call_check(cli, &(struct guard_call){.box = *box,
+                                                .tool = words ? "exec" : "shell",
+                                                .command = words ? words : &shell,
+                                                .arguments = arguments,
+                                                .reads_input = !cli->flags[FLAG_BACKGROUND],
+                                                .client = client});
+}
+
 /* `words` NULL: the user's shell. */
 static int run_job(struct cli *cli, const struct strv *words)
 {
@@ -37,6 +56,8 @@ static int run_job(struct cli *cli, const struct strv *words)
     autoclient struct client client = CLIENT_NONE;
     autostrv struct strv notices = {0};
     autospec struct job_spec spec = {0};
+    if (check_job(cli, &request.input, words, &client) < 0)
+        return FAILED;
     bool takes_snapshot = policy_is_on(&cli->policy, OPT_SNAPSHOT);
     host_runs_tell(cli, &record, takes_snapshot ? BEFORE_AGENT : BEFORE_JOB, 0);
     int started = start_box(&request, &client, &notices, &cli->err);

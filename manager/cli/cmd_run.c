@@ -1,4 +1,5 @@
 /* box run: one command in a box that needs no record and no supervisor. */
+#include "cli/call.h"
 #include "cli/host_runs.h"
 #include "cli/net.h"
 #include "cli/undo.h"
@@ -95,6 +96,7 @@ static int run_in(struct cli *cli, const char *project)
     git_guard_recover(cli->places.data, &notices);
     say_all(&notices);
     if (layers_load(&input, &layers, &cli->err) < 0 ||
+        call_check(cli, &(struct guard_call){input, "run", .command = &cli->words, .reads_input = true, .loaded = &layers}) < 0 ||
         run_snapshot_begin(cli, project, &layers.policy, &busy, &snapshot) < 0)
         return FAILED;
     autowatch struct watch watch = WATCH_NONE;

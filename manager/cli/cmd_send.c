@@ -1,5 +1,5 @@
 /* box send */
-#include "cli/cli.h"
+#include "cli/call.h"
 
 #include "base/io.h"
 #include "base/text.h"
@@ -20,6 +20,22 @@ static int deliver(struct cli *cli, struct client *client, cJSON *request, const
     text_base64(bytes, len, &encoded);
     json_set_string(request, "base64", buf_text(&encoded));
     return client_ask(client, MSG_SEND, request, CLIENT_PATIENCE_MS, &cli->err) ? 0 : FAILED;
+}
+
+/* What is typed to a shell is as good as a command. */
+static int check_text(struct cli *cli, const struct buf *text, int64_t job)
+{
+    autorecord struct record record = {0};
+    autojson cJSON *arguments = cJSON_CreateObject();
+    if (target_find(cli, false, &record) < 0)
+        return -1;
+    if (cli->flags[FLAG_JOB])
+        json_set_int(arguments, "job", job);
+    if (cli->flags[FLAG_EOF])
+        json_set_bool(arguments, "eof", true);
+    json_set_bytes(arguments, "input", buf_text(text), text->len);
+    return call_check(cli, &(struct guard_call){{&cli->places, record.path, &record, &cli->policy},
+                                                "send", .arguments = arguments});
 }
 
 int cmd_send(struct cli *cli)
@@ -43,7 +59,7 @@ int cmd_send(struct cli *cli)
     bool enter = !cli->flags[FLAG_NO_ENTER] && cli->words.count;
     if (enter && from_input && text.len && text.data[text.len - 1] == '\n')
         buf_truncate(&text, text.len - 1);
-    if (target_connect(cli, &client) < 0)
+    if (target_connect(cli, &client) < 0 || check_text(cli, &text, job) < 0)
         return FAILED;
     if (to_job)
         json_set_int(request, "job", job);

@@ -2,11 +2,9 @@
 #pragma once
 
 #include "cli/cli.h"
+#include "session/asks.h"
 #include "session/network.h"
 #include "session/sandbox.h"
-
-/* Sockets in the runtime folder on which throw-away boxes take answers: this, then a process id. */
-#define RUN_SOCKET_PREFIX "run-"
 
 /* run_network.c: the proxy of `box run`, which box owns itself. */
 

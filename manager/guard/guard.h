@@ -13,6 +13,8 @@ enum {
     GUARD_RATE_LIMITED = EUSERS,
 };
 
+#define GUARD_APPROVER "policy" /* in the log, where no person has decided */
+
 struct guard_call {
     /* Its `flags` are the call's, and can only tighten the guards. */
     struct layers_input box;

@@ -6,6 +6,8 @@
 #include <fnmatch.h>
 #include <string.h>
 
+static const char *const system_folders[] = {"/bin", "/sbin", "/usr/bin", "/usr/sbin", "/usr/local/bin"};
+
 static const enum option_id graded[] = {OPT_REDACT, OPT_REDACT_PII, OPT_MAX_OUTPUT, OPT_RATE_LIMIT};
 
 /* Greater is stricter; 0 is off. */
@@ -28,25 +30,21 @@ static const struct policy *strictest(const struct guard_rules *rules, size_t en
 }
 
 static int load_files(const struct layers_input *box, const struct policy *flags,
-                      struct policy *into, struct error *err)
+                      struct layers *layers, struct error *err)
 {
-    struct layers_input input = {box->places, box->project, box->record, flags};
-    autolayers struct layers layers = {0};
-    if (layers_load(&input, &layers, err) < 0)
-        return -1;
-    policy_extend(into, &layers.policy);
-    return 0;
+    return layers_load(&(struct layers_input){box->places, box->project, box->record, flags},
+                       layers, err);
 }
 
 /* A profile that a flag names is the call's too, and must not replace what config.json says. */
 static int load_flags(const struct layers_input *box, struct guard_rules *rules, struct error *err)
 {
-    autopolicy struct policy with_profiles = {0};
+    autolayers struct layers with_profiles = {0};
     if (policy_last(box->flags, OPT_PROFILE) &&
         load_files(box, box->flags, &with_profiles, err) < 0)
         return -1;
-    for (size_t i = 0; i < with_profiles.count; i++) {
-        const struct rule *rule = &with_profiles.rules[i];
+    for (size_t i = 0; i < with_profiles.policy.count; i++) {
+        const struct rule *rule = &with_profiles.policy.rules[i];
         bool is_the_boxes = false;
         policy_each (known, &rules->sources[GUARD_FILES], rule->option)
             is_the_boxes |= text_is(known->layer, rule->layer);
@@ -61,10 +59,12 @@ int guard_rules_load(const struct guard_call *call, const cJSON *greeting,
                      struct guard_rules *rules, struct error *err)
 {
     struct policy *sources = rules->sources;
-    if (call->loaded && !call->box.flags->count)
-        policy_extend(&sources[GUARD_FILES], &call->loaded->policy);
-    else if (load_files(&call->box, &(struct policy){0}, &sources[GUARD_FILES], err) < 0)
+    autolayers struct layers fresh = {0};
+    const struct layers *files = call->loaded && !call->box.flags->count ? call->loaded : &fresh;
+    if (files == &fresh && load_files(&call->box, &(struct policy){0}, &fresh, err) < 0)
         return -1;
+    policy_extend(&sources[GUARD_FILES], &files->policy);
+    policy_extend(&sources[GUARD_PROJECT], &files->project_guards);
     const cJSON *of_agent =
         json_bool(greeting, "agent_running") ? json_get(greeting, "agent_flags") : NULL;
     if (policy_add_json(&sources[GUARD_RUNNING], json_get(greeting, "policy"), "the running box",
@@ -72,7 +72,7 @@ int guard_rules_load(const struct guard_call *call, const cJSON *greeting,
         policy_add_json(&sources[GUARD_AGENT], of_agent, "the running agent", err) < 0 ||
         load_flags(&call->box, rules, err) < 0)
         return -1;
-    static const enum guard_source rising[] = {GUARD_RUNNING, GUARD_FILES, GUARD_AGENT,
+    static const enum guard_source rising[] = {GUARD_RUNNING, GUARD_FILES, GUARD_PROJECT, GUARD_AGENT,
                                                GUARD_FLAGS};
     for (size_t i = 0; i < COUNT(rising); i++)
         policy_extend(&rules->all, &sources[rising[i]]);
@@ -116,14 +116,40 @@ int guard_rules_check_flags(const struct guard_rules *rules, struct error *err)
     return 0;
 }
 
+bool guard_rules_flags_widen(const struct guard_rules *rules)
+{
+    const struct policy *sources = rules->sources, *flags = &sources[GUARD_FLAGS];
+    bool is_imposed = false;
+    for (size_t i = 0; i < GUARD_FLAGS; i++)
+        is_imposed |= !policy_has(&sources[i], OPT_APPROVAL, "yolo");
+    for (const struct rule *rule = flags->rules; rule < flags->rules + flags->count; rule++) {
+        const struct option_def *option = &option_table[rule->option];
+        unsigned safe = TIGHTENS | LIMITS | PER_CLIENT |
+                        (text_is(rule->value, "true") ? ON_IS_SAFE : OFF_IS_SAFE);
+        bool is_harmless = (option->traits & safe) || rule->option == OPT_CWD ||
+                           rule->option == OPT_ASK_TIMEOUT ||
+                           policy_has(&sources[GUARD_FILES], rule->option, rule->value) ||
+                           policy_has(&sources[GUARD_RUNNING], rule->option, rule->value);
+        if (is_imposed && !is_harmless)
+            return true;
+    }
+    return false;
+}
+
+bool guard_rules_is_systems(const char *program)
+{
+    autofree char *folder = path_parent(program);
+    bool found = !strchr(program, '/');
+    for (size_t i = 0; i < COUNT(system_folders); i++)
+        found |= text_is(folder, system_folders[i]);
+    return found;
+}
+
 /* A pattern with a slash is about the path as given. One without is about the name: a denial in
  * any folder, but a permission only where PATH or the system provides it, so not for ./git. */
 static bool names_program(const char *pattern, const char *program, bool denies)
 {
-    static const char *const system_folders[] = {"/bin", "/sbin", "/usr/bin", "/usr/sbin",
-                                                 "/usr/local/bin"};
     autofree char *path = program[0] == '/' ? path_clean(program) : xstrdup(program);
-    autofree char *folder = path_parent(path);
     if (!denies && !text_is(pattern, "*") && strstr(program, "../"))
         return text_is(pattern, program);
     if (strchr(pattern, '/') && denies && !strchr(program, '/')) {
@@ -135,13 +161,11 @@ static bool names_program(const char *pattern, const char *program, bool denies)
     }
     if (strchr(pattern, '/'))
         return fnmatch(pattern, path, 0) == 0;
-    bool by_name = denies || !strchr(program, '/') || text_is(pattern, "*");
-    for (size_t i = 0; i < COUNT(system_folders); i++)
-        by_name |= text_is(folder, system_folders[i]);
+    bool by_name = denies || text_is(pattern, "*") || guard_rules_is_systems(path);
     return by_name && fnmatch(pattern, path_name(path), 0) == 0;
 }
 
-int guard_rules_check_program(const struct guard_rules *rules, const char *program,
+int guard_rules_check_denied(const struct guard_rules *rules, const char *program,
                               struct error *err)
 {
     for (size_t i = 0; i < GUARD_SOURCES; i++)
@@ -149,6 +173,11 @@ int guard_rules_check_program(const struct guard_rules *rules, const char *progr
             if (names_program(rule->value, program, true))
                 return fail(err, "%s is refused by the rule deny_commands %s (%s)", program,
                             rule->value, rule->layer);
+    return 0;
+}
+
+int guard_rules_check_allowed(const struct guard_rules *rules, const char *program, struct error *err)
+{
     for (size_t i = 0; i < GUARD_SOURCES; i++) {
         autostrv struct strv listed = {0};
         const struct rule *last = policy_last(&rules->sources[i], OPT_ALLOW_COMMANDS);
@@ -173,6 +202,19 @@ const struct rule *guard_rules_mode(const struct guard_rules *rules, const char 
             return rule;
     }
     return NULL;
+}
+
+bool guard_rules_are_named(const struct layers *layers)
+{
+    static const enum option_id guards[] = {OPT_APPROVAL, OPT_ALLOW_COMMANDS, OPT_DENY_COMMANDS,
+        OPT_TENANT, OPT_RATE_LIMIT};
+    bool found = layers->project_guards.count;
+    for (size_t i = 0; i < COUNT(guards); i++)
+        found |= policy_last(&layers->policy, guards[i]) != NULL;
+    /* A later layer may have turned one off, and a flag must not. */
+    for (size_t i = 0; i < COUNT(graded); i++)
+        found |= policy_next(&layers->policy, graded[i], NULL) != policy_last(&layers->policy, graded[i]);
+    return found;
 }
 
 bool guard_rules_are_on(const struct guard_rules *rules)

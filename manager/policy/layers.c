@@ -181,10 +181,25 @@ static bool only_tightens(const struct rule *rule, const struct policy *below,
     return traits & (TIGHTENS | (text_is(rule->value, "true") ? ON_IS_SAFE : OFF_IS_SAFE));
 }
 
-static void add_project_rules(const struct policy *rules, bool has_whole_network,
+/* In `policy` it would replace the user's mode or lengthen their list, unless they have none. */
+static void add_project_guard(const struct rule *rule, const struct policy *users,
                               struct layers *layers)
 {
+    if (rule->option == OPT_APPROVAL ? policy_has(users, OPT_APPROVAL, "yolo")
+                                     : !policy_last(users, rule->option))
+        policy_add_rule(&layers->policy, rule);
+    policy_add_rule(&layers->project_guards, rule);
+}
+
+static void add_project_rules(const struct policy *rules, const struct policy *users,
+                              struct layers *layers)
+{
+    bool has_whole_network = net_mode_of(users) == NET_HOST;
     for (const struct rule *rule = rules->rules; rule < rules->rules + rules->count; rule++) {
+        if (rule->option == OPT_APPROVAL || rule->option == OPT_ALLOW_COMMANDS) {
+            add_project_guard(rule, users, layers);
+            continue;
+        }
         const struct option_def *option = &option_table[rule->option];
         bool tightens = only_tightens(rule, &layers->policy, has_whole_network);
         if (!tightens && (option->traits & BY_NAME)) {
@@ -258,9 +273,8 @@ int layers_load(const struct layers_input *input, struct layers *layers, struct 
     policy_extend(&without_project, &made.policy);
     policy_extend(&without_project, &stack.saved);
     policy_extend(&without_project, input->flags);
-    bool has_whole_network = net_mode_of(&without_project) == NET_HOST;
-    add_project_rules(&stack.project_profiles, has_whole_network, &made);
-    add_project_rules(&stack.project, has_whole_network, &made);
+    add_project_rules(&stack.project_profiles, &without_project, &made);
+    add_project_rules(&stack.project, &without_project, &made);
     note_left_out(&stack, &made);
     policy_extend(&made.policy, &stack.saved);
     policy_extend(&made.policy, input->flags);
@@ -283,6 +297,7 @@ void layers_free(struct layers *layers)
     policy_free(&layers->policy);
     policy_free(&layers->widening);
     policy_free(&layers->left_out);
+    policy_free(&layers->project_guards);
     agent_free(&layers->agent);
     strv_free(&layers->notices);
 }

@@ -26,6 +26,9 @@ struct layers {
     bool project_trusted;
     struct policy widening; /* what box.json asks for that needs trust, given or not */
     struct policy left_out; /* the part of it that is not in `policy` */
+
+    /* Its approval and allow_commands, trusted or not: they hold beside the user's. */
+    struct policy project_guards;
 };
 
 #define autolayers CLEANUP(layers_free)

@@ -185,8 +185,7 @@ static cJSON *change_rule(const cJSON *request, struct message *message, struct 
 static cJSON *answer(const cJSON *request, struct message *message, struct error *err)
 {
     (void)message;
-    cJSON *question = rules_answer(json_string(request, "id", ""), json_bool(request, "allow"),
-                                   json_string(request, "scope", "once"), err);
+    cJSON *question = rules_answer(request, err);
     if (question)
         listeners_refresh();
     return question;

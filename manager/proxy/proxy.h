@@ -61,7 +61,7 @@ size_t rules_doors(const struct endpoint *name, struct endpoint *doors, size_t r
 cJSON *rules_questions(void);
 
 /* `scope` is "once", or else the answer becomes a rule. Returns the question. */
-cJSON *rules_answer(const char *id, bool allow, const char *scope, struct error *err);
+cJSON *rules_answer(const cJSON *request, struct error *err);
 
 /* False if there are too many. */
 bool rules_track(struct connection *connection);

@@ -75,13 +75,15 @@ static bool is_denied(const struct connection *connection)
            (connection->dialled.is_address && host_list_names(&denied, &connection->dialled));
 }
 
-static void settle(struct question *question, enum answer answer, const char *how)
+static void settle(struct question *question, enum answer answer, const char *how, const cJSON *request)
 {
     cJSON *event = proxy_event(&question->about);
     question->answer = answer;
     json_set_string(event, "id", question->id);
     json_set_string(event, "decision", answer == APPROVED ? "approved" : "rejected");
     json_set_string(event, "reason", how);
+    json_set_string(event, "approver", json_string(request, "approver", NULL));
+    json_set_string(event, "note", json_string(request, "note", NULL));
     proxy_report("decision", event);
     pthread_cond_broadcast(&changed);
 }
@@ -103,7 +105,7 @@ static int change(const char *pattern, bool allow, struct error *err)
     for (struct question *each = questions; each < questions + QUESTIONS_MAX; each++) {
         bool refused = host_list_find(&denied, &each->about);
         if (is_open(each) && (refused || host_list_find(&allowed, &each->about)))
-            settle(each, refused ? REJECTED : APPROVED, "by a new rule");
+            settle(each, refused ? REJECTED : APPROVED, "by a new rule", NULL);
     }
     for (const struct connection *each = connections; each && !allow; each = each->next) {
         if (each->is_admitted && is_denied(each)) {
@@ -162,7 +164,7 @@ static enum answer ask_user(const struct endpoint *about)
     while (question->answer == UNANSWERED)
         if (pthread_cond_clockwait(&changed, &lock, CLOCK_MONOTONIC, &until) != 0 &&
             question->answer == UNANSWERED)
-            settle(question, REJECTED, "no answer in time");
+            settle(question, REJECTED, "no answer in time", NULL);
     question->waiting--;
     return question->answer;
 }
@@ -245,13 +247,15 @@ cJSON *rules_questions(void)
     return list;
 }
 
-cJSON *rules_answer(const char *id, bool allow, const char *scope, struct error *err)
+cJSON *rules_answer(const cJSON *request, struct error *err)
 {
+    const char *id = json_string(request, "id", ""), *scope = json_string(request, "scope", "once");
+    bool allow = json_bool(request, "allow");
     LOCKED;
     for (struct question *each = questions; each < questions + QUESTIONS_MAX; each++) {
         if (!is_open(each) || !text_is(each->id, id))
             continue;
-        settle(each, allow ? APPROVED : REJECTED, scope);
+        settle(each, allow ? APPROVED : REJECTED, scope, request);
         if (!text_is(scope, "once") && change(endpoint_print(&each->about).text, allow, err) < 0)
             return NULL;
         return describe(each);

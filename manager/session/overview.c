@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "policy/layers.h"
 #include "registry/project.h"
+#include "session/asks.h"
 #include "session/client.h"
 #include "session/job_log.h"
 #include "session/limits.h"
@@ -53,7 +54,7 @@ static void summarize(const struct record *record, const struct policy *general,
     box->state = record->problem ? BOX_DAMAGED : box->exit_code >= 0 ? BOX_EXITED : BOX_STOPPED;
 }
 
-static void add_status(struct box_summary *box, const cJSON *status)
+static void add_status(struct box_summary *box, const cJSON *status, cJSON *asks)
 {
     const char *activity = json_string(status, "activity", NULL);
     box->state = !activity                        ? BOX_NO_AGENT
@@ -66,10 +67,8 @@ static void add_status(struct box_summary *box, const cJSON *status)
     box->home = json_bool(status, "home");
     box->x11 = json_bool(status, "x11");
     box->started = json_int(status, "started", 0);
-    box->asks = cJSON_Duplicate(json_get(status, "asks"), true);
+    asks_add_of_box(asks, json_get(status, "asks"), box->name, box->id, box->path);
     box->refusals = cJSON_Duplicate(json_get(status, "refusals"), true);
-    if (box->asks && box->asks->child)
-        box->state = BOX_ASKING;
     box->viewers = (unsigned)json_int(status, "viewers", 0);
     const cJSON *jobs = json_get(status, "jobs"), *job;
     cJSON_ArrayForEach (job, jobs)
@@ -90,7 +89,7 @@ static int ask(const struct places *places, const char *id, unsigned type, const
     return fd_take(&socket);
 }
 
-static void hear(struct box_summary *box, int socket, int64_t deadline)
+static void hear(struct box_summary *box, int socket, int64_t deadline, cJSON *asks)
 {
     autoreader struct wire_reader reader = {0};
     int64_t left = deadline - io_clock_ms();
@@ -100,7 +99,15 @@ static void hear(struct box_summary *box, int socket, int64_t deadline)
         box->state = BOX_SILENT;
     autojson cJSON *status = answer ? json_parse(answer->data, answer->len, &unused) : NULL;
     if (status)
-        add_status(box, status);
+        add_status(box, status, asks);
+}
+
+static void mark_if_asking(struct box_summary *box, const cJSON *asks)
+{
+    const cJSON *question;
+    cJSON_ArrayForEach (question, asks)
+        if (box->state > BOX_SILENT && text_is(json_string(question, "box_id", NULL), box->id))
+            box->state = BOX_ASKING;
 }
 
 static int by_interest(const void *a, const void *b)
@@ -125,6 +132,7 @@ int overview_load(const struct places *places, struct overview *overview, struct
     autolayers struct layers general = {0};
     layers_load(&(struct layers_input){places, NULL, NULL, &(struct policy){0}}, &general, err);
     struct box_summary *boxes = xresize(NULL, records.count, sizeof(*boxes));
+    cJSON *asks = cJSON_CreateArray();
     for (size_t next = 0; next < records.count;) {
         struct {
             struct box_summary *box;
@@ -141,10 +149,13 @@ int overview_load(const struct places *places, struct overview *overview, struct
                 box->state = BOX_SILENT;
         }
         for (int64_t deadline = io_clock_ms() + ANSWER_MS; count--; fd_close(&asked[count].socket))
-            hear(asked[count].box, asked[count].socket, deadline);
+            hear(asked[count].box, asked[count].socket, deadline, asks);
     }
+    asks_add_loose(asks, places, ANSWER_MS);
+    for (size_t i = 0; i < records.count; i++)
+        mark_if_asking(&boxes[i], asks);
     qsort(boxes, records.count, sizeof(*boxes), by_interest);
-    *overview = (struct overview){boxes, records.count};
+    *overview = (struct overview){boxes, records.count, asks};
     return 0;
 }
 
@@ -155,10 +166,10 @@ void overview_free(struct overview *overview)
         char *texts[] = {box->name, box->path, box->problem, box->agent, box->title, box->modes};
         for (size_t i = 0; i < COUNT(texts); i++)
             free(texts[i]);
-        cJSON_Delete(box->asks);
         cJSON_Delete(box->refusals);
     }
     free(overview->boxes);
+    cJSON_Delete(overview->asks);
     *overview = (struct overview){0};
 }
 

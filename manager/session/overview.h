@@ -17,7 +17,7 @@ enum box_state {
     BOX_IDLE,
     BOX_WORKING,
     BOX_ATTENTION,
-    BOX_ASKING, /* `asks` is not empty; unlike attention, no output can bring this about */
+    BOX_ASKING, /* a question waits; unlike attention, no output can bring this about */
 };
 
 struct box_summary {
@@ -37,7 +37,6 @@ struct box_summary {
     int64_t last_used; /* likewise; 0 for never */
     pid_t supervisor;  /* every process of a running box descends from it */
     unsigned viewers;  /* attached clients */
-    cJSON *asks;       /* its open questions, each with "id", "host" and "port"; or NULL */
     cJSON *refusals;   /* the latest, oldest first, each with "host", "port" and "time"; or NULL */
     unsigned jobs;     /* running, beside the agent */
     uint64_t size;     /* bytes that `box rm` would free, as last measured */
@@ -47,6 +46,7 @@ struct box_summary {
 struct overview {
     struct box_summary *boxes; /* running ones first, then by last use */
     size_t count;
+    cJSON *asks; /* every question that waits, oldest first: see session/asks.h */
 };
 
 #define autooverview CLEANUP(overview_free)
