@@ -57,9 +57,8 @@ static void open_about(struct menu *menu, const char *id, const char *name, cons
     free(consent->box_name);
     free(consent->box_path);
     cJSON_Delete(consent->subjects);
-    *consent = (struct consent){.box_name = xstrdup(name),
-                                .box_path = xstrdup(path),
-                                .subjects = cJSON_CreateArray()};
+    *consent = (struct consent){
+        .box_name = xstrdup(name), .box_path = xstrdup(path), .subjects = cJSON_CreateArray()};
     snprintf(consent->box_id, sizeof(consent->box_id), "%s", id);
     /* Without a target it stays when its box goes, so that Enter does not land in the list. */
     action_open_dialog(menu, DIALOG_CONSENT, NULL);
@@ -82,7 +81,8 @@ void consent_open_question(struct menu *menu)
         action_notify(menu, xstrdup("No box is waiting for an answer"));
         return;
     }
-    open_about(menu, json_string(question, "box_id", ""), json_string(question, "box", ""), json_string(question, "path", "box run"));
+    open_about(menu, json_string(question, "box_id", ""), json_string(question, "box", ""),
+               json_string(question, "path", "box run"));
     cJSON_AddItemToArray(menu->consent.subjects, cJSON_Duplicate(question, true));
     question = menu->consent.subjects->child;
     if (asks_is_call(question))

@@ -22,9 +22,9 @@ struct consent {
     cJSON *subjects;      /* one question, or the box's refusals with the latest first */
     const cJSON *subject; /* NULL while the user picks among refusals */
     const struct consent_choice *choices;
-    size_t count;  /* of the lines to pick from */
+    size_t count;            /* of the lines to pick from */
     int scroll, next_scroll; /* the first line of a long call that is in view; and after Space */
-    int64_t shown; /* since when it is in view, or 0 */
+    int64_t shown;           /* since when it is in view, or 0 */
 };
 
 struct menu;

@@ -177,7 +177,8 @@ static void draw_subject(const struct menu *menu, struct area area, const char *
 }
 
 /* A call that does not fit says so, and scrolls. */
-static void draw_call(struct consent *consent, struct area area, const char *call, const char *detail)
+static void draw_call(struct consent *consent, struct area area, const char *call,
+                      const char *detail)
 {
     struct area measure = {.width = area.width}, top = area;
     int total = draw_wrapped(measure, 0, call, draw_tone(TONE_STRONG));
@@ -241,8 +242,10 @@ static void draw_consent(struct menu *menu, struct area screen)
     bool takes_enter = !stale && (!consent->subject || consent_pause_left(consent) == 0);
     bool is_call = asks_is_call(consent->subject);
     autofree char *subject = asks_subject(consent->subject);
-    autofree char *title = xformat(
-        is_call ? "%s asks for" : consent_is_question(consent) ? "%s wants to reach" : "%s was refused", consent->box_name);
+    autofree char *title = xformat(is_call                        ? "%s asks for"
+                                   : consent_is_question(consent) ? "%s wants to reach"
+                                                                  : "%s was refused",
+                                   consent->box_name);
     autofree char *detail = consent_detail(menu, stale);
     autofree char *text = xformat("%s\n%s", subject, detail);
     struct area measure = {.width = inner_width(screen, is_call ? 76 : 56)};

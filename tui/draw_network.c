@@ -30,7 +30,8 @@ int draw_question_line(const struct menu *menu, int y, int width)
     glyphs_add_text(&who, !roomy ? ": " : is_call ? " asks for " : " wants to reach ", style);
     /* The end of a name tells whose it is. */
     glyphs_add_text(&place, subject, style);
-    (is_call ? glyphs_keep_start : glyphs_keep_end)(&place, MAX(1, width - 2 * MARGIN - who.width - hint.width - 1));
+    (is_call ? glyphs_keep_start
+             : glyphs_keep_end)(&place, MAX(1, width - 2 * MARGIN - who.width - hint.width - 1));
     console_fill(y, 0, width, " ", style);
     console_put(y, MARGIN + console_put(y, MARGIN, width, &who), place.width, &place);
     console_put(y, width - MARGIN - hint.width, hint.width, &hint);

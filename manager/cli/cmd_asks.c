@@ -5,6 +5,7 @@
 #include "session/events.h"
 #include "session/overview.h"
 
+#include <errno.h>
 #include <stdio.h>
 #include <string.h>
 #include <time.h>
@@ -56,7 +57,8 @@ static cJSON *collect(struct cli *cli, const char *id)
     cJSON_Delete(all);
     error_set(&cli->err,
               "no question has the id '%s'; it may have run out of time, and `box asks` lists "
-              "those that wait", id);
+              "those that wait",
+              id);
     return NULL;
 }
 
@@ -68,7 +70,8 @@ static char *brief_subject(const cJSON *ask)
         len--;
     if (!subject[len])
         return TAKE(subject);
-    return xformat("%.*s... (`box asks %s` shows all)", (int)len, subject, json_string(ask, "id", ""));
+    return xformat("%.*s... (`box asks %s` shows all)", (int)len, subject,
+                   json_string(ask, "id", ""));
 }
 
 int cmd_asks(struct cli *cli)
@@ -111,7 +114,8 @@ static int reach_asker(struct cli *cli, const cJSON *ask, struct client *box, st
     const char *path = json_string(ask, "socket", NULL);
     if (!path)
         return client_connect(&cli->places, json_string(ask, "box_id", ""), box, &cli->err) < 0
-                   ? -1 : network_connect(box, asker, &cli->err);
+                   ? -1
+                   : network_connect(box, asker, &cli->err);
     if (cli->flags[FLAG_ALWAYS] && !asks_is_call(ask))
         return fail(&cli->err,
                     "a throw-away box saves nothing; use --run, and --allow-net next time");
@@ -148,8 +152,8 @@ static int answer(struct cli *cli, bool allow)
     if (cli->flags[FLAG_ALWAYS] && net_save_rule(cli, json_string(ask, "box_id", ""),
                                                  events_place(done).text, allow, false) < 0)
         return fail_in(&cli->err, "the answer holds for this run, but is not saved");
-    say("%s %s for %s, %s", allow ? "approved" : "rejected", json_string(ask, "tool", events_place(done).text), json_string(ask, "box", ""),
-        scope);
+    say("%s %s for %s, %s", allow ? "approved" : "rejected",
+        json_string(ask, "tool", events_place(done).text), json_string(ask, "box", ""), scope);
     return 0;
 }
 

@@ -96,7 +96,8 @@ static int run_in(struct cli *cli, const char *project)
     git_guard_recover(cli->places.data, &notices);
     say_all(&notices);
     if (layers_load(&input, &layers, &cli->err) < 0 ||
-        call_check(cli, &(struct guard_call){input, "run", .command = &cli->words, .reads_input = true, .loaded = &layers}) < 0 ||
+        call_check(cli, &(struct guard_call){input, "run", .command = &cli->words,
+                                             .reads_input = true, .loaded = &layers}) < 0 ||
         run_snapshot_begin(cli, project, &layers.policy, &busy, &snapshot) < 0)
         return FAILED;
     autowatch struct watch watch = WATCH_NONE;

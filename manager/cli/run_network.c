@@ -20,7 +20,8 @@ void net_announce(const cJSON *event)
 {
     autofree char *host = text_escape(events_place(event).text);
     autofree char *text = xformat("box: waiting %s%s; answer with `box asks` in another terminal",
-        asks_is_call(event) ? "for approval" : "to reach ", asks_is_call(event) ? "" : host);
+                                  asks_is_call(event) ? "for approval" : "to reach ",
+                                  asks_is_call(event) ? "" : host);
     autobuf struct buf notification = {0};
     if (isatty(STDERR_FILENO))
         term_notification(text, &notification);

@@ -93,7 +93,7 @@ static int decide(const struct guard_call *call, const struct guard_rules *rules
         return question_ask(call, &record, policy_ms(&rules->all, OPT_ASK_TIMEOUT), err);
     }
     autofree char *note =
-        xformat("approval %s", is_smart ? "smart"
+        xformat("approval %s", is_smart                                      ? "smart"
                                : guard_rules_mode(rules, "tenant_isolation") ? "tenant_isolation"
                                                                              : "yolo");
     return call_record_decide(&record, "approved", GUARD_APPROVER, note, err);

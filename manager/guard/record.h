@@ -18,7 +18,10 @@ struct call_record {
     int folder, file;
 };
 
-#define CALL_RECORD_NONE {.folder = -1, .file = -1}
+#define CALL_RECORD_NONE \
+    { \
+        .folder = -1, .file = -1 \
+    }
 
 /* Describes the call, and logs the request. */
 int call_record_begin(struct call_record *record, const struct guard_call *call,

@@ -6,7 +6,8 @@
 #include <fnmatch.h>
 #include <string.h>
 
-static const char *const system_folders[] = {"/bin", "/sbin", "/usr/bin", "/usr/sbin", "/usr/local/bin"};
+static const char *const system_folders[] = {"/bin", "/sbin", "/usr/bin", "/usr/sbin",
+                                             "/usr/local/bin"};
 
 static const enum option_id graded[] = {OPT_REDACT, OPT_REDACT_PII, OPT_MAX_OUTPUT, OPT_RATE_LIMIT};
 
@@ -72,8 +73,8 @@ int guard_rules_load(const struct guard_call *call, const cJSON *greeting,
         policy_add_json(&sources[GUARD_AGENT], of_agent, "the running agent", err) < 0 ||
         load_flags(&call->box, rules, err) < 0)
         return -1;
-    static const enum guard_source rising[] = {GUARD_RUNNING, GUARD_FILES, GUARD_PROJECT, GUARD_AGENT,
-                                               GUARD_FLAGS};
+    static const enum guard_source rising[] = {GUARD_RUNNING, GUARD_FILES, GUARD_PROJECT,
+                                               GUARD_AGENT, GUARD_FLAGS};
     for (size_t i = 0; i < COUNT(rising); i++)
         policy_extend(&rules->all, &sources[rising[i]]);
     for (size_t i = 0; i < COUNT(graded); i++) {
@@ -166,7 +167,7 @@ static bool names_program(const char *pattern, const char *program, bool denies)
 }
 
 int guard_rules_check_denied(const struct guard_rules *rules, const char *program,
-                              struct error *err)
+                             struct error *err)
 {
     for (size_t i = 0; i < GUARD_SOURCES; i++)
         policy_each (rule, &rules->sources[i], OPT_DENY_COMMANDS)
@@ -176,7 +177,8 @@ int guard_rules_check_denied(const struct guard_rules *rules, const char *progra
     return 0;
 }
 
-int guard_rules_check_allowed(const struct guard_rules *rules, const char *program, struct error *err)
+int guard_rules_check_allowed(const struct guard_rules *rules, const char *program,
+                              struct error *err)
 {
     for (size_t i = 0; i < GUARD_SOURCES; i++) {
         autostrv struct strv listed = {0};
@@ -207,13 +209,14 @@ const struct rule *guard_rules_mode(const struct guard_rules *rules, const char 
 bool guard_rules_are_named(const struct layers *layers)
 {
     static const enum option_id guards[] = {OPT_APPROVAL, OPT_ALLOW_COMMANDS, OPT_DENY_COMMANDS,
-        OPT_TENANT, OPT_RATE_LIMIT};
+                                            OPT_TENANT, OPT_RATE_LIMIT};
     bool found = layers->project_guards.count;
     for (size_t i = 0; i < COUNT(guards); i++)
         found |= policy_last(&layers->policy, guards[i]) != NULL;
     /* A later layer may have turned one off, and a flag must not. */
     for (size_t i = 0; i < COUNT(graded); i++)
-        found |= policy_next(&layers->policy, graded[i], NULL) != policy_last(&layers->policy, graded[i]);
+        found |= policy_next(&layers->policy, graded[i], NULL) !=
+                 policy_last(&layers->policy, graded[i]);
     return found;
 }
 

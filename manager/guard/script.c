@@ -67,7 +67,8 @@ static void add_command(struct script *script, char *const *words, bool is_piped
         add_line(script, shell_line(words), depth + 1);
     if (!script_is_listed(json_get(script->lists, "wrappers"), program))
         return;
-    while (*words && (strchr("-{", **words) || isdigit((uint8_t)**words) || is_assignment(*words)))
+    while (*words &&
+           (strchr("-{", **words) || isdigit((uint8_t) * *words) || is_assignment(*words)))
         words++;
     add_command(script, words, false, depth + 1);
 }

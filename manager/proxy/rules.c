@@ -75,7 +75,8 @@ static bool is_denied(const struct connection *connection)
            (connection->dialled.is_address && host_list_names(&denied, &connection->dialled));
 }
 
-static void settle(struct question *question, enum answer answer, const char *how, const cJSON *request)
+static void settle(struct question *question, enum answer answer, const char *how,
+                   const cJSON *request)
 {
     cJSON *event = proxy_event(&question->about);
     question->answer = answer;

@@ -155,8 +155,8 @@ struct endpoint_text events_place(const cJSON *event)
 
 char *events_text(const cJSON *event)
 {
-    static const char *const details[] = {"agent",    "modes", "rule",  "pattern",
-                                          "decision", "via", "reason", "note"};
+    static const char *const details[] = {"agent",    "modes", "rule",   "pattern",
+                                          "decision", "via",   "reason", "note"};
     autostrv struct strv parts = {0}, command = {0};
     const char *kind = json_string(event, "event", ""), *host = json_string(event, "host", "");
     if ((text_is(kind, "refused") || text_is(kind, "failed")) &&
