@@ -48,6 +48,24 @@ static void say_if_rules_lie_above(const struct places *places, const char *here
     }
 }
 
+static bool lends_runtime(const struct layers_input *input, const struct policy *policy)
+{
+    const struct places *places = input->places;
+    bool lends = policy_is_on(policy, OPT_ALLOW_ALL);
+    for (const struct rule *rule = policy->rules; rule < policy->rules + policy->count; rule++) {
+        autovolume struct volume volume = {0};
+        struct error unused;
+        const char *given = rule->option == OPT_ALLOW_WRITE ? rule->value : NULL;
+        if (rule->option == OPT_VOLUMES && volume_parse(rule->value, &volume, &unused) == 0)
+            given = volume.source;
+        autofree char *path =
+            given ? path_expand(given, places->home, input->project ? input->project : "/") : NULL;
+        autofree char *real = path ? path_resolve(path, NULL) : NULL;
+        lends |= real && path_within(places->runtime, real);
+    }
+    return lends;
+}
+
 static int run_box(struct cli *cli, const struct layers_input *input, const struct layers *layers,
                    int busy, struct watch *watch)
 {
@@ -57,7 +75,10 @@ static int run_box(struct cli *cli, const struct layers_input *input, const stru
     autostrv struct strv notices = {0}, writable = {0};
     autojson cJSON *proxy = NULL;
     struct sandbox sandbox;
-    if (plan_build(input, layers, &plan, err) < 0)
+    /* Questions are answered there, and only a folder that exists can be kept out of the box. */
+    bool hides_runtime = lends_runtime(input, &layers->policy);
+    autoclose int runtime = hides_runtime ? places_open_runtime(input->places, err) : -1;
+    if ((hides_runtime && runtime < 0) || plan_build(input, layers, &plan, err) < 0)
         return FAILED;
     start_list_writable(input->project, plan.git, &writable);
     boxes_await_restore(cli, busy, BUSY_BOX, &writable);

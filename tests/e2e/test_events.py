@@ -25,7 +25,8 @@ def test_starts_jobs_connections_refusals_and_decisions_are_kept_in_order(user, 
     user.box("stop")
     kinds = [event["event"] for event in events(user)]
     assert [kind for kind in kinds if kind not in ("job", "exit")] == [
-        "start", "connection", "ask", "decision", "refused", "rule", "stop"]
+        "start", "call_request", "call_decision", "connection", "ask", "decision",
+        "refused", "rule", "stop"]
     assert any(event.get("command", [""])[0] == "curl" for event in events(user))
     assert f"connection  api.example.com:{port}, http" in user.box("events").stdout
 
@@ -53,7 +54,7 @@ def test_the_log_is_capped(user):
     assert (logs / "events.log").stat().st_size < 4096
     found = events(user)
     assert found[0]["event"] == "filler" and found[-1]["event"] == "stop"
-    assert [event["command"][0] for event in found if event.get("truncated")] == ["true"]
+    assert [event["command"][0] for event in events(user, "job") if event["truncated"]] == ["true"]
 
 
 def test_a_flood_of_refusals_is_counted_and_holds_nothing_up(user, internet):

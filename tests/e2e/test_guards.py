@@ -129,7 +129,7 @@ def test_questions_and_events_are_escaped_redacted_and_capped(user):
     assert (user.box_home / "logs/events.log").stat().st_size < 8192
 
 
-@pytest.mark.parametrize("flags", [[], ["--home"], ["--allow-all"]])
+@pytest.mark.parametrize("flags", [[], ["--home"], ["--allow-all"], ["--allow-read", "../.."]])
 def test_a_box_does_not_see_the_queue(user, flags):
     look = f"test -S {user.runtime}/box/call-*"
     inside = user.spawn("box", "run", *flags, "sh", "-c", f"echo up; read x; {look}",
@@ -269,7 +269,8 @@ def test_calls_at_once_lose_no_event_as_the_log_turns_over(user):
         log.write(line * (((1 << 20) - 8000) // len(line)))
     callers = [user.spawn("box", "exec", "true", str(i)) for i in range(24)]
     assert [caller.wait() for caller in callers] == [0] * 24
-    assert [len(calls(user, kind=k)) for k in ["call_request", "call_decision", "job"]] == [24] * 3
+    kinds = ["call_request", "call_decision", "job"]  # the agent is a job too
+    assert [len(calls(user, kind=kind)) for kind in kinds] == [24, 24, 25]
 
 
 @pytest.mark.parametrize("command, label, downs, status", [
