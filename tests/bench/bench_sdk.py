@@ -46,10 +46,24 @@ def compare(user: User, verb: str, blocking: Sandbox, awaited: AsyncSandbox,
                   2, unit="ms")
 
 
+async def burst() -> Row:
+    """How long a pass of the loop takes at worst, while 200 calls compete with it for the CPUs."""
+    sb, longest, start = AsyncSandbox.create(), 0.0, time.perf_counter()
+    calls = asyncio.gather(*(sb.sh(f"echo {n}").json() for n in range(200)))
+    while not calls.done():
+        before = time.perf_counter()
+        await asyncio.sleep(0.001)
+        longest = max(longest, time.perf_counter() - before)
+    assert calls.result() == list(range(200))
+    return Row("AsyncSandbox, longest stall in 200 calls at once",
+               f"all in {time.perf_counter() - start:.2f} s", longest * 1000, 100, unit="ms")
+
+
 def rows(user: User) -> Iterator[Row]:
     loop = asyncio.new_event_loop()
     with acting_as(user):
         yield from compare(user, "run", Sandbox.create(), AsyncSandbox.create(), loop)
+        yield loop.run_until_complete(burst())
         user.box("-d", "--agent", "shell")
         yield from compare(user, "exec", Sandbox.open("."),
                            loop.run_until_complete(AsyncSandbox.open(".")), loop)

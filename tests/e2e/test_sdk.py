@@ -75,7 +75,7 @@ def test_a_commands_own_status_is_never_taken_for_boxs(sdk, code):
 def test_boxs_own_failure_is_another_exception(sdk, user):
     with pytest.raises(SandboxError, match="no-such"):
         sdk.create({"profile": ["no-such"]}).sh("true").output()
-    with pytest.raises(SandboxError, match="pids"):
+    with pytest.raises(SandboxError, match="^in the options: .*pids"):
         sdk.create({"pids": "many"}).sh("true").output()
     with pytest.raises(SandboxError, match="BOX_PROGRAM"):
         sdk.create(program="no-such-box")

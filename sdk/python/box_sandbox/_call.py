@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import math
 import os
+import re
 import shutil
 import subprocess
 import time
@@ -146,7 +147,7 @@ class Call:
                       status["limit"])
 
     def _failure(self, error: Mapping[str, Any]) -> Exception:
-        message = error["message"]
+        message = re.sub(r"^/dev/fd/\d+(:\d+)*: ", "in the options: ", error["message"])
         if error["kind"] == "rate_limited":
             return SandboxRateLimitError(message, error["retry_after_ms"] / 1000)
         if error["kind"] == "refused":
