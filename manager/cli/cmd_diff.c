@@ -19,6 +19,7 @@ struct comparison {
     struct strv only;
     struct changes changes;
     struct hazard_marks marks;
+    const struct diff_filter *filter; /* or NULL */
 };
 
 static void comparison_free(struct comparison *comparison)
@@ -101,10 +102,12 @@ static bool is_comparable(const struct comparison *comparison, const struct chan
 static void find_changes(struct comparison *comparison)
 {
     struct changes *changes = &comparison->changes;
+    const struct diff_filter *filter = comparison->filter;
     size_t kept = 0;
     changes_find(&comparison->before, &comparison->after, &comparison->only, changes);
     for (const struct change *at = changes->items; at < changes->items + changes->count; at++)
-        if (at->traits != CHANGE_MTIME && is_comparable(comparison, at))
+        if (at->traits != CHANGE_MTIME && is_comparable(comparison, at) &&
+            (!filter || filter->shows(at->path, filter->data)))
             changes->items[kept++] = *at;
     changes->count = kept;
 }
@@ -134,12 +137,13 @@ static void print(const struct cli *cli, const struct comparison *comparison)
 {
     const char *project = comparison->workspace.project;
     bool is_json = cli->flags[FLAG_JSON], has_color = cli->flags[FLAG_COLOR];
-    struct patch_source source = {.store = comparison->workspace.store,
-                                  .changes = &comparison->changes,
-                                  .reasons = comparison->marks.reasons,
-                                  .named = &comparison->only,
-                                  .ends_now = !comparison->to.id,
-                                  .for_people = !is_json && (has_color || isatty(STDOUT_FILENO))};
+    struct patch_source source = {
+        .store = comparison->workspace.store,
+        .changes = &comparison->changes,
+        .reasons = comparison->marks.reasons,
+        .named = &comparison->only,
+        .ends_now = !comparison->to.id,
+        .for_people = !is_json && (has_color || comparison->filter || isatty(STDOUT_FILENO))};
     struct change_list list = {source.changes, source.reasons, source.named, .has_color = has_color,
                                .patch = cli->flags[FLAG_PATCH] ? &source : NULL};
     autojson cJSON *head = cJSON_CreateObject();
@@ -173,9 +177,10 @@ static void say_earlier(const struct cli *cli, const struct comparison *comparis
 }
 
 /* `from` and `to` are as for snapshot_find, but without `to` the project is read. */
-static int compare(struct cli *cli, const char *from, const char *to, char *const *paths)
+static int compare(struct cli *cli, const char *from, const char *to, char *const *paths,
+                   const struct diff_filter *filter)
 {
-    CLEANUP(comparison_free) struct comparison comparison = {0};
+    CLEANUP(comparison_free) struct comparison comparison = {.filter = filter};
     struct workspace *workspace = &comparison.workspace;
     if (cli->flags[FLAG_BRIEF] && (!cli->flags[FLAG_JSON] || cli->flags[FLAG_PATCH]))
         return misuse(cli, "--brief goes with --json, and not with --patch");
@@ -198,7 +203,12 @@ static int compare(struct cli *cli, const char *from, const char *to, char *cons
 
 int cmd_diff(struct cli *cli)
 {
-    return compare(cli, NULL, NULL, strv_argv(&cli->words));
+    return compare(cli, NULL, NULL, strv_argv(&cli->words), NULL);
+}
+
+int diff_since(struct cli *cli, const char *from, const struct diff_filter *filter)
+{
+    return compare(cli, from, NULL, NULL, filter);
 }
 
 int cmd_snapshot_diff(struct cli *cli)
@@ -207,5 +217,5 @@ int cmd_snapshot_diff(struct cli *cli)
     if (cli->words.count > 3)
         return misuse(cli, "`box snapshot diff` takes two snapshots at most; "
                            "`box diff PATH...` takes paths");
-    return compare(cli, ids[0], ids[0] ? ids[1] : NULL, NULL);
+    return compare(cli, ids[0], ids[0] ? ids[1] : NULL, NULL, NULL);
 }

@@ -48,14 +48,15 @@ static char *describe(const struct snapshot *snapshot)
     return summary_point_text(json);
 }
 
-/* Restore and import snapshots hold what a box or a stranger wrote, so there the files that the
- * host will run are marked. */
+/* Restore, import and agent snapshots hold what a box or a stranger wrote, so there the files that
+ * the host will run are marked. */
 static struct change_list list_of(const struct undo *undo, const struct rollback *rollback,
                                   struct hazard_marks *marks)
 {
     const struct changes *steps = &rollback->restore.steps;
     struct error err;
-    if ((undo->target.kind == SNAPSHOT_RESTORE || undo->target.kind == SNAPSHOT_IMPORT) &&
+    if ((undo->target.kind == SNAPSHOT_RESTORE || undo->target.kind == SNAPSHOT_IMPORT ||
+         undo->target.kind == SNAPSHOT_AGENT) &&
         hazard_marks_make(&undo->cli->places, undo->workspace.store, &rollback->found,
                           &rollback->wanted, steps, marks, &err) < 0)
         say("%s", err.text);

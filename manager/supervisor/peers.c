@@ -141,6 +141,7 @@ static void ask_spawn(struct peer *peer, struct message *message, const cJSON *r
 {
     const cJSON *announced = peer->announced;
     (void)request;
+    peer->is_tied |= !peer->job && json_bool(announced, "tied");
     if (!announced || peer->job)
         peer_refuse(peer, "a job must be announced, and a connection owns one");
     else
@@ -157,7 +158,8 @@ static void ask_signal(struct peer *peer, struct message *message, const cJSON *
 {
     int32_t number;
     (void)request;
-    if (peer->job && peer->interest == WANTS_ALL && message_read(message, &number, sizeof(number)))
+    if (peer->job && (peer->interest == WANTS_ALL || peer->is_tied) &&
+        message_read(message, &number, sizeof(number)))
         job_signal(peer->job, message->type, number);
 }
 
@@ -244,6 +246,12 @@ static void ask_send(struct peer *peer, struct message *message, const cJSON *re
 
 static void ask_wait(struct peer *peer, struct message *message, const cJSON *request)
 {
+    if (peer->is_tied) {
+        peer->interest = WANTS_NOTHING_LEFT;
+        if (!peer->job)
+            link_send(peer->link, MSG_EXITED, &(struct job_ending){0}, sizeof(struct job_ending));
+        return;
+    }
     if (peer->job && peer->interest == WANTS_ALL) {
         peer_refuse(peer, "bad request: this connection owns a job");
         return;
@@ -357,7 +365,7 @@ static void on_closed(void *owner, struct link *link)
     struct peer *peer = owner;
     struct supervisor *supervisor = peer->supervisor;
     (void)link;
-    if (peer->job && peer->interest == WANTS_ALL && !peer->job->ended)
+    if (peer->job && (peer->is_tied || (peer->interest == WANTS_ALL && !peer->job->ended)))
         job_signal(peer->job, MSG_TERMINATE, SIGHUP);
     if (supervisor->network.starter == peer) {
         supervisor->network.starter = NULL;

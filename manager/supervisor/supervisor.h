@@ -34,6 +34,7 @@ struct peer {
     } stage;
     cJSON *announced; /* the job whose MSG_SPAWN comes next */
     struct job *job;  /* that it owns, or else waits for */
+    bool is_tied;     /* it also owns what that job leaves behind */
     enum {
         WANTS_START,
         WANTS_ALL,

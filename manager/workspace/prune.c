@@ -66,6 +66,7 @@ void prune_choose_by_rule(const struct snapshots *all, int64_t now, bool *goes)
     choose_old(all, SNAPSHOT_START, goes);
     choose_old(all, SNAPSHOT_RESTORE, goes);
     choose_old(all, SNAPSHOT_HOST_FILES, goes);
+    choose_old(all, SNAPSHOT_AGENT, goes);
     spare_first_of_day(all, SNAPSHOT_START, now, goes);
     spare_first_of_day(all, SNAPSHOT_RESTORE, now, goes);
 }

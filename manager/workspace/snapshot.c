@@ -22,7 +22,8 @@ enum {
 
 #define ID_MAX UINT64_C(9999999999)
 
-static const char *const kind_names[] = {"start", "manual", "restore", "import", "host-files"};
+static const char *const kind_names[] = {"start",  "manual",     "restore",
+                                         "import", "host-files", "agent"};
 
 const char *snapshot_kind_name(enum snapshot_kind kind)
 {

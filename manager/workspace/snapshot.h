@@ -9,6 +9,7 @@ enum snapshot_kind {
     SNAPSHOT_RESTORE, /* before a restore, so that it can be undone */
     SNAPSHOT_IMPORT,
     SNAPSHOT_HOST_FILES, /* only files that the host runs, before a run that took no snapshot */
+    SNAPSHOT_AGENT,      /* the tool of `box mcp` */
 };
 
 struct snapshot {
@@ -60,7 +61,7 @@ int snapshot_remove(struct store *store, uint64_t id, struct error *err);
 /* Whether a user may give a snapshot this name. */
 int snapshot_check_name(const char *name, struct error *err);
 
-/* "start", "manual", "restore", "import", "host-files" */
+/* "start", "manual", "restore", "import", "host-files", "agent" */
 NEVER_NULL const char *snapshot_kind_name(enum snapshot_kind kind);
 
 cJSON *snapshot_to_json(const struct snapshot *snapshot);

@@ -1,0 +1,52 @@
+/* However the client's bytes are split, they make the same messages, and each answer is JSON. */
+#include "fuzz.h"
+
+#include "mcp/message.h"
+#include "mcp/schema.h"
+#include "profiles/builtin.h"
+
+#include <sys/param.h>
+
+static void answer(const struct rpc_message *message, struct buf *out)
+{
+    static cJSON *profile;
+    const cJSON *tool, *given = json_get(message->params, "arguments");
+    struct error err;
+    size_t start = out->len;
+    if (message->fault)
+        rpc_add_error(out, message->id, message->fault, message->err.text);
+    else
+        rpc_add_result(out, message->id, cJSON_CreateString(message->method ? message->method : ""));
+    autojson cJSON *again = json_parse(out->data + start, out->len - start, &err);
+    assert(again && memchr(out->data + start, '\n', out->len - start) == out->data + out->len - 1);
+    assert(message->fault || !message->id || cJSON_Compare(json_get(again, "id"), message->id, true));
+    profile = profile ? profile : builtin_load("mcp");
+    const cJSON *tools = cJSON_IsObject(given) ? json_get(profile, "tools") : NULL;
+    cJSON_ArrayForEach (tool, tools) {
+        autojson cJSON *arguments = cJSON_Duplicate(given, true);
+        const cJSON *schema = json_get(tool, "inputSchema");
+        if (schema_check(schema, arguments, &err) == 0)
+            assert(schema_int(schema, arguments, "yield_time_ms") >= 0);
+    }
+}
+
+static void read_all(const char *bytes, size_t size, size_t step, struct buf *out)
+{
+    struct rpc_reader reader = {.max = 300};
+    for (const char *at = bytes; at < bytes + size;) {
+        autorpc struct rpc_message message = {0};
+        if (rpc_next(&reader, &at, at + MIN(step, (size_t)(bytes + size - at)), &message))
+            answer(&message, out);
+        assert(reader.line.len <= reader.max);
+    }
+    rpc_reader_free(&reader);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    autobuf struct buf whole = {0}, split = {0};
+    read_all((const char *)data, size, size, &whole);
+    read_all((const char *)data, size, 1 + size % 7, &split);
+    assert(strcmp(buf_text(&whole), buf_text(&split)) == 0);
+    return 0;
+}
