@@ -93,7 +93,7 @@ def test_files_are_written_read_listed_and_patched(user, server):
     assert server.call("list_dir", path="-d")["text"] == "a\t8\nlink -> a\nx\\ny\t0\n"
     assert "-d/\n-d/a\t8\n" in server.call("list_dir", recursive=True)["text"]
     patch = "--- a/-d/a\n+++ b/-d/a\n@@ -1,2 +1,2 @@\n one\n-two\n+three"
-    assert "modified" in server.call("apply_patch", patch=patch)["text"]
+    assert "changed" in server.call("apply_patch", patch=patch)["text"]
     server.call("apply_patch", True, patch="--- /dev/null\n+++ b/new\n@@ -0,0 +1 @@\n+x\n" + patch)
     assert (user.project / "-d/a").read_text() == "one\nthree\n"
     assert not (user.project / "new").exists()
