@@ -63,11 +63,8 @@ int mcp_plan(struct server *server, const cJSON *box, struct plan *plan)
 static bool plan_shows(const struct plan *plan, const char *path)
 {
     autofree char *inside = path_join(INSIDE_WORK, path), *host = path_join(plan->project, path);
-    const struct mount *mount = plan->unconfined ? NULL : plan_find(plan, inside);
-    if (!mount || mount->kind != MOUNT_BIND)
-        return plan->unconfined;
-    autofree char *shown = path_join(mount->source, path_below(inside, mount->target));
-    return text_is(shown, host);
+    autofree char *shown = plan_host_path(plan, inside);
+    return plan->unconfined || text_is(shown, host);
 }
 
 struct view {
@@ -106,7 +103,9 @@ static int compare(struct call *call)
     if (worker_check(call, (struct guard_call){0}) < 0)
         return FAILED;
     autofree char *since = choose_snapshot(call, &cli->err);
-    autofree char *place = path_expand(json_string(call->arguments, "path", "."), "/", INSIDE_WORK);
+    autofree char *given =
+        path_expand(json_string(call->arguments, "path", "."), INSIDE_HOME, INSIDE_WORK);
+    autofree char *place = path_clean(given);
     const char *only = path_below(place, server->record.path);
     struct view view = {&server->plan, &now, only ? only : path_below(place, INSIDE_WORK)};
     if (since && !view.only)

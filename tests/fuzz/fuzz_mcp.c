@@ -16,10 +16,12 @@ static void answer(const struct rpc_message *message, struct buf *out)
     if (message->fault)
         rpc_add_error(out, message->id, message->fault, message->err.text);
     else
-        rpc_add_result(out, message->id, cJSON_CreateString(message->method ? message->method : ""));
+        rpc_add_result(out, message->id,
+                       cJSON_CreateString(message->method ? message->method : ""));
     autojson cJSON *again = json_parse(out->data + start, out->len - start, &err);
     assert(again && memchr(out->data + start, '\n', out->len - start) == out->data + out->len - 1);
-    assert(message->fault || !message->id || cJSON_Compare(json_get(again, "id"), message->id, true));
+    assert(message->fault || !message->id ||
+           cJSON_Compare(json_get(again, "id"), message->id, true));
     profile = profile ? profile : builtin_load("mcp");
     const cJSON *tools = cJSON_IsObject(given) ? json_get(profile, "tools") : NULL;
     cJSON_ArrayForEach (tool, tools) {
