@@ -31,6 +31,7 @@ static int enter_project(struct cli *cli, const struct record *record)
     cli->flags[FLAG_BOX] = record->id;
     cli->flags[FLAG_FORCE] = NULL;
     cli->flags[FLAG_ACTOR] = "mcp";
+    cli->is_server = true;
     return 0;
 }
 
