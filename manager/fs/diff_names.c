@@ -20,7 +20,7 @@ static char *unquote(const char **text)
             buf_add_char(&name, meanings[letter - letters]);
             at++;
         } else if (strspn(at + 1, "01234567") >= 3 && at[1] <= '3') {
-            buf_add_char(&name, (char)((at[1] - '0') << 6 | (at[2] - '0') << 3 | (at[3] - '0')));
+            buf_add_char(&name, (char)((at[1] - '0') * 64 + (at[2] - '0') * 8 + (at[3] - '0')));
             at += 3;
         } else {
             return NULL;

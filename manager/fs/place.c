@@ -102,6 +102,11 @@ int fs_require_file(mode_t mode, const char *verb, const char *path, struct erro
         return 0;
     if (S_ISDIR(mode))
         return fs_fail(err, EISDIR, "cannot %s %s: it is a folder", verb, path);
+    /* A device is what masks a file. */
+    autofree char *place = S_ISCHR(mode) ? fs_locate(path, true) : NULL;
+    if (place && !path_within(place, "/dev") && fs_is_mount(place))
+        return fs_fail(err, EACCES, "cannot %s %s: the box's policy hides it; see `box explain`",
+                       verb, path);
     return fs_fail(err, EINVAL, "cannot %s %s: it is a %s, not a file; use `box exec`", verb, path,
                    S_ISFIFO(mode)   ? "FIFO"
                    : S_ISSOCK(mode) ? "socket"

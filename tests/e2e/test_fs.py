@@ -102,6 +102,16 @@ def test_the_policy_decides_and_no_link_leads_out(user):
     assert private.read_text() == "in place"
 
 
+def test_a_denied_file_is_refused_as_such(user):
+    secret = user.write("project/.env", "secret")
+    assert fs(user, "read", ".env").stdout == "secret"
+    user.box("stop")
+    assert errno_of(user, "read", "--deny-read", ".env", ".env") == "EACCES"
+    assert errno_of(user, "write", ".env", input="") == "EACCES"
+    assert errno_of(user, "mv", ".env", "/tmp/env") == "EBUSY"
+    assert secret.read_text() == "secret"
+
+
 def test_paths_start_where_the_caller_is(user):
     user.write("project/sub/f", "below")
     assert fs(user, "read", "f", cwd=user.project / "sub").stdout == "below"
@@ -212,7 +222,17 @@ def test_calls_pass_the_guards(user):
     user.write("project/f", "kept")
     flags = ["--approval", "tenant_isolation"]
     assert status_of(user, "fs", "rm", *flags, "f")["error"]["kind"] == "refused"
-    assert fs(user, "read", "f").stdout == "kept"
+    assert fs(user, "read", "--approval", "smart", "f").stdout == "kept"
+
+
+def test_a_write_waits_for_approval_and_then_has_all_its_input(user):
+    text = "line\n" * 100000
+    with user.write("input", text).open() as source:
+        writer = user.spawn("box", "fs", "write", "--approval", "manual", "f", stdin=source)
+    question, = wait_for(lambda: json.loads(user.box("asks", "--json").stdout))
+    assert names(user.project) == []
+    user.box("approve", question["id"])
+    assert writer.wait(60) == 0 and (user.project / "f").read_text() == text
 
 
 @pytest.fixture
