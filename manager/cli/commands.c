@@ -36,7 +36,7 @@ const struct flag_def flag_table[FLAG_COUNT] = {
     [FLAG_RECURSIVE] = {"recursive", 'r', NULL, "with ls and rm: all that lies below, too"},
     [FLAG_MODE] = {"mode", 0, "OCTAL", "with write and mkdir: the permissions"},
     [FLAG_OFFSET] = {"offset", 0, "BYTES", "with read: begin here"},
-    [FLAG_LENGTH] = {"length", 0, "BYTES", "with read: no more than this"},
+    [FLAG_LENGTH] = {"length", 0, "BYTES", "with read: at most; with write and patch: exactly"},
     [FLAG_NOTE] = {"note", 0, "TEXT", "your reason, for the log and the caller"},
     [FLAG_ACTOR] = {"actor", 0, "NAME", "who makes the call, for the log"},
     [FLAG_RUNS] = {"runs", 0, NULL, "those of `box run` in folders without a box"},
@@ -101,8 +101,8 @@ const struct command command_table[] = {
     {"fs", NULL, cmd_fs,
      TAKES(BOX) | TAKES(JSON) | TAKES(FORCE) | TAKES(RECURSIVE) | TAKES(MODE) | TAKES(OFFSET) |
      TAKES(LENGTH) | TAKES(DRY_RUN) | TAKES(ACTOR), TAKES_POLICY, 1, UINT_MAX,
-     "read PATH | write PATH | ls [PATH] | stat PATH | mkdir PATH... |\n"
-     "    mv FROM TO | rm PATH... | patch [FILE] | watch [PATH]",
+     "read PATH | write PATH | ls [-r] [PATH] | stat PATH | mkdir PATH... |\n"
+     "    mv [-f] FROM TO | rm [-rf] PATH... | patch [FILE] | watch [PATH]",
      "work on files as the box sees them", "box fs write notes.txt < draft.txt"},
     {"mcp", NULL, cmd_mcp, TAKES(BOX) | TAKES(FORCE), TAKES_POLICY, 0, 1,
      "[OPTIONS] [PATH]", "serve the box to an MCP client, on standard input and output",
