@@ -15,7 +15,7 @@
 enum {
     MCP_CALLS_MAX = 256,
     MCP_CALL_BYTES_MAX = 256 << 20, /* of all calls that are under way */
-    MCP_SESSIONS_MAX = 128,
+    MCP_SESSIONS_MAX = 100,         /* with the calls, within poll(2)'s usual 1024 descriptors */
     MCP_SNAPSHOTS_MAX = 1000,
     MCP_INPUT_MAX = 32 << 20,  /* that a session has yet to read */
     MCP_OUTPUT_MAX = 24 << 20, /* of a worker */

@@ -111,6 +111,7 @@ static void answer_read(struct call *call)
     json_set_string(facts, "content", buf_text(&text));
     json_set_string(facts, "encoding", is_text ? "utf-8" : "base64");
     json_set_int(facts, "size", size);
+    json_set_bool(facts, "truncated", goes_on || json_bool(json, "truncated"));
     if (!is_text)
         buf_add_text(&text, "\n[base64]");
     if (goes_on) {

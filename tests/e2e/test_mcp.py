@@ -1,6 +1,7 @@
 """`box mcp`: the protocol, cancelling, ending, and the guards."""
 
 import json
+import os
 import signal
 
 import pytest
@@ -198,3 +199,33 @@ def test_max_output_holds_for_each_result(user):
                    *(server.call("run_code", language="python", code="'x' * 999") for _ in "12")]:
         assert result["text"].index("\n[output truncated at 100 bytes]") == 100
     assert server.call("read_file", path="f")["next_offset"] == 100
+
+
+def test_a_policy_from_a_descriptor_holds_for_every_start_of_the_box(user):
+    value, (source, sink) = "a-made-up-value", os.pipe()
+    os.write(sink, json.dumps({"redact": True, "env": {"A": "1"}, "cwd": "/tmp", "secrets": {
+        "KEY": {"value": value, "hosts": ["api.example.com"]}}, "allow_net": ["api.example.com"]
+    }).encode())
+    os.close(sink)
+    server = Server(user, "--policy", f"/dev/fd/{source}", ".", pass_fds=[source])
+    os.close(source)
+    for _ in range(2):
+        assert server.sh(f"echo $A $PWD ${{KEY:+set}} {value}")["output"] == \
+            "1 /tmp set [REDACTED]\n"
+        user.box("stop")
+
+
+def test_sessions_have_a_cap_and_those_that_have_ended_give_way(user):
+    server = Server(user)
+    for _ in range(100):
+        server.sh("exec sleep 600", yield_time_ms=0)
+    assert "100 commands still run" in server.sh("true", fails=True)["text"]
+    user.box("kill", min(boxes.jobs(user), key=int))
+    wait_for(lambda: server.sh("true", fails=None).get("exit_code") == 0, "room")
+
+
+def test_a_flood_of_output_holds_up_nothing(user):
+    server = Server(user)
+    session = server.sh("yes", yield_time_ms=200)["session_id"]
+    assert server.sh("echo other")["output"] == "other\n"
+    assert len(server.call("write_stdin", session_id=session, kill=True)["output"]) < 66000
