@@ -144,7 +144,8 @@ int worker_connect(struct call *call);
 struct session_request {
     const struct strv *argv;
     const char *workdir, *language;
-    uint64_t timeout_ms; /* or 0 */
+    const char *variable; /* NAME=VALUE, or NULL */
+    uint64_t timeout_ms;  /* or 0 */
     bool is_terminal, has_input;
 };
 

@@ -86,6 +86,8 @@ static int prepare(struct call *call, const struct session_request *request, str
     if (worker_job(call, spec, err) < 0)
         return -1;
     strv_extend(&spec->argv, request->argv);
+    if (request->variable)
+        strv_add(&spec->env_over, request->variable);
     if (request->workdir) {
         autofree char *earlier = spec->cwd_over;
         spec->cwd_over = earlier && *request->workdir != '/'

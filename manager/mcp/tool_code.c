@@ -10,8 +10,10 @@
 #include <signal.h>
 #include <string.h>
 
-/* Sessions have three streams, and node cannot move a descriptor. */
-static const char wrapper[] = "exec \"$@\" 3<&0 4>&2 </dev/null 2>&1";
+/* Sessions have three streams, and node cannot move a descriptor. The driver comes in a variable,
+ * to keep it out of `box ps` and the log. */
+static const char wrapper[] = "set -- \"$@\" \"$BOX_DRIVER\"; unset BOX_DRIVER; "
+                              "exec \"$@\" 3<&0 4>&2 </dev/null 2>&1";
 
 static const char python_driver[] =
     "def serve():\n"
@@ -104,12 +106,13 @@ static bool code_follows(const struct call *call, const struct call *earlier)
 static struct session *start_interpreter(struct call *call, struct error *err)
 {
     const struct language *language = language_of(call);
-    const char *words[] = {"/bin/sh",         "-c",           wrapper,         "run_code",
-                           language->program, language->flag, language->driver};
+    const char *words[] = {"/bin/sh", "-c", wrapper, "run_code", language->program, language->flag};
+    autofree char *variable = xformat("BOX_DRIVER=%s", language->driver);
     autostrv struct strv argv = {0};
     for (size_t i = 0; i < COUNT(words); i++)
         strv_add(&argv, words[i]);
-    struct session_request request = {.argv = &argv, .language = language->name, .has_input = true};
+    struct session_request request = {
+        .argv = &argv, .language = language->name, .variable = variable, .has_input = true};
     return session_start(call, &request, err);
 }
 

@@ -160,9 +160,10 @@ def test_node_keeps_its_state_and_awaits(server):
     assert "TypeError" in run("null.x", fails=True) and "SyntaxError" in run("}", fails=True)
     assert "late" in run("await Promise.reject(new Error('late'))", fails=True)
     assert run("const a = 1; f()") == "3\n" and run("null") == "null\n"
-    assert run("(await import('path')).sep + require('path').sep + 'import(x)'") == "'//import(x)'\n"
+    assert run("(await import('path')).sep + require('path').sep + 'import()'") == "'//import()'\n"
     assert run("console.log('x'.repeat(1e6) + 'end')").endswith("xend\n")
-    assert run("require('child_process').execSync('ls /proc/self/fd') + ''") == r"'0\n1\n2\n3\n'" "\n"
+    child = "require('child_process').execSync('echo $BOX_DRIVER $(ls /proc/self/fd)')"
+    assert run(f"String({child}).trim()") == "'0 1 2 3'\n"
 
 
 @pytest.mark.parametrize("flags", [[], ["--snapshot"]])
@@ -196,7 +197,8 @@ def test_a_client_cannot_pile_up_snapshots(user, server):
 
 
 def test_diff_shows_nothing_that_the_box_cannot_read(user):
-    files = {name: user.write(f"project/{name}", f"old {name}\n") for name in ("a.env", "b.env", "c")}
+    files = {name: user.write(f"project/{name}", f"old {name}\n")
+             for name in ("a.env", "b.env", "c")}
     boxes.create(user)
     earlier = int(user.box("snapshot", "create").stdout)
     server = Server(user, "--deny-read", "*.env", ".")
