@@ -44,7 +44,6 @@ $(eval $(call program,$(LIBEXEC)/box-screen,manager/screen/main.c,-pie -lvterm -
 $(eval $(call program,$(LIBEXEC)/box-proxy,manager/proxy/main.c,-pie -lcjson -lseccomp -lssl -lcrypto -lhttp_parser))
 $(eval $(call program,$(LIBEXEC)/box-archive,manager/archive/main.c,-pie -lcjson $(NETTLE) -larchive))
 $(eval $(call program,$(LIBEXEC)/box-unpack,manager/unpack/main.c,-pie -lcjson -larchive))
-$(eval $(call program,$(LIBEXEC)/box-mcp,manager/mcp/main.c,-pie -lcjson $(NETTLE)))
 $(eval $(call program,$(LIBEXEC)/box-menu,tui/main.c,-pie -lcjson $(NETTLE) -lncursesw -ltinfo))
 
 ifneq ($(wildcard helper/*.c),)
