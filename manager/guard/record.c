@@ -9,6 +9,7 @@
 #include <string.h>
 #include <sys/param.h>
 #include <sys/random.h>
+#include <unistd.h>
 
 enum {
     ITEM_COST = 4,
@@ -142,6 +143,7 @@ int call_record_begin(struct call_record *record, const struct guard_call *call,
     const char *box_id = box->record ? box->record->id : NULL;
     if (!box_id && box->project && project_recall(box->places, box->project, &of_project))
         box_id = of_project.id;
+    record->places = box->places;
     record->is_guarded = guard_rules_are_on(rules);
     record->redactor = redactor_for_policy(&rules->all, NULL);
 
@@ -170,6 +172,12 @@ int call_record_decide(struct call_record *record, const char *decision, const c
 
 void call_record_free(struct call_record *record)
 {
+    const char *id = json_string(record->request, "box_id", NULL);
+    autofree char *file = id ? registry_path(record->places, id, "record.json") : NULL;
+    struct error unused;
+    /* The log must not bring back the folder of a box that has been deleted meanwhile. */
+    if (file && access(file, F_OK) < 0 && errno == ENOENT)
+        registry_remove(record->places, id, &unused);
     json_free(&record->request);
     redactor_free(&record->redactor);
     fd_close(&record->folder);

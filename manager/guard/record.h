@@ -12,6 +12,7 @@ enum {
 };
 
 struct call_record {
+    const struct places *places;
     cJSON *request; /* redacted, and not yet cut */
     struct redactor *redactor;
     bool is_guarded; /* else contents are not logged, and a log that fails stops nothing */

@@ -183,13 +183,13 @@ int guard_rules_check_allowed(const struct guard_rules *rules, const char *progr
     for (size_t i = 0; i < GUARD_SOURCES; i++) {
         autostrv struct strv listed = {0};
         const struct rule *last = policy_last(&rules->sources[i], OPT_ALLOW_COMMANDS);
-        bool found = !last;
+        bool found = false;
         policy_each (rule, &rules->sources[i], OPT_ALLOW_COMMANDS) {
             found |= names_program(rule->value, program, false);
             strv_add(&listed, rule->value);
         }
         autofree char *list = strv_join(&listed, ", ");
-        if (!found)
+        if (last && !found)
             return fail(err, "%s is refused, as allow_commands (%s) lists only %s", program,
                         last->layer, list);
     }

@@ -28,7 +28,7 @@ def test_starts_jobs_connections_refusals_and_decisions_are_kept_in_order(user, 
         "start", "call_request", "call_decision", "connection", "ask", "decision",
         "refused", "rule", "stop"]
     assert any(event.get("command", [""])[0] == "curl" for event in events(user))
-    assert f"connection  api.example.com:{port}, http" in user.box("events").stdout
+    assert f"connection     api.example.com:{port}, http" in user.box("events").stdout
 
 
 def test_follow_goes_on_across_starts_and_escapes_what_it_prints(user):

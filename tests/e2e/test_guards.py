@@ -171,6 +171,19 @@ def test_a_read_asks_if_its_flags_widen_the_box(user):
     assert "in time" in refused(user, "run", "--home", "ls")
 
 
+def test_smart_on_files(user):
+    create(user, "project", "--approval", "smart")
+    user.write("project/.git/HEAD", "kept")
+    assert user.box("fs", "read", ".git/HEAD").stdout == "kept"
+    assert "high-risk" in refused(user, "fs", "rm", "-r", ".git/")
+    with user.write("draft", "words").open() as file:
+        caller = user.spawn("box", "fs", "write", "note", stdin=file)
+    ask, = asks(user)
+    assert "fs.write note [input: words]" in user.box("asks").stdout
+    user.box("approve", ask["id"])
+    assert caller.wait() == 0 and (user.project / "note").read_text() == "words"
+
+
 def test_command_lists(user):
     user.write("project/ls", "#!/bin/sh\n", 0o755)
     create(user, "project", "--allow-commands", "ls,sh,env,id", "--deny-commands", "id,tou*")
@@ -237,7 +250,8 @@ def test_tenant_isolation_and_the_tenants_own_queue(user):
     assert "no tenant" in refused(user, "run", "true")
     other = create(user, "other", "--tenant", "b")
     user.box("run", "--tenant", "a", "true")
-    assert "not the tenant a's" in refused(user, "run", "--tenant", "a", "--allow-read", other, "ls")
+    across = ["--tenant", "a", "--allow-read", other]
+    assert "not the tenant a's" in refused(user, "run", *across, "ls")
     assert [(e["tenant"], e["decision"]) for e in calls(user, "--tenant", "a")] == [
         ("a", "approved"), ("a", "rejected")]
     caller = user.spawn("box", "run", "--tenant", "a", "--approval", "manual", "true")
