@@ -261,11 +261,11 @@ def test_watch_follows_a_tree_as_it_changes(user, watch):
     fs(user, "mkdir", "a/b")
     assert [event(watcher), event(watcher)] == [("created", "a", None), ("created", "a/b", None)]
     fs(user, "mv", "a", "c")
-    assert event(watcher) == ("renamed", "c", "/work/a")
-    fs(user, "write", "--mode", "600", "c/b/f", input="1")
     while (seen := event(watcher)) == ("created", "a/b", None):
-        pass
-    assert seen == ("created", "c/b/f", None)
+        pass  # both the look into the new folder and its watch may find it
+    assert seen == ("renamed", "c", "/work/a")
+    fs(user, "write", "--mode", "600", "c/b/f", input="1")
+    assert event(watcher) == ("created", "c/b/f", None)
     fs(user, "write", "c/b/f", input="2")
     assert event(watcher) == ("modified", "c/b/f", None)
     (user.project / "c/b/f").unlink()
