@@ -25,6 +25,8 @@ static void answer(const struct rpc_message *message, struct buf *out)
     profile = profile ? profile : builtin_load("mcp");
     const cJSON *tools = cJSON_IsObject(given) ? json_get(profile, "tools") : NULL;
     cJSON_ArrayForEach (tool, tools) {
+        if (!cJSON_Compare(json_get(tool, "name"), json_get(message->params, "name"), true))
+            continue;
         autojson cJSON *arguments = cJSON_Duplicate(given, true);
         const cJSON *schema = json_get(tool, "inputSchema");
         if (schema_check(schema, arguments, &err) == 0)
@@ -34,9 +36,9 @@ static void answer(const struct rpc_message *message, struct buf *out)
 
 static void read_all(const char *bytes, size_t size, size_t step, struct buf *out)
 {
-    struct rpc_reader reader = {.max = 300};
-    for (const char *at = bytes; at < bytes + size;) {
-        autorpc struct rpc_message message = {0};
+    struct rpc_reader reader = {.max = 200};
+    struct rpc_message message = {0};
+    for (const char *at = bytes; at < bytes + size; rpc_message_free(&message)) {
         if (rpc_next(&reader, &at, at + MIN(step, (size_t)(bytes + size - at)), &message))
             answer(&message, out);
         assert(reader.line.len <= reader.max);
@@ -47,8 +49,9 @@ static void read_all(const char *bytes, size_t size, size_t step, struct buf *ou
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     autobuf struct buf whole = {0}, split = {0};
+    size = MIN(size, 400); /* two lines at the limit */
     read_all((const char *)data, size, size, &whole);
-    read_all((const char *)data, size, 1 + size % 7, &split);
+    read_all((const char *)data, size, 1 + size % 31, &split);
     assert(strcmp(buf_text(&whole), buf_text(&split)) == 0);
     return 0;
 }
