@@ -63,8 +63,9 @@ static void add_command(struct script *script, char *const *words, bool is_piped
     for (char *const *word = words; *word; word++)
         strv_add(&command->words, *word);
     const char *program = path_name(*words++);
-    if (script_is_listed(json_get(script->lists, "shells"), program) && shell_line(words))
-        add_line(script, shell_line(words), depth + 1);
+    const char *line = shell_line(words);
+    if (line && script_is_listed(json_get(script->lists, "shells"), program))
+        add_line(script, line, depth + 1);
     if (!script_is_listed(json_get(script->lists, "wrappers"), program))
         return;
     while (*words &&
