@@ -7,6 +7,11 @@
 
 #include <sys/param.h>
 
+/* A few messages show as much as a hundred. */
+enum {
+    ANSWERS_MAX = 120
+};
+
 static void answer(const struct rpc_message *message, struct buf *out)
 {
     static cJSON *profile;
@@ -38,7 +43,8 @@ static void read_all(const char *bytes, size_t size, size_t step, struct buf *ou
 {
     struct rpc_reader reader = {.max = 200};
     struct rpc_message message = {0};
-    for (const char *at = bytes; at < bytes + size; rpc_message_free(&message)) {
+    for (const char *at = bytes; at < bytes + size && out->len < ANSWERS_MAX;
+         rpc_message_free(&message)) {
         if (rpc_next(&reader, &at, at + MIN(step, (size_t)(bytes + size - at)), &message))
             answer(&message, out);
         assert(reader.line.len <= reader.max);
