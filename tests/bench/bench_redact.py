@@ -71,5 +71,5 @@ def rows(user: User) -> Iterator[Row]:
     yield Row(f"both, slowest of {len(HARD)} hard inputs", f"{piece[:20]!r} repeated",
               HARD_MB * 1000 / slowest, 5, True, "MB/s")
     longer = took(piece, 8 * HARD_MB * MB)
-    yield Row("the same, time per byte at 8 times the length", f"{longer:.0f} ms / {slowest:.0f} ms",
+    yield Row("the same, time per byte at 8 times the size", f"{longer:.0f} ms / {slowest:.0f} ms",
               longer / slowest / 8, 1.25)

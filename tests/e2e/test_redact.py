@@ -66,8 +66,8 @@ def test_bytes_that_are_no_secret_pass_unchanged(user):
 
 
 def test_variables_are_known_by_their_names(user, how):
-    done = user.box(how, "--redact", "--env", f"MY_API_KEY={VALUE}", "--env", "KEYBOARD=plain-value",
-                    "sh", "-c", "echo x${MY_API_KEY}x $KEYBOARD")
+    done = user.box(how, "--redact", "--env", f"MY_API_KEY={VALUE}", "--env",
+                    "KEYBOARD=plain-value", "sh", "-c", "echo x${MY_API_KEY}x $KEYBOARD")
     assert done.stdout == f"x{R}x plain-value\n"
 
 
