@@ -124,6 +124,8 @@ static int await_job(struct cli *cli, unsigned type, cJSON *request, struct job_
         return fail(&cli->err, "there is no job %" PRId64 "; `box ps` lists them", id);
     *ending = (struct job_ending){
         .code = (int32_t)json_int(job, "exit_code", -1),
+        .signal = (int32_t)json_int(job, "signal", 0),
+        .box_stopped = json_bool(job, "box_stopped"),
         .limit = (int32_t)limits_by_key(json_string(job, "limit_reached", NULL))};
     if (ending->code < 0 && type == MSG_JOB_WAIT)
         return fail(&cli->err, "job %" PRId64 " was lost when its box was killed", id);

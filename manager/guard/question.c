@@ -182,6 +182,17 @@ static int conclude(const struct question *question, bool is_wanted, struct erro
     return -1;
 }
 
+/* Whoever is attached to the box's agent sees neither the menu nor the caller. */
+static void tell_box(const struct places *places, const char *box_id)
+{
+    autoclient struct client box = CLIENT_NONE;
+    struct run_holder holder;
+    if (box_id)
+        box.socket = client_reach(places, box_id, &holder);
+    if (box.socket >= 0)
+        client_send(&box, MSG_CALL_WAITS, NULL);
+}
+
 int question_ask(const struct guard_call *call, struct call_record *record, uint64_t timeout_ms,
                  struct error *err)
 {
@@ -204,6 +215,7 @@ int question_ask(const struct guard_call *call, struct call_record *record, uint
         call_record_decide(record, "rejected", GUARD_APPROVER, err->text, &unused);
         return -1;
     }
+    tell_box(call->box.places, json_string(question.json, "box_id", NULL));
     if (call->announce)
         call->announce(question.json);
     return conclude(&question, await_answer(&question, io_clock_ms() + (int64_t)timeout_ms), err);

@@ -12,6 +12,16 @@
 static cJSON *values;
 static char *stored_in;
 
+int given_check_value(const char *name, const char *value, struct error *err)
+{
+    for (const char *c = value; *c; c++)
+        if ((unsigned char)*c < ' ' || *c == 0x7f || c - value >= SECRET_VALUE_MAX)
+            return fail(
+                err, "the secret %s cannot stand in a header; it must be one line of up to 16 KiB",
+                name);
+    return 0;
+}
+
 int given_take(cJSON *secrets, const char *file, struct error *err)
 {
     for (cJSON *member = cJSON_IsObject(secrets) ? secrets->child : NULL; member;
@@ -22,6 +32,8 @@ int given_take(cJSON *secrets, const char *file, struct error *err)
         if (!*value)
             return fail(err, "\"secrets\": %s: \"value\" takes a string that is not empty",
                         member->string);
+        if (given_check_value(member->string, value, err) < 0)
+            return -1;
         if (!values) {
             values = cJSON_CreateObject();
             stored_in = file ? xstrdup(file) : NULL;

@@ -6,9 +6,16 @@
 
 #include "policy/policy.h"
 
+enum {
+    SECRET_VALUE_MAX = 16 << 10
+};
+
 #define GIVEN_ADVICE \
     "pass it with --policy on each call, or say where it comes from with \"env\", \"file\" or " \
     "\"command\""
+
+/* Fails unless the proxy can put the value into a request. */
+int given_check_value(const char *name, const char *value, struct error *err);
 
 /* Moves each "value" out of a policy's object "secrets". `file` is where that is stored, or NULL.
  */

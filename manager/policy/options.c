@@ -56,6 +56,17 @@ static int check_approval(const char *value, struct error *err)
                 value);
 }
 
+/* An entry with arguments would match nothing, and so deny nothing. */
+static int check_program(const char *value, struct error *err)
+{
+    if (strpbrk(value, " \t"))
+        return fail(err,
+                    "'%s' has a space, and only programs are matched, not their arguments; name "
+                    "the program alone, with ? for a space in its name",
+                    value);
+    return 0;
+}
+
 static int check_key(const char *value, struct error *err)
 {
     struct key key;
@@ -133,9 +144,9 @@ const struct option_def option_table[OPT_COUNT] = {
     [OPT_APPROVAL] = {"approval", "approval", 0, TYPE_TEXT, PER_JOB, "MODE", "Guards",
         "yolo, manual, smart or tenant_isolation", "yolo", check_approval},
     [OPT_ALLOW_COMMANDS] = {"allow_commands", "allow-commands", 0, TYPE_NAMES, PER_JOB, "NAMES",
-        "Guards", "refuse to start any other program", NULL, NULL},
+        "Guards", "refuse to start any other program", NULL, check_program},
     [OPT_DENY_COMMANDS] = {"deny_commands", "deny-commands", 0, TYPE_NAMES, PER_JOB | TIGHTENS,
-        "NAMES", "Guards", "refuse to start these", NULL, NULL},
+        "NAMES", "Guards", "refuse to start these", NULL, check_program},
     [OPT_REDACT] = {"redact", "redact", 0, TYPE_SWITCH, PER_JOB | ON_IS_SAFE, NULL, "Guards",
         "blank out secrets and keys in the output", NULL, NULL},
     [OPT_REDACT_PII] = {"redact_pii", "redact-pii", 0, TYPE_SWITCH, PER_JOB | ON_IS_SAFE, NULL,

@@ -135,6 +135,10 @@ int policy_add_item(struct policy *policy, const cJSON *item, const char *layer,
                           : cJSON_IsTrue(item) ? "true"
                                                : "false",
                           layer, err);
+    /* It reads as "nothing", and would count as no list. */
+    if (id == OPT_ALLOW_COMMANDS && cJSON_IsArray(item) && !item->child)
+        return fail(err, "\"allow_commands\" is empty; name a program, leave the key out to allow "
+                         "all, or refuse all with \"deny_commands\": [\"*\"]");
     if (id == OPT_SECRETS && cJSON_IsObject(item))
         return add_secrets(policy, item, layer, err);
     bool pairs = option_table[id].type == TYPE_PAIRS;

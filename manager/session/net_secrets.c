@@ -27,7 +27,6 @@
 #define PEM_LAST "-----END CERTIFICATE-----"
 
 enum {
-    VALUE_MAX = 16 << 10,
     ROOTS_MAX = 8 << 20
 };
 
@@ -35,14 +34,8 @@ char *network_add_secret(cJSON *config, const char *name, const char *value,
                          const struct strv *hosts, struct error *err)
 {
     uint64_t random[2];
-    for (const char *c = value; *c; c++) {
-        if ((unsigned char)*c < ' ' || *c == 0x7f || c - value >= VALUE_MAX) {
-            error_set(err,
-                      "the secret %s cannot stand in a header; it must be one line of up to 16 KiB",
-                      name);
-            return NULL;
-        }
-    }
+    if (given_check_value(name, value, err) < 0)
+        return NULL;
     if (getrandom(random, sizeof(random), 0) != sizeof(random)) {
         error_set_errno(err, "cannot make a placeholder");
         return NULL;
@@ -77,7 +70,7 @@ static int capture(const char *path, char *const *argv, char *const *env, struct
     if ((here >= 0 && fchdir(here) < 0) || pid < 0)
         return pid < 0 ? -1 : fail_errno(err, "cannot return to the current folder");
     fd_close(&writer);
-    int result = io_read_all(reader, VALUE_MAX, out);
+    int result = io_read_all(reader, SECRET_VALUE_MAX, out);
     fd_close(&reader);
     int status = spawn_wait(pid);
     if (result < 0)
@@ -119,7 +112,7 @@ static int read_value(const struct layers_input *input, const struct plan *plan,
     const char *file = json_string(rule->source, "file", NULL);
     const char *variable = json_string(rule->source, "env", rule->name), *text = getenv(variable);
     autofree char *path = file ? path_expand(file, input->places->home, "/") : NULL;
-    if (path && file_read_trusted(path, VALUE_MAX, value) < 0)
+    if (path && file_read_trusted(path, SECRET_VALUE_MAX, value) < 0)
         return fail_errno(err, "cannot read %s", path);
     if (json_get(rule->source, "command")) {
         if (read_command(input, plan, rule->source, value, err) < 0)

@@ -28,7 +28,8 @@ enum message_type {
     MSG_NET_CONNECT = 15, /* answered, and passed to the proxy, with a socket */
     MSG_NET_READY = 16,
     MSG_OUTPUT_RULES =
-        17, /* before MSG_SPAWN, which goes on into the box and so cannot hold them */
+        17,              /* before MSG_SPAWN, which goes on into the box and so cannot hold them */
+    MSG_CALL_WAITS = 18, /* for approval; not answered */
 
     /* One job, between its owner and its keeper in the box. Payloads are binary. */
     MSG_SPAWN = 32,     /* see session/job_spec.h; with the streams that are not the PTY */

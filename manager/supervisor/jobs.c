@@ -119,6 +119,10 @@ static void end_job(struct job *job, struct job_ending ending)
     if (job->record) {
         json_set_string(job->record, "state", "exited");
         json_set_int(job->record, "exit_code", ending.code);
+        if (ending.signal)
+            json_set_int(job->record, "signal", ending.signal);
+        if (job->ending.box_stopped)
+            json_set_bool(job->record, "box_stopped", true);
         json_set_int(job->record, "ended", time(NULL));
         log_job(job, "exit", "exit_code");
     }

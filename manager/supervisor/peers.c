@@ -1,6 +1,8 @@
 /* Clients, and the table of what they may ask. */
 #include "supervisor/supervisor.h"
 
+#include "base/io.h"
+#include "base/path.h"
 #include "base/text.h"
 
 #include <inttypes.h>
@@ -121,6 +123,23 @@ static void ask_status(struct peer *peer, struct message *message, const cJSON *
         if (!job->ended || job->lingering)
             cJSON_AddItemReferenceToArray(job->ended ? lingering : jobs, job->record);
     peer_reply(peer, MSG_STATUS, status);
+}
+
+/* The call's words and id stay out of the notification, as the box might come to read it. */
+static void ask_call_waits(struct peer *peer, struct message *message, const cJSON *request)
+{
+    enum {
+        QUIET_MS = 5000 /* so that a burst of calls rings once */
+    };
+    struct supervisor *supervisor = peer->supervisor;
+    (void)message, (void)request;
+    if (!supervisor->terminal || io_clock_ms() < supervisor->quiet_until)
+        return;
+    supervisor->quiet_until = io_clock_ms() + QUIET_MS;
+    autofree char *name = text_escape(path_name(json_string(supervisor->box, "path", "")));
+    autofree char *text = xformat(
+        "box: a call in %s waits for approval. Answer in the menu or with `box asks`", name);
+    terminal_notify(supervisor->terminal, text);
 }
 
 static void ask_job_start(struct peer *peer, struct message *message, const cJSON *request)
@@ -285,6 +304,7 @@ static const struct request {
     {MSG_HELLO, IS_JSON, ask_hello},
     {MSG_STOP, 0, ask_stop},
     {MSG_STATUS, 0, ask_status},
+    {MSG_CALL_WAITS, 0, ask_call_waits},
     {MSG_SCREEN, IS_JSON | USES_TERMINAL, ask_screen},
     {MSG_AGENT_START, IS_JSON | NEEDS_GREETING, ask_job_start},
     {MSG_JOB_START, IS_JSON | NEEDS_GREETING, ask_job_start},

@@ -87,7 +87,8 @@ struct supervisor {
     } phase;
     bool stop_was_asked;
     struct event *listener, *timer;
-    int64_t idle_until; /* how long the box stays up with nothing to do */
+    int64_t idle_until;  /* how long the box stays up with nothing to do */
+    int64_t quiet_until; /* no notification of a waiting call before this */
     struct peer *peers;
     struct job *jobs, *agent;
     int64_t last_job;

@@ -11,6 +11,7 @@ from harness import wait_for
 from harness.boxes import background, create, only_box, record_file, start, status_of
 from e2e.test_menu import gone, menu
 from e2e.test_menu_asks import pick
+from e2e.test_net_asks import Watched
 
 KEYS = {"id", "actor", "tool", "arguments", "risk", "approver", "note", "tenant"}
 
@@ -315,3 +316,46 @@ def test_the_menu_answers_the_network_of_a_run(user, internet):
     assert "always" not in terminal.expect("Reject once")
     pick(terminal, "Reject once", 3)
     assert "not approved" in caller.communicate()[1]
+
+
+@pytest.mark.parametrize("call", [["exec", "true"], ["run", "true"], ["fs", "ls"]])
+def test_an_attached_terminal_hears_of_a_waiting_call(user, call):
+    terminal = Watched(user, "echo mark")
+    terminal.until(b"mark")
+    caller = user.spawn("box", call[0], "--approval", "manual", *call[1:])
+    terminal.until(b"\033]9;box: a call in project waits for approval.")
+    question, = asks(user)
+    assert question["id"].encode() not in terminal.seen
+    user.box("approve", question["id"])
+    assert caller.wait() == 0
+
+
+def test_a_command_list_that_would_guard_nothing_is_an_error(user):
+    for flag in ["--allow-commands", "--deny-commands"]:
+        assert "program alone" in user.box("run", flag, "git push", "true", status=125).stderr
+    assert "deny_commands" in refused(user, "run", "--deny-commands", "my?tool", "./my tool")
+    assert "deny_commands" in refused(user, "run", "--deny-commands", "*", "true")
+    configure(user, allow_commands=[])
+    assert "is empty" in user.box("run", "true", status=125).stderr
+    configure(user, allow_commands=["true"], deny_commands=[])
+    user.box("run", "true")
+
+
+@pytest.mark.parametrize("value, status", [("x" * 16384, 0), ("x" * 16385, 2), ("a\nb", 2)],
+                         ids=["longest", "too long", "two lines"])
+def test_a_check_refuses_the_secret_that_a_start_would(user, value, status):
+    policy = {"secrets": {"KEY": {"value": value, "hosts": ["api.example.com"]}}}
+    file = user.write("policy.json", json.dumps(policy))
+    for done in [user.box("config", "check", "--policy", file, status=status),
+                 user.box("run", "--policy", file, "true", status=status and 125)]:
+        assert ("one line" in done.stdout + done.stderr) == bool(status)
+
+
+def test_wait_tells_how_a_job_ended_after_its_box_has_stopped(user):
+    create(user, "project")
+    killed, stopped = background(user, "kill -KILL $$"), background(user, "exec sleep 600")
+    before = status_of(user, "wait", killed)
+    user.box("stop")
+    assert status_of(user, "wait", killed) == before and before["signal"] == signal.SIGKILL
+    after = status_of(user, "wait", stopped)
+    assert after["box_stopped"] and after["signal"] == after["exit_code"] - 128

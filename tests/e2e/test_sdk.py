@@ -238,3 +238,32 @@ def test_calls_leave_no_descriptor(sdk):
     with pytest.raises(ValueError) as refused:
         sb.sh("\0").text()
     assert timed_out and refused and os.listdir("/proc/self/fd") == before
+
+
+def test_a_missing_folder_to_write_to_is_made(sdk, user):
+    out = user.top / "scratch/out"
+    sb = sdk.create({"allow_write": [out, "~/made", "build"],
+                     "secrets": {"KEY": {"value": VALUE, "hosts": ["api.example.com"]}}})
+    assert sb.sh('echo hi | tee "$1/file"', [out]).text() == "hi\n" == (out / "file").read_text()
+    assert (user.home / "made").is_dir() and (user.project / "build").is_dir()
+    manifest = {"version": 1, "entries": [{"path": "a", "text": "a"}]}
+    with sdk.open(user.home / "task", {"allow_write": [out / "more", "build"]},
+                  manifest=manifest) as sb:
+        sb.sh('cp a build; cp a "$1"', [out / "more"]).text()
+    assert (out / "more/a").exists() and (user.home / "task/build/a").exists()
+
+
+def test_no_folder_is_made_behind_a_link_that_a_box_has_left(sdk, user):
+    sdk.create().exec("ln", ["-s", user.home, "link"]).text()
+    with pytest.raises(SandboxError, match="a link is on the way"):
+        sdk.create({"allow_write": ["link/made"]})
+    assert not (user.home / "made").exists()
+
+
+def test_an_argument_of_the_wrong_type_is_named(sdk):
+    with pytest.raises(TypeError, match="use exec"):
+        sdk.create().sh(["ls"])
+    with pytest.raises(TypeError, match="number of seconds"):
+        sdk.create().sh("true").text(timeout="3")
+    with pytest.raises(TypeError, match="the secret KEY is"):
+        sdk.create({"secrets": {"KEY": VALUE}})

@@ -69,6 +69,8 @@ class Target:
 class Call:
     def __init__(self, target: Target, words: list[str], operands: list[str],
                  policy: Policy | None, stdin: bytes | None, timeout: float | None) -> None:
+        if timeout is not None and not isinstance(timeout, (int, float)):
+            raise TypeError(f"`timeout` is a number of seconds, not {type(timeout).__name__}")
         self.operands = operands
         self._target, self._words, self._policy, self._stdin = target, words, policy, stdin
         self._timeout, self._deadline = timeout, math.inf

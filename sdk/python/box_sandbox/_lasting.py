@@ -11,6 +11,7 @@ from typing import Any, Mapping, Union
 
 from ._call import Target, flags
 from ._errors import SandboxError
+from ._folders import make_writable
 from ._jobs import list_jobs
 from ._options import StrPath, encode, without_values
 from ._ports import is_running
@@ -52,7 +53,10 @@ def open_box(target: Target, manifest: Manifest, force: bool) -> Steps[tuple[Tar
     except OSError as error:
         raise SandboxError(f"cannot make the box's folder: {error}") from None
     try:
+        # What lies in the project is the manifest's to make, and it wants the folder empty.
+        make_writable(target.policy, target.folder, inside=manifest is None)
         box_id = yield from _create(target, manifest, force)
+        make_writable(target.policy, target.folder)
     except BaseException:
         if is_new:
             with contextlib.suppress(OSError):

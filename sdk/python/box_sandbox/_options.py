@@ -131,7 +131,9 @@ def to_policy(options: AnyOptions) -> Policy:
     _check_keys(policy, Options, "option")
     if not isinstance(policy.get("env", {}), dict):
         raise TypeError("the option 'env' is a dict of names and values")
-    for secret in _secrets(policy).values():
+    for name, secret in _secrets(policy).items():
+        if not isinstance(secret, dict):
+            raise TypeError(f"the secret {name} is a Secret, or a dict with 'value' and 'hosts'")
         _check_keys(_given(secret), Secret, "key of a secret")
     return policy
 

@@ -9,6 +9,7 @@ from ._call import Target, find_program, to_bytes
 from ._command import AsyncCommand, Command, _Command
 from ._errors import SandboxError
 from ._files import AsyncFiles, Files
+from ._folders import make_writable
 from ._jobs import AsyncJob, Job
 from ._lasting import Manifest, _Lasting, open_box
 from ._options import AnyOptions, StrPath, to_policy
@@ -28,6 +29,7 @@ def _throwaway(options: AnyOptions, path: StrPath, actor: str, program: StrPath 
     target = _target(options, path, actor, program)
     if not os.path.isdir(target.folder):
         raise SandboxError(f"{target.folder} is not a folder; make it, or use Sandbox.open")
+    make_writable(target.policy, target.folder)
     return target
 
 
@@ -61,6 +63,8 @@ class _Runner(Generic[C]):
     def sh(self, script: str, args: Sequence[StrPath] = (), *, input: str | bytes | None = None,
            env: Mapping[str, str] | None = None, cwd: StrPath | None = None) -> C:
         """A shell script, which gets `args` as $1, $2 and so on."""
+        if not isinstance(script, str):
+            raise TypeError("`script` is one string; for a program and its arguments, use exec()")
         script = " " + script if script.startswith(("-", "+")) else script
         rest = ["sh", *_words(args)] if args else []
         return self.exec("sh", ["-c", script, *rest], input=input, env=env, cwd=cwd)
