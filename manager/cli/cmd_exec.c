@@ -1,9 +1,7 @@
 /* box exec and box shell: a job in the project's box, which is started for it if need be. */
-#include "cli/call.h"
 #include "cli/host_runs.h"
+#include "cli/job_box.h"
 #include "cli/workspace.h"
-
-#include "session/start.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -24,8 +22,7 @@ static int start_background(struct cli *cli, struct client *client, const struct
     return 0;
 }
 
-static int check_job(struct cli *cli, const struct layers_input *box, const struct strv *words,
-                     struct client *client)
+static int open_box(struct cli *cli, const struct strv *words, struct job_box *box)
 {
     autojson cJSON *arguments = cJSON_CreateObject();
     autostrv struct strv shell = {0};
@@ -34,59 +31,36 @@ static int check_job(struct cli *cli, const struct layers_input *box, const stru
         json_set_string(arguments, "session", cli->flags[FLAG_SESSION]);
     if (cli->flags[FLAG_BACKGROUND])
         json_set_bool(arguments, "background", true);
-    return call_check(cli, &(struct guard_call){.box = *box,
-                                                .tool = words ? "exec" : "shell",
-                                                .command = words ? words : &shell,
-                                                .arguments = arguments,
-                                                .reads_input = !cli->flags[FLAG_BACKGROUND],
-                                                .client = client});
+    struct guard_call call = {.tool = words ? "exec" : "shell",
+                              .command = words ? words : &shell,
+                              .arguments = arguments,
+                              .reads_input = !cli->flags[FLAG_BACKGROUND]};
+    return job_box_open(cli, call, box);
 }
 
 /* `words` NULL: the user's shell. */
 static int run_job(struct cli *cli, const struct strv *words)
 {
-    autorecord struct record record = {0};
+    autojobbox struct job_box box = {.client = CLIENT_NONE};
+    struct job_spec *spec = &box.spec;
     if (workspace_refuse_restore(cli) < 0)
         return MISUSED;
-    if (target_open(cli, ".", false, &record) < 0)
+    if (open_box(cli, words, &box) < 0)
         return FAILED;
-    policy_anchor(&cli->policy, cli->places.cwd, record.path);
-    autopolicy struct policy policy = {0};
-    struct start_request request = {.input = {&cli->places, record.path, &record, &cli->policy}};
-    autoclient struct client client = CLIENT_NONE;
-    autostrv struct strv notices = {0};
-    autospec struct job_spec spec = {0};
-    if (check_job(cli, &request.input, words, &client) < 0)
-        return FAILED;
-    bool takes_snapshot = policy_is_on(&cli->policy, OPT_SNAPSHOT);
-    host_runs_tell(cli, &record, takes_snapshot ? BEFORE_AGENT : BEFORE_JOB, 0);
-    int started = start_box(&request, &client, &notices, &cli->err);
-    if (started < 0)
-        return FAILED;
-    /* The project may have moved since the box started. */
-    json_set_string(client.box, "path", record.path);
-    if (job_prepare(cli, client.box, true, &spec, &policy) < 0)
-        return FAILED;
-    say_all(&notices);
-    const char *shell = strv_get(&spec.env, "SHELL");
+    const char *shell = strv_get(&spec->env, "SHELL");
     if (words)
-        strv_extend(&spec.argv, words);
+        strv_extend(&spec->argv, words);
     else
-        strv_add(&spec.argv, shell ? shell : "/bin/sh");
-    if (cli->flags[FLAG_SESSION] && policy_is_on(&policy, OPT_NO_SANDBOX))
-        return fail(&cli->err,
-                    "a session is kept in the box's home, and with no_sandbox there is none");
+        strv_add(&spec->argv, shell ? shell : "/bin/sh");
     if (cli->flags[FLAG_SESSION])
-        spec.session = xstrdup(cli->flags[FLAG_SESSION]);
-    /* Only by the flag: a setting would move the point that `box undo` goes to with each job. */
-    if (takes_snapshot && workspace_before_job(cli, &record, client.box, started) < 0)
-        return FAILED;
+        spec->session = xstrdup(cli->flags[FLAG_SESSION]);
     autojson cJSON *kind = cJSON_CreateObject();
     json_set_bool(kind, "background", cli->flags[FLAG_BACKGROUND]);
-    client_send(&client, MSG_JOB_START, kind);
-    int status = cli->flags[FLAG_BACKGROUND] ? start_background(cli, &client, &spec)
-                                             : job_run(cli, &client, &spec, &policy, INPUT_AS_IS);
-    return host_runs_tell(cli, &record, words ? AFTER_JOB : AFTER_RUN, status);
+    client_send(&box.client, MSG_JOB_START, kind);
+    int status = cli->flags[FLAG_BACKGROUND]
+                     ? start_background(cli, &box.client, spec)
+                     : job_run(cli, &box.client, spec, &box.policy, INPUT_AS_IS);
+    return host_runs_tell(cli, &box.record, words ? AFTER_JOB : AFTER_RUN, status);
 }
 
 int cmd_exec(struct cli *cli)

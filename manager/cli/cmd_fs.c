@@ -2,11 +2,10 @@
 #include "cli/fs_output.h"
 
 #include "base/text.h"
-#include "cli/call.h"
 #include "cli/host_runs.h"
+#include "cli/job_box.h"
 #include "cli/status.h"
 #include "cli/workspace.h"
-#include "session/start.h"
 
 #include <fcntl.h>
 #include <limits.h>
@@ -110,8 +109,7 @@ static int open_input(struct cli *cli)
     return 0;
 }
 
-static int check_call(struct cli *cli, const struct verb *verb, const struct layers_input *box,
-                      struct client *client)
+static int open_box(struct cli *cli, const struct verb *verb, struct job_box *box)
 {
     autofree char *tool = xformat("fs.%s", verb->name);
     autojson cJSON *arguments = cJSON_CreateObject();
@@ -132,35 +130,9 @@ static int check_call(struct cli *cli, const struct verb *verb, const struct lay
             json_set(arguments, verb_flags[i].key,
                      *value ? cJSON_CreateString(value) : cJSON_CreateTrue());
     }
-    return call_check(cli, &(struct guard_call){.box = *box,
-                                                .tool = tool,
-                                                .arguments = arguments,
-                                                .reads_input = verb->traits & READS_INPUT,
-                                                .client = client});
-}
-
-static int open_box(struct cli *cli, const struct verb *verb, struct record *record,
-                    struct client *client, struct job_spec *spec)
-{
-    autopolicy struct policy policy = {0};
-    if (target_open(cli, ".", false, record) < 0)
-        return -1;
-    policy_anchor(&cli->policy, cli->places.cwd, record->path);
-    struct start_request request = {.input = {&cli->places, record->path, record, &cli->policy}};
-    autostrv struct strv notices = {0};
-    bool takes_snapshot = policy_is_on(&cli->policy, OPT_SNAPSHOT);
-    if (check_call(cli, verb, &request.input, client) < 0)
-        return -1;
-    host_runs_tell(cli, record, takes_snapshot ? BEFORE_AGENT : BEFORE_JOB, 0);
-    int started = start_box(&request, client, &notices, &cli->err);
-    if (started < 0)
-        return -1;
-    /* The project may have moved since the box started. */
-    json_set_string(client->box, "path", record->path);
-    if (job_prepare(cli, client->box, true, spec, &policy) < 0)
-        return -1;
-    say_all(&notices);
-    return takes_snapshot ? workspace_before_job(cli, record, client->box, started) : 0;
+    struct guard_call call = {
+        .tool = tool, .arguments = arguments, .reads_input = verb->traits & READS_INPUT};
+    return job_box_open(cli, call, box);
 }
 
 static int run_job(struct cli *cli, const struct verb *verb, struct client *client,
@@ -183,9 +155,7 @@ static int run_job(struct cli *cli, const struct verb *verb, struct client *clie
 
 int cmd_fs(struct cli *cli)
 {
-    autorecord struct record record = {0};
-    autoclient struct client client = CLIENT_NONE;
-    autospec struct job_spec spec = {0};
+    autojobbox struct job_box box = {.client = CLIENT_NONE};
     const struct verb *verb;
     struct fs_job job = {0};
     if (find_verb(cli, &verb) < 0 || read_request(cli, &job.request) < 0 ||
@@ -193,13 +163,12 @@ int cmd_fs(struct cli *cli)
         return MISUSED;
     if (cli->words.count == 1 && !(verb->traits & NAMES_INPUT))
         strv_add(&cli->words, ".");
-    if (((verb->traits & NAMES_INPUT) && open_input(cli) < 0) ||
-        open_box(cli, verb, &record, &client, &spec) < 0) {
+    if (((verb->traits & NAMES_INPUT) && open_input(cli) < 0) || open_box(cli, verb, &box) < 0) {
         /* A program takes an errno for that of the file in the box. */
         if (cli->err.code != GUARD_REFUSED && cli->err.code != GUARD_RATE_LIMITED)
             cli->err.code = 0;
         return FAILED;
     }
-    int status = run_job(cli, verb, &client, &spec, &job);
-    return verb->traits & CHANGES ? host_runs_tell(cli, &record, AFTER_JOB, status) : status;
+    int status = run_job(cli, verb, &box.client, &box.spec, &job);
+    return verb->traits & CHANGES ? host_runs_tell(cli, &box.record, AFTER_JOB, status) : status;
 }

@@ -32,7 +32,10 @@ static int enter_project(struct cli *cli, const struct record *record)
     cli->flags[FLAG_FORCE] = NULL;
     cli->flags[FLAG_ACTOR] = "mcp";
     cli->is_server = true;
-    return 0;
+    /* The client is the agent, and has no use for another's keys and login. */
+    if (policy_last(&cli->policy, OPT_AGENT))
+        return 0;
+    return policy_add(&cli->policy, OPT_AGENT, "shell", START_WITHOUT_AGENT, &cli->err);
 }
 
 static int take_snapshot(struct server *server, bool is_idle)

@@ -267,11 +267,51 @@ static int read_git_line(struct parser *parser, struct diff_file *file)
 
 static int refuse_unsupported(const struct parser *parser)
 {
-    if (starts(parser, "GIT binary patch") || starts(parser, "Binary files "))
-        return refuse(parser, "a binary file cannot be patched; use `box fs write` for it");
+    if (starts(parser, "GIT binary patch"))
+        return refuse(parser, "a binary patch must follow its `diff --git` line");
+    if (starts(parser, "Binary files ") || starts(parser, "Binary file: "))
+        return refuse(parser, "the diff lacks this binary file's contents; make it with "
+                              "`box diff --patch`, or use `box fs write` for the file");
     if (starts(parser, "diff --cc ") || starts(parser, "diff --combined "))
         return refuse(parser, "a merge's combined diff cannot be applied; compare two commits");
     return 0;
+}
+
+static int read_literal(struct parser *parser, struct buf *contents)
+{
+    static const char compressed[] =
+        "this binary patch is compressed, and only those of `box diff --patch` are not; use "
+        "`box exec git apply`, or `box fs write` for the file";
+    const struct parser first = *parser;
+    autofree char *size = after(parser, "literal ");
+    autobuf struct buf packed = {0};
+    uint64_t len;
+    if (starts(parser, "delta "))
+        return refuse(parser, compressed);
+    if (!size || !text_number(size, INT64_MAX, &len))
+        return refuse(parser, "a binary patch has two parts that begin like `literal 12`");
+    for (advance(parser); parser->len; advance(parser))
+        if (!diff_binary_line(parser->at, parser->len, &packed))
+            return refuse(parser, "this line of a binary patch is damaged; make the patch anew");
+    advance(parser);
+    enum diff_packing packing = diff_binary_unpack(&packed, contents);
+    if (packing == DIFF_COMPRESSED)
+        return refuse(&first, compressed);
+    if (packing == DIFF_DAMAGED || contents->len != len)
+        return refuse(&first, "this part of a binary patch is damaged; make the patch anew");
+    return 0;
+}
+
+static int read_binary(struct parser *parser, struct diff_file *file)
+{
+    if (!file->old || !file->new)
+        return refuse(parser, "cannot read the binary file's name");
+    file->is_binary = true;
+    file->hunks = grown(file->hunks, file->hunk_count++, sizeof(*file->hunks));
+    *file->hunks = (struct diff_hunk){.line = parser->line};
+    advance(parser);
+    return read_literal(parser, &file->hunks->new) < 0 ? -1
+                                                       : read_literal(parser, &file->hunks->old);
 }
 
 static int read_git_file(struct parser *parser, struct diff_file *file)
@@ -285,6 +325,8 @@ static int read_git_file(struct parser *parser, struct diff_file *file)
     do
         advance(parser);
     while ((known = read_git_line(parser, file)) > 0);
+    if (known == 0 && starts(parser, "GIT binary patch"))
+        return read_binary(parser, file);
     if (known < 0 || refuse_unsupported(parser) < 0)
         return -1;
     if (starts_names(parser))

@@ -24,6 +24,7 @@ struct diff_file {
     char *old, *new; /* both set, also for a file that is made or deleted */
     bool is_git;     /* else two names are only two guesses at one file's */
     bool is_new, is_deleted, is_copy;
+    bool is_binary;              /* its one hunk holds all of the old and the new contents */
     uint32_t old_mode, new_mode; /* or 0 */
     size_t commit;               /* counts the messages of `git format-patch` */
     struct diff_hunk *hunks;
@@ -51,6 +52,20 @@ char *diff_git_name(const char *text);
 
 /* Without its first folder, or NULL. */
 const char *diff_name_below(const char *name);
+
+/* diff_binary.c */
+
+enum diff_packing {
+    DIFF_STORED,
+    DIFF_COMPRESSED,
+    DIFF_DAMAGED
+};
+
+/* Appends the bytes of one line, which comes without its end. False if it is no such line. */
+bool diff_binary_line(const char *line, size_t len, struct buf *packed);
+
+/* `contents` starts empty, and is whole only for DIFF_STORED. */
+enum diff_packing diff_binary_unpack(const struct buf *packed, struct buf *contents);
 
 /* diff_apply.c: appends the new text. A hunk may have moved, but must match exactly. The search
  * draws on `steps`, so that no input takes quadratic time. */

@@ -5,6 +5,7 @@
 
 #include <errno.h>
 #include <inttypes.h>
+#include <string.h>
 #include <sys/param.h>
 
 struct search {
@@ -87,9 +88,24 @@ static int apply(struct search *search, const struct diff_file *file, struct buf
     return 0;
 }
 
+static int replace(const struct diff_hunk *hunk, const struct buf *old, struct buf *new,
+                   struct error *err)
+{
+    if (old->len != hunk->old.len || memcmp(buf_text(old), buf_text(&hunk->old), old->len) != 0) {
+        error_set(err, "the binary patch at line %zu is for other contents; make the patch anew",
+                  hunk->line);
+        err->code = EINVAL;
+        return -1;
+    }
+    buf_add(new, buf_text(&hunk->new), hunk->new.len);
+    return 0;
+}
+
 int diff_apply(const struct diff_file *file, const struct buf *old, struct buf *new, int64_t *steps,
                struct error *err)
 {
+    if (file->is_binary)
+        return replace(file->hunks, old, new, err);
     struct search search = {.steps = steps};
     *steps -= (int64_t)old->len;
     if (*steps <= 0 || !lines_split(buf_text(old), old->len, &search.lines)) {

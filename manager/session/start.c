@@ -35,6 +35,12 @@ void start_list_writable(const char *project, const cJSON *git, struct strv *pat
         strv_add_unique(paths, project);
 }
 
+static bool leaves_agent_out(const struct policy *flags)
+{
+    const struct rule *rule = policy_last(flags, OPT_AGENT);
+    return rule && text_is(rule->layer, START_WITHOUT_AGENT);
+}
+
 cJSON *start_describe(const struct layers_input *input, const struct layers *layers,
                       const struct plan *plan)
 {
@@ -62,6 +68,7 @@ cJSON *start_describe(const struct layers_input *input, const struct layers *lay
     json_set_string(box, "work", plan->work);
     json_set_string(box, "agent", layers->agent.name);
     json_set_bool(box, "agent_is_stand_in", layers->agent_is_stand_in);
+    json_set_bool(box, "agent_left_out", leaves_agent_out(input->flags));
     json_set_string(box, "program", plan->program);
     json_set_string(box, "briefing", briefing_find(plan));
     json_set_string(box, "login", plan->login);
@@ -190,7 +197,7 @@ static int remember_agent(const struct start_request *request, const struct laye
     const struct layers_input *input = &request->input;
     const cJSON *saved = json_get(input->record->json, "settings");
     bool runs = request->needs_agent && !layers->agent_is_stand_in;
-    if (!(runs || policy_last(input->flags, OPT_AGENT)) ||
+    if (!(runs || policy_last(input->flags, OPT_AGENT)) || leaves_agent_out(input->flags) ||
         text_is(json_string(saved, "agent", NULL), layers->agent.name))
         return 0;
     autojson cJSON *changes = cJSON_CreateObject();
@@ -262,6 +269,27 @@ static int start_stopped(const struct start_request *request, int lock, struct c
     return proxy && open_network(client, proxy, &layers.policy, notices, err) < 0 ? -1 : 1;
 }
 
+/* An MCP client and an agent share a box only if the user has named that agent to both. */
+static int check_same_agent(const struct start_request *request, const cJSON *box,
+                            struct error *err)
+{
+    const char *running = json_string(box, "agent", "shell");
+    autolayers struct layers layers = {0};
+    if (leaves_agent_out(request->input.flags) && !text_is(running, "shell"))
+        return fail(err,
+                    "the box is running for %s, whose keys and login the client would get; "
+                    "`box stop` it first, or give `box mcp` --agent %s",
+                    running, running);
+    if (!request->needs_agent || !json_bool(box, "agent_left_out"))
+        return 0;
+    if (layers_load(&request->input, &layers, err) < 0)
+        return -1;
+    if (!text_is(layers.agent.name, running))
+        return fail(err, "`box mcp` has started the box without %s; `box stop` it first",
+                    layers.agent.name);
+    return 0;
+}
+
 int start_box(const struct start_request *request, struct client *client, struct strv *notices,
               struct error *err)
 {
@@ -280,7 +308,8 @@ int start_box(const struct start_request *request, struct client *client, struct
         return fail(err, "--new is refused while the box runs; `box stop` it first");
     bool joins_agent =
         request->needs_agent && !request->for_prompt && json_bool(client->box, "agent_running");
-    if (check_same_options(input->flags, client->box, joins_agent, err) < 0)
+    if (check_same_agent(request, client->box, err) < 0 ||
+        check_same_options(input->flags, client->box, joins_agent, err) < 0)
         return -1;
     /* A job may have started the box with options that this command has not asked for. */
     const char *modes = json_string(client->box, "modes", "");

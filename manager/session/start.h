@@ -4,6 +4,10 @@
 #include "policy/plan.h"
 #include "session/client.h"
 
+/* The layer of a flag that makes the shell the agent for one start, so that the box holds no
+ * agent's keys or login. The box does not remember it. */
+#define START_WITHOUT_AGENT "box mcp"
+
 struct start_request {
     struct layers_input input;
     bool fresh;       /* wipe its history and home first; refused if it runs */

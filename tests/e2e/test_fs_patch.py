@@ -145,3 +145,40 @@ def test_patches_at_the_same_time_lose_no_change(user):
         call.stdin.close()
     assert [call.wait() for call in calls] == [0] * 12
     assert file.read_text().count("done") == 12
+
+
+def own_diff(user, *flags):
+    """Changes the project, and returns its diff and its new state after undoing that."""
+    for name, contents in {"edited": b"\0old", "gone": b"\0", "to-text": b"\0\n", "emptied": b"\0",
+                           "to-bytes": b"a\n", "to-link": b"\0", "text": b"a\n"}.items():
+        user.write(f"project/{name}", contents)
+    user.box("exec", "--snapshot", "sh", "-ec", r"""
+        head -c 200000 /dev/urandom >edited; rm gone to-link; ln -s text to-link; echo b >>text
+        echo a >to-text; printf '\0' >to-bytes; : >emptied; printf '\0new' >'a "é'; chmod +x a*""")
+    diff, wanted = user.box("diff", *flags).stdout, state(user.project)
+    user.box("stop")
+    user.box("undo", "-f")
+    assert state(user.project) != wanted
+    return diff, wanted
+
+
+def test_what_box_diff_writes_applies_with_its_binary_files(user):
+    diff, wanted = own_diff(user, "--patch")
+    middle = diff.index("\nz", len(diff) // 2) + 5
+    flipped = diff[:middle] + "01"[diff[middle] == "0"] + diff[middle + 1:]
+    for damaged in flipped, diff[:middle], diff[:middle - 4]:
+        assert "damaged" in refused(user, damaged)["message"]
+    user.write("project/edited", b"\0odd")
+    assert "other contents" in refused(user, diff)["message"]
+    user.write("project/edited", b"\0old")
+    patch(user, diff)
+    assert state(user.project) == wanted
+
+
+def test_a_binary_file_whose_contents_cannot_be_read_refuses_the_patch(user):
+    for_people = ("diff --git a/n b/n\nnew file mode 100644\nindex 000000000000..f76dd238ade0\n"
+                  "Binary file: 0 -> 1 bytes\n")
+    assert "box diff --patch" in refused(user, for_people)["message"]
+    user.write("other/zeros", bytes(1000))
+    of_git = sh(user, "git init -q; git add .; git diff --cached --binary", "other").decode()
+    assert "compressed" in refused(user, of_git)["message"]

@@ -229,3 +229,48 @@ def test_a_flood_of_output_holds_up_nothing(user):
     session = server.sh("yes", yield_time_ms=200)["session_id"]
     assert server.sh("echo other")["output"] == "other\n"
     assert len(server.call("write_stdin", session_id=session, kill=True)["output"]) < 66000
+
+
+LOOK = "env; grep -rs made-up /run/box /box /work; true"
+
+
+def leaks(server):
+    return [line for line in server.sh(LOOK)["output"].splitlines() if "made-up" in line]
+
+
+@pytest.fixture
+def claude(user):
+    """An installed agent with a key, a login, and a key in its settings."""
+    user.write("bin/claude", "#!/bin/sh\necho ready; exec sleep 600\n", 0o755)
+    user.write(".claude.json", '{"primaryApiKey": "made-up-setting"}')
+    user.write(user.box_home / "logins/claude/.credentials.json", '{"token": "made-up-login"}')
+    user.env.update(PATH=f"{user.home}/bin:{user.env['PATH']}", ANTHROPIC_API_KEY="made-up-key")
+
+
+@pytest.mark.parametrize("has_run", [False, True])
+def test_a_client_gets_no_agents_keys_or_login(user, claude, has_run):
+    if has_run:
+        user.box("-d", ".")
+        assert "whose keys and login" in user.box("mcp", status=1).stderr
+        user.box("stop")
+    server = Server(user)
+    assert not leaks(server)
+    assert "without claude" in user.box("-d", ".", status=None).stderr
+    user.box("stop")
+    server.call("read_file", path="/run/box/login/.credentials.json", fails=True)
+    assert not leaks(server)
+    user.box("stop")
+    user.box("-d", ".")
+    assert "running for claude" in server.sh(LOOK, fails=True)["text"]
+
+
+def test_a_client_shares_the_box_of_an_agent_that_is_named(user, claude):
+    user.box("-d", ".")
+    seen = Server(user, "--agent", "claude").sh(LOOK)["output"]
+    assert all(f"made-up-{kind}" in seen for kind in ("key", "login", "setting"))
+
+
+@pytest.mark.parametrize("flags", [[], ["--no-net"], ["--allow-net=example.com"]])
+def test_the_tools_have_the_hosts_network_unless_it_is_narrowed(user, flags):
+    inside = Server(user, *flags, ".").sh("readlink /proc/self/ns/net")["output"].strip()
+    assert (inside == os.readlink("/proc/self/ns/net")) == (not flags)

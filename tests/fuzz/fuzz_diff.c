@@ -34,9 +34,12 @@ static void apply_own(const struct buf *old, const struct buf *wanted)
     autodiff struct diff diff = {0};
     struct error err;
     int64_t steps = 1 << 20;
-    if (!hunks_of_text(old, wanted, &hunks) || !hunks.len)
+    bool is_text = hunks_of_text(old, wanted, &hunks);
+    if (!is_text)
+        hunks_of_bytes(old, wanted, &hunks);
+    if (!hunks.len)
         return;
-    buf_printf(&patch, "--- a/f\n+++ b/f\n%s", hunks.data);
+    buf_printf(&patch, "%s%s", is_text ? "--- a/f\n+++ b/f\n" : "diff --git a/f b/f\n", hunks.data);
     assert(diff_parse(patch.data, patch.len, &diff, &err) == 0 && diff.count == 1);
     assert(diff_apply(diff.files, old, &new, &steps, &err) == 0);
     assert(new.len == wanted->len &&memcmp(buf_text(&new), buf_text(wanted), new.len) == 0);
