@@ -175,11 +175,17 @@ static int check_fit(struct cli *cli)
     if (stray)
         return fail(&cli->err, "`box%s%s` takes no --%s; `box%s%s --help` shows what it does take",
                     space, command->name, stray, space, command->name);
+    /* The help breaks a long usage; a message is one line. */
+    autofree char *usage = xstrdup(command->usage);
+    for (char *at = usage; (at = strchr(at, '\n')); *at = ' ') {
+        const char *next = at + 1 + strspn(at + 1, " ");
+        memmove(at + 1, next, strlen(next) + 1);
+    }
     if (cli->words.count < command->min_words)
-        return fail(&cli->err, "usage: box%s%s %s", space, command->name, command->usage);
+        return fail(&cli->err, "usage: box%s%s %s", space, command->name, usage);
     if (cli->words.count > command->max_words)
         return fail(&cli->err, "unexpected '%s'; usage: box%s%s %s",
-                    cli->words.items[command->max_words], space, command->name, command->usage);
+                    cli->words.items[command->max_words], space, command->name, usage);
     return 0;
 }
 

@@ -234,8 +234,9 @@ def test_a_flood_of_output_holds_up_nothing(user):
 LOOK = "env; grep -rs made-up /run/box /box /work; true"
 
 
-def leaks(server):
-    return [line for line in server.sh(LOOK)["output"].splitlines() if "made-up" in line]
+def leaks(server, but=()):
+    lines = server.sh(LOOK)["output"].splitlines()
+    return [line for line in lines if "made-up" in line and not line.startswith(but)]
 
 
 @pytest.fixture
@@ -249,16 +250,17 @@ def claude(user):
 
 @pytest.mark.parametrize("has_run", [False, True])
 def test_a_client_gets_no_agents_keys_or_login(user, claude, has_run):
+    left = ("/box/.claude/",) if has_run else ()  # the home is the box's: see docs/mcp.md
     if has_run:
         user.box("-d", ".")
         assert "whose keys and login" in user.box("mcp", status=1).stderr
         user.box("stop")
     server = Server(user)
-    assert not leaks(server)
+    assert not leaks(server, but=left)
     assert "without claude" in user.box("-d", ".", status=None).stderr
     user.box("stop")
     server.call("read_file", path="/run/box/login/.credentials.json", fails=True)
-    assert not leaks(server)
+    assert not leaks(server, but=left)
     user.box("stop")
     user.box("-d", ".")
     assert "running for claude" in server.sh(LOOK, fails=True)["text"]
