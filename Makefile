@@ -13,6 +13,7 @@ BUILD ?= build
 all:
 
 include mk/build.mk mk/install.mk mk/fuzz.mk mk/check.mk
+include mk/analyze.mk mk/sanitize.mk mk/coverage.mk
 
 deps:
 	@scripts/install-deps build

@@ -1,0 +1,31 @@
+# A second build, with sanitizers and coverage counters, and the suite on it. See docs/testing.md.
+.PHONY: sanitize sanitized-test
+
+SANITIZED := $(BUILD)/sanitize
+SANITIZE_CC ?= clang
+# The sanitizers' runtime cannot be linked statically, and does not see into fortified calls.
+SANITIZED_MAKE = $(MAKE) --no-print-directory BUILD=$(SANITIZED) PROBE=1 CC=$(SANITIZE_CC) STATIC= \
+	CPPFLAGS=-U_FORTIFY_SOURCE CFLAGS='-O1 -g -fno-omit-frame-pointer $$(INSTRUMENT)'
+
+# TESTS and WORKERS are as for `make test`.
+sanitize:
+	@scripts/install-deps build test sanitize
+	@$(SANITIZED_MAKE) $(JOBS) test-programs
+	@$(SANITIZED_MAKE) sanitized-test
+
+ifdef PROBE
+INSTRUMENT := -fsanitize=address,undefined -fno-sanitize-recover=all -fprofile-instr-generate \
+	-fcoverage-mapping -fprofile-update=atomic
+$(BUILD)/obj/%.o: override CPPFLAGS += -mllvm -runtime-counter-relocation
+$(BUILD)/obj/tests/probe/%.o: INSTRUMENT :=
+
+$(ARCHIVE): $(BUILD)/obj/tests/probe/mount.o
+$(PROGRAMS) $(UNIT_TESTS): $(BUILD)/obj/tests/probe/probe.o
+override LDFLAGS += -Wl,--wrap=setrlimit
+$(PROGRAMS): override LDFLAGS += -Wl,--wrap=plan_helper_args
+
+sanitized-test: AS_ROOT += PYTHONPATH=tests
+sanitized-test:
+	@$(AS_ROOT) rm -rf $(BUILD)/counters
+	$(PYTEST) -p probe.plugin $(or $(TESTS),tests/unit tests/e2e)
+endif

@@ -1,0 +1,1 @@
+"""What `make sanitize` adds to the programs and to the tests."""
