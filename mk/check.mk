@@ -20,12 +20,15 @@ $(BUILD)/unit/%: $(BUILD)/obj/tests/unit/%.o $(ARCHIVE)
 	$(LINK) -pie -o $@ $^ -lcmocka -lcjson $(NETTLE) -levent_core -lvterm -lseccomp -lhttp_parser \
 		-larchive -lncursesw -ltinfo
 
+$(BUILD)/saboteur: $(BUILD)/obj/tests/harness/saboteur.o
+	$(LINK) -pie -o $@ $^ -lseccomp
+
 # Tests and benchmarks run an installed copy.
 stage: all
 	@rm -rf $(BUILD)/stage && mkdir $(BUILD)/stage
 	@$(MAKE) --no-print-directory install DESTDIR= PREFIX="$(abspath $(BUILD))/stage" >/dev/null
 
-test-programs: stage $(UNIT_TESTS)
+test-programs: stage $(UNIT_TESTS) $(BUILD)/saboteur
 
 # make test TESTS="tests/e2e/test_run.py -k status"
 # WORKERS=3 runs that many test files at once, each worker in namespaces of its own.
