@@ -9,6 +9,7 @@ from box_sandbox import AsyncSandbox, Sandbox
 from harness import User, as_user, isolate
 from harness.network import Internet
 from harness.sdk import Awaited, acting_as
+from harness.servers import serving
 
 session_scope = contextlib.ExitStack()
 
@@ -53,6 +54,12 @@ def internet(user):
     made = Internet(user)
     yield made
     made.close()
+
+
+@pytest.fixture
+def serve(internet):
+    with serving(internet) as start:
+        yield start
 
 
 @pytest.fixture(params=["blocking", "asyncio"])

@@ -5,8 +5,8 @@ import re
 
 import pytest
 
-from e2e.test_attach_support import DETACH, Pty, expect_same, expect_screen, modes, picture
 from harness import Terminal, wait_for
+from harness.attach import DETACH, Pty, expect_same, expect_screen, modes, picture
 
 ANSWER = "TOOL RESULT: hello from /work"
 

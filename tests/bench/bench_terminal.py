@@ -6,8 +6,8 @@ import statistics
 import time
 from typing import Iterator
 
-from e2e.test_attach_support import Pty, cue, expect_screen, shell_agent, status_field
 from harness import User
+from harness.attach import Pty, cue, expect_screen, shell_agent, status_field
 
 from .measure import Row, ratio
 

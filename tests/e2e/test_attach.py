@@ -9,9 +9,9 @@ import signal
 
 import pytest
 
-from e2e.test_attach_support import (DETACH, Pty, cue, expect_screen, expect_viewers, modes,
-                                     noted, pids, python_agent, shell_agent, status_field)
 from harness import Terminal, wait_for
+from harness.attach import (DETACH, Pty, cue, expect_screen, expect_viewers, modes, noted, pids,
+                            python_agent, shell_agent, status_field)
 
 MODES = (r"\033[?1049h\033[?25l\033[?1003h\033[?1006h\033[?1h\033=\033[?7l\033[4h\033[3;9r"
          r"\033]2;agent\007\033[41m")

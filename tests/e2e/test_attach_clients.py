@@ -9,9 +9,9 @@ import time
 
 import pytest
 
-from e2e.test_attach_support import (DETACH, Pty, cue, expect_screen, expect_viewers, noted,
-                                     python_agent, shell_agent)
 from harness import Terminal, wait_for
+from harness.attach import (DETACH, Pty, cue, expect_screen, expect_viewers, noted, python_agent,
+                            shell_agent)
 
 HELLO, ATTACH, INPUT, RESIZE = 1, 7, 72, 73
 FLOOD = "echo ready; until [ -e go ]; do sleep 0.02; done; seq {}; echo end; touch done; exec cat"

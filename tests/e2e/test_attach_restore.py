@@ -4,8 +4,8 @@ import re
 
 import pytest
 
-from e2e.test_attach_support import DETACH, expect_same, expect_screen, shell_agent
 from harness import Terminal, wait_for
+from harness.attach import DETACH, expect_same, expect_screen, shell_agent
 
 SAMPLE = "".join(
     f"{n} \033[1;31mred\033[m \033[2;3mdim\033[m \033[38;5;{n}mindexed\033[m "

@@ -9,8 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from e2e.test_helper_support import BASE, CALLERS, SYSTEM, Data, Helper, Opened, packed
 from harness import as_root, bind, unbind, wait_for
+from harness.helper import BASE, CALLERS, SYSTEM, Data, Helper, Opened, packed
 
 OTHER_BWRAP_FLAGS = """--level-prefix --userns --userns2 --assert-userns-disabled --pidns
     --lock-file --sync-fd --mqueue --add-seccomp-fd --exec-label --file-label --block-fd

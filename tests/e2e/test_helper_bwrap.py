@@ -8,8 +8,8 @@ import subprocess
 
 import pytest
 
-from e2e.test_helper_support import (BASE, SYSTEM, Data, Helper, Opened, deny_filter, packed)
 from harness import as_root, bind, unbind
+from harness.helper import BASE, SYSTEM, Data, Helper, Opened, deny_filter, packed
 
 PROBE = r"""
 find / \( -path /usr -o -path /proc -o -path /dev/pts \) -prune -o \

@@ -5,8 +5,8 @@ import re
 
 import pytest
 
-from e2e.test_helper_support import BASE, CALLERS, Data, Helper, Opened, deny_filter, packed
 from harness import USER, as_root
+from harness.helper import BASE, CALLERS, Data, Helper, Opened, deny_filter, packed
 
 FLAGS = [*BASE, "--unshare-user", "--unshare-all", "--disable-userns", "--hostname", "box",
          "--new-session", "--die-with-parent", "--seccomp", Data(deny_filter()),

@@ -6,7 +6,7 @@ import threading
 
 import pytest
 
-from e2e.test_helper_support import CALLERS, Data, Helper
+from harness.helper import CALLERS, Data, Helper
 
 OPERATIONS = {
     "dir": ["--dir"],

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from e2e.test_helper_support import BASE, Data, Helper
 from harness import GID, UID, as_root, wait_for
+from harness.helper import BASE, Data, Helper
 
 AS_USER = ["setpriv", f"--reuid={UID}", f"--regid={GID}", "--clear-groups"]
 

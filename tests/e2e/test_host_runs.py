@@ -9,8 +9,8 @@ import subprocess
 
 import pytest
 
-from e2e.test_attach_support import DETACH
 from harness import Terminal, wait_for
+from harness.attach import DETACH
 from harness.boxes import create, named, record_file, start, wait_until_gone
 from harness.repos import HOOK, add_submodule, host, inside, repository, setting
 

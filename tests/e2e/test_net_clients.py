@@ -7,10 +7,9 @@ import threading
 
 import pytest
 
-from e2e.test_net_support import (ALLOW, API, OTHER, ROUTES, WWW, Counter, Upstream,  # noqa: F401
-                                  curl, serve_fixture)
 from harness import as_root
 from harness.network import ADDRESS
+from harness.servers import ALLOW, API, OTHER, ROUTES, WWW, Counter, Upstream, curl
 
 JAVA = """
 import java.net.URI;

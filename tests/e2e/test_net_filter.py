@@ -10,11 +10,10 @@ from pathlib import Path
 
 import pytest
 
-from e2e.test_helper_support import CALLERS, Helper
-from e2e.test_net_support import (ALLOW, API, OTHER, ROUTES, WWW, curl,  # noqa: F401
-                                  serve_fixture, use_setuid_helper)
 from harness import as_root, bind, boxes, unbind, wait_for
+from harness.helper import CALLERS, Helper
 from harness.network import ADDRESS, NAMES
+from harness.servers import ALLOW, API, OTHER, ROUTES, WWW, curl, use_setuid_helper
 
 EACH = f'for name in {" ".join(NAMES)}; do curl -sf $name >/dev/null && echo $name; done; :'
 ALL = list(NAMES)

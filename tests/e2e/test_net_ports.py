@@ -5,10 +5,9 @@ import re
 
 import pytest
 
-from e2e.test_net_support import (ALLOW, Counter, curl, serve_fixture,  # noqa: F401
-                                  use_setuid_helper)
 from harness import boxes, wait_for
 from harness.network import ADDRESS, free_port, is_listening
+from harness.servers import ALLOW, Counter, curl, use_setuid_helper
 
 SERVER = "echo inside >page; exec python3 -m http.server -b %s 8000"
 NETWORKS = pytest.mark.parametrize("network", [["--no-net"], ALLOW], ids=["none", "filtered"])

@@ -6,7 +6,7 @@ import shutil
 import struct
 from pathlib import Path
 
-from harness import GID, as_root
+from .host import GID, as_root
 
 CALLERS = ["user", "root", "setuid"]
 SYSTEM = ["--ro-bind", "/usr", "/usr"]

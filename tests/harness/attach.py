@@ -12,7 +12,9 @@ import time
 from pathlib import Path
 from typing import Callable, Iterator
 
-from harness import Terminal, User, as_root, wait_for
+from .host import as_root
+from .terminal import Terminal
+from .user import User, wait_for
 
 DETACH = b"\x1c"
 

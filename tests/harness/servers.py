@@ -10,10 +10,8 @@ import socketserver
 import ssl
 import threading
 
-import pytest
-
-from harness import GID, as_root
-from harness.network import ADDRESS
+from .host import GID, as_root
+from .network import ADDRESS
 
 API, WWW, OTHER = "api.example.com", "www.example.com", "other.example.net"
 ALLOW = ["--allow-net", f"{API},{ADDRESS}"]
@@ -80,9 +78,9 @@ class Server(socketserver.ThreadingTCPServer):
         pass  # a client that a test has cut off
 
 
-@pytest.fixture(name="serve")
-def serve_fixture(internet):
-    """Starts a server, which has its `port` and a list of what it has `seen`."""
+@contextlib.contextmanager
+def serving(internet):
+    """Gives a function that starts a server, which has its `port` and what it has `seen`."""
 
     def start(handler=Hello, port=0, address=ADDRESS, tls=False):
         with as_root():
