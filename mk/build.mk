@@ -37,7 +37,7 @@ $(1): $(call objects,$(2)) $(ARCHIVE)
 endif
 endef
 
-$(eval $(call program,$(BUILD)/bin/box,manager/cli/main.c,-pie -lcjson $(NETTLE)))
+$(eval $(call program,$(BUILD)/bin/box,manager/main/main.c,-pie -lcjson $(NETTLE)))
 $(eval $(call program,$(LIBEXEC)/box-init,manager/init/main.c,$(or $(STATIC),-pie)))
 $(eval $(call program,$(LIBEXEC)/box-supervisor,manager/supervisor/main.c,-pie -lcjson $(NETTLE) -levent_core))
 $(eval $(call program,$(LIBEXEC)/box-screen,manager/screen/main.c,-pie -lvterm -lseccomp))

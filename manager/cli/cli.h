@@ -1,4 +1,4 @@
-/* The `box` command: its arguments, its table of commands, and what the commands share. */
+/* The `box` command: its parsed arguments, and what the commands share. */
 #pragma once
 
 #include "policy/policy.h"
@@ -67,11 +67,12 @@ extern const struct flag_def flag_table[FLAG_COUNT];
 
 struct cli {
     const struct command *command;
-    const char *flags[FLAG_COUNT]; /* NULL if not given, "" if given without a value */
-    struct policy policy;          /* from flags */
-    struct strv words;             /* operands */
-    struct strv rest;              /* after --, for the agent */
-    bool is_server;                /* the flags are the user's, and the calls a client's */
+    const struct command *commands; /* all of them, up to one without `run` */
+    const char *flags[FLAG_COUNT];  /* NULL if not given, "" if given without a value */
+    struct policy policy;           /* from flags */
+    struct strv words;              /* operands */
+    struct strv rest;               /* after --, for the agent */
+    bool is_server;                 /* the flags are the user's, and the calls a client's */
     struct places places;
     struct foreground_aside aside;
     struct error err; /* what a command that returns a negative number has failed with */
@@ -101,13 +102,6 @@ struct command {
     unsigned min_words, max_words;
     const char *usage, *summary, *example;
 };
-
-/* The first one is the start command, which has no name. A NULL `run` ends the table. */
-extern const struct command command_table[];
-
-/* args.c */
-int args_parse(struct cli *cli, char **argv);
-bool args_takes_option(const struct command *command, enum option_id id);
 
 /* output.c: all text is escaped, and messages go to standard error. */
 PRINTF(1, 2) void say(const char *format, ...);
@@ -197,11 +191,7 @@ int cmd_diff(struct cli *cli);
 int cmd_undo(struct cli *cli);
 int cmd_snapshot(struct cli *cli);
 int cmd_fs(struct cli *cli);
-int cmd_mcp(struct cli *cli);
-int cmd_help(struct cli *cli);
-int cmd_complete(struct cli *cli);
 
-int help_command(const struct command *command);
 int menu_open(struct cli *cli, bool create_here);
 
 /* cmd_jobs.c: the job that `word` names. */

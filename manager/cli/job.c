@@ -5,9 +5,9 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "policy/environment.h"
+#include "protocol/limits.h"
 #include "redact/known.h"
 #include "session/cgroup.h"
-#include "session/limits.h"
 
 #include <stdio.h>
 #include <unistd.h>

@@ -3,7 +3,7 @@
 #include "base/io.h"
 #include "base/text.h"
 #include "guard/guard.h"
-#include "session/limits.h"
+#include "protocol/limits.h"
 
 #include <fcntl.h>
 #include <limits.h>

@@ -1,8 +1,8 @@
 #include "fs/client.h"
 
 #include "base/io.h"
+#include "protocol/limits.h"
 #include "session/foreground.h"
-#include "session/limits.h"
 
 #include <errno.h>
 #include <poll.h>

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "fs/protocol.h"
+#include "protocol/job_spec.h"
 #include "session/client.h"
-#include "session/job_spec.h"
 
 /* An FS_ITEM. The strings last until the handler returns. */
 struct fs_entry {

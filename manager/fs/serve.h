@@ -5,7 +5,7 @@
 #include "base/error.h"
 #include "base/wire.h"
 #include "fs/protocol.h"
-#include "session/job_spec.h"
+#include "protocol/job_spec.h"
 
 #include <sys/stat.h>
 

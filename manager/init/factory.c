@@ -3,7 +3,7 @@
 #include "init/init.h"
 
 #include "base/wire.h"
-#include "session/protocol.h"
+#include "protocol/messages.h"
 
 #include <netinet/in.h>
 #include <netinet/tcp.h>

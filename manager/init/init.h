@@ -3,7 +3,7 @@
 
 #include "base/error.h"
 #include "init/watcher.h"
-#include "session/job_spec.h"
+#include "protocol/job_spec.h"
 
 /* scopes.c: keeps signals and Unix sockets inside the box, as far as the kernel can. */
 int scopes_apply(const struct strv *host_sockets, bool nested, struct error *err);

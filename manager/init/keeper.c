@@ -6,7 +6,7 @@
 #include "base/processes.h"
 #include "base/spawn.h"
 #include "base/wire.h"
-#include "session/protocol.h"
+#include "protocol/messages.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -12,7 +12,7 @@
 #include "base/processes.h"
 #include "base/text.h"
 #include "base/wire.h"
-#include "session/protocol.h"
+#include "protocol/messages.h"
 
 #include <errno.h>
 #include <fcntl.h>

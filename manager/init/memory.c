@@ -2,7 +2,7 @@
 
 #include "base/files.h"
 #include "base/text.h"
-#include "session/limits.h"
+#include "protocol/limits.h"
 
 #include <fcntl.h>
 #include <linux/kcmp.h>

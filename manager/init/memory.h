@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/processes.h"
-#include "session/job_spec.h"
+#include "protocol/job_spec.h"
 
 /* Where a job can leave memory that no process holds: the box's tmpfs folders and System V
  * segments. These have no owner, so a job answers for all that they gain while it runs. */

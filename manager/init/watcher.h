@@ -2,7 +2,7 @@
 #pragma once
 
 #include "init/memory.h"
-#include "session/protocol.h"
+#include "protocol/messages.h"
 
 struct watcher {
     const struct job_settings *settings;

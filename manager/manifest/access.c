@@ -2,10 +2,10 @@
 
 #include "base/path.h"
 #include "base/text.h"
-#include "manifest/paths.h"
 #include "policy/net_options.h"
 #include "policy/secrets.h"
 #include "profiles/builtin.h"
+#include "unpack/paths.h"
 #include "unpack/protocol.h"
 
 #include <errno.h>

@@ -5,8 +5,8 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "manifest/access.h"
-#include "manifest/paths.h"
 #include "manifest/place.h"
+#include "unpack/paths.h"
 #include "unpack/protocol.h"
 
 #include <errno.h>

@@ -3,9 +3,9 @@
 #include "base/io.h"
 #include "base/path.h"
 #include "base/text.h"
-#include "manifest/paths.h"
 #include "registry/project.h"
 #include "registry/run_lock.h"
+#include "unpack/paths.h"
 
 #include <errno.h>
 #include <fcntl.h>

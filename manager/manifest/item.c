@@ -3,7 +3,7 @@
 
 #include "base/path.h"
 #include "base/text.h"
-#include "manifest/paths.h"
+#include "unpack/paths.h"
 
 #include <ctype.h>
 #include <limits.h>

@@ -4,9 +4,9 @@
 #pragma once
 
 #include "base/buf.h"
-#include "manifest/quota.h"
 #include "net/hosts.h"
 #include "policy/policy.h"
+#include "unpack/quota.h"
 
 enum {
     MANIFEST_VERSION = 1,

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/error.h"
-#include "manifest/quota.h"
+#include "unpack/quota.h"
 
 /* Takes `name` and all below it from the quota. Removes each .box, and counts those in `dropped`;
  * clears the setuid and setgid bits of files; and fails for anything but files, folders and links.

@@ -106,6 +106,9 @@ extern const struct tool tool_exec_command, tool_write_stdin, tool_run_code, too
 /* server.c: until the client leaves. */
 int mcp_serve(struct server *server);
 
+/* cmd_mcp.c */
+int cmd_mcp(struct cli *cli);
+
 /* call.c */
 void call_begin(struct server *server, struct rpc_message *message);
 void call_cancel(struct call *call);

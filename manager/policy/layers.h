@@ -4,8 +4,8 @@
  * box.json, the box's saved settings, flags. */
 #pragma once
 
+#include "policy/agent.h"
 #include "policy/policy.h"
-#include "profiles/agent.h"
 #include "profiles/config_text.h"
 #include "registry/registry.h"
 

@@ -9,8 +9,8 @@
 #include "base/io.h"
 #include "base/text.h"
 #include "base/wire.h"
+#include "protocol/messages.h"
 #include "proxy/dns.h"
-#include "session/protocol.h"
 
 #include <errno.h>
 #include <netinet/tcp.h>

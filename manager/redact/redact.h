@@ -5,7 +5,7 @@
 
 #include "base/buf.h"
 #include "base/json.h"
-#include "redact/rules.h"
+#include "protocol/output_rules.h"
 
 #include <stdbool.h>
 #include <stdint.h>
@@ -32,7 +32,7 @@ NEVER_NULL char *redact_text(struct redactor *redactor, const char *text);
 /* Appends a byte for each of the text's: 1 if it is to be redacted, else 0. */
 void redact_find(struct redactor *redactor, const char *bytes, size_t len, struct buf *marks);
 
-/* screen.c: rows of text with colours and the marks of screen/protocol.h, which are taken out. */
+/* screen.c: rows of text with colours and the marks of protocol/screen.h, which are taken out. */
 void redact_screen(struct redactor *redactor, const char *bytes, size_t len, struct buf *out);
 
 /* Every string in the tree, in place. In an array, a word after one like `--token` goes too. */

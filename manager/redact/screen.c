@@ -2,7 +2,7 @@
  */
 #include "redact/redact.h"
 
-#include "screen/protocol.h"
+#include "protocol/screen.h"
 
 #include <string.h>
 

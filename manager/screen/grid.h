@@ -1,8 +1,8 @@
 /* What a terminal shows and remembers: both screens, the history, and where the cursor is. */
 #pragma once
 
+#include "protocol/screen.h"
 #include "screen/history.h"
-#include "screen/protocol.h"
 
 struct place {
     int row, column; /* from 0 */

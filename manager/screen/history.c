@@ -1,6 +1,6 @@
 #include "screen/history.h"
 
-#include "screen/protocol.h"
+#include "protocol/screen.h"
 
 #include <stdlib.h>
 #include <string.h>

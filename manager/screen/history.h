@@ -21,7 +21,7 @@ struct history {
 
 void history_init(struct history *history);
 
-/* Drops the oldest rows beyond the limits in screen/protocol.h, and beyond 8 MiB in any case. */
+/* Drops the oldest rows beyond the limits in protocol/screen.h, and beyond 8 MiB in any case. */
 void history_push(struct history *history, const struct line *line, bool runs_on, int columns,
                   const struct links *links);
 

@@ -2,7 +2,7 @@
 
 #include "base/files.h"
 #include "base/text.h"
-#include "profiles/agent.h"
+#include "policy/agent.h"
 #include "profiles/config_text.h"
 
 #include <errno.h>

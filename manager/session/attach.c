@@ -2,8 +2,8 @@
 
 #include "base/io.h"
 #include "base/json.h"
+#include "protocol/view.h"
 #include "session/attach_display.h"
-#include "session/view_protocol.h"
 #include "term/keys.h"
 #include "term/tty.h"
 

@@ -3,7 +3,7 @@
 
 #include "base/error.h"
 #include "base/wire.h"
-#include "session/protocol.h"
+#include "protocol/messages.h"
 
 struct attach_options {
     bool read_only;

@@ -4,8 +4,8 @@
 #pragma once
 
 #include "base/error.h"
-#include "session/job_spec.h"
-#include "session/protocol.h"
+#include "protocol/job_spec.h"
+#include "protocol/messages.h"
 
 #define CGROUP_FIX \
     "as an ordinary user on a host with cgroup v2, start box with `systemd-run --user --scope " \

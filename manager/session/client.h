@@ -3,8 +3,8 @@
 
 #include "base/json.h"
 #include "base/wire.h"
+#include "protocol/messages.h"
 #include "registry/run_lock.h"
-#include "session/protocol.h"
 
 struct client {
     int socket;

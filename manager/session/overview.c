@@ -3,11 +3,11 @@
 #include "base/io.h"
 #include "base/text.h"
 #include "policy/layers.h"
+#include "protocol/limits.h"
 #include "registry/project.h"
 #include "session/asks.h"
 #include "session/client.h"
 #include "session/job_log.h"
-#include "session/limits.h"
 
 #include <errno.h>
 #include <stdlib.h>

@@ -6,8 +6,8 @@
 #pragma once
 
 #include "base/error.h"
+#include "protocol/job_spec.h"
 #include "redact/redact.h"
-#include "session/job_spec.h"
 
 #include <poll.h>
 

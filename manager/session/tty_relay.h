@@ -4,8 +4,8 @@
  * terminal too, so it stays as it is, and does the line editing, until the job asks for more. */
 #pragma once
 
+#include "protocol/job_spec.h"
 #include "redact/redact.h"
-#include "session/job_spec.h"
 #include "term/output.h"
 
 #include <poll.h>

@@ -5,7 +5,7 @@
  * passed must have been added when one is called. */
 #pragma once
 
-#include "screen/protocol.h"
+#include "protocol/screen.h"
 #include "term/output.h"
 
 #include <sys/queue.h>

@@ -4,11 +4,11 @@
 #include "base/files.h"
 #include "base/io.h"
 #include "base/text.h"
+#include "protocol/job_spec.h"
+#include "protocol/limits.h"
 #include "registry/registry.h"
 #include "session/cgroup.h"
 #include "session/job_log.h"
-#include "session/job_spec.h"
-#include "session/limits.h"
 
 #include <signal.h>
 #include <stdlib.h>

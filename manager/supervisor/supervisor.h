@@ -1,8 +1,8 @@
 /* The supervisor of one box: the state that its parts share. */
 #pragma once
 
+#include "protocol/messages.h"
 #include "registry/places.h"
-#include "session/protocol.h"
 #include "session/sandbox.h"
 #include "supervisor/terminal.h"
 

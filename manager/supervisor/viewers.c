@@ -6,7 +6,7 @@
 
 #include "base/io.h"
 #include "base/json.h"
-#include "session/view_protocol.h"
+#include "protocol/view.h"
 #include "term/keys.h"
 
 #include <stdlib.h>

@@ -4,8 +4,8 @@
 #include "base/files.h"
 #include "base/io.h"
 #include "base/path.h"
-#include "manifest/paths.h"
 #include "unpack/packing.h"
+#include "unpack/paths.h"
 
 #include <archive.h>
 #include <archive_entry.h>

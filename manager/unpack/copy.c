@@ -3,7 +3,7 @@
 #include "base/files.h"
 #include "base/io.h"
 #include "base/path.h"
-#include "manifest/paths.h"
+#include "unpack/paths.h"
 
 #include <errno.h>
 #include <fcntl.h>

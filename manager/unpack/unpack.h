@@ -2,8 +2,8 @@
 #pragma once
 
 #include "base/error.h"
-#include "manifest/quota.h"
 #include "unpack/protocol.h"
+#include "unpack/quota.h"
 
 struct unpack {
     int folder; /* gets UNPACK_RESULT */

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/strv.h"
-#include "session/protocol.h"
+#include "protocol/messages.h"
 
 /* The policy key of an enum job_limit; NULL for LIMIT_NONE and for any other number. */
 const char *limits_key(int limit);

@@ -1,5 +1,5 @@
 /* An agent's command line, from the forms in its profile. */
-#include "profiles/agent.h"
+#include "policy/agent.h"
 
 #include "base/files.h"
 #include "base/path.h"

@@ -1,5 +1,5 @@
 /* box: parses the command line, runs the command, and turns its result into an exit status. */
-#include "cli/cli.h"
+#include "main/args.h"
 
 #include "base/io.h"
 #include "base/text.h"

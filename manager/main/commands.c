@@ -1,51 +1,10 @@
-/* The commands and their flags, as the parser, the help and the completions know them. */
-#include "cli/cli.h"
+#include "main/commands.h"
+
+#include "mcp/server.h"
 
 #include <limits.h>
 
 // clang-format off
-const struct flag_def flag_table[FLAG_COUNT] = {
-    [FLAG_PROMPT] = {"prompt", 'p', "PROMPT", "run one prompt and print the answer"},
-    [FLAG_DETACH] = {"detach", 'd', NULL, "start without attaching"},
-    [FLAG_NEW] = {"new", 0, NULL, "first delete the box's history, settings and home"},
-    [FLAG_SESSION_ID] = {"session-id", 0, "ID", "continue this conversation, or begin it"},
-    [FLAG_STDIN] = {"stdin", 0, NULL, "with -p: wait for input, however long it takes"},
-    [FLAG_DRY_RUN] = {"dry-run", 0, NULL, "show what would be done, and do nothing"},
-    [FLAG_FORCE] = {"force", 'f', NULL, "do not ask"},
-    [FLAG_BOX] = {"box", 'b', "NAME", "this box, not the current folder's"},
-    [FLAG_JSON] = {"json", 0, NULL, "print JSON"},
-    [FLAG_READ_ONLY] = {"read-only", 0, NULL, "watch without typing"},
-    [FLAG_BACKGROUND] = {"background", 0, NULL, "print the job's id and return at once"},
-    [FLAG_SESSION] = {"session", 0, "NAME", "keep the folder and exported variables"},
-    [FLAG_FOLLOW] = {"follow", 'f', NULL, "go on printing until it ends"},
-    [FLAG_JOB] = {"job", 0, "JOB", "to this job, not the agent"},
-    [FLAG_NO_ENTER] = {"no-enter", 0, NULL, "do not press Enter after the text"},
-    [FLAG_EOF] = {"eof", 0, NULL, "then close the job's input"},
-    [FLAG_SIGNAL] = {"signal", 's', "SIGNAL", "begin with this signal, not TERM"},
-    [FLAG_COLOR] = {"color", 0, NULL, "keep the colours, also in a pipe"},
-    [FLAG_REVOKE] = {"revoke", 0, NULL, "take the approval back"},
-    [FLAG_ONCE] = {"once", 0, NULL, "for the connections that wait now; the default"},
-    [FLAG_RUN] = {"run", 0, NULL, "until the box stops"},
-    [FLAG_ALWAYS] = {"always", 0, NULL, "and save it"},
-    [FLAG_HOST] = {"host", 0, NULL, "the other way: let the box reach this port of yours"},
-    [FLAG_PATCH] = {"patch", 0, NULL, "print a patch that `git apply` takes"},
-    [FLAG_BRIEF] = {"brief", 0, NULL, "with --json: the summary's lines, not every file"},
-    [FLAG_OLDER_THAN] = {"older-than", 0, "AGE", "with clean: all snapshots older than 7d, 12h, ..."},
-    [FLAG_MANIFEST] = {"manifest", 0, "FILE", "build the folder from this JSON; see box-manifest(5)"},
-    [FLAG_FROM] = {"from", 0, "SNAPSHOT", "build it from a snapshot of this box, or of -b"},
-    [FLAG_RECURSIVE] = {"recursive", 'r', NULL, "with ls and rm: all that lies below, too"},
-    [FLAG_MODE] = {"mode", 0, "OCTAL", "with write and mkdir: the permissions"},
-    [FLAG_OFFSET] = {"offset", 0, "BYTES", "with read: begin here"},
-    [FLAG_LENGTH] = {"length", 0, "BYTES", "with read: at most; with write and patch: exactly"},
-    [FLAG_NOTE] = {"note", 0, "TEXT", "your reason, for the log and the caller"},
-    [FLAG_ACTOR] = {"actor", 0, "NAME", "who makes the call, for the log"},
-    [FLAG_RUNS] = {"runs", 0, NULL, "those of `box run` in folders without a box"},
-    [FLAG_POLICY] = {"policy", 0, "FILE", "take policy options from this JSON file"},
-    [FLAG_STATUS_FD] = {"status-fd", 0, "FD", "write how the call ended to this descriptor"},
-    [FLAG_HELP] = {"help", 'h', NULL, "show this help"},
-    [FLAG_VERSION] = {"version", 'V', NULL, "print box's version"},
-};
-
 const struct command command_table[] = {
     {"", NULL, cmd_start,
      TAKES(PROMPT) | TAKES(DETACH) | TAKES(NEW) | TAKES(SESSION_ID) | TAKES(STDIN) |

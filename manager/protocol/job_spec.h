@@ -3,7 +3,7 @@
 
 #include "base/buf.h"
 #include "base/strv.h"
-#include "redact/rules.h"
+#include "protocol/output_rules.h"
 
 #include <stdint.h>
 #include <sys/ioctl.h>

@@ -2,7 +2,7 @@
  *
  * It gets the words after `box`, the last one being typed, and prints a candidate per line. A last
  * line of ":files", ":folders" or ":commands" asks the shell to add those. */
-#include "cli/args.h"
+#include "main/args.h"
 
 #include "base/text.h"
 #include "cli/snapshots.h"

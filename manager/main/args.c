@@ -1,5 +1,4 @@
-/* From argv to a struct cli. Options may stand anywhere, also before the command's name. */
-#include "cli/args.h"
+#include "main/args.h"
 
 #include "base/text.h"
 #include "policy/net_options.h"
@@ -193,7 +192,7 @@ int args_parse(struct cli *cli, char **argv)
 {
     struct parser parser = {cli, *argv ? argv + 1 : argv};
     struct error first = {0};
-    cli->command = command_table;
+    cli->command = cli->commands = command_table;
     /* Parsing goes on after an error, since the command decides the exit status. */
     while (*parser.next) {
         const char *word = *parser.next++;

@@ -18,7 +18,7 @@ enum message_type {
     MSG_STOP = 4,
     MSG_STATUS = 5,
     MSG_AGENT_START = 6,
-    MSG_ATTACH = 7, /* see session/view_protocol.h */
+    MSG_ATTACH = 7, /* see protocol/view.h */
     MSG_SCREEN = 8,
     MSG_SEND = 9,
     MSG_JOB_START = 10,
@@ -32,7 +32,7 @@ enum message_type {
     MSG_CALL_WAITS = 18, /* for approval; not answered */
 
     /* One job, between its owner and its keeper in the box. Payloads are binary. */
-    MSG_SPAWN = 32,     /* see session/job_spec.h; with the streams that are not the PTY */
+    MSG_SPAWN = 32,     /* see protocol/job_spec.h; with the streams that are not the PTY */
     MSG_STARTED = 33,   /* with the PTY's master, if there is one */
     MSG_SIGNAL = 34,    /* int32_t, for the job's process group */
     MSG_TERMINATE = 35, /* int32_t, for its whole tree; SIGKILL follows */
@@ -52,7 +52,7 @@ enum message_type {
     MSG_NET_REQUEST = 57,
     MSG_NET_EVENT = 58,
 
-    MSG_VIEW_FIRST = 64,   /* an attached client and the terminal: session/view_protocol.h */
+    MSG_VIEW_FIRST = 64,   /* an attached client and the terminal: protocol/view.h */
     MSG_SCREEN_FIRST = 96, /* the terminal and box-screen */
 };
 

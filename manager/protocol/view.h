@@ -5,7 +5,7 @@
  * ignores a message that it does not know. */
 #pragma once
 
-#include "session/protocol.h"
+#include "protocol/messages.h"
 
 enum view_message {
     /* To the client. */

@@ -1,5 +1,5 @@
 /* The help, from the tables of commands and options. */
-#include "cli/args.h"
+#include "main/args.h"
 
 #include "base/text.h"
 

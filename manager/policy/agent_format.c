@@ -1,4 +1,4 @@
-#include "profiles/agent_format.h"
+#include "policy/agent_format.h"
 
 #include "base/text.h"
 #include "policy/net_options.h"

@@ -1,6 +1,6 @@
 /* The payload is the size of the settings, the settings, and then strings that each start with a
  * letter for their role and end with NUL. */
-#include "session/job_spec.h"
+#include "protocol/job_spec.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,4 +1,4 @@
-#include "session/limits.h"
+#include "protocol/limits.h"
 
 #include "base/files.h"
 #include "base/text.h"

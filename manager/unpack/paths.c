@@ -1,4 +1,4 @@
-#include "manifest/paths.h"
+#include "unpack/paths.h"
 
 #include "base/files.h"
 #include "base/text.h"

@@ -1,7 +1,7 @@
 /* The messages between the supervisor and box-screen, which always come from one build. */
 #pragma once
 
-#include "session/protocol.h"
+#include "protocol/messages.h"
 
 enum {
     SCREEN_HISTORY_LINES = 10000,

@@ -1,9 +1,9 @@
-#include "profiles/agent.h"
+#include "policy/agent.h"
 
 #include "base/path.h"
 #include "base/text.h"
+#include "policy/agent_format.h"
 #include "policy/options.h"
-#include "profiles/agent_format.h"
 #include "profiles/builtin.h"
 
 #include <stdlib.h>

@@ -1,0 +1,8 @@
+/* From argv to a struct cli. Options may stand anywhere, also before the command's name. */
+#pragma once
+
+#include "main/commands.h"
+
+int args_parse(struct cli *cli, char **argv);
+bool args_takes_option(const struct command *command, enum option_id id);
+bool args_takes_flag(const struct command *command, int id);
