@@ -12,7 +12,7 @@ BUILD ?= build
 
 all:
 
-include mk/build.mk mk/install.mk mk/fuzz.mk mk/check.mk
+include mk/build.mk mk/install.mk mk/fuzz.mk mk/check.mk mk/package.mk
 include mk/analyze.mk mk/sanitize.mk mk/coverage.mk
 
 deps:
@@ -20,7 +20,7 @@ deps:
 
 # The packages must be there before the build starts, also under -j.
 run: deps
-	@$(MAKE) --no-print-directory all
+	@$(MAKE) --no-print-directory $(JOBS) all
 	$(BUILD)/bin/box $(or $(ARGS),.)
 
 clean:

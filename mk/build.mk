@@ -1,11 +1,15 @@
 # The build folder has the layout of an installation, so box runs from either.
 
 CFLAGS ?= -O2 -g
-WERROR ?= -Werror
+# A newer compiler's warning must not stop a user, so only the other targets make it an error.
+export WERROR ?= $(if $(filter-out all run install install-setuid deb clean,$(MAKECMDGOALS)),-Werror)
 # The helper and init start with every box, and init must not depend on the box's libraries.
 STATIC ?= -static-pie
+static_library = $(filter /%,$(shell $(CC) -print-file-name=lib$(1).a 2>/dev/null || :))
 # One hash function is not worth a shared library at each start.
-NETTLE ?= $(or $(filter /%,$(shell $(CC) -print-file-name=libnettle.a 2>/dev/null || :)),-lnettle)
+NETTLE ?= $(or $(call static_library,nettle),-lnettle)
+# Arch has no static libcap. The helper runs on the host, so it can do without.
+HELPER_STATIC ?= $(if $(call static_library,cap),$(STATIC))
 
 WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes \
 	-Wvla -Wundef $(WERROR)
@@ -51,7 +55,7 @@ PROGRAMS += $(LIBEXEC)/box-helper
 endif
 $(LIBEXEC)/box-helper: $(call objects,$(wildcard helper/*.c))
 	@mkdir -p $(@D)
-	$(call BRIEFLY,LD) $(LINK) -o $@ $^ $(or $(STATIC),-pie) -lcap
+	$(call BRIEFLY,LD) $(LINK) -o $@ $^ $(or $(HELPER_STATIC),-pie) -lcap
 
 all: $(ARCHIVE) $(PROGRAMS)
 
