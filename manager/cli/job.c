@@ -125,6 +125,8 @@ int job_run(struct cli *cli, struct client *client, struct job_spec *spec,
         print_result(&result, job_is_watched(&spec->settings), policy);
     if (status == 0)
         job_say_limit(&result.ending);
+    if (*result.not_run.text)
+        status_note_failure(&result.not_run);
     buf_free(&result.out);
     buf_free(&result.err);
     return status < 0 ? FAILED : result.ending.code & 255;

@@ -18,6 +18,7 @@ enum {
 
 static int status_fd = -1;
 static struct job_ending job;
+static struct error job_failure;
 static struct strv unknown_keys;
 
 static void close_status(void)
@@ -44,6 +45,11 @@ int status_open(struct cli *cli)
 void status_note_ending(const struct job_ending *ending)
 {
     job = *ending;
+}
+
+void status_note_failure(const struct error *err)
+{
+    job_failure = *err;
 }
 
 void status_note_unknown_key(const char *key)
@@ -78,7 +84,8 @@ void status_write(const struct cli *cli, int result, int exit_code)
     autojson cJSON *json = cJSON_CreateObject();
     json_set_int(json, "version", STATUS_VERSION);
     json_set_int(json, "exit_code", exit_code);
-    json_set(json, "error", result < 0 ? describe_error(&cli->err, result) : cJSON_CreateNull());
+    const struct error *err = result < 0 ? &cli->err : *job_failure.text ? &job_failure : NULL;
+    json_set(json, "error", err ? describe_error(err, result) : cJSON_CreateNull());
     json_set_string(json, "limit", limits_key(job.limit));
     json_set(json, "signal", job.signal ? cJSON_CreateNumber(job.signal) : cJSON_CreateNull());
     json_set_bool(json, "box_stopped", job.box_stopped);

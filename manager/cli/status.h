@@ -8,6 +8,9 @@
 int status_open(struct cli *cli);
 
 void status_note_ending(const struct job_ending *ending);
+
+/* A failure of box that the job has already told on its standard error. */
+void status_note_failure(const struct error *err);
 void status_note_unknown_key(const char *key);
 
 /* `result` is what the command has returned. */

@@ -20,11 +20,17 @@ static _Noreturn void give_up(int status, const char *name, const char *what)
     _exit(status);
 }
 
-static void enter(const char *folder)
+static _Noreturn void fail_setup(struct error *failure, const char *name, const char *what)
+{
+    const char *why = xformat("%s: %s", what, strerror(errno));
+    error_set(failure, "%s: %s", name, why);
+    give_up(125, name, why);
+}
+
+static void enter(const char *folder, struct error *failure)
 {
     if (folder && chdir(folder) < 0)
-        give_up(125, folder,
-                xformat("cannot start in this folder of the box: %s", strerror(errno)));
+        fail_setup(failure, folder, "cannot start in this folder of the box");
 }
 
 /* Should the machine run out of memory before the watcher looks, the kernel picks this job. */
@@ -39,17 +45,18 @@ static void volunteer_for_oom(void)
 }
 
 void command_exec(struct job_spec *spec, const int streams[3], int terminal, pid_t keeper,
-                  const struct watcher *watcher)
+                  const struct watcher *watcher, struct error *failure)
 {
+    const char *name = spec->argv.items[0];
     /* In a group of its own, below the keeper, Ctrl-Z really stops it. */
     if (setpgid(0, 0) < 0 || (terminal >= 0 && tcsetpgrp(terminal, getpid()) < 0))
-        _exit(125);
+        fail_setup(failure, name, "cannot give it a process group");
     for (int i = 0; i < 3; i++)
         if (dup2(streams[i], i) < 0)
-            _exit(125);
+            fail_setup(failure, name, "cannot give it its streams");
     if (watcher_enter(watcher) < 0)
-        give_up(125, "cannot apply the job's limits", strerror(errno));
-    if (text_is(spec->argv.items[0], FS_PROGRAM))
+        fail_setup(failure, name, "cannot apply the job's limits");
+    if (text_is(name, FS_PROGRAM))
         _exit(fs_serve(spec));
     if (spec->settings.memory_mb)
         volunteer_for_oom();
@@ -57,8 +64,8 @@ void command_exec(struct job_spec *spec, const int streams[3], int terminal, pid
         shell_state_enter(spec, keeper);
     strv_each (pair, &spec->env_over)
         strv_put(&spec->env, pair);
-    enter(spec->cwd);
-    enter(spec->cwd_over);
+    enter(spec->cwd, failure);
+    enter(spec->cwd_over, failure);
     autofree char *here = getcwd(NULL, 0);
     if (here)
         strv_set(&spec->env, "PWD", here);

@@ -14,9 +14,10 @@ _Noreturn void keeper_run(int channel);
 /* factory.c */
 _Noreturn void factory_run(int channel);
 
-/* command.c: turns the calling child into the job's command, or says why not and exits. */
+/* command.c: turns the calling child into the job's command, or says why not and exits. A failure
+ * of box's own, rather than of the command, also goes into `failure`. */
 _Noreturn void command_exec(struct job_spec *spec, const int streams[3], int terminal, pid_t keeper,
-                            const struct watcher *watcher);
+                            const struct watcher *watcher, struct error *failure);
 
 /* shell_state.c: what `box exec --session` keeps from one call to the next. */
 

@@ -13,6 +13,7 @@
 #include <poll.h>
 #include <signal.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/param.h>
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
@@ -33,6 +34,7 @@ struct keeper {
     pid_t leader;
     bool leader_ended, reported;
     struct job_ending ending;
+    struct error *failure; /* shared with the leader until its exec, so no command can forge one */
     int64_t timeout_at;
     int64_t kill_at; /* set once the job is being ended */
 };
@@ -79,10 +81,15 @@ static void start(struct keeper *keeper, struct message *request)
                      : settings->null_streams & 1u << i ? null
                                                         : request->fds[next++];
     watcher_begin(&keeper->watcher, &keeper->spec);
+    keeper->failure = mmap(NULL, sizeof(*keeper->failure), PROT_READ | PROT_WRITE,
+                           MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    if (keeper->failure == MAP_FAILED)
+        refuse(keeper->channel, "cannot start the job");
     pid_t self = getpid();
     keeper->leader = fork();
     if (keeper->leader == 0)
-        command_exec(&keeper->spec, streams, keeper->terminal, self, &keeper->watcher);
+        command_exec(&keeper->spec, streams, keeper->terminal, self, &keeper->watcher,
+                     keeper->failure);
     if (keeper->leader < 0)
         refuse(keeper->channel, "cannot start the job");
     /* On both sides, so that a signal for the group is never too early. */
@@ -184,6 +191,9 @@ static bool reap(struct keeper *keeper)
 
 static void report(struct keeper *keeper, bool any_left)
 {
+    const char *why = keeper->failure->text;
+    if (keeper->ending.code == 125 && *why)
+        wire_send(keeper->channel, MSG_NOT_RUN, why, strnlen(why, sizeof(keeper->failure->text)));
     if (any_left)
         wire_send(keeper->channel, MSG_LINGERING, NULL, 0);
     if (keeper->spec.session)

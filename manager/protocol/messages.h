@@ -40,6 +40,7 @@ enum message_type {
     MSG_EXITED = 37,    /* struct job_ending */
     MSG_LINGERING = 38, /* before MSG_EXITED: the command has left processes behind */
     MSG_CGROUP = 39,    /* before MSG_SPAWN, with the files of enum cgroup_file */
+    MSG_NOT_RUN = 40,   /* before MSG_EXITED, text: why box has not reached the command */
 
     /* The box's owner and box-init. */
     MSG_READY = 48,

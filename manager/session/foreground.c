@@ -22,6 +22,7 @@ struct foreground {
     bool asked_to_stop, is_stopped, told_to_end;
     sigset_t ending_set;
     struct job_ending ending;
+    struct error not_run;
 };
 
 /* A supervisor needs them for the job's record, its log and its screen. */
@@ -148,6 +149,8 @@ static int on_messages(struct foreground *job, struct error *err)
             job->is_stopped = true;
             if (job->asked_to_stop || job->tty.is_raw)
                 stop_too(job);
+        } else if (message->type == MSG_NOT_RUN) {
+            error_set(&job->not_run, "%.*s", (int)message->len, message->data);
         } else if (message->type == MSG_EXITED) {
             job->ended = message_read(message, &job->ending, sizeof(job->ending));
         }
@@ -213,9 +216,12 @@ int foreground_run(struct client *client, struct job_spec *spec, enum input_mode
         (job.tty.saw_interrupt || job.told_to_end))
         to_interrupt = job.tty.saw_interrupt ? 0 : getpid();
     /* The signals stay blocked: one that comes now was meant for the job, which has its status. */
-    *result =
-        (struct foreground_result){job.ending, job.streams.captured[1], job.streams.captured[2],
-                                   job.streams.truncated, io_clock_ms() - start};
+    *result = (struct foreground_result){job.ending,
+                                         job.streams.captured[1],
+                                         job.streams.captured[2],
+                                         job.streams.truncated,
+                                         io_clock_ms() - start,
+                                         job.not_run};
     errno = job.streams.write_error;
     return status == 0 && errno ? fail_errno(err, "cannot write the command's output") : status;
 }

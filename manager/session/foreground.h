@@ -9,6 +9,7 @@ struct foreground_result {
     struct buf out, err; /* if captured */
     bool truncated;
     int64_t duration_ms;
+    struct error not_run; /* has text if box has not reached the command, as its stderr says too */
 };
 
 /* What else there is to attend to while the job runs. */

@@ -222,6 +222,8 @@ static void on_keeper_message(void *owner, struct link *link, struct message *me
     } else if (message->type == MSG_ERROR) {
         tell(job, WANTS_START, MSG_ERROR, message->data, message->len);
         tell(job, WANTS_ALL, MSG_ERROR, message->data, message->len);
+    } else if (message->type == MSG_NOT_RUN) {
+        tell(job, WANTS_ALL, MSG_NOT_RUN, message->data, message->len);
     } else if (message->type == MSG_STOPPED) {
         tell(job, WANTS_ALL, MSG_STOPPED, NULL, 0);
         if (job == job->supervisor->agent && job->supervisor->terminal)

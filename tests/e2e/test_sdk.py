@@ -54,6 +54,16 @@ def test_input_and_both_outputs_flow_at_once(sdk):
     assert sb.exec("true", input=data).text() == sb.exec("cat").text() == ""
 
 
+@pytest.mark.parametrize("lasting", [False, True])
+def test_a_missing_folder_is_a_failure_of_box_and_125_is_the_commands(sdk, user, lasting):
+    if lasting:
+        user.box("create", ".")
+    sb = sdk.open(user.project) if lasting else sdk.create()
+    with pytest.raises(SandboxError, match="/missing: cannot start in this folder"):
+        sb.sh("true", cwd="/missing").output()
+    assert sb.sh("exit 125").output().code == 125
+
+
 def test_a_call_takes_its_own_variables_and_folder(sdk):
     sb = sdk.create({"env": {"A": "1", "B": "2"}})
     assert sb.sh("echo $A$B $PWD", env={"B": "3"}, cwd="/tmp").text() == "13 /tmp\n"
