@@ -316,7 +316,8 @@ void sealed_survey(struct seal *seal)
     sealed_write_login(seal);
     sealed_write_settings(seal, files);
     withhold_copies(seal);
-    if (!seal->hosts.count && !seal->secrets.count)
+    /* The shell has no provider, and so lacks no key. */
+    if (!seal->hosts.count && !seal->secrets.count && !text_is(seal->agent->name, "shell"))
         sealed_notice(seal,
                       "there is no usable API key for %s, so no provider is allowed; export one, "
                       "or save one with %s on the host",

@@ -83,6 +83,10 @@ def test_any_other_host_is_asked_about(user, port):
     assert job.poll() is None
 
 
+def test_a_sealed_box_without_an_agent_asks_for_no_key(user):
+    assert "API key" not in user.box("mcp", "--sealed", ".").stderr
+
+
 def test_only_providers_with_a_key_are_allowed(user):
     assert "no usable API key for pi" in sealed(user, "true").stderr and allowed(user) == []
     user.env["GROQ_API_KEY"] = KEY
