@@ -90,17 +90,28 @@ enum command_trait {
     TAKES_DETACH_KEY = 2,
     RUNS_WORDS = 4, /* its options end where the command to run begins */
     JOB_STATUS = 8, /* it exits as a job does, so its own failure is 125 */
-    NAMES_BOX = 16, /* its operand is a box's name */
+    HAS_SUBCOMMANDS = 16,
+    /* What its operands are. */
+    NAMES_BOX = 32,
+    NAMES_FOLDER = 64,
+    NAMES_FILES = 128,
+    NAMES_KEY = 256, /* the first: of the policy */
 };
 
 struct command {
-    const char *name;
-    const char *alias; /* a flag that stands for it */
+    const char *name; /* two words for a subcommand, whose second stays first in cli->words */
     int (*run)(struct cli *cli);
     uint64_t flags;
     unsigned traits;
-    unsigned min_words, max_words;
+    unsigned min_words, max_words; /* after its name */
     const char *usage, *summary, *example;
+    const char *alias;  /* a flag that stands for it, or a second name */
+    unsigned snapshots; /* how many of its first operands name one */
+    uint64_t options;   /* the policy options that its help shows */
+    struct {
+        enum flag_id id;
+        const char *help;
+    } own[2]; /* flags that mean something else here than flag_table says */
 };
 
 /* output.c: all text is escaped, and messages go to standard error. */
@@ -176,7 +187,9 @@ int cmd_wait(struct cli *cli);
 int cmd_kill(struct cli *cli);
 int cmd_send(struct cli *cli);
 int cmd_screen(struct cli *cli);
-int cmd_config(struct cli *cli);
+int cmd_config_show(struct cli *cli);
+int cmd_config_change(struct cli *cli);
+int cmd_config_check(struct cli *cli);
 int cmd_trust(struct cli *cli);
 int cmd_explain(struct cli *cli);
 int cmd_doctor(struct cli *cli);
@@ -189,7 +202,6 @@ int cmd_events(struct cli *cli);
 int cmd_port(struct cli *cli);
 int cmd_diff(struct cli *cli);
 int cmd_undo(struct cli *cli);
-int cmd_snapshot(struct cli *cli);
 int cmd_fs(struct cli *cli);
 
 int menu_open(struct cli *cli, bool create_here);

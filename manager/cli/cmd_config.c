@@ -109,7 +109,7 @@ static int parse_values(struct cli *cli, const struct record *record, struct pol
 }
 
 /* Needs no box and changes nothing. */
-static int check(struct cli *cli)
+int cmd_config_check(struct cli *cli)
 {
     autolayers struct layers layers = {0};
     autoagent struct agent agent = {0};
@@ -125,25 +125,28 @@ static int check(struct cli *cli)
     return 0;
 }
 
-int cmd_config(struct cli *cli)
+static int find_usable(struct cli *cli, struct record *record)
+{
+    if (target_find(cli, false, record) < 0)
+        return -1;
+    return record->problem ? fail(&cli->err, "%s", record->problem) : 0;
+}
+
+int cmd_config_show(struct cli *cli)
+{
+    autorecord struct record record = {0};
+    return find_usable(cli, &record) < 0 ? FAILED : show(cli, &record);
+}
+
+int cmd_config_change(struct cli *cli)
 {
     const struct strv *words = &cli->words;
-    const char *verb = words->count ? words->items[0] : "show";
+    bool sets = text_is(words->items[0], "set");
     autorecord struct record record = {0};
     autopolicy struct policy given = {0};
     struct run_holder holder;
-    if (text_is(verb, "check") && words->count == 1)
-        return check(cli);
-    bool shows = text_is(verb, "show") && words->count <= 1;
-    bool sets = text_is(verb, "set") && words->count >= 3;
-    if (!shows && !sets && !(text_is(verb, "unset") && words->count == 2))
-        return misuse(cli, "usage: box config %s", cli->command->usage);
-    if (target_find(cli, false, &record) < 0)
+    if (find_usable(cli, &record) < 0)
         return FAILED;
-    if (record.problem)
-        return fail(&cli->err, "%s", record.problem);
-    if (shows)
-        return show(cli, &record);
     if (sets ? parse_values(cli, &record, &given) < 0
              : !json_get(json_get(record.json, "settings"), words->items[1]) &&
                    option_by_key(words->items[1], &cli->err) < 0)

@@ -8,7 +8,6 @@
 #include "cli/workspace.h"
 
 #include <fcntl.h>
-#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -18,33 +17,26 @@ enum verb_trait {
     READS_INPUT = 2,
     QUIET = 4,
     NAMES_INPUT = 8, /* its operand is a file of the host's */
+    MANY_PATHS = 16,
 };
 
-// clang-format off
 static const struct verb {
-    const char *name, *usage;
-    unsigned min_paths, max_paths;
-    uint64_t flags;
+    const char *name;
     enum fs_form form;
     unsigned traits;
 } verbs[] = {
-    {"read", "[--offset BYTES] [--length BYTES] PATH", 1, 1, TAKES(OFFSET) | TAKES(LENGTH),
-     FS_SHOWS_BYTES, 0},
-    {"write", "[--mode OCTAL] [--length BYTES] PATH < CONTENTS", 1, 1, TAKES(MODE) | TAKES(LENGTH),
-     FS_SHOWS_ONE, CHANGES | READS_INPUT | QUIET},
-    {"ls", "[-r] [PATH]", 0, 1, TAKES(RECURSIVE), FS_SHOWS_MANY, 0},
-    {"stat", "PATH", 1, 1, 0, FS_SHOWS_ONE, 0},
-    {"mkdir", "[--mode OCTAL] PATH...", 1, UINT_MAX, TAKES(MODE), FS_SHOWS_MANY, CHANGES | QUIET},
-    {"mv", "[-f] FROM TO", 2, 2, TAKES(FORCE), FS_SHOWS_ONE, CHANGES | QUIET},
-    {"rm", "[-r] [-f] PATH...", 1, UINT_MAX, TAKES(RECURSIVE) | TAKES(FORCE), FS_SHOWS_MANY,
-     CHANGES | QUIET},
-    {"patch", "[--dry-run] [--length BYTES] [FILE]", 0, 1, TAKES(DRY_RUN) | TAKES(LENGTH), FS_SHOWS_MANY,
-     CHANGES | READS_INPUT | NAMES_INPUT},
-    {"watch", "[PATH]", 0, 1, 0, FS_SHOWS_EVENTS, 0},
+    {"read", FS_SHOWS_BYTES, 0},
+    {"write", FS_SHOWS_ONE, CHANGES | READS_INPUT | QUIET},
+    {"ls", FS_SHOWS_MANY, 0},
+    {"stat", FS_SHOWS_ONE, 0},
+    {"mkdir", FS_SHOWS_MANY, CHANGES | QUIET | MANY_PATHS},
+    {"mv", FS_SHOWS_ONE, CHANGES | QUIET},
+    {"rm", FS_SHOWS_MANY, CHANGES | QUIET | MANY_PATHS},
+    {"patch", FS_SHOWS_MANY, CHANGES | READS_INPUT | NAMES_INPUT},
+    {"watch", FS_SHOWS_EVENTS, 0},
 };
-// clang-format on
 
-/* Those that only some verbs take. */
+/* The flags that a guard sees among a call's arguments. */
 static const struct {
     enum flag_id id;
     const char *key;
@@ -54,19 +46,9 @@ static const struct {
 static int find_verb(struct cli *cli, const struct verb **found)
 {
     const struct verb *verb = verbs;
-    size_t paths = cli->words.count - 1;
     while (!text_is(verb->name, cli->words.items[0]))
         if (++verb == verbs + COUNT(verbs))
-            return fail(&cli->err,
-                        "`box fs` has no '%s'; use read, write, ls, stat, mkdir, mv, rm, patch or "
-                        "watch",
-                        cli->words.items[0]);
-    for (size_t i = 0; i < COUNT(verb_flags); i++)
-        if (cli->flags[verb_flags[i].id] && !(verb->flags & UINT64_C(1) << verb_flags[i].id))
-            return fail(&cli->err, "`box fs %s` takes no --%s; usage: box fs %s %s", verb->name,
-                        flag_table[verb_flags[i].id].name, verb->name, verb->usage);
-    if (paths < verb->min_paths || paths > verb->max_paths)
-        return fail(&cli->err, "usage: box fs %s %s", verb->name, verb->usage);
+            return fail(&cli->err, "`box fs` has no '%s'", cli->words.items[0]);
     *found = verb;
     return 0;
 }
@@ -116,7 +98,7 @@ static int open_box(struct cli *cli, const struct verb *verb, struct job_box *bo
     autostrv struct strv paths = {0};
     strv_extend(&paths, &cli->words);
     strv_remove(&paths, 0);
-    if (verb->max_paths == UINT_MAX) {
+    if (verb->traits & MANY_PATHS) {
         json_set_strings(arguments, "paths", &paths);
     } else if (paths.count == 2) {
         json_set_string(arguments, "from", paths.items[0]);

@@ -1,4 +1,4 @@
-/* box port */
+/* box port: adds, removes and lists the forwarded ports of a running box. */
 #include "cli/net.h"
 
 #include "base/text.h"
@@ -24,8 +24,6 @@ int cmd_port(struct cli *cli)
     uint16_t host_port = 0, box_port = 0;
     autoclient struct client box = CLIENT_NONE, proxy = CLIENT_NONE;
     autopolicy struct policy policy = {0};
-    if (given ? !adds && !text_is(verb, "rm") : !text_is(verb, "ls"))
-        return misuse(cli, "usage: box port %s", cli->command->usage);
     if (given && net_parse_ports(given, !to_host, &host_port, &box_port, &cli->err) < 0)
         return MISUSED;
     if (target_connect(cli, &box) < 0 || network_connect(&box, &proxy, &cli->err) < 0 ||

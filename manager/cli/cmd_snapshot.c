@@ -1,14 +1,11 @@
-/* box snapshot: its subcommands, and the two that make and list snapshots. */
+/* box snapshot create and list. */
 #include "cli/snapshots.h"
 
 #include "base/text.h"
-#include "cli/diff.h"
-#include "cli/undo.h"
 #include "workspace/prune.h"
 
 #include <errno.h>
 #include <inttypes.h>
-#include <limits.h>
 #include <stdio.h>
 #include <unistd.h>
 
@@ -27,7 +24,7 @@ int snapshots_report_new(const struct cli *cli, const char *verb, const struct s
     return 0;
 }
 
-static int create(struct cli *cli)
+int cmd_snapshot_create(struct cli *cli)
 {
     const char *name = cli->words.items[1];
     if (name && snapshot_check_name(name, &cli->err) < 0)
@@ -98,7 +95,7 @@ static void print_list(const struct snapshots *all, const struct store *store)
                text_size(prune_measure(store)).text);
 }
 
-static int list(struct cli *cli)
+int cmd_snapshot_list(struct cli *cli)
 {
     autoworkspace struct workspace workspace = {0};
     autosnapshots struct snapshots all = {0};
@@ -120,70 +117,8 @@ static int list(struct cli *cli)
     return 0;
 }
 
-static const struct subcommand {
-    const char *name, *operands;
-    int (*run)(struct cli *cli);
-    uint64_t flags; /* besides --box and --json */
-    unsigned min_words, max_words;
-    unsigned ids; /* how many of its operands are snapshots; any others are files */
-} subcommands[] = {
-    {"create", " [NAME]", create, 0, 0, 1, 0},
-    {"list", "", list, 0, 0, 0, 0},
-    {"diff", " [ID [ID]]", cmd_snapshot_diff, TAKES(PATCH) | TAKES(BRIEF) | TAKES(COLOR), 0,
-     UINT_MAX, 2},
-    {"restore", " ID [PATH...]", cmd_snapshot_restore, TAKES(FORCE) | TAKES(DRY_RUN), 1, UINT_MAX,
-     1},
-    {"rm", " ID...", cmd_snapshot_rm, TAKES(FORCE) | TAKES(DRY_RUN), 1, UINT_MAX, UINT_MAX},
-    {"clean", " [--older-than AGE]", cmd_snapshot_clean,
-     TAKES(OLDER_THAN) | TAKES(FORCE) | TAKES(DRY_RUN), 0, 0, 0},
-    {"export", " ID FILE", cmd_snapshot_export, TAKES(FORCE), 2, 2, 1},
-    {"import", " FILE", cmd_snapshot_import, 0, 1, 1, 0},
-};
-
-static const struct subcommand *find_subcommand(const char *word)
+void snapshots_add_names(struct cli *line, struct strv *found)
 {
-    for (size_t i = 0; i < COUNT(subcommands); i++)
-        if (text_is(subcommands[i].name, text_is(word, "ls") ? "list" : word))
-            return &subcommands[i];
-    return NULL;
-}
-
-static void add_subcommands(struct strv *names)
-{
-    for (size_t i = 0; i < COUNT(subcommands); i++)
-        strv_add(names, subcommands[i].name);
-}
-
-int cmd_snapshot(struct cli *cli)
-{
-    if (!cli->words.count)
-        strv_add(&cli->words, "list");
-    const struct subcommand *sub = find_subcommand(cli->words.items[0]);
-    if (!sub) {
-        autostrv struct strv names = {0};
-        add_subcommands(&names);
-        autofree char *choices = strv_join(&names, ", ");
-        return misuse(cli, "box snapshot has no `%s`; it has %s", cli->words.items[0], choices);
-    }
-    for (int id = 0; id < FLAG_COUNT; id++)
-        if (cli->flags[id] && !((sub->flags | TAKES(BOX) | TAKES(JSON)) & UINT64_C(1) << id))
-            return misuse(cli, "box snapshot %s takes no --%s", sub->name, flag_table[id].name);
-    size_t count = cli->words.count - 1;
-    if (count < sub->min_words || count > sub->max_words)
-        return misuse(cli, "too %s arguments; usage: box snapshot %s%s",
-                      count < sub->min_words ? "few" : "many", sub->name, sub->operands);
-    return sub->run(cli);
-}
-
-const char *snapshots_complete(struct cli *line, struct strv *found)
-{
-    if (!line->words.count)
-        add_subcommands(found);
-    const struct subcommand *sub = line->words.count ? find_subcommand(line->words.items[0]) : NULL;
-    if (!sub || sub->run == create || line->words.count > sub->max_words)
-        return "";
-    if (line->words.count > sub->ids)
-        return ":files";
     autoworkspace struct workspace workspace = {0};
     autosnapshots struct snapshots all = {0};
     find_shown(line, &workspace, &all);
@@ -192,5 +127,4 @@ const char *snapshots_complete(struct cli *line, struct strv *found)
         if (all.items[i].name)
             strv_add(found, all.items[i].name);
     }
-    return "";
 }

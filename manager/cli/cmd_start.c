@@ -163,7 +163,8 @@ static int check_flags(struct cli *cli)
 static int no_such_folder(struct cli *cli, const char *word)
 {
     for (const struct command *command = cli->commands + 1; command->run; command++)
-        if (text_distance(word, command->name) <= (strlen(word) > 3 ? 2 : 1))
+        if (!strchr(command->name, ' ') &&
+            text_distance(word, command->name) <= (strlen(word) > 3 ? 2 : 1))
             return fail_hint(&cli->err, "did you mean `box %s`?", command->name);
     return fail_hint(&cli->err,
                      "`box --help` lists the commands, and `box -b NAME` opens a box by name");

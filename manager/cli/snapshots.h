@@ -4,12 +4,14 @@
 #include "cli/workspace.h"
 
 /* cmd_snapshot.c */
+int cmd_snapshot_create(struct cli *cli);
+int cmd_snapshot_list(struct cli *cli);
 
 /* Tells of a new snapshot, and gives scripts its number. */
 int snapshots_report_new(const struct cli *cli, const char *verb, const struct snapshot *snapshot);
 
-/* Adds what may follow the words of `line`, and returns what the shell is to add. */
-const char *snapshots_complete(struct cli *line, struct strv *found);
+/* Adds the numbers and names of the snapshots, for a shell to complete. */
+void snapshots_add_names(struct cli *line, struct strv *found);
 
 /* cmd_snapshot_clean.c */
 int cmd_snapshot_rm(struct cli *cli);

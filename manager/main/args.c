@@ -18,9 +18,14 @@ bool args_takes_option(const struct command *command, enum option_id id)
 
 bool args_takes_flag(const struct command *command, int id)
 {
-    if (id == FLAG_POLICY)
-        return (command->traits & TAKES_POLICY) || command->run == cmd_config;
+    if (id == FLAG_POLICY && (command->traits & TAKES_POLICY))
+        return true;
     return id == FLAG_HELP || id == FLAG_STATUS_FD || (command->flags & UINT64_C(1) << id);
+}
+
+size_t args_first_operand(const struct command *command)
+{
+    return strchr(command->name, ' ') ? 1 : 0;
 }
 
 /* `attached` is what follows `=` or the letter, or NULL. */
@@ -147,22 +152,49 @@ static void take_rest(struct parser *parser, struct strv *into)
 static void parse_operand(struct parser *parser, const char *word)
 {
     struct cli *cli = parser->cli;
-    bool may_be_command = cli->command == command_table && !cli->words.count && *word;
-    for (const struct command *command = command_table; may_be_command && command->run; command++) {
-        if (text_is(command->name, word)) {
-            cli->command = command;
-            return;
-        }
+    bool may_be_command = cli->command == command_table && !cli->words.count;
+    const struct command *command = may_be_command ? command_find(NULL, word) : NULL;
+    if (command) {
+        cli->command = command;
+        return;
     }
     strv_add(&cli->words, word);
     if (cli->command->traits & RUNS_WORDS)
         take_rest(parser, &cli->words);
 }
 
+static int lacks_subcommand(struct cli *cli)
+{
+    autostrv struct strv names = {0};
+    command_list(cli->command, &names);
+    autofree char *choices = strv_join(&names, ", ");
+    if (!cli->words.count)
+        return fail(&cli->err, "`box %s` needs a subcommand; it has %s", cli->command->name,
+                    choices);
+    return fail(&cli->err, "`box %s` has no '%s'; it has %s", cli->command->name,
+                cli->words.items[0], choices);
+}
+
+static int check_words(struct cli *cli)
+{
+    const struct command *command = cli->command;
+    size_t first = args_first_operand(command), count = cli->words.count - first;
+    autofree char *usage = xformat("box%s%s%s%s", *command->name ? " " : "", command->name,
+                                   *command->usage ? " " : "", command->usage);
+    if (count < command->min_words)
+        return fail(&cli->err, "too few arguments; usage: %s", usage);
+    if (count > command->max_words)
+        return fail(&cli->err, "too many arguments, from '%s' on; usage: %s",
+                    cli->words.items[first + command->max_words], usage);
+    return 0;
+}
+
 static int check_fit(struct cli *cli)
 {
     const struct command *command = cli->command;
     const char *space = *command->name ? " " : "", *stray = NULL;
+    if ((command->traits & HAS_SUBCOMMANDS) && (cli->words.count || command->min_words))
+        return lacks_subcommand(cli);
     if (cli->flags[FLAG_FORCE] && args_takes_flag(command, FLAG_FOLLOW))
         cli->flags[FLAG_FOLLOW] = TAKE(cli->flags[FLAG_FORCE]); /* `box -f logs` */
     for (int id = 0; id < FLAG_COUNT; id++)
@@ -174,18 +206,7 @@ static int check_fit(struct cli *cli)
     if (stray)
         return fail(&cli->err, "`box%s%s` takes no --%s; `box%s%s --help` shows what it does take",
                     space, command->name, stray, space, command->name);
-    /* The help breaks a long usage; a message is one line. */
-    autofree char *usage = xstrdup(command->usage);
-    for (char *at = usage; (at = strchr(at, '\n')); *at = ' ') {
-        const char *next = at + 1 + strspn(at + 1, " ");
-        memmove(at + 1, next, strlen(next) + 1);
-    }
-    if (cli->words.count < command->min_words)
-        return fail(&cli->err, "usage: box%s%s %s", space, command->name, usage);
-    if (cli->words.count > command->max_words)
-        return fail(&cli->err, "unexpected '%s'; usage: box%s%s %s",
-                    cli->words.items[command->max_words], space, command->name, usage);
-    return 0;
+    return check_words(cli);
 }
 
 int args_parse(struct cli *cli, char **argv)
@@ -203,6 +224,11 @@ int args_parse(struct cli *cli, char **argv)
         else if (parse_option(&parser, word) < 0 && !*first.text)
             first = cli->err;
     }
+    const struct command *subcommand = (cli->command->traits & HAS_SUBCOMMANDS) && cli->words.count
+                                           ? command_find(cli->command, cli->words.items[0])
+                                           : NULL;
+    if (subcommand)
+        cli->command = subcommand;
     cli->err = first;
     if (*first.text)
         return -1;

@@ -6,3 +6,6 @@
 int args_parse(struct cli *cli, char **argv);
 bool args_takes_option(const struct command *command, enum option_id id);
 bool args_takes_flag(const struct command *command, int id);
+
+/* Its place in cli->words. */
+size_t args_first_operand(const struct command *command);

@@ -72,36 +72,40 @@ static const char *add_values(const struct places *places, const char *word, str
     return NULL;
 }
 
+static void add_help_topics(const struct strv *words, struct strv *found)
+{
+    const struct command *parent = words->count == 1 ? command_find(NULL, words->items[0]) : NULL;
+    if (!words->count)
+        strv_split(found, "start policy", ' ');
+    if (!words->count || parent)
+        command_list(parent, found);
+}
+
 static const char *add_operands(struct cli *line, const struct places *places, struct strv *found)
 {
     const struct command *command = line->command;
+    size_t given = line->words.count - args_first_operand(command);
     if (command->traits & RUNS_WORDS)
-        return line->words.count ? ":files" : ":commands";
-    if (command->run == cmd_snapshot)
-        return snapshots_complete(line, found);
-    if (command->run == cmd_undo || command->run == cmd_diff)
-        return ":files";
-    if (command->run == cmd_fs && line->words.count == 0)
-        strv_split(found, "read write ls stat mkdir mv rm patch watch", ' ');
-    if (command->run == cmd_fs)
-        return line->words.count ? ":files" : "";
-    if (command->run == cmd_config && line->words.count == 0)
-        strv_split(found, "set unset show check", ' ');
-    for (int id = 0; command->run == cmd_config && line->words.count == 1 && id < OPT_COUNT; id++)
-        strv_add(found, option_table[id].key);
-    if (line->words.count)
+        return given ? ":files" : ":commands";
+    if ((command->traits & HAS_SUBCOMMANDS) && !given)
+        command_list(command, found);
+    if (given >= command->max_words)
         return "";
+    if (given < command->snapshots) {
+        snapshots_add_names(line, found);
+        return "";
+    }
+    for (int id = 0; (command->traits & NAMES_KEY) && !given && id < OPT_COUNT; id++)
+        strv_add(found, option_table[id].key);
     if (command->traits & NAMES_BOX)
         add_boxes(places, found);
     if (command->run == cmd_help)
-        strv_split(found, "start policy", ' ');
-    if (command == command_table || command->run == cmd_help)
-        for (const struct command *each = command_table + 1; each->run; each++)
-            if (each->name[0] != '_')
-                strv_add(found, each->name);
-    if (command->run == cmd_explain)
-        return ":files";
-    return command == command_table || strstr(command->usage, "PATH") ? ":folders" : "";
+        add_help_topics(&line->words, found);
+    if (command == command_table)
+        command_list(NULL, found);
+    return command->traits & NAMES_FILES    ? ":files"
+           : command->traits & NAMES_FOLDER ? ":folders"
+                                            : "";
 }
 
 int cmd_complete(struct cli *cli)

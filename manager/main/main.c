@@ -2,7 +2,6 @@
 #include "main/args.h"
 
 #include "base/io.h"
-#include "base/text.h"
 #include "cli/policy_file.h"
 #include "cli/status.h"
 #include "policy/tenant.h"
@@ -21,10 +20,6 @@ static int run(struct cli *cli, char **argv)
         return help_command(cli->command);
     if (cli->flags[FLAG_VERSION])
         return puts("box " BOX_VERSION) < 0;
-    if (cli->flags[FLAG_POLICY] && cli->command->run == cmd_config &&
-        !text_is(strv_argv(&cli->words)[0], "check"))
-        return misuse(cli,
-                      "--policy goes with `box config check`; `box create --policy` saves one");
     if (policy_file_load(cli) < 0)
         return MISUSED;
     if (places_find(&cli->places, &cli->err) < 0 ||

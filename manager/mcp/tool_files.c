@@ -18,8 +18,6 @@ enum {
 static int run_fs(struct call *call, const char *verb, const char *path)
 {
     struct cli *cli = call->server->cli;
-    for (cli->command = cli->commands; cli->command->run != cmd_fs;)
-        cli->command++;
     cli->flags[FLAG_JSON] = "";
     strv_add(&cli->words, verb);
     if (path)

@@ -96,7 +96,7 @@ const struct option_def option_table[OPT_COUNT] = {
     [OPT_CWD] = {"cwd", "cwd", 0, TYPE_TEXT, PER_JOB | TIGHTENS, "DIR", "Files",
         "start in this folder of the box", NULL, NULL},
     [OPT_ALLOW_NET] = {"allow_net", "allow-net", 0, TYPE_HOSTS, 0, "HOSTS", "Network",
-        "reach only these; --net: all, --no-net: none", NULL, NULL},
+        "reach only these hosts", NULL, NULL},
     [OPT_DENY_NET] = {"deny_net", "deny-net", 0, TYPE_HOSTS, TIGHTENS, "HOSTS", "Network",
         "never reach these", NULL, NULL},
     [OPT_ASK_NET] = {"ask_net", "ask-net", 0, TYPE_SWITCH, 0, NULL, "Network",

@@ -14,7 +14,7 @@ from harness.boxes import create, only_box
     (["-b", "a", "-b", "b"], 2, "given twice"),
     (["-l", "-a"], 2, "two commands"),
     (["ls", "-H"], 2, "takes no --home"),
-    (["ls", "extra"], 2, "unexpected 'extra'"),
+    (["ls", "extra"], 2, "too many arguments, from 'extra' on"),
     (["-d", "-b", "a", "."], 2, "named twice"),
     (["stop", "-b", "a", "b"], 2, "named twice"),
     (["rm"], 2, "name the box"),

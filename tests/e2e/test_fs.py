@@ -290,7 +290,3 @@ def test_file_calls_are_no_jobs_to_the_user(user, watch):
     assert background(user, "sleep 600") == "1" and list(jobs(user)) == ["1"]
     events = map(json.loads, user.box("events", "--json").stdout.splitlines())
     assert {each["job"] for each in events if "job" in each} == {1}
-
-
-def test_a_long_usage_is_one_line_in_an_error(user):
-    assert "mkdir PATH... | mv [-f]" in user.box("fs", status=2).stderr

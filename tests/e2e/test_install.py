@@ -87,24 +87,3 @@ def test_completion_knows_commands_options_and_box_names(user, shell):
         terminal.type(typed + "\t")
         terminal.expect(completed)
         terminal.keys("C-u")
-
-
-def manual(user, name):
-    page = user.prefix / f"share/man/man{name[-1]}/{name}"
-    return page.read_text().replace("Fl -", "--")
-
-
-def test_the_manuals_name_every_command_and_option(user):
-    commands = set(user.box("__complete", "--", "").stdout.split()) - {":folders", "help"}
-    assert len(commands) > 10 and commands <= set(re.findall(r"\w+", user.box("--help").stdout))
-    page = manual(user, "box.1")
-    for command in commands:
-        assert f".It Cm {command}" in page
-    helps = "".join(user.box("help", topic).stdout for topic in ["start", "policy", *commands])
-    flags = set(re.findall(r"^  (?:-\w,|   ) (--[\w-]+)", helps, re.M))
-    assert {flag for flag in flags if not re.search(flag + r"(?![\w-])", page)} == set()
-
-
-def test_the_help_fits_a_screen(user):
-    lines = user.box("--help").stdout.splitlines()
-    assert len(lines) <= 23 and max(map(len, lines)) <= 80

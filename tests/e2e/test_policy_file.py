@@ -90,7 +90,7 @@ def test_config_check_judges_a_policy_and_makes_nothing(user):
     shown = call(user, {"timeout": 3}, "config", "check", "--json", cwd=user.home).stdout
     assert json.loads(shown)["timeout"] == 3
     assert "no profile" in call(user, {"profile": "nope"}, "config", "check", status=2).stderr
-    assert "config check" in call(user, {}, "config", "show", status=2).stderr
+    assert "takes no --policy" in call(user, {}, "config", "show", status=2).stderr
     assert not user.box_home.exists()
 
 
