@@ -50,7 +50,7 @@ check-agents:
 bench:
 	@scripts/install-deps build test bench
 	@$(MAKE) --no-print-directory $(JOBS) stage
-	$(if $(filter network,$(or $(BENCH),network)),scripts/install-peer $(BUILD)/peer)
+	$(if $(filter peers network,$(or $(BENCH),network)),scripts/install-peer $(BUILD)/peer)
 	cd tests && $(AS_ROOT) $(PYTHON) -m bench $(BENCH)
 
 format:

@@ -1,23 +1,11 @@
 """box-helper's start-up time against bubblewrap's, on the same arguments."""
 
-import os
-from pathlib import Path
 from typing import Iterator
 
 from harness import User
 
 from .measure import Row, medians, ratio
-
-
-def sandbox(user: User) -> list[str]:
-    flags = ["--unshare-all", "--die-with-parent", "--new-session", "--proc", "/proc",
-             "--dev", "/dev", "--tmpfs", "/tmp", "--bind", str(user.project), "/work"]
-    for top in "/usr", "/etc", "/bin", "/sbin", "/lib", "/lib64":
-        if Path(top).is_symlink():
-            flags += ["--symlink", os.readlink(top), top]
-        elif Path(top).exists():
-            flags += ["--ro-bind", top, top]
-    return flags
+from .peers import TRUE, small_sandbox
 
 
 def rows(user: User) -> Iterator[Row]:
@@ -31,7 +19,7 @@ def rows(user: User) -> Iterator[Row]:
         ("helper / bwrap, 500 binds", binds, 20, 0.1),
     ]
     for what, flags, runs, target in cases:
-        argv = [*sandbox(user), *flags, "/usr/bin/true"]
+        argv = [*small_sandbox(user), *flags, TRUE]
         ours, peer = medians(user, [[user.prefix / "libexec/box/box-helper", *argv],
                                     ["bwrap", *argv]], runs)
         yield ratio(what, ours, peer, target)

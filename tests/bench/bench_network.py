@@ -1,20 +1,18 @@
 """The filtered network on loopback, against a direct connection and against sandbox-runtime."""
 
 import contextlib
-import json
 import shlex
 import statistics
 import subprocess
 from pathlib import Path
 from typing import Any, Iterator
 
-from harness import User, as_root, bind, scratch, unbind
+from harness import User, as_root, scratch
 from harness.boxes import named
-from harness.host import BUILD
 from harness.network import ADDRESS, NAMES, Internet
 
-from .bench_run import bwrap_argv
 from .measure import Row, medians, ratio
+from .peers import TRUE, bwrap_like, sandbox_runtime
 
 HOST = NAMES[0]
 BULK = 1 << 30
@@ -23,22 +21,6 @@ TUNNELS = 300
 CONNECTIONS = 1000
 ENDS = ["python3", "ends.py"]
 BOX = ["box", "run", "--allow-net", f"{HOST},{ADDRESS}", "--"]
-
-
-@contextlib.contextmanager
-def peer_command(user: User) -> Iterator[list[Any]]:
-    """The words that run a shell command in the peer."""
-    folder = user.top / "peer"
-    folder.mkdir()
-    bind(BUILD / "peer", folder, read_only=True)
-    settings = user.write("peer.json", json.dumps({
-        "network": {"allowedDomains": [HOST, ADDRESS], "deniedDomains": []},
-        "filesystem": {"denyRead": [], "allowWrite": ["."], "denyWrite": []}}))
-    try:
-        yield [folder / "node/bin/node", folder / "node_modules/.bin/srt", "--settings", settings,
-               "-c"]
-    finally:
-        unbind(folder)
 
 
 def figures(user: User, peer: list[Any], argv: list[str]) -> list[float]:
@@ -65,7 +47,7 @@ def tunnels(user: User, peer: list[Any], port: int) -> Row:
                                    [*ENDS, "time_tunnels", HOST, str(port), str(TUNNELS)])
     return Row("time added to a new tunnel",
                f"{ours:.2f} ms; direct {direct:.2f} ms; sandbox-runtime {theirs:.2f} ms",
-               ours - direct, 1, unit=" ms")
+               ours - direct, 1, unit="ms")
 
 
 def proxy_megabytes(user: User, port: int, count: int) -> float:
@@ -81,11 +63,11 @@ def proxy_megabytes(user: User, port: int, count: int) -> float:
 def memory(user: User, port: int) -> Row:
     one, many = (proxy_megabytes(user, port, count) for count in (1, CONNECTIONS))
     return Row(f"the proxy's peak with {CONNECTIONS:,} connections", f"{one:.1f} MB with one",
-               many, 100, unit=" MB")
+               many, 100, unit="MB")
 
 
 def starts(user: User, peer: list[Any]) -> Iterator[Row]:
-    ours, bare = medians(user, [[*BOX, "true"], bwrap_argv(user)], 200)
+    ours, bare = medians(user, [[*BOX, "true"], [*bwrap_like(user, "run", "true"), TRUE]], 200)
     yield ratio("filtered box run true / bwrap", ours, bare, 2)
     ours, theirs = medians(user, [[*BOX[:-1], "--secret", f"KEY@{HOST}", "true"], [*peer, "true"]],
                            20, env={"KEY": "made-up-key"})
@@ -94,7 +76,8 @@ def starts(user: User, peer: list[Any]) -> Iterator[Row]:
 
 def rows(user: User) -> Iterator[Row]:
     ends = user.write("project/ends.py", (scratch() / "tests/bench/network_ends.py").read_text())
-    with contextlib.closing(Internet(user)) as internet, peer_command(user) as peer:
+    with contextlib.closing(Internet(user)) as internet, \
+            sandbox_runtime(user, [HOST, ADDRESS]) as peer:
         bulk = internet.serve(lambda port: ["python3", ends, "serve_bulk", ADDRESS, port, BULK])
         echo = internet.serve(lambda port: ["python3", ends, "serve_echo", ADDRESS, port])
         yield from download(user, peer, bulk)

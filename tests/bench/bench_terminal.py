@@ -95,9 +95,14 @@ def own_processes(user: User) -> dict[int, str]:
     return {pid: name for pid, name in user.processes().items() if name not in agents}
 
 
+def own_sizes(user: User) -> list[tuple[str, int]]:
+    """Each process's name and PSS in kB."""
+    return [(name, status_field(pid, "smaps_rollup", "Pss"))
+            for pid, name in own_processes(user).items()]
+
+
 def memory(user: User, what: str) -> Row:
-    sizes = [(name, status_field(pid, "smaps_rollup", "Pss"))
-             for pid, name in own_processes(user).items()]
+    sizes = own_sizes(user)
     return Row(what, ", ".join(f"{name} {size} kB" for name, size in sizes),
                sum(size for _, size in sizes) * 1024 / MB, 5, unit="MB")
 

@@ -14,12 +14,15 @@ class Row:
     what: str
     detail: str  # the raw figures behind `value`
     value: float
-    target: float
+    target: "float | None"  # None for a figure that is only shown
     at_least: bool = False  # whether higher is better
     unit: str = "x"
 
-    def met(self) -> bool:
-        return self.value >= self.target if self.at_least else self.value <= self.target
+    def verdict(self) -> str:
+        if self.target is None:
+            return ""
+        met = self.value >= self.target if self.at_least else self.value <= self.target
+        return "met" if met else "MISSED"
 
 
 def medians(user: User, commands: Sequence[Sequence[Any]], runs: int = 400,
@@ -37,5 +40,5 @@ def medians(user: User, commands: Sequence[Sequence[Any]], runs: int = 400,
     return [statistics.median(mine) * 1000 for mine in times]
 
 
-def ratio(what: str, ours: float, peer: float, target: float) -> Row:
+def ratio(what: str, ours: float, peer: float, target: "float | None") -> Row:
     return Row(what, f"{ours:.2f} ms / {peer:.2f} ms", ours / peer, target)
