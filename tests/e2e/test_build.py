@@ -1,0 +1,35 @@
+"""What building does on machines other than this one."""
+
+import shutil
+import subprocess
+
+import pytest
+
+from harness import as_root
+from harness.host import SOURCE
+
+
+def in_source(*argv, **options):
+    with as_root():
+        return subprocess.run(argv, cwd=SOURCE, check=True, capture_output=True, text=True,
+                              **options)
+
+
+@pytest.mark.parametrize("manager", ["dnf", "pacman"])
+def test_install_deps_prints_the_command_that_the_readme_gives(user, manager):
+    tools = user.write(f"tools/{manager}", "#!/bin/sh\nexit 1\n").parent
+    (tools / manager).chmod(0o755)
+    for name in "xargs", "echo":
+        (tools / name).symlink_to(shutil.which(name))
+    printed = in_source("scripts/install-deps", "build", env={"PATH": str(tools)}).stderr
+    command = printed.split("needs: ")[1].splitlines()[0]
+    assert command.startswith(f"sudo {manager} ") and "libvterm" in command
+    assert "Debian" not in printed
+    assert command in " ".join(in_source("cat", "README.md").stdout.replace("\\\n", "").split())
+
+
+@pytest.mark.parametrize("target, strict", [("all", False), ("run", False), ("install", False),
+                                            ("check", True), ("check-clang", True)])
+def test_a_warning_stops_the_checks_but_not_a_user(user, target, strict):
+    commands = in_source("make", "--dry-run", f"BUILD={user.top}/build", target).stdout
+    assert {"-Werror" in line for line in commands.splitlines() if " -Wall " in line} == {strict}
