@@ -13,8 +13,11 @@ HELPER_STATIC ?= $(if $(call static_library,cap),$(STATIC))
 
 WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes \
 	-Wvla -Wundef $(WERROR)
-HARDENING := -fPIE -fstack-protector-strong -fstack-clash-protection \
-	$(if $(findstring x86_64,$(shell $(CC) -dumpmachine 2>/dev/null || :)),-fcf-protection) \
+processor = $(firstword $(subst -, ,$(shell $(1) -dumpmachine 2>/dev/null || :)))
+PROCESSOR := $(call processor,$(CC))
+BRANCH_GUARD_x86_64 := -fcf-protection
+BRANCH_GUARD_aarch64 := -mbranch-protection=standard
+HARDENING := -fPIE -fstack-protector-strong -fstack-clash-protection $(BRANCH_GUARD_$(PROCESSOR)) \
 	$(if $(findstring _FORTIFY_SOURCE,$(CPPFLAGS) $(CFLAGS)),,-U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2)
 LANGUAGE := -std=gnu11 -D_GNU_SOURCE -DBOX_VERSION='"$(VERSION)"' -I. -Imanager -I$(BUILD)/generated
 # V=1 shows the commands.
@@ -73,8 +76,9 @@ $(BUILD)/generated/builtin.inc: scripts/embed-json $(PROFILES)
 	@mkdir -p $(@D)
 	$(call BRIEFLY,GEN) scripts/embed-json manager/profiles $(PROFILES) >$@
 
-# To cross-compile, set CC and SECCOMP_ARCH (libseccomp's name, such as aarch64).
+# A cross build needs the target's filter. Set SECCOMP_ARCH where libseccomp has another name for it.
 HOST_CC ?= cc
+SECCOMP_ARCH ?= $(filter-out $(call processor,$(HOST_CC)),$(PROCESSOR))
 $(BUILD)/obj/manager/session/sandbox.o: $(BUILD)/generated/filter.inc
 $(BUILD)/generated/filter.inc: scripts/make-filter.c
 	@mkdir -p $(@D)

@@ -26,7 +26,6 @@ $(SYSROOT)/complete: scripts/install-deps
 	@touch $@
 
 check-arm64: $(SYSROOT)/complete
-	@$(MAKE) --no-print-directory BUILD=$(BUILD)/arm64 CC="$(ARM64_CC)" AR=aarch64-linux-gnu-ar \
-		SECCOMP_ARCH=aarch64 all
+	@$(MAKE) --no-print-directory BUILD=$(BUILD)/arm64 CC="$(ARM64_CC)" AR=aarch64-linux-gnu-ar all
 
 SHELL_FILES += $(wildcard tests/install/*.sh packaging/debian/post*)
