@@ -37,6 +37,7 @@ struct cover {
     char *why;
     char *link;
     bool absolute; /* also takes whole mounts from at or below it, even named ones */
+    bool own;      /* is about box's own mounts, such as the home, and no others */
 };
 
 struct builder {
@@ -84,7 +85,7 @@ int grants_apply(struct builder *builder, struct error *err);
 
 /* covers.c */
 void covers_add(struct builder *builder, struct cover cover);
-void covers_apply(struct builder *builder);
+int covers_apply(struct builder *builder, struct error *err);
 
 /* deny.c: deny_read and deny_write, as covers. */
 int deny_from_policy(struct builder *builder, struct error *err);
@@ -100,6 +101,9 @@ void tools_set_path(struct builder *builder);
 /* agent_mounts.c */
 void agent_mounts_hide_logins(struct builder *builder);
 void agent_mounts_add(struct builder *builder, const struct agent *agent);
+
+/* other_agents.c: after agent_mounts_add. */
+void other_agents_hide(struct builder *builder);
 
 /* desktop.c */
 void desktop_add(struct builder *builder);

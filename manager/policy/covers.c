@@ -7,10 +7,12 @@
 #include "base/path.h"
 #include "base/text.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 void covers_add(struct builder *builder, struct cover cover)
 {
@@ -31,7 +33,7 @@ static void pin_parents(struct plan *plan, struct mount outer, const char *rest)
         autofree char *source = path_join(outer.source, part),
                       *target = path_join(outer.target, part);
         plan_add(plan, (struct mount){MOUNT_BIND, .source = source, .target = target,
-                                      .why = outer.why, .writable = true});
+                                      .why = outer.why, .writable = true, .own = outer.own});
     }
 }
 
@@ -50,25 +52,39 @@ static void cover_whole(struct mount *mount, const struct cover *cover)
     mount->why = xstrdup(cover->why);
 }
 
-static void cover_inside(struct plan *plan, size_t index, const struct cover *cover)
+/* A box could close a folder of the user's for the next start, and open it again afterwards. */
+static int refuse_closed(const struct cover *cover, const char *path, struct error *err)
+{
+    autofree char *folder = path_parent(path);
+    struct stat info;
+    if (lstat(folder, &info) < 0)
+        return errno == EACCES ? refuse_closed(cover, folder, err) : 0;
+    if (info.st_uid != getuid())
+        return 0;
+    return fail(err, "cannot cover %s (%s), as %s is closed; open it with `chmod u+rx`",
+                cover->path, cover->why, folder);
+}
+
+static int cover_inside(struct plan *plan, size_t index, const struct cover *cover,
+                        struct error *err)
 {
     struct mount outer = plan->mounts[index];
     const char *rest = path_below(cover->path, outer.source);
     autofree char *target = path_join(outer.target, rest);
     if (plan_find(plan, target) != &plan->mounts[index] ||
         (!outer.writable && (cover->kind == COVER_READ_ONLY || cover->kind == COVER_PIN)))
-        return;
+        return 0;
     autoclose int fd = file_open(AT_FDCWD, cover->path, O_PATH | O_NOFOLLOW, 0);
     struct stat info;
     if (fd < 0 || fstat(fd, &info) < 0)
-        return;
+        return errno == EACCES && outer.writable ? refuse_closed(cover, cover->path, err) : 0;
     struct mount mount = {MOUNT_BIND, .source = cover->path, .target = target, .why = cover->why,
                           .writable = cover->kind == COVER_PIN};
     autofree char *text = S_ISLNK(info.st_mode) ? file_link_text(fd, "") : NULL;
     if (text || cover->kind == COVER_LINK) {
         /* A link hides nothing itself, but must not be swapped for another. */
         if (S_ISDIR(info.st_mode) || (text && !outer.writable))
-            return;
+            return 0;
         mount.kind = MOUNT_LINK_OVER;
         mount.source = cover->kind == COVER_LINK ? cover->link : text;
     } else if (cover->kind == COVER_TEXT && S_ISREG(info.st_mode)) {
@@ -79,6 +95,7 @@ static void cover_inside(struct plan *plan, size_t index, const struct cover *co
     if (outer.writable)
         pin_parents(plan, outer, rest);
     plan_add(plan, mount);
+    return 0;
 }
 
 /* Outer paths first, so that what lies in a hidden or read-only folder needs nothing more. */
@@ -89,7 +106,7 @@ static int by_path(const void *a, const void *b)
     return order ? order : (int)first->kind - (int)second->kind;
 }
 
-void covers_apply(struct builder *builder)
+int covers_apply(struct builder *builder, struct error *err)
 {
     struct plan *plan = builder->plan;
     if (builder->cover_count > 1)
@@ -99,14 +116,16 @@ void covers_apply(struct builder *builder)
         /* The same host path may show in several places. */
         for (size_t i = 0, count = plan->count; i < count; i++) {
             struct mount *mount = &plan->mounts[i];
-            if (mount->kind != MOUNT_BIND || mount->own)
+            if (mount->kind != MOUNT_BIND || mount->own != cover->own)
                 continue;
             if (!path_within(mount->source, cover->path)) {
-                if (path_within(cover->path, mount->source))
-                    cover_inside(plan, i, cover);
+                if (path_within(cover->path, mount->source) &&
+                    cover_inside(plan, i, cover, err) < 0)
+                    return -1;
             } else if (cover->absolute || mount->optional) {
                 cover_whole(mount, cover);
             }
         }
     }
+    return 0;
 }

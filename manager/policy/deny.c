@@ -178,8 +178,9 @@ static int walk_folder(struct walk *walk, const char *path, const struct cursors
     CLEANUP(close_dir) DIR *dir = fd < 0 ? NULL : fdopendir(fd);
     struct stat info;
     if (!dir) {
-        /* A box could open up a folder of the user's that cannot be searched now. */
-        if (errno == EACCES && lstat(path, &info) == 0 && info.st_uid == getuid())
+        /* A box could open up a folder of the user's that cannot be searched now. If one above
+         * it is closed, covers_apply judges that. */
+        if (errno == EACCES && (lstat(path, &info) < 0 || info.st_uid == getuid()))
             for (size_t i = 0; i < here->count; i++)
                 deny_place(walk->builder, here->items[i].glob->rule, path);
         return errno == EACCES || errno == ENOENT || errno == ENOTDIR || errno == ELOOP

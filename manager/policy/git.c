@@ -37,7 +37,8 @@ static bool needs_cover(const struct git_plan *git, const char *path)
 
 static void cover(struct git_plan *git, enum cover_kind kind, const char *path, const char *text)
 {
-    covers_add(git->builder, (struct cover){kind, (char *)path, WHY_GIT, (char *)text, false});
+    covers_add(git->builder,
+               (struct cover){kind, (char *)path, WHY_GIT, (char *)text, .absolute = false});
 }
 
 /* Makes what a path leads to read-only and returns it, or else adds it to `absent`. */

@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "policy/git.h"
 #include "policy/net_options.h"
+#include "policy/other_agents.h"
 #include "policy/trust.h"
 #include "profiles/builtin.h"
 #include "registry/tenants.h"
@@ -201,6 +202,8 @@ static int collect(struct builder *builder, const struct agent *agent, struct er
     agent_mounts_hide_logins(builder);
     if (agent->name)
         agent_mounts_add(builder, agent);
+    if (agent->name && other_agents_are_left_out(builder->policy))
+        other_agents_hide(builder);
     if (policy_is_on(builder->policy, OPT_X11))
         desktop_add(builder);
     autofree char *shell = tools_add(builder);
@@ -230,7 +233,8 @@ static int confine(const struct layers_input *input, const struct layers *layers
     if (plan->filtered)
         filtered_add(&builder);
     add_standard_covers(&builder);
-    covers_apply(&builder);
+    if (covers_apply(&builder, err) < 0)
+        return -1;
     git_plan_finish(&git);
     if (plan->count > PLAN_MOUNTS_MAX)
         return fail(err, "this policy takes more than %d mounts; deny folders, not single files",

@@ -13,6 +13,9 @@
 #define INSIDE_LOGIN "/run/box/login"
 #define INSIDE_MOVED "/run/box/host" /* for host paths whose own place is taken */
 
+/* Below the home: the settings that may hold keys, of agents without a folder of their own. */
+#define HOME_PRIVATE_SETTINGS ".local/state/box/settings"
+
 #define WHY_GIT "the host's git" /* of the mounts that protect it */
 
 enum {

@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "profiles/builtin.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <fnmatch.h>
 #include <string.h>
@@ -160,6 +161,11 @@ static bool search_hard_links(struct secrets *secrets, const char *path, int dep
 {
     autoclose int dir = dir_open(AT_FDCWD, path);
     autostrv struct strv names = {0};
+    struct stat info;
+    /* A box could open a folder of the user's that cannot be searched now. */
+    if (depth > 0 && (dir < 0 || fstatat(dir, ".", &info, 0) < 0) && errno == EACCES &&
+        lstat(path, &info) == 0 && info.st_uid == getuid())
+        strv_add_unique(&secrets->paths, path);
     if (dir < 0)
         return true;
     if (depth == HARD_LINK_DEPTH || dir_list(dir, *budget, &names) < 0)
@@ -167,7 +173,6 @@ static bool search_hard_links(struct secrets *secrets, const char *path, int dep
     *budget -= names.count;
     bool complete = true;
     strv_each (name, &names) {
-        struct stat info;
         if (fstatat(dir, name, &info, AT_SYMLINK_NOFOLLOW | AT_NO_AUTOMOUNT) < 0)
             continue;
         autofree char *inner = path_join(path, name);

@@ -16,8 +16,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#define PRIVATE_SETTINGS ".local/state/box/settings"
-
 struct seeding {
     const struct places *places;
     const struct record *record;
@@ -156,7 +154,7 @@ static int fill_folders(struct seeding *seeding, int home, const struct plan *pl
     const cJSON *json = seeding->agent->json;
     const char *own = json_string(json, "folder", NULL);
     autofree char *place =
-        own ? xstrdup(own + strlen("~/")) : path_join(PRIVATE_SETTINGS, seeding->agent->name);
+        own ? xstrdup(own + strlen("~/")) : path_join(HOME_PRIVATE_SETTINGS, seeding->agent->name);
     autofree char *inside = path_join(INSIDE_HOME, place);
     bool needed = own || json_get(json, "seed_private");
     autoclose int secret = needed ? dir_ensure(home, place) : -1;

@@ -35,12 +35,6 @@ void start_list_writable(const char *project, const cJSON *git, struct strv *pat
         strv_add_unique(paths, project);
 }
 
-static bool leaves_agent_out(const struct policy *flags)
-{
-    const struct rule *rule = policy_last(flags, OPT_AGENT);
-    return rule && text_is(rule->layer, START_WITHOUT_AGENT);
-}
-
 cJSON *start_describe(const struct layers_input *input, const struct layers *layers,
                       const struct plan *plan)
 {
@@ -68,7 +62,7 @@ cJSON *start_describe(const struct layers_input *input, const struct layers *lay
     json_set_string(box, "work", plan->work);
     json_set_string(box, "agent", layers->agent.name);
     json_set_bool(box, "agent_is_stand_in", layers->agent_is_stand_in);
-    json_set_bool(box, "agent_left_out", leaves_agent_out(input->flags));
+    json_set_bool(box, "agent_left_out", other_agents_are_left_out(input->flags));
     json_set_string(box, "program", plan->program);
     json_set_string(box, "briefing", briefing_find(plan));
     json_set_string(box, "login", plan->login);
@@ -197,7 +191,8 @@ static int remember_agent(const struct start_request *request, const struct laye
     const struct layers_input *input = &request->input;
     const cJSON *saved = json_get(input->record->json, "settings");
     bool runs = request->needs_agent && !layers->agent_is_stand_in;
-    if (!(runs || policy_last(input->flags, OPT_AGENT)) || leaves_agent_out(input->flags) ||
+    if (!(runs || policy_last(input->flags, OPT_AGENT)) ||
+        other_agents_are_left_out(input->flags) ||
         text_is(json_string(saved, "agent", NULL), layers->agent.name))
         return 0;
     autojson cJSON *changes = cJSON_CreateObject();
@@ -275,11 +270,15 @@ static int check_same_agent(const struct start_request *request, const cJSON *bo
 {
     const char *running = json_string(box, "agent", "shell");
     autolayers struct layers layers = {0};
-    if (leaves_agent_out(request->input.flags) && !text_is(running, "shell"))
+    if (other_agents_are_left_out(request->input.flags) && !text_is(running, "shell"))
         return fail(err,
                     "the box is running for %s, whose keys and login the client would get; "
                     "`box stop` it first, or give `box mcp` --agent %s",
                     running, running);
+    if (other_agents_are_left_out(request->input.flags) && !json_bool(box, "agent_left_out") &&
+        other_agents_have_run(request->input.places, request->input.record))
+        return fail(err, "the box is running with an agent's settings in sight, which may hold "
+                         "keys; `box stop` it first, or give `box mcp` --agent shell");
     if (!request->needs_agent || !json_bool(box, "agent_left_out"))
         return 0;
     if (layers_load(&request->input, &layers, err) < 0)

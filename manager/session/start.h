@@ -1,12 +1,9 @@
 /* Getting a connection to a project's box, which is started if it does not run. */
 #pragma once
 
+#include "policy/other_agents.h"
 #include "policy/plan.h"
 #include "session/client.h"
-
-/* The layer of a flag that makes the shell the agent for one start, so that the box holds no
- * agent's keys or login. The box does not remember it. */
-#define START_WITHOUT_AGENT "box mcp"
 
 struct start_request {
     struct layers_input input;

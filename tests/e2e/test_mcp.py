@@ -234,9 +234,9 @@ def test_a_flood_of_output_holds_up_nothing(user):
 LOOK = "env; grep -rs made-up /run/box /box /work; true"
 
 
-def leaks(server, but=()):
+def leaks(server):
     lines = server.sh(LOOK)["output"].splitlines()
-    return [line for line in lines if "made-up" in line and not line.startswith(but)]
+    return [line for line in lines if "made-up" in line]
 
 
 @pytest.fixture
@@ -250,20 +250,51 @@ def claude(user):
 
 @pytest.mark.parametrize("has_run", [False, True])
 def test_a_client_gets_no_agents_keys_or_login(user, claude, has_run):
-    left = ("/box/.claude/",) if has_run else ()  # the home is the box's: see docs/mcp.md
     if has_run:
         user.box("-d", ".")
         assert "whose keys and login" in user.box("mcp", status=1).stderr
         user.box("stop")
     server = Server(user)
-    assert not leaks(server, but=left)
+    assert not leaks(server)
     assert "without claude" in user.box("-d", ".", status=None).stderr
     user.box("stop")
     server.call("read_file", path="/run/box/login/.credentials.json", fails=True)
-    assert not leaks(server, but=left)
+    assert not leaks(server)
     user.box("stop")
     user.box("-d", ".")
     assert "running for claude" in server.sh(LOOK, fails=True)["text"]
+
+
+def test_a_client_gets_nothing_that_agents_left_in_the_box(user, claude):
+    left = [".claude/own", ".codex/config.toml", ".gemini/.env", ".config/opencode/opencode.json",
+            ".local/share/opencode/log", ".local/state/box/settings/pi/models.json", "sessions/a"]
+    user.box("-d", ".")
+    user.box("exec", "sh", "-c", 'cd; echo kept >.config-of-mine; for f; do mkdir -p "${f%/*}"; '
+             'echo made-up >"$f"; done', "-", *left)
+    user.box("stop")
+    server = Server(user)
+    assert not leaks(server)
+    assert server.sh("cd; echo more | tee .config/new; cat .config-*")["output"] == "more\nkept\n"
+    server.sh("cd; for f in .claude .config .local/state .local; do mv $f $f.moved; done; true")
+    user.box("stop")
+    assert not leaks(server)
+    server.close()
+    user.box("stop")
+    boxes.start(user)
+    assert "settings in sight" in user.box("mcp", status=1).stderr
+    seen = Server(user, "--agent", "shell").sh(LOOK)["output"]
+    assert all(f"/box/{name}:made-up" in seen for name in left)
+
+
+@pytest.mark.parametrize("folder", ["/box", "/box/.config"])
+def test_a_client_gains_nothing_by_closing_a_folder_for_the_next_start(user, claude, folder):
+    user.box("-d", ".")
+    user.box("exec", "mkdir", "-p", "/box/.config/opencode")
+    user.box("stop")
+    server = Server(user)
+    server.sh(f"chmod 0 {folder}")
+    user.box("stop")
+    assert "is closed" in server.sh(f"chmod 700 {folder}; {LOOK}", fails=True)["text"]
 
 
 def test_a_client_shares_the_box_of_an_agent_that_is_named(user, claude):

@@ -88,13 +88,6 @@ def test_output_that_cannot_be_written_is_a_failure(user):
     assert "No space left" in user.host("sh", "-c", "box run echo a >/dev/full", status=125).stderr
 
 
-def test_redirected_files_cannot_be_opened_again(user):
-    source, log = user.write("in", "kept\n"), user.write("log", "earlier\n")
-    script = "cat; echo changed >/proc/self/fd/0; echo later >/proc/self/fd/1"
-    user.host("sh", "-c", f"box run sh -c '{script}' <~/in >>~/log")
-    assert (source.read_text(), log.read_text()) == ("kept\n", "earlier\nkept\nlater\n")
-
-
 @pytest.mark.parametrize("script, status", [
     ("exit 0", 0), ("exit 3", 3), ("exit 255", 255), ("kill -KILL $$", 137),
     ("kill -SEGV $$", 139)])

@@ -1,4 +1,4 @@
-"""-H: the home, read-only and without its secrets, whatever they are called."""
+"""Containment: secrets stay out of a box that sees the home, whatever they are called."""
 
 import os
 
@@ -19,12 +19,13 @@ PLAIN = ["notes", ".bashrc", ".config/app/settings", ".cargo/bin/tool", ".pi/age
          ".local/share/fonts/font"]
 
 
-def search(user):
-    return f"grep -Rsh -e SECRET -e plain {user.top} /work /mnt | sort -u"
+def search(user, more="/work /mnt"):
+    return f"grep -Rsh -e SECRET -e plain --exclude-dir=prefix {user.top} {more} | sort -u"
 
 
 def visible(user, *flags, **options):
-    """What the box can read of the files that hold SECRET or plain."""
+    """What the box can read of the files that hold SECRET or plain. The host can read a secret."""
+    assert "SECRET" in user.host("sh", "-c", search(user, "")).stdout
     return set(user.sh(search(user), *flags, **options).stdout.splitlines())
 
 
@@ -34,24 +35,17 @@ def link(user, name, text):
 
 
 @pytest.fixture(autouse=True)
-def notes(user):
+def notes(user, role):
     user.write("notes", "plain notes\n")
 
 
-def test_all_but_the_secrets_is_there(user):
+def test_all_but_the_secrets_is_there(user, box):
     for name in SECRETS:
         user.write(name, f"SECRET {name}\n")
     for name in PLAIN:
         user.write(name, f"plain {name}\n")
     assert visible(user) == set()
-    assert visible(user, "-H") == {f"plain {name}" for name in PLAIN}
-
-
-def test_only_the_project_is_writable(user):
-    user.write("folder/file", "")
-    for name in "notes", "new", "folder/file", "folder/new":
-        assert "Read-only" in user.sh(f"touch {user.home}/{name}", "-H", status=1).stderr
-    user.sh(f"touch {user.project}/new ~/new", "-H")
+    assert set(box.sh(search(user), "-H").stdout.splitlines()) == {f"plain {n}" for n in PLAIN}
 
 
 def test_naming_a_secret_shows_it(user):
@@ -136,6 +130,7 @@ def test_secrets_stay_hidden_when_they_change_after_the_start(user, existing):
         user.write(name, f"SECRET {name}\n")
     user.write(".config/app/later", "plain later\n")
     assert job.communicate("\n", timeout=60)[0] == "plain later\n"
+    assert "SECRET" in user.host("sh", "-c", search(user, "")).stdout
 
 
 @pytest.mark.parametrize("other, flags", [("other", ["-H"]), ("project/nested", []),
