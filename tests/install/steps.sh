@@ -46,9 +46,10 @@ make_run_opens_a_box() {
         kill -0 $!
         sleep 1
     done 2>/dev/null
-    echo 'pwd >build-proof; exit' >~/keys
+    echo 'pwd >proof; exit' >~/keys
     wait $!
-    [ "$(cat build-proof)" = /work ]
+    [ "$(cat proof)" = /work ]
+    rm proof
     clone_is_clean
 }
 
