@@ -10,8 +10,9 @@ import signal
 import pytest
 
 from harness import Terminal, wait_for
-from harness.attach import (DETACH, Pty, cue, expect_screen, expect_viewers, modes, noted, pids,
+from harness.attach import (DETACH, Pty, cue, expect_screen, expect_viewers, modes, noted,
                             python_agent, shell_agent, status_field)
+from harness.boxes import named
 
 MODES = (r"\033[?1049h\033[?25l\033[?1003h\033[?1006h\033[?1h\033=\033[?7l\033[4h\033[3;9r"
          r"\033]2;agent\007\033[41m")
@@ -104,9 +105,9 @@ def test_the_terminal_is_left_as_it_was_found(user, how):
     elif how == "stop":
         user.box("stop")
     elif how == "supervisor killed":
-        os.kill(pids(user, "box-supervisor")[0], signal.SIGKILL)
+        os.kill(named(user, "box-supervisor")[0], signal.SIGKILL)
     else:
-        os.kill(pids(user, "box")[0], getattr(signal, how))
+        os.kill(named(user, "box")[0], getattr(signal, how))
     terminal.expect_prompt()
     terminal.run("stty -g | cmp - before && echo same-$?")
     assert "mine\n" in terminal.expect("\nsame-0")
@@ -140,7 +141,7 @@ def test_closing_the_terminal_leaves_the_agent_running(user):
     terminal = Terminal(user, "box", *shell_agent("echo ready; read line; echo got-$line; cat"))
     terminal.expect("ready")
     terminal.close()
-    wait_for(lambda: not pids(user, "box"), "the client's end")
+    wait_for(lambda: not named(user, "box"), "the client's end")
     again = Terminal(user, "box", "attach")
     again.expect("ready")
     again.run("it")
@@ -230,7 +231,7 @@ def test_a_shell_inside_keeps_its_own_job_control(user):
     terminal.run("box --agent shell . -- -c 'PS1=inner% exec bash --norc' && echo left")
     terminal.expect(re.compile("^inner%", re.M))
     terminal.run("sleep 1000")
-    wait_for(lambda: pids(user, "sleep"), "the job")
+    wait_for(lambda: named(user, "sleep"), "the job")
     terminal.keys("C-z")
     terminal.expect(re.compile(r"Stopped +sleep 1000\ninner%"))
     expect_viewers(user, 1)
@@ -246,10 +247,10 @@ rng = random.Random(2)
 say(bytes(rng.choices(b"\033\033[[];;?0123456789hlrsbmHJLMP@\n\t\xc2\x85\xe6\xbc\xa2", k=10**6)))
 say(rng.randbytes(10**6) + b"\030\033csurvived")""", "-d"))
     expect_screen(user, "first")
-    emulator = pids(user, "box-screen")
+    emulator = named(user, "box-screen")
     cue(user, "go")
     expect_screen(user, "survived")
-    assert pids(user, "box-screen") == emulator
+    assert named(user, "box-screen") == emulator
     assert status_field(emulator[0], "status", "Seccomp") == 2
 
 
@@ -259,22 +260,22 @@ def test_an_emulator_that_dies_or_hangs_is_replaced_and_the_agent_repaints(user,
 signal.signal(signal.SIGWINCH, lambda *_: say("\033[Hpainted again"))
 say("\033[?1049h\033[?1003hpainted once")""", "-d"))
     expect_screen(user, "painted once")
-    [first] = pids(user, "box-screen")
+    [first] = named(user, "box-screen")
     os.kill(first, fault)
     terminal = Terminal(user, "box", "attach")
     terminal.expect("painted again")
     assert terminal.show("#{alternate_on} #{mouse_all_flag}") == "1 1"
     expect_screen(user, "painted again")
-    assert first not in pids(user, "box-screen")
+    assert first not in named(user, "box-screen")
 
 
 def test_the_emulator_dies_with_the_supervisor_even_when_it_hangs(user):
     user.box(*shell_agent("echo ready; exec cat", "-d"))
     expect_screen(user, "ready")
-    [emulator] = pids(user, "box-screen")
+    [emulator] = named(user, "box-screen")
     handle = os.pidfd_open(emulator)
     os.kill(emulator, signal.SIGSTOP)
-    os.kill(pids(user, "box-supervisor")[0], signal.SIGKILL)
+    os.kill(named(user, "box-supervisor")[0], signal.SIGKILL)
     assert select.select([handle], [], [], 30)[0]
     os.close(handle)
 

@@ -7,20 +7,12 @@ import subprocess
 
 import pytest
 
-from harness import wait_for
-from harness.boxes import background, create, only_box, record_file, start, status_of
+from harness.boxes import background, create, only_box, questions, record_file, start, status_of
 from e2e.test_menu import gone, menu
 from e2e.test_menu_asks import pick
 from e2e.test_net_asks import Watched
 
 KEYS = {"id", "actor", "tool", "arguments", "risk", "approver", "note", "tenant"}
-
-
-def asks(user, *flags, count=1):
-    def found():
-        waiting = json.loads(user.box("asks", "--json", *flags).stdout)
-        return len(waiting) == count and waiting
-    return wait_for(found, f"{count} questions")
 
 
 def calls(user, *flags, kind="call_decision"):
@@ -63,7 +55,7 @@ def test_manual_waits_for_the_answer(user, command):
     create(user, "project", "--approval", "manual")
     yes = user.spawn("box", command, "touch", "yes")
     no = user.spawn("box", command, "touch", "no")
-    ids = {ask["arguments"]["command"][1]: ask["id"] for ask in asks(user, count=2)}
+    ids = {ask["arguments"]["command"][1]: ask["id"] for ask in questions(user, count=2)}
     assert f"{command} touch yes" in user.box("asks", "-b", "project").stdout
     assert not (user.project / "yes").exists()
     assert "only once" in user.box("approve", "--always", ids["yes"], status=1).stderr
@@ -83,7 +75,7 @@ def test_a_question_ends_with_its_time_or_its_caller(user):
     assert "in time" in refused(user, "run", "--ask-timeout", "0.05", "touch", "ran")
     for number in [signal.SIGINT, signal.SIGKILL]:
         caller = user.spawn("box", "run", "touch", "ran")
-        asks(user)
+        questions(user)
         caller.send_signal(number)
         assert caller.wait() == -number
         assert user.box("asks", "--json").stdout.strip() == "[]"
@@ -94,10 +86,10 @@ def test_a_question_ends_with_its_time_or_its_caller(user):
 def test_a_stopped_caller_hides_no_other_question(user):
     configure(user, approval="manual")
     stopped = user.spawn("box", "run", "true")
-    asks(user)
+    questions(user)
     stopped.send_signal(signal.SIGSTOP)
     other = user.spawn("box", "run", "echo", "other")
-    user.box("approve", asks(user)[0]["id"])
+    user.box("approve", questions(user)[0]["id"])
     assert other.communicate()[0] == "other\n"
 
 
@@ -109,7 +101,7 @@ def test_a_question_shows_the_input_and_the_call_still_gets_it(user, piped):
     if piped:
         caller.stdin.write("echo from input\n")
         caller.stdin.close()
-    ask, = asks(user)
+    ask, = questions(user)
     assert ask["arguments"]["input"] == "echo from input\n"
     user.box("approve", ask["id"])
     assert caller.stdout.read() == "from input\n"
@@ -119,7 +111,7 @@ def test_questions_and_events_are_escaped_redacted_and_capped(user):
     key = "sk-" + "aB3" * 12
     caller = user.spawn("box", "run", "--approval", "manual", "--redact", "true", "\033[2J", key,
                         "x" * 1000 + "END", "y" * 100_000)
-    ask, = asks(user)
+    ask, = questions(user)
     assert ask["truncated"] and "END" not in user.box("asks").stdout
     shown = user.box("asks", ask["id"]).stdout
     user.box("approve", "--note", key, ask["id"])
@@ -137,7 +129,7 @@ def test_a_box_does_not_see_the_queue(user, flags):
                         stdin=subprocess.PIPE)
     assert inside.stdout.readline() == "up\n"
     user.spawn("box", "run", "--approval", "manual", "true")
-    asks(user)
+    questions(user)
     user.host("sh", "-c", look)
     inside.communicate("\n")
     assert inside.returncode == 1
@@ -179,7 +171,7 @@ def test_smart_on_files(user):
     assert "high-risk" in refused(user, "fs", "rm", "-r", ".git/")
     with user.write("draft", "words").open() as file:
         caller = user.spawn("box", "fs", "write", "note", stdin=file)
-    ask, = asks(user)
+    ask, = questions(user)
     assert "fs.write note [input: words]" in user.box("asks").stdout
     user.box("approve", ask["id"])
     assert caller.wait() == 0 and (user.project / "note").read_text() == "words"
@@ -227,7 +219,7 @@ def test_a_project_file_can_only_tighten(user, trusted):
 def test_a_running_box_keeps_the_guards_that_it_was_started_with(user):
     start(user, "read x", "--approval", "manual")
     caller = user.spawn("box", "exec", "--ask-timeout", "30", "true")
-    ask, = asks(user)
+    ask, = questions(user)
     assert only_box(user)["activity"] == "asking"
     user.box("approve", ask["id"])
     assert caller.wait() == 0
@@ -239,7 +231,7 @@ def test_typing_to_a_job_is_a_call_and_only_guards_log_the_text(user):
     user.box("send", "--job", job, "hush")
     user.box("config", "set", "approval", "smart")
     caller = user.spawn("box", "send", "--job", job, "aloud")
-    user.box("approve", asks(user)[0]["id"])
+    user.box("approve", questions(user)[0]["id"])
     assert caller.wait() == 0
     assert user.box("logs", "-f", job).stdout == "hush aloud\n"
     log = user.box("events").stdout
@@ -256,7 +248,7 @@ def test_tenant_isolation_and_the_tenants_own_queue(user):
     assert [(e["tenant"], e["decision"]) for e in calls(user, "--tenant", "a")] == [
         ("a", "approved"), ("a", "rejected")]
     caller = user.spawn("box", "run", "--tenant", "a", "--approval", "manual", "true")
-    ask, = asks(user, "--tenant", "a")
+    ask, = questions(user, "--tenant", "a")
     user.box("approve", "--tenant", "b", ask["id"], status=1)
     user.box("approve", "--tenant", "a", ask["id"])
     assert caller.wait() == 0
@@ -324,7 +316,7 @@ def test_an_attached_terminal_hears_of_a_waiting_call(user, call):
     terminal.until(b"mark")
     caller = user.spawn("box", call[0], "--approval", "manual", *call[1:])
     terminal.until(b"\033]9;box: a call in project waits for approval.")
-    question, = asks(user)
+    question, = questions(user)
     assert question["id"].encode() not in terminal.seen
     user.box("approve", question["id"])
     assert caller.wait() == 0

@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from harness import as_root, bind, unbind, wait_for
+from harness.boxes import named
 from harness.helper import BASE, CALLERS, SYSTEM, Data, Helper, Opened, packed
 
 OTHER_BWRAP_FLAGS = """--level-prefix --userns --userns2 --assert-userns-disabled --pidns
@@ -20,10 +21,6 @@ OTHER_BWRAP_FLAGS = """--level-prefix --userns --userns2 --assert-userns-disable
 @pytest.fixture(params=CALLERS)
 def helper(user, request):
     return Helper(user, request.param)
-
-
-def running(user, name):
-    return [pid for pid, found in user.processes().items() if found == name]
 
 
 @pytest.mark.parametrize("flag", OTHER_BWRAP_FLAGS)
@@ -163,7 +160,7 @@ def test_pid_1_reaps_orphans_and_hides_the_callers_environment(helper):
 
 def test_the_status_does_not_wait_for_background_processes(user, helper):
     helper.sh("sleep 600 >/dev/null 2>&1 & exit 3", status=3, stdout=None, stderr=None)
-    wait_for(lambda: running(user, "sleep"))
+    wait_for(lambda: named(user, "sleep"))
 
 
 def test_json_status_names_the_sandbox(helper):
@@ -182,13 +179,13 @@ def test_die_with_parent_ends_the_command(user, helper, flags, victim):
     via = ["sh", "-c", '"$@"; :', "sh"] if victim == "parent" else []
     tied = helper.spawn(*SYSTEM, *flags, "--die-with-parent", "sleep", "600", via=via)
     free = helper.spawn(*SYSTEM, *flags, "tail", "-f", "/usr/bin/sh", via=via, stdout=-3)
-    wait_for(lambda: running(user, "sleep") and running(user, "tail"))
+    wait_for(lambda: named(user, "sleep") and named(user, "tail"))
     with as_root():
         for process in free, tied:
             process.send_signal(signal.SIGKILL)
             process.wait()
-    wait_for(lambda: not running(user, "sleep"))
-    assert running(user, "tail")
+    wait_for(lambda: not named(user, "sleep"))
+    assert named(user, "tail")
 
 
 def test_die_with_parent_outlives_the_thread_that_started_it(helper):

@@ -10,7 +10,7 @@ import subprocess
 import pytest
 
 from harness import wait_for
-from harness.boxes import create, named, only_box, record_file, start
+from harness.boxes import asks, create, named, only_box, questions, record_file, start
 from harness.network import ADDRESS
 
 HOST = "api.example.com"
@@ -24,14 +24,6 @@ def place(internet):
     (internet.folder / "index.html").write_text("hello")
     port = internet.serve(lambda port: ["python3", "-m", "http.server", "-b", ADDRESS, port])
     return f"{HOST}:{port}"
-
-
-def asks(user):
-    return json.loads(user.box("asks", "--json").stdout)
-
-
-def questions(user, count=1):
-    return wait_for(lambda: len(found := asks(user)) == count and found, f"{count} questions")
 
 
 def fetch(user, place):
@@ -105,7 +97,7 @@ def test_connections_share_a_question_and_a_rule_answers_it(user, place):
     start(user, "read x", *ASKING)
     clients = [fetch(user, place) for _ in range(3)]
     other = fetch(user, place.replace("api.", "www."))
-    questions(user, 2)
+    questions(user, count=2)
     user.box("allow", "--run", HOST)
     assert [result(client) for client in clients] == ["hello"] * 3
     user.box("deny", "--run", "*.example.com")
@@ -117,7 +109,7 @@ def test_connections_share_a_question_and_a_rule_answers_it(user, place):
 def test_questions_are_capped(user):
     start(user, "read x", "--ask-net")
     user.spawn("box", "exec", "curl", "-sZ", "--parallel-immediate", "http://h[1-32].example.com/")
-    questions(user, 32)
+    questions(user, count=32)
     assert "too many questions wait" in result(fetch(user, HOST))
 
 

@@ -67,10 +67,6 @@ def expect_viewers(user: User, count: int) -> None:
     wait_for(lambda: user.boxes()[0]["clients"] == count, f"{count} viewers")
 
 
-def pids(user: User, name: str) -> list[int]:
-    return [pid for pid, found in user.processes().items() if found == name]
-
-
 def status_field(pid: int, file: str, key: str) -> int:
     with as_root():
         lines = Path(f"/proc/{pid}/{file}").read_text().splitlines()

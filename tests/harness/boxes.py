@@ -41,6 +41,16 @@ def jobs(user: User) -> dict[str, Any]:
     return {str(job["id"]): job for job in json.loads(user.box("ps", "--json").stdout)}
 
 
+def asks(user: User, *flags: str) -> Any:
+    return json.loads(user.box("asks", "--json", *flags).stdout)
+
+
+def questions(user: User, *flags: str, count: int = 1) -> Any:
+    """Waits until there are this many."""
+    return wait_for(lambda: len(found := asks(user, *flags)) == count and found,
+                    f"{count} questions")
+
+
 def named(user: User, name: str) -> list[int]:
     return [pid for pid, found in user.processes().items() if found == name]
 
