@@ -61,7 +61,7 @@ static void save_last_screen(void *data, const struct buf *plain, const struct b
     file_replace(supervisor->logs, JOB_LOG_LAST_COLORS, buf_text(colored), colored->len, false);
     file_replace(supervisor->logs, JOB_LOG_LAST_SCREEN, buf_text(plain), plain->len, false);
     supervisor->finishing--;
-    peers_resume(supervisor);
+    requests_resume(supervisor);
     life_review(supervisor);
 }
 
@@ -72,7 +72,7 @@ static void end_agent(struct supervisor *supervisor, const struct job_ending *en
         life_note(supervisor, "limit_reached", cJSON_CreateString(limits_key(ending->limit)));
     life_note(supervisor, "exit_code",
               supervisor->stop_was_asked ? cJSON_CreateNull() : cJSON_CreateNumber(ending->code));
-    peers_resume(supervisor);
+    requests_resume(supervisor);
     if (!supervisor->terminal)
         return;
     supervisor->finishing++;
@@ -205,7 +205,7 @@ static void on_started(struct job *job, struct message *message)
     supervisor->terminal =
         terminal_open(supervisor->base, fd_take(&message->fds[0]), &hooks, supervisor);
     terminal_redact(supervisor->terminal, TAKE(job->redactor));
-    peers_resume(supervisor);
+    requests_resume(supervisor);
 }
 
 static void on_keeper_message(void *owner, struct link *link, struct message *message)
@@ -317,6 +317,24 @@ static int check(const struct supervisor *supervisor, struct error *err)
     return supervisor->phase == PHASE_RUNNING ? 0 : fail(err, "the box is stopping");
 }
 
+/* What the last agent has left is forgotten. */
+static void make_agent(struct job *job, const struct peer *owner, struct redactor *redactor)
+{
+    struct supervisor *supervisor = job->supervisor;
+    struct error err;
+    supervisor->agent = job;
+    job->redactor = redactor;
+    json_set(supervisor->box, "agent_flags",
+             cJSON_Duplicate(json_get(owner->announced, "flags"), true));
+    unlinkat(supervisor->logs, JOB_LOG_LAST_SCREEN, 0);
+    unlinkat(supervisor->logs, JOB_LOG_LAST_COLORS, 0);
+    autojson cJSON *changes = cJSON_CreateObject();
+    json_set(changes, "exit_code", cJSON_CreateNull());
+    json_set(changes, "limit_reached", cJSON_CreateNull());
+    json_set_string(changes, "last_agent", json_string(supervisor->box, "agent", NULL));
+    registry_update(&supervisor->places, supervisor->id, changes, &err);
+}
+
 void jobs_start(struct peer *owner, enum job_kind kind, struct message *spawn)
 {
     struct supervisor *supervisor = owner->supervisor;
@@ -363,17 +381,6 @@ void jobs_start(struct peer *owner, enum job_kind kind, struct message *spawn)
     owner->stage = PEER_SERVED;
     owner->job = attaches ? NULL : job;
     owner->interest = kind == JOB_AGENT || kind == JOB_BACKGROUND ? WANTS_START : WANTS_ALL;
-    if (kind != JOB_AGENT)
-        return;
-    supervisor->agent = job;
-    job->redactor = TAKE(redactor);
-    json_set(supervisor->box, "agent_flags",
-             cJSON_Duplicate(json_get(owner->announced, "flags"), true));
-    unlinkat(supervisor->logs, JOB_LOG_LAST_SCREEN, 0);
-    unlinkat(supervisor->logs, JOB_LOG_LAST_COLORS, 0);
-    autojson cJSON *changes = cJSON_CreateObject();
-    json_set(changes, "exit_code", cJSON_CreateNull());
-    json_set(changes, "limit_reached", cJSON_CreateNull());
-    json_set_string(changes, "last_agent", json_string(supervisor->box, "agent", NULL));
-    registry_update(&supervisor->places, supervisor->id, changes, &err);
+    if (kind == JOB_AGENT)
+        make_agent(job, owner, TAKE(redactor));
 }

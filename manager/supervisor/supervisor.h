@@ -122,10 +122,19 @@ void peers_accept(struct supervisor *supervisor, int socket);
 /* The box has started, or with `failure` has not. */
 void peers_box_is_ready(struct supervisor *supervisor, const char *failure);
 
-/* Serves the requests that have waited for the agent's terminal. */
-void peers_resume(struct supervisor *supervisor);
+/* Forgets a peer whose link is gone or handed over. */
+void peer_drop(struct peer *peer);
+void peer_serve_hello(struct peer *peer, struct message *message, const cJSON *request);
 PRINTF(2, 3) void peer_refuse(struct peer *peer, const char *format, ...);
 void peer_reply(struct peer *peer, unsigned type, const cJSON *json);
+
+/* requests.c */
+
+/* The peer may be gone afterwards. */
+void requests_serve(struct peer *peer, struct message *message);
+
+/* Serves those that have waited for the agent's terminal. */
+void requests_resume(struct supervisor *supervisor);
 
 /* network.c */
 
