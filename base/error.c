@@ -16,19 +16,11 @@ static void store(struct error *err, const char *first, const char *separator, c
         snprintf(err->text, sizeof(err->text), "%.*s...%s", (int)part, text, text + len - part);
 }
 
-static PRINTF(1, 0) char *formatted(const char *format, va_list args)
-{
-    char *text = NULL;
-    if (vasprintf(&text, format, args) < 0)
-        mem_exhausted();
-    return text;
-}
-
 void error_set(struct error *err, const char *format, ...)
 {
     va_list args;
     va_start(args, format);
-    autofree char *text = formatted(format, args);
+    autofree char *text = xvformat(format, args);
     va_end(args);
     store(err, text, "", "");
     err->code = 0;
@@ -39,7 +31,7 @@ void error_set_errno(struct error *err, const char *format, ...)
     int code = errno;
     va_list args;
     va_start(args, format);
-    char *text = formatted(format, args);
+    char *text = xvformat(format, args);
     va_end(args);
     store(err, text, ": ", strerror(code));
     mem_free(&text);
@@ -50,7 +42,7 @@ void error_prefix(struct error *err, const char *format, ...)
 {
     va_list args;
     va_start(args, format);
-    autofree char *text = formatted(format, args);
+    autofree char *text = xvformat(format, args);
     va_end(args);
     store(err, text, ": ", err->text);
 }
@@ -59,7 +51,7 @@ void error_append(struct error *err, const char *format, ...)
 {
     va_list args;
     va_start(args, format);
-    autofree char *text = formatted(format, args);
+    autofree char *text = xvformat(format, args);
     va_end(args);
     store(err, err->text, "; ", text);
 }

@@ -40,14 +40,19 @@ char *xstrndup(const char *text, size_t len)
     return checked(strndup(text, len));
 }
 
-char *xformat(const char *format, ...)
+char *xvformat(const char *format, va_list args)
 {
     char *text = NULL;
+    return checked(vasprintf(&text, format, args) < 0 ? NULL : text);
+}
+
+char *xformat(const char *format, ...)
+{
     va_list args;
     va_start(args, format);
-    int len = vasprintf(&text, format, args);
+    char *text = xvformat(format, args);
     va_end(args);
-    return checked(len < 0 ? NULL : text);
+    return text;
 }
 
 void mem_free(void *pointer_to_pointer)
@@ -70,4 +75,11 @@ int fd_take(int *fd)
     int taken = *fd;
     *fd = -1;
     return taken;
+}
+
+struct fd_path fd_path(int fd)
+{
+    struct fd_path path;
+    snprintf(path.text, sizeof(path.text), "/proc/self/fd/%d", fd);
+    return path;
 }

@@ -1,6 +1,7 @@
 /* Allocation that cannot fail, and scope-bound ownership of memory and descriptors. */
 #pragma once
 
+#include <stdarg.h>
 #include <stddef.h>
 
 #define COUNT(array) (sizeof(array) / sizeof((array)[0]))
@@ -26,6 +27,7 @@ NEVER_NULL void *xresize(void *array, size_t count, size_t size);
 NEVER_NULL char *xstrdup(const char *text);
 NEVER_NULL char *xstrndup(const char *text, size_t len);
 NEVER_NULL PRINTF(1, 2) char *xformat(const char *format, ...);
+NEVER_NULL PRINTF(1, 0) char *xvformat(const char *format, va_list args);
 _Noreturn void mem_exhausted(void);
 
 void mem_free(void *pointer_to_pointer);
@@ -35,3 +37,10 @@ void fd_close(int *fd);
 
 /* Moves a descriptor out of a scope-bound variable. */
 int fd_take(int *fd);
+
+/* The descriptor's name in /proc, for the many calls that refuse one opened with O_PATH. */
+struct fd_path {
+    char text[32];
+};
+
+struct fd_path fd_path(int fd);

@@ -20,8 +20,7 @@ static int open_writable(int dir, const char *name)
     autoclose int handle = file_open(dir, name, O_PATH | O_DIRECTORY, 0);
     if (handle < 0)
         return -1;
-    autofree char *self = xformat("/proc/self/fd/%d", handle);
-    chmod(self, 0700);
+    chmod(fd_path(handle).text, 0700);
     return dir_open(handle, ".");
 }
 

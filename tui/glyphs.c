@@ -62,11 +62,9 @@ void glyphs_add_text(struct glyphs *line, const char *text, struct style style)
 
 void glyphs_printf(struct glyphs *line, struct style style, const char *format, ...)
 {
-    autofree char *text = NULL;
     va_list arguments;
     va_start(arguments, format);
-    if (vasprintf(&text, format, arguments) < 0)
-        mem_exhausted();
+    autofree char *text = xvformat(format, arguments);
     va_end(arguments);
     glyphs_add_text(line, text, style);
 }

@@ -1,4 +1,4 @@
-/* box attach */
+/* box attach: joins a running agent's terminal, and reports how that ended. */
 #include "cli/host_runs.h"
 
 #include "base/text.h"

@@ -1,4 +1,4 @@
-/* box doctor */
+/* box doctor: prints what this machine and the configuration lack, with the fixes. */
 #include "cli/cli.h"
 
 #include "base/path.h"

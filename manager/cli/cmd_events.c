@@ -1,4 +1,4 @@
-/* box events */
+/* box events: prints or follows a box's log of events. */
 #include "cli/cli.h"
 
 #include "base/text.h"

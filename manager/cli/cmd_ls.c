@@ -1,4 +1,4 @@
-/* box ls */
+/* box ls: the boxes, as a table or as JSON. */
 #include "cli/cli.h"
 
 #include "base/io.h"

@@ -1,4 +1,4 @@
-/* box stop and box rm */
+/* box stop and box rm: end a box, and delete all of it but the project. */
 #include "cli/host_runs.h"
 
 #include "base/text.h"

@@ -1,4 +1,4 @@
-/* box allow and box deny */
+/* box allow and box deny: change the rules of a running proxy, and save them. */
 #include "cli/net.h"
 
 #include "base/text.h"

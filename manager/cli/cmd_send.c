@@ -1,4 +1,4 @@
-/* box send */
+/* box send: types to the agent, or writes to a background job. */
 #include "cli/call.h"
 
 #include "base/io.h"

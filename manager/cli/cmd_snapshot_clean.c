@@ -1,4 +1,4 @@
-/* box snapshot rm and box snapshot clean */
+/* box snapshot rm and clean: choose snapshots, remove them, and reclaim their room. */
 #include "cli/snapshots.h"
 
 #include "base/text.h"

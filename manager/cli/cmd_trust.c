@@ -1,4 +1,4 @@
-/* box trust */
+/* box trust: shows what a project's box.json widens, and records the user's approval. */
 #include "cli/cli.h"
 
 #include "base/path.h"

@@ -15,9 +15,7 @@
 
 static PRINTF(1, 0) char *escaped(const char *format, va_list args)
 {
-    autofree char *text = NULL;
-    if (vasprintf(&text, format, args) < 0)
-        mem_exhausted();
+    autofree char *text = xvformat(format, args);
     return text_escape(text);
 }
 

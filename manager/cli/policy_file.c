@@ -35,8 +35,7 @@ static int open_source(const char *path, int given)
         return open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
     if (fstat(given, &info) < 0)
         return -1;
-    autofree char *again = xformat("/proc/self/fd/%d", given);
-    int fd = S_ISREG(info.st_mode) ? open(again, O_RDONLY | O_CLOEXEC) : -1;
+    int fd = S_ISREG(info.st_mode) ? open(fd_path(given).text, O_RDONLY | O_CLOEXEC) : -1;
     return fd >= 0 ? fd : fcntl(given, F_DUPFD_CLOEXEC, 0);
 }
 
@@ -53,8 +52,7 @@ static int read_source(const char *path, struct buf *bytes, char **stored, struc
     /* Its writer has failed, and going on would drop the rules unnoticed. */
     if (!bytes->len && !S_ISREG(info.st_mode))
         return fail(err, "nothing came from %s; write {} for an empty policy", path);
-    autofree char *link = xformat("/proc/self/fd/%d", fd);
-    *stored = S_ISREG(info.st_mode) && info.st_nlink ? realpath(link, NULL) : NULL;
+    *stored = S_ISREG(info.st_mode) && info.st_nlink ? realpath(fd_path(fd).text, NULL) : NULL;
     /* Standard input too: a job would read the file once more. */
     if (given >= 0 && (close(given) < 0 || io_fill_standard() < 0))
         return fail_errno(err, "cannot close %s", path);

@@ -1,3 +1,4 @@
+/* The proxy of a throw-away box, and telling the caller of its questions and refusals. */
 #include "cli/net.h"
 
 #include "base/spawn.h"

@@ -25,11 +25,10 @@ enum {
 static char *rename_away(int dir, const char *name)
 {
     autofree char *aside = xformat("%.200s.disarmed", name);
-    autofree char *self = xformat("/proc/self/fd/%d", dir);
     struct stat info;
     uint32_t salt = 0;
     if (fstat(dir, &info) == 0 && (info.st_mode & S_IRWXU) != S_IRWXU)
-        chmod(self, (info.st_mode & 07777) | S_IRWXU);
+        chmod(fd_path(dir).text, (info.st_mode & 07777) | S_IRWXU);
     if (renameat2(dir, name, dir, aside, RENAME_NOREPLACE) == 0)
         return TAKE(aside);
     if (errno == ENOENT || getrandom(&salt, sizeof(salt), 0) < 0)

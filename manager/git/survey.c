@@ -81,6 +81,14 @@ static void list_folder(struct git_survey *survey, const char *path, struct strv
         note_closed(survey, path);
 }
 
+static const struct git_repo *find_repo(const struct git_survey *survey, const char *dir)
+{
+    for (size_t i = 0; i < survey->count; i++)
+        if (text_is(survey->repos[i]->dir, dir))
+            return survey->repos[i];
+    return NULL;
+}
+
 /* A submodule's name may have slashes, and a box can make any folder on the way look like a
  * repository. So the search goes on inside each, but for the large folders that git keeps there. */
 static void add_modules(struct git_survey *survey, const char *folder, int depth)
@@ -88,7 +96,7 @@ static void add_modules(struct git_survey *survey, const char *folder, int depth
     static const char *const gits_own[] = {"objects", "refs",      "logs",     "hooks", "lfs",
                                            "modules", "worktrees", "rr-cache", NULL};
     autostrv struct strv names = {0};
-    bool in_repo = git_survey_find(survey, folder) != NULL;
+    bool in_repo = find_repo(survey, folder) != NULL;
     if (depth > NAME_DEPTH_MAX)
         note_closed(survey, folder);
     else
@@ -119,7 +127,7 @@ static void add_worktrees(struct git_survey *survey, const char *common)
         autofree char *work = pointer ? path_parent(pointer) : NULL;
         if (work && path_within_any(work, &survey->writable))
             git_survey_work(survey, work);
-        if (!git_survey_find(survey, dir) && !(pointer && was_made_inside(pointer)))
+        if (!find_repo(survey, dir) && !(pointer && was_made_inside(pointer)))
             strv_add(&survey->siblings, dir);
     }
 }
@@ -165,7 +173,7 @@ static struct git_repo *new_repo(struct git_survey *survey, const char *dir)
 
 static void add_dir(struct git_survey *survey, const char *dir, const char *work)
 {
-    struct git_repo *repo = (struct git_repo *)git_survey_find(survey, dir);
+    struct git_repo *repo = (struct git_repo *)find_repo(survey, dir);
     bool is_new = !repo;
     if (!path_within_any(dir, &survey->writable) || (is_new && !(repo = new_repo(survey, dir))))
         return;
@@ -223,14 +231,6 @@ void git_survey_bare(struct git_survey *survey, const char *dir)
         (git_config_read(AT_FDCWD, file, &text) == 0 &&
          strstr(buf_text(&text), "\trepositoryformatversion = ")))
         add_dir(survey, dir, NULL);
-}
-
-const struct git_repo *git_survey_find(const struct git_survey *survey, const char *dir)
-{
-    for (size_t i = 0; i < survey->count; i++)
-        if (text_is(survey->repos[i]->dir, dir))
-            return survey->repos[i];
-    return NULL;
 }
 
 void git_survey_free(struct git_survey *survey)

@@ -37,7 +37,6 @@ struct git_survey {
 void git_survey_work(struct git_survey *survey, const char *work);
 void git_survey_bare(struct git_survey *survey, const char *dir);
 
-const struct git_repo *git_survey_find(const struct git_survey *survey, const char *dir);
 void git_survey_free(struct git_survey *survey);
 
 /* The path that a one-line file names after `prefix`, resolved from the file's folder; or NULL. */

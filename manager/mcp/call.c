@@ -65,12 +65,10 @@ void call_answer_text(struct call *call, const struct buf *text, cJSON *facts, b
 
 void call_fail(struct call *call, const char *format, ...)
 {
-    autofree char *message = NULL;
     autobuf struct buf text = {0};
     va_list args;
     va_start(args, format);
-    if (vasprintf(&message, format, args) < 0)
-        mem_exhausted();
+    autofree char *message = xvformat(format, args);
     va_end(args);
     buf_add_text(&text, message);
     call_answer_text(call, &text, NULL, true);

@@ -181,9 +181,3 @@ bool host_list_names(const struct host_list *list, const struct endpoint *addres
             return true;
     return false;
 }
-
-void host_list_free(struct host_list *list)
-{
-    free(list->items);
-    *list = (struct host_list){0};
-}

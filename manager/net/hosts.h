@@ -61,4 +61,3 @@ const struct host_pattern *host_list_find(const struct host_list *list,
 
 /* Whether the list has this very address, not merely a wildcard that takes it in. */
 bool host_list_names(const struct host_list *list, const struct endpoint *address);
-void host_list_free(struct host_list *list);

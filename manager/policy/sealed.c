@@ -40,7 +40,7 @@ bool sealed_is_harmless(const struct seal *seal, const char *variable)
     return is_listed(seal->rules, "env", variable);
 }
 
-void sealed_note_value(struct seal *seal, const char *value)
+static void note_value(struct seal *seal, const char *value)
 {
     /* A dummy, such as a local server's name, also stands where there is no secret. */
     bool is_dummy = strlen(value) < (strpbrk(value, "0123456789") ? 8 : 16);
@@ -142,7 +142,7 @@ static char *make_placeholder(struct seal *seal, const char *where, const char *
                               const struct strv *hosts, bool has_url)
 {
     struct error err;
-    sealed_note_value(seal, value);
+    note_value(seal, value);
     if (!hosts->count && has_url) {
         sealed_notice(seal,
                       "%s is left out, as its base URL is not like https://HOST/; a server on this "
@@ -191,7 +191,7 @@ char *sealed_replace(struct seal *seal, const char *id, const char *where, const
     if (!value || !*value)
         return NULL;
     strv_each (name, &used)
-        sealed_note_value(seal, strv_get(&seal->variables, name));
+        note_value(seal, strv_get(&seal->variables, name));
     bool has_url = find_hosts(seal, json_get(seal->providers, id), &hosts);
     return make_placeholder(seal, where, value, &hosts, has_url);
 }
@@ -285,7 +285,7 @@ static void withhold_unknown(struct seal *seal)
                       "%s@HOST, or see \"sealed\" in box-agent(5)",
                       name, name);
         if (strstr(name, "KEY") || strstr(name, "TOKEN"))
-            sealed_note_value(seal, pair + strlen(name) + 1);
+            note_value(seal, pair + strlen(name) + 1);
         strv_add(&seal->withheld, name);
     }
 }

@@ -57,7 +57,6 @@ void sealed_narrow_policy(const struct agent *agent, struct policy *policy);
 /* sealed.c, for sealed_settings.c */
 
 bool sealed_is_harmless(const struct seal *seal, const char *variable);
-void sealed_note_value(struct seal *seal, const char *value);
 void sealed_add_to_provider(struct seal *seal, const char *id, const char *list, const char *text);
 PRINTF(2, 3) void sealed_notice(struct seal *seal, const char *format, ...);
 

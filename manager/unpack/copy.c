@@ -1,3 +1,4 @@
+/* Copies a local file or folder, within the quota. */
 #include "unpack/unpack.h"
 
 #include "base/files.h"

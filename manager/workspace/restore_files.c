@@ -12,18 +12,6 @@ enum {
     ASIDE_TRIES = 10000
 };
 
-struct handle_path {
-    char text[32];
-};
-
-/* Many calls refuse an O_PATH descriptor, but take this. */
-static struct handle_path path_of(int handle)
-{
-    struct handle_path path;
-    snprintf(path.text, sizeof(path.text), "/proc/self/fd/%d", handle);
-    return path;
-}
-
 static bool is_same_time(struct timespec a, struct timespec b)
 {
     return a.tv_sec == b.tv_sec && a.tv_nsec == b.tv_nsec;
@@ -31,7 +19,7 @@ static bool is_same_time(struct timespec a, struct timespec b)
 
 int restore_set_mode(int handle, mode_t mode)
 {
-    return chmod(path_of(handle).text, mode & ALLPERMS);
+    return chmod(fd_path(handle).text, mode & ALLPERMS);
 }
 
 int restore_set_status(int handle, const struct stat *now, const struct entry *wanted)
@@ -41,7 +29,7 @@ int restore_set_status(int handle, const struct stat *now, const struct entry *w
         return -1;
     if (is_same_time(now->st_mtim, wanted->mtime))
         return 0;
-    return utimensat(AT_FDCWD, path_of(handle).text, times, 0);
+    return utimensat(AT_FDCWD, fd_path(handle).text, times, 0);
 }
 
 /* Not by its ctime, which moves when another name of the file is deleted. */
@@ -120,7 +108,7 @@ int draft_place(struct store *store, const struct draft *draft, int dir, const c
         return write_in_place(store, draft->entry, dir, name, err);
     int placed = draft->file < 0
                      ? place_link(draft, dir, name)
-                     : linkat(AT_FDCWD, path_of(draft->file).text, dir, name, AT_SYMLINK_FOLLOW);
+                     : linkat(AT_FDCWD, fd_path(draft->file).text, dir, name, AT_SYMLINK_FOLLOW);
     return placed < 0 ? fail_errno(err, "cannot create it") : 0;
 }
 

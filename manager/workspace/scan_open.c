@@ -39,18 +39,6 @@ int scan_open_parent(const char *project, const char *path, const char **name)
     return fd < 0 && errno == EACCES ? scan_open_folder(AT_FDCWD, whole, O_PATH) : fd;
 }
 
-/* An O_PATH descriptor takes neither fchmod nor read, but its name in /proc takes both. */
-struct proc_name {
-    char text[32];
-};
-
-static struct proc_name name_of(int fd)
-{
-    struct proc_name name;
-    snprintf(name.text, sizeof(name.text), "/proc/self/fd/%d", fd);
-    return name;
-}
-
 /* Only where the old mode can be put back: chmod drops the setgid bit of another's group. */
 static bool unlock(int fd, mode_t kind, mode_t needed, mode_t *before)
 {
@@ -60,7 +48,7 @@ static bool unlock(int fd, mode_t kind, mode_t needed, mode_t *before)
         ((info.st_mode & S_ISGID) && info.st_gid != getegid() && !group_member(info.st_gid)))
         return false;
     *before = info.st_mode & ALLPERMS;
-    return chmod(name_of(fd).text, *before | needed) == 0;
+    return chmod(fd_path(fd).text, *before | needed) == 0;
 }
 
 static int open_handle(const struct scan *scan, int from, const char *name)
@@ -94,7 +82,7 @@ void scan_lock_again(struct scan *scan)
         struct unlocked *folder = &scan->unlocked[--scan->unlocked_count];
         autoclose int handle = open_handle(scan, scan->project, folder->path);
         if (handle >= 0)
-            chmod(name_of(handle).text, folder->mode);
+            chmod(fd_path(handle).text, folder->mode);
         free(folder->path);
     }
     mem_free(&scan->unlocked);
@@ -110,8 +98,8 @@ int scan_open_file(struct scan *scan, int folder, const char *name)
     /* Another thread may be at another name of the same file. */
     pthread_mutex_lock(&scan->lock);
     if (unlock(handle, S_IFREG, S_IRUSR, &before)) {
-        fd = open(name_of(handle).text, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-        chmod(name_of(handle).text, before);
+        fd = open(fd_path(handle).text, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+        chmod(fd_path(handle).text, before);
     }
     pthread_mutex_unlock(&scan->lock);
     errno = EACCES;

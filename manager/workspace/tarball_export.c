@@ -1,3 +1,4 @@
+/* Sends a snapshot to box-archive, which writes it as a tar file. */
 #include "workspace/tarball.h"
 
 #include "archive/client.h"

@@ -115,7 +115,7 @@ TEST(patterns_match_whole_labels_and_ports)
 
 TEST(a_wildcard_does_not_name_an_address)
 {
-    CLEANUP(host_list_free) struct host_list list = {0};
+    static struct host_list list;
     struct endpoint address = at("127.0.0.1");
     struct error err;
     host_list_add(&list, "*", &err);
