@@ -66,6 +66,7 @@ $(BUILD)/tidy/%.c.ok: $(BUILD)/obj/%.o .clang-tidy
 
 lint: tidy
 	@clang-format --dry-run --Werror $(C_FILES)
+	$(PYTHON) scripts/check_includes.py
 	shellcheck $(SHELL_FILES)
 	$(PYTHON) -m flake8 tests scripts sdk
 	MYPYPATH=tests:sdk/python $(PYTHON) -m mypy --cache-dir $(BUILD)/mypy $(PYTHON_SOURCE)
