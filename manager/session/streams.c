@@ -5,9 +5,11 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <linux/magic.h>
 #include <sys/param.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
+#include <sys/statfs.h>
 #include <sys/sysmacros.h>
 #include <sys/uio.h>
 #include <unistd.h>
@@ -34,6 +36,13 @@ static int add_copy(struct streams *streams, int fd)
     return (streams->theirs[streams->their_count++] = fcntl(fd, F_DUPFD_CLOEXEC, 3));
 }
 
+/* A named pipe is a file of the host, whose mode a job could change. */
+static bool is_nameless_pipe(int fd)
+{
+    struct statfs home;
+    return fstatfs(fd, &home) == 0 && home.f_type == PIPEFS_MAGIC;
+}
+
 int streams_open(struct streams *streams, enum input_mode input, bool capture,
                  struct job_spec *spec, struct redactor *redactor, struct error *err)
 {
@@ -53,7 +62,7 @@ int streams_open(struct streams *streams, enum input_mode input, bool capture,
             settings->null_streams |= 1u << i;
         else if (!captured && terminal)
             settings->pty_streams |= 1u << i;
-        else if (!captured && !filtered && streams->is_pipe[i])
+        else if (!captured && !filtered && is_nameless_pipe(i))
             result = add_copy(streams, i);
         else if (i == 2 && !captured && streams->pipes[1] >= 0 &&
                  info[1].st_dev == info[2].st_dev && info[1].st_ino == info[2].st_ino)

@@ -1,8 +1,8 @@
 /* The caller's standard streams on their way to a job.
  *
- * Only a pipe goes into a box as it is. Through /proc a job could open a file again with more
- * rights, walk out of a folder, or point a socket elsewhere; so those are relayed through pipes.
- * So is all output that is to be redacted or cut. */
+ * Only a nameless pipe goes into a box as it is. Through /proc a job could open a file again with
+ * more rights, walk out of a folder, or point a socket elsewhere; so those are relayed through
+ * pipes. So is all output that is to be redacted or cut. */
 #pragma once
 
 #include "base/error.h"

@@ -91,6 +91,21 @@ def test_redirected_files_cannot_be_opened_again(user, box):
     assert after() == ("changed\n", "later\n")
 
 
+def test_a_named_pipe_as_a_stream_keeps_its_mode(user, box):
+    def after(*way):
+        line = 'echo text >~/in & cat ~/out & "$@" <~/in >~/out; wait'
+        done = user.host("sh", "-c", line, "-", *way, "sh", "-c",
+                         "cat; chmod 666 /proc/self/fd/0 /proc/self/fd/1")
+        assert done.stdout == "text\n"
+        return {pipe.stat().st_mode & 0o777 for pipe in pipes}
+
+    pipes = user.home / "in", user.home / "out"
+    for pipe in pipes:
+        os.mkfifo(pipe, 0o600)
+    assert after(*box.argv()) == {0o600}
+    assert after() == {0o666}
+
+
 def test_a_folder_as_standard_input_is_no_way_out(user, box):
     user.write("notes", "decoy")
 
