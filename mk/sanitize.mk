@@ -5,7 +5,7 @@ SANITIZED := $(BUILD)/sanitize
 SANITIZE_CC ?= clang
 # The sanitizers' runtime cannot be linked statically, and does not see into fortified calls.
 SANITIZED_MAKE = $(MAKE) --no-print-directory BUILD=$(SANITIZED) PROBE=1 CC=$(SANITIZE_CC) STATIC= \
-	CPPFLAGS=-U_FORTIFY_SOURCE CFLAGS='-O1 -g -fno-omit-frame-pointer $$(INSTRUMENT)'
+	CPPFLAGS=-U_FORTIFY_SOURCE CFLAGS='-O0 -g1 $$(INSTRUMENT)'
 
 # TESTS and WORKERS are as for `make test`.
 sanitize:
@@ -14,14 +14,15 @@ sanitize:
 	@$(SANITIZED_MAKE) sanitized-test
 
 ifdef PROBE
-INSTRUMENT := -fsanitize=address,undefined -fno-sanitize-recover=all -fprofile-instr-generate \
-	-fcoverage-mapping -fprofile-update=atomic
+# The probe lets one kind of pointer arithmetic go on, and makes all others fatal again.
+INSTRUMENT := -fsanitize=address,undefined -fno-sanitize-recover=all \
+	-fsanitize-recover=pointer-overflow -fprofile-instr-generate -fcoverage-mapping -fprofile-update=atomic
 $(BUILD)/obj/%.o: override CPPFLAGS += -mllvm -runtime-counter-relocation
 $(BUILD)/obj/tests/probe/%.o: INSTRUMENT :=
 
 $(ARCHIVE): $(BUILD)/obj/tests/probe/mount.o
 $(PROGRAMS) $(UNIT_TESTS): $(BUILD)/obj/tests/probe/probe.o
-override LDFLAGS += -Wl,--wrap=setrlimit
+override LDFLAGS += -Wl,--wrap=setrlimit,--wrap=__ubsan_handle_pointer_overflow
 $(PROGRAMS): override LDFLAGS += -Wl,--wrap=plan_helper_args
 
 sanitized-test: AS_ROOT += PYTHONPATH=tests

@@ -6,6 +6,7 @@
 #include <fcntl.h>
 #include <stdatomic.h>
 #include <stdbool.h>
+#include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -28,6 +29,8 @@ const char *__asan_default_options(void);
 const char *__ubsan_default_options(void);
 int __lsan_is_turned_off(void);
 void __sanitizer_on_print(const char *text);
+void __ubsan_handle_pointer_overflow_abort(void *where, uintptr_t base, uintptr_t result);
+void __wrap___ubsan_handle_pointer_overflow(void *where, uintptr_t base, uintptr_t result);
 int __real_setrlimit(int resource, const struct rlimit *limit);
 int __wrap_setrlimit(int resource, const struct rlimit *limit);
 
@@ -66,6 +69,14 @@ void __sanitizer_on_print(const char *text)
     unsigned long long at = atomic_fetch_add(&reports->used, len);
     for (size_t i = 0; i < len && at + i < sizeof(reports->text); i++)
         ((volatile char *)reports->text)[at + i] = text[i];
+}
+
+/* NULL + 0 is the end of an empty list. gcc and clang both define it, as the next C standard
+ * does, but older releases of clang report it. */
+void __wrap___ubsan_handle_pointer_overflow(void *where, uintptr_t base, uintptr_t result)
+{
+    if (base || result)
+        __ubsan_handle_pointer_overflow_abort(where, base, result);
 }
 
 /* ASan's shadow memory counts as data, and is beyond any such limit from the start. */
