@@ -79,10 +79,8 @@ const char *json_string(const cJSON *object, const char *key, const char *fallba
 
 int64_t json_int(const cJSON *object, const char *key, int64_t fallback)
 {
-    const cJSON *item = json_get(object, key);
-    if (!cJSON_IsNumber(item) || !(item->valuedouble > -9e15 && item->valuedouble < 9e15))
-        return fallback;
-    return (int64_t)item->valuedouble;
+    double value = cJSON_GetNumberValue(json_get(object, key)); /* NaN for anything else */
+    return value > -9e15 && value < 9e15 ? (int64_t)value : fallback;
 }
 
 bool json_bool(const cJSON *object, const char *key)

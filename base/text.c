@@ -162,7 +162,7 @@ unsigned text_distance(const char *a, const char *b)
     unsigned row[WORD_MAX + 1] = {0};
     for (size_t j = 0; j <= len; j++)
         row[j] = (unsigned)j;
-    for (size_t i = 0; a[i] && i < WORD_MAX; i++) {
+    for (size_t i = 0; i < WORD_MAX && a[i]; i++) {
         unsigned diagonal = row[0]++;
         for (size_t j = 1; j <= len; j++) {
             unsigned replaced = diagonal + (fold(a[i]) != fold(b[j - 1]));

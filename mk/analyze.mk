@@ -3,9 +3,17 @@
 
 ANALYZE_CC ?= gcc
 ANALYZER := -O0 -fanalyzer -Werror
+# These three checks do not hold here: readdir_r is the deprecated one, POSIX makes NULL a pointer,
+# and in C `!x` is an int.
 CPPCHECK := cppcheck --quiet --error-exitcode=1 --enable=warning,performance,portability \
-	--inline-suppr --std=c11 --library=posix --library=gnu --template=gcc -D__GNUC__ \
-	$(filter -D% -I%,$(LANGUAGE))
+	--suppress=readdirCalled --suppress=varFuncNullUB --suppress=invalidFunctionArgBool \
+	--inline-suppr --std=c11 --library=posix --library=gnu --library=.cppcheck.cfg --template=gcc \
+	-D__GNUC__ $(filter -D% -I%,$(LANGUAGE))
+
+# Unless it optimizes, gcc 12 leaves a loop's cleanup scope by a switch, whose variable it then
+# takes to be uninitialized. That finding has no line to be silenced on.
+ANALYZE_OPTIMIZED := base/path.c manager/fs/look.c manager/fs/watch.c
+$(ANALYZE_OPTIMIZED:%=$(BUILD)/analyze/%.gcc): ANALYZER += -O2
 
 analyze: analyze-gcc analyze-cppcheck
 analyze-gcc: $(FILES:%=$(BUILD)/analyze/%.gcc)
@@ -17,7 +25,7 @@ $(BUILD)/analyze/%.c.gcc: $(BUILD)/obj/%.o mk/analyze.mk
 	$(call BRIEFLY,ANALYZE) $(ANALYZE_CC) $(LANGUAGE) $(ANALYZER) -S -o /dev/null $*.c
 	@touch $@
 
-$(BUILD)/analyze/%.c.cppcheck: $(BUILD)/obj/%.o mk/analyze.mk
+$(BUILD)/analyze/%.c.cppcheck: $(BUILD)/obj/%.o mk/analyze.mk .cppcheck.cfg
 	@mkdir -p $(@D)
 	$(call BRIEFLY,CPPCHECK) $(CPPCHECK) $*.c
 	@touch $@

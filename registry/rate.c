@@ -100,6 +100,7 @@ int rate_count(const struct places *places, uint64_t limit, struct error *err)
         return refuse(places, limit, (blocking + SLOTS) * TICK_MS - ms, err);
     struct slot *slot = &ledger.slots[now % SLOTS];
     *slot = (struct slot){now, slot->tick == now ? slot->calls + 1 : 1};
+    /* cppcheck-suppress comparePointers ; the slot lies in the ledger */
     if (pwrite(fd, slot, sizeof(*slot), (char *)slot - (char *)&ledger) != sizeof(*slot))
         return registry_fail(places, err);
     return 0;

@@ -88,7 +88,7 @@ static void apply_sgr(const char *text, const char *end, struct style *style)
         while (at + extra + 1 < list.count && list.joined[at + extra + 1])
             extra++;
         if (code == 38 || code == 48 || code == 58) {
-            uint32_t underline;
+            uint32_t underline = 0;
             uint32_t *ink = code == 38 ? &next.fg : code == 48 ? &next.bg : &underline;
             size_t used =
                 read_color(list.values + at + 1, extra ? extra : list.count - at - 1, extra, ink);

@@ -13,7 +13,8 @@
 #include <string.h>
 
 /* Lists add up between layers, so someone may well expect that here, and lose a denial unawares. */
-static void note_dropped(const cJSON *before, const cJSON *after, struct strv *notices)
+static void note_dropped(const char *key, const cJSON *before, const cJSON *after,
+                         struct strv *notices)
 {
     const cJSON *old, *kept;
     cJSON_ArrayForEach (old, before) {
@@ -23,9 +24,9 @@ static void note_dropped(const cJSON *before, const cJSON *after, struct strv *n
                 old->string ? text_is(old->string, kept->string) : cJSON_Compare(old, kept, true);
         const char *name = old->string ? old->string : cJSON_GetStringValue(old);
         if (!stays && name)
-            strv_add_owned(notices,
-                           xformat("%s no longer has '%s'; to keep it, give all values at once",
-                                   after->string, name));
+            strv_add_owned(
+                notices,
+                xformat("%s no longer has '%s'; to keep it, give all values at once", key, name));
     }
 }
 
@@ -59,7 +60,7 @@ int config_save(struct cli *cli, const char *id, const struct policy *given, con
     const cJSON *value;
     autostrv struct strv notices = {0};
     cJSON_ArrayForEach (value, values) {
-        note_dropped(json_get(settings, value->string), value, &notices);
+        note_dropped(value->string, json_get(settings, value->string), value, &notices);
         json_set(settings, value->string, cJSON_Duplicate(value, true));
     }
     if (unset)

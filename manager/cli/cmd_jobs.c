@@ -51,7 +51,7 @@ static void add_row(const cJSON *job, struct strv *cells)
 static cJSON *insert_by_id(cJSON *jobs, const cJSON *job)
 {
     int64_t id = json_int(job, "id", 0);
-    cJSON *later = jobs->child;
+    cJSON *later = cJSON_GetArrayItem(jobs, 0);
     while (later && json_int(later, "id", 0) < id)
         later = later->next;
     if (later && json_int(later, "id", 0) == id)

@@ -151,9 +151,9 @@ static int plan(struct patch *patch, struct diff_file *change)
                       !change->hunks->old.len && !change->hunks->start;
     bool from_base =
         change->is_copy ? from->base.mode : leaves(change) && from->has_arrived && from->base.mode;
-    struct batch_version version = change->is_new ? (struct batch_version){0}
-                                   : from_base    ? from->base
-                                                  : from->now;
+    struct batch_version version = from_base ? from->base : from->now;
+    if (change->is_new)
+        version = (struct batch_version){0};
     if (!change->is_new && !version.mode)
         return S_ISDIR(from->found.st_mode)
                    ? fs_fail(patch->err, EISDIR, "it is a folder")

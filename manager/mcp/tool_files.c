@@ -228,7 +228,7 @@ static const char *image_type(const struct buf *bytes)
     for (size_t i = 0; i < COUNT(signatures); i++) {
         const char *wanted = signatures[i][0];
         size_t at = 0;
-        while (wanted[at] && at < bytes->len &&
+        while (at < bytes->len && wanted[at] &&
                (wanted[at] == '?' || wanted[at] == bytes->data[at]))
             at++;
         if (!wanted[at])

@@ -107,7 +107,7 @@ static void take_venv_hints(struct finder *finder, const char *venv)
     take_hint(finder, python);
     const char *home = strstr(buf_text(&text), "home = /");
     if (home) {
-        home = strchr(home, '/');
+        home += strlen("home = ");
         autofree char *folder = xstrndup(home, strcspn(home, "\r\n"));
         take_hint(finder, folder);
     }

@@ -63,6 +63,7 @@ static int capture(const char *path, char *const *argv, char *const *env, struct
     /* Not in the project, where a program may read settings that a box has written. */
     autoclose int here = open(".", O_PATH | O_CLOEXEC);
     if (chdir("/") < 0)
+        /* cppcheck-suppress resourceLeak ; autoclose closes it */
         return fail_errno(err, "cannot run %s", path);
     pid_t pid = spawn_start(
         &(struct spawn){path, argv, env, (int[]){-1, writer, env ? STDERR_FILENO : -1}, 3, false},

@@ -282,7 +282,7 @@ static void track_palette(struct modes *modes, const char *text, bool reset)
         if (index >= MODES_PALETTE)
             return;
         if (reset)
-            set_color(modes, index, "");
+            modes->colors[index][0] = '\0';
         else
             text = set_color(modes, index, text);
     }

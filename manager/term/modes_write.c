@@ -79,7 +79,7 @@ void modes_redo_style(const struct modes *modes, struct buf *out)
 static void undo_colors(const struct modes *modes, struct buf *out)
 {
     for (int i = 0; i < MODES_COLORS; i++)
-        if (modes->colors[i][0] && i < MODES_PALETTE)
+        if (i < MODES_PALETTE && modes->colors[i][0])
             buf_printf(out, "\033]104;%d\033\\", i);
         else if (modes->colors[i][0])
             buf_printf(out, "\033]%d\033\\", 110 + i - MODES_PALETTE);
@@ -88,7 +88,7 @@ static void undo_colors(const struct modes *modes, struct buf *out)
 static void redo_colors(const struct modes *modes, struct buf *out)
 {
     for (int i = 0; i < MODES_COLORS; i++)
-        if (modes->colors[i][0] && i < MODES_PALETTE)
+        if (i < MODES_PALETTE && modes->colors[i][0])
             buf_printf(out, "\033]4;%d;%s\033\\", i, modes->colors[i]);
         else if (modes->colors[i][0])
             buf_printf(out, "\033]%d;%s\033\\", 10 + i - MODES_PALETTE, modes->colors[i]);

@@ -10,7 +10,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     if (size > sizeof(packet) || !dns_parse(data, size, &query))
         return 0;
     memcpy(packet, data, size);
-    size_t len = dns_answer(packet, &query, query.wants_address ? &(struct in_addr){1} : NULL);
+    struct in_addr address = {1};
+    size_t len = dns_answer(packet, &query, query.wants_address ? &address : NULL);
     assert(query.len <= size && query.len <= len && len <= sizeof(packet));
     assert(memcmp(packet, data, 2) == 0 && memcmp(packet + 12, data + 12, query.len - 12) == 0);
     /* Two resolvers must not keep answering each other. */

@@ -253,8 +253,8 @@ static int ways_out(bool confined)
         pid_t self = getpid();
         if (confined && screen_confine() < 0)
             _exit(99);
-        int count = (open("/dev/null", O_RDONLY | O_CLOEXEC) >= 0) +
-                    (socket(AF_UNIX, SOCK_STREAM, 0) >= 0) + (kill(self, 0) == 0);
+        int file = open("/dev/null", O_RDONLY | O_CLOEXEC), peer = socket(AF_UNIX, SOCK_STREAM, 0);
+        int count = (file >= 0) + (peer >= 0) + (kill(self, 0) == 0);
         syscall(SYS_exit_group, count);
     }
     return spawn_wait(pid);
