@@ -123,12 +123,13 @@ void call_begin(struct server *server, struct rpc_message *message)
     }
     const char *name = json_string(message->params, "name", "");
     const cJSON *given = json_get(message->params, "arguments");
+    cJSON *id = TAKE(message->id);
     struct call *call = xalloc(sizeof(*call)), **last = &server->calls;
     *call = (struct call){
         .server = server,
         .tool = find_tool(name),
         .schema = find_schema(server, name),
-        .id = TAKE(message->id),
+        .id = id,
         .arguments = cJSON_IsObject(given) ? cJSON_Duplicate(given, true) : cJSON_CreateObject(),
         .size = message->size,
         .worker = {.socket = -1, .output = -1, .box = -1},
