@@ -1,5 +1,6 @@
 #include "base/landlock.h"
 
+#include <errno.h>
 #include <stddef.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -12,7 +13,17 @@ enum {
 int landlock_abi(void)
 {
     long abi = syscall(SYS_landlock_create_ruleset, NULL, 0, ASK_VERSION);
-    return abi < 0 ? 0 : (int)abi;
+    /* Not built, not switched on, or denied by a container's filter. */
+    return abi < 0 && (errno == ENOSYS || errno == EOPNOTSUPP || errno == EPERM) ? 0 : (int)abi;
+}
+
+const char *landlock_gap(int abi)
+{
+    if (abi < LANDLOCK_ABI_SCOPES)
+        return "a box can use the host's sockets in folders that it sees, and with the host's "
+               "network also abstract ones, such as X11's";
+    return abi < LANDLOCK_ABI_SOCKETS ? "a box can use the host's sockets in folders that it sees"
+                                      : NULL;
 }
 
 int landlock_ruleset(uint64_t rights, uint64_t scopes)

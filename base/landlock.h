@@ -17,8 +17,11 @@ enum {
     LANDLOCK_SCOPES = 3,
 };
 
-/* The kernel's version of the interface, or 0 without it. */
+/* 0 if the kernel has no Landlock, and -1 if it gives no answer, which must not pass for that. */
 int landlock_abi(void);
+
+/* For people: what stays open at this ABI, or NULL if nothing does. */
+const char *landlock_gap(int abi);
 
 /* A set of rules that denies these rights, except where landlock_allow gives them. */
 int landlock_ruleset(uint64_t rights, uint64_t scopes);

@@ -147,7 +147,7 @@ static int confine(struct error *err)
 {
     int abi = landlock_abi();
     autoclose int rules = -1;
-    if (abi)
+    if (abi > 0)
         rules = landlock_ruleset(LANDLOCK_FIRST_RIGHTS |
                                      (abi >= LANDLOCK_ABI_SOCKETS ? LANDLOCK_RESOLVE_UNIX : 0),
                                  abi >= LANDLOCK_ABI_SCOPES ? LANDLOCK_SCOPES : 0);

@@ -1,6 +1,7 @@
 /* box explain */
 #include "cli/net.h"
 
+#include "base/landlock.h"
 #include "base/path.h"
 #include "base/text.h"
 #include "policy/environment.h"
@@ -122,6 +123,7 @@ static cJSON *describe(const struct layers *layers, const struct plan *plan)
     json_set_string(json, "agent", layers->agent.name);
     json_set_string(json, "network", plan->network ? "host" : plan->filtered ? "filtered" : "none");
     json_set_string(json, "network_layer", net ? net->layer : "base");
+    json_set_int(json, "landlock_abi", plan->unconfined ? 0 : landlock_abi());
     json_set_strings(json, "variables", &names);
     json_set(json, "files", describe_files(plan));
     json_set(json, "rules", describe_rules(&layers->policy));
@@ -174,6 +176,10 @@ static void print_all(const struct places *places, const cJSON *json)
            text_is(json_string(json, "network", ""), "host") ? "the host's"
                                                              : json_string(json, "network", ""),
            json_string(json, "network_layer", ""), variables);
+    int abi = (int)json_int(json, "landlock_abi", 0);
+    autofree char *level = abi > 0 ? xformat("ABI %d", abi) : xstrdup("none");
+    const char *gap = landlock_gap(abi);
+    printf("Landlock: %s%s%s\n", level, gap ? ", so " : "", gap ? gap : "");
 }
 
 /* A running box has the options that it was started with, whatever the files say by now. */

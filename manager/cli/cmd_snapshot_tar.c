@@ -1,6 +1,7 @@
 /* box snapshot export and box snapshot import */
 #include "cli/snapshots.h"
 
+#include "base/landlock.h"
 #include "base/path.h"
 #include "base/text.h"
 #include "workspace/tarball.h"
@@ -107,6 +108,23 @@ int cmd_snapshot_export(struct cli *cli)
     return 0;
 }
 
+/* A tar file may be anyone's, and only Landlock keeps its parser from the user's files. */
+static int check_landlock(struct cli *cli, const struct policy *policy)
+{
+    const struct rule *strict = policy_last(policy, OPT_STRICT_SANDBOX);
+    if (landlock_abi() != 0)
+        return 0;
+    if (policy_is_on(policy, OPT_STRICT_SANDBOX))
+        return fail(&cli->err,
+                    "strict_sandbox (%s) needs Landlock to confine box-archive, and this kernel "
+                    "has none; see `box doctor`",
+                    strict->layer);
+    if (!strict)
+        say("this kernel has no Landlock, so box-archive reads the tar file unconfined; see "
+            "`box doctor`");
+    return 0;
+}
+
 int cmd_snapshot_import(struct cli *cli)
 {
     const char *path = cli->words.items[1];
@@ -122,6 +140,8 @@ int cmd_snapshot_import(struct cli *cli)
     if (workspace_open(cli, STORE_WRITE, &workspace) < 0 ||
         scope_from_policy(&workspace.policy, &cli->places, workspace.project, &scope, &cli->err) <
             0)
+        return FAILED;
+    if (check_landlock(cli, &workspace.policy) < 0)
         return FAILED;
     autosnapshot struct snapshot snapshot = {0};
     struct tarball tarball = {.fd = fd, .progress = progress_begin()};

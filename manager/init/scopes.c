@@ -19,6 +19,8 @@ static int allow(int ruleset, const char *path, uint64_t access)
 int scopes_apply(const struct strv *host_sockets, bool nested, struct error *err)
 {
     int abi = landlock_abi();
+    if (abi < 0)
+        return fail_errno(err, "cannot learn the kernel's Landlock ABI");
     if (abi < LANDLOCK_ABI_SCOPES)
         return 0;
     /* Any file right forbids mounting, which a nested sandbox needs. It also forbids moving files

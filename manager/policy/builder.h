@@ -118,6 +118,7 @@ void filtered_add(struct builder *builder);
 
 /* strength.c */
 int strength_check(const struct policy *policy, struct error *err);
+void strength_note_landlock(const struct policy *policy, struct plan *plan);
 void strength_allow_all(struct builder *builder);
 int strength_no_sandbox(const struct layers_input *input, const struct layers *layers,
                         struct plan *plan, struct error *err);

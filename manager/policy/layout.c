@@ -272,6 +272,7 @@ int plan_build(const struct layers_input *input, const struct layers *layers, st
         (policy_is_on(policy, OPT_NO_SANDBOX) ? strength_no_sandbox : confine)(input, layers, &made,
                                                                                err) < 0)
         return -1;
+    strength_note_landlock(policy, &made);
     if (policy_is_on(policy, OPT_DEBUG))
         add_debug_notices(policy, &made);
     *plan = made;

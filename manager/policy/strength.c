@@ -43,6 +43,18 @@ int strength_check(const struct policy *policy, struct error *err)
     return 0;
 }
 
+void strength_note_landlock(const struct policy *policy, struct plan *plan)
+{
+    /* Whoever has turned strict_sandbox off knows. */
+    if (policy_last(policy, OPT_STRICT_SANDBOX) || plan->unconfined || landlock_abi() != 0)
+        return;
+    strv_add_owned(&plan->notices,
+                   xformat("this kernel has no Landlock, so %s%s; see `box doctor`, or accept that "
+                           "with --no-strict-sandbox",
+                           landlock_gap(0),
+                           plan->has_proxy ? ", and box-proxy is not kept from your files" : ""));
+}
+
 void strength_allow_all(struct builder *builder)
 {
     autofree char *why = xformat("--allow-all (%s)", layer_of(builder->policy, OPT_ALLOW_ALL));

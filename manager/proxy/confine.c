@@ -54,8 +54,8 @@ static int limit_files(const struct strv *readable)
 {
     int abi = landlock_abi();
     uint64_t sockets = abi >= LANDLOCK_ABI_SOCKETS ? LANDLOCK_RESOLVE_UNIX : 0;
-    if (abi == 0)
-        return 0;
+    if (abi <= 0)
+        return abi;
     autoclose int ruleset = landlock_ruleset(LANDLOCK_FIRST_RIGHTS | sockets,
                                              abi >= LANDLOCK_ABI_SCOPES ? LANDLOCK_SCOPES : 0);
     int result = ruleset < 0 ? -1 : allow_reading(ruleset, "/etc/resolv.conf", 0);

@@ -17,7 +17,7 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
-#define SETUID_FIX "install the helper setuid: sudo make install-setuid"
+#define SETUID_FIX "make the helper setuid: see SETUID MODE in box-helper(1)"
 
 enum {
     KERNEL_NEEDED = 5012
@@ -162,13 +162,13 @@ static void check_landlock(struct diagnosis *diagnosis)
         diagnosis_add(diagnosis, "Landlock", HEALTH_OK, NULL, "ABI %d", abi);
     else if (abi >= LANDLOCK_ABI_SCOPES)
         diagnosis_add(diagnosis, "Landlock", HEALTH_WARNING, "use a kernel with Landlock ABI 9",
-                      "ABI %d: a box can use the host's sockets in folders that it sees", abi);
+                      "ABI %d: %s", abi, landlock_gap(abi));
     else
         diagnosis_add(diagnosis, "Landlock", HEALTH_WARNING,
-                      "use Linux 6.12 or later, with landlock in its lsm= list",
-                      "%s: a box can use the host's sockets in folders that it sees, and with the "
-                      "host's network also abstract ones, such as X11's",
-                      abi ? "too old" : "missing");
+                      "use Linux 6.12 or later, with landlock in its lsm= list", "%s: %s%s",
+                      abi > 0 ? "too old" : "missing", landlock_gap(abi),
+                      abi > 0 ? ""
+                              : "; box-proxy can read all your files, and box-archive change them");
 }
 
 static void check_cgroups(struct diagnosis *diagnosis)

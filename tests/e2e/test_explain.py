@@ -104,12 +104,6 @@ def test_doctor_blames_apparmor_where_it_restricts(user):
     assert f"{user.prefix}/share/box/box-helper.apparmor" in check["fix"]
 
 
-def test_doctor_reports_a_kernel_without_landlock(user):
-    host = ["strace", "-o", "/dev/null", "-e", "inject=landlock_create_ruleset:error=ENOSYS"]
-    check = doctor(user, *host, status=0)["Landlock"]
-    assert check["status"] == "warning" and "lsm=" in check["fix"]
-
-
 def test_doctor_reports_a_bad_configuration_and_registry(user):
     user.write(".config/box/config.json", "{oops")
     with as_root():

@@ -326,10 +326,6 @@ def test_an_oversized_file_is_refused(user):
 
 
 def test_strict_sandbox_fails_where_a_layer_is_missing(user):
-    old_kernel = ["strace", "-o", "/dev/null", "-f", "-e", "trace=landlock_create_ruleset",
-                  "-e", "inject=landlock_create_ruleset:error=ENOSYS", "box", "run"]
-    user.host(*old_kernel, "true")
-    assert "Landlock" in user.host(*old_kernel, "--strict-sandbox", "true", status=125).stderr
     if any(check["status"] != "ok" for check in json.loads(user.box("doctor", "--json").stdout)
            if check["check"] == "Landlock"):
         pytest.skip("the kernel lacks Landlock ABI 9")

@@ -13,6 +13,7 @@
 #include <err.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <seccomp.h>
 #include <signal.h>
 #include <stdbool.h>
@@ -59,27 +60,28 @@ static struct tracee *find(pid_t pid)
     return NULL;
 }
 
-/* Leaves `value` as it is if the process has gone. */
-static void read_status(pid_t pid, const char *key, char value[ROLE_MAX])
+/* A number from a process's status, or -1 if it has gone. */
+static pid_t relative(pid_t pid, const char *key)
 {
     char line[256];
+    pid_t found = -1;
     snprintf(line, sizeof(line), "/proc/%d/status", pid);
     FILE *file = fopen(line, "re");
     if (!file)
-        return;
-    while (fgets(line, sizeof(line), file)) {
-        line[strcspn(line, "\n")] = '\0';
+        return -1;
+    while (found < 0 && fgets(line, sizeof(line), file))
         if (strncmp(line, key, strlen(key)) == 0)
-            snprintf(value, ROLE_MAX, "%.15s", line + strlen(key));
-    }
+            found = (pid_t)strtol(line + strlen(key), NULL, 10);
     fclose(file);
+    return found;
 }
 
-static pid_t relative(pid_t pid, const char *key)
+static void name_role(struct tracee *tracee)
 {
-    char value[ROLE_MAX] = "-1";
-    read_status(pid, key, value);
-    return (pid_t)strtol(value, NULL, 10);
+    char link[32], program[PATH_MAX] = "";
+    snprintf(link, sizeof(link), "/proc/%d/exe", tracee->pid);
+    if (readlink(link, program, sizeof(program) - 1) > 0)
+        snprintf(tracee->role, ROLE_MAX, "%.20s", basename(program));
 }
 
 /* A child's first stop may come before its parent's report of the fork, or after it. */
@@ -156,7 +158,7 @@ static void at_stop(struct tracee *tracee, int status)
     if (number == SYSCALL_STOP)
         at_call(tracee);
     else if (event == PTRACE_EVENT_EXEC)
-        read_status(tracee->pid, "Name:\t", tracee->role);
+        name_role(tracee);
     else if (event >= PTRACE_EVENT_FORK && event <= PTRACE_EVENT_CLONE &&
              trace(PTRACE_GETEVENTMSG, tracee->pid, 0, (long)&child) == 0 &&
              relative((pid_t)child, "Tgid:\t") > 0)
