@@ -1,5 +1,6 @@
 #include "registry/project.h"
 
+#include "base/io.h"
 #include "base/path.h"
 #include "base/text.h"
 #include "registry/tenants.h"
@@ -35,6 +36,10 @@ static char *find_marked(const struct places *places, const char *start)
 int project_fail(const char *path, const char *name, struct error *err)
 {
     autofree char *box = path_join(path, ".box"), *file = path_join(box, name);
+    if (errno == ENOSPC || errno == EDQUOT || errno == EROFS) {
+        error_set_errno(err, "cannot write %s", file);
+        return fail_hint(err, "make room there or use a writable copy; `box run` needs no .box");
+    }
     if (errno != ELOOP && errno != ENOTDIR && errno != EISDIR && errno != EINVAL && errno != ENXIO)
         return fail_errno(err, "cannot use %s", file);
     return fail(err,
@@ -159,14 +164,24 @@ int project_open_folder(const char *path, const char *name, struct error *err)
     return dir < 0 ? project_fail(path, name, err) : dir;
 }
 
+/* Until this file is there, git would show a draft of it; so it has none where that can be. */
+static int write_ignore_file(int box)
+{
+    autoclose int fd = openat(box, ".", O_TMPFILE | O_WRONLY | O_CLOEXEC, 0600);
+    autofree char *handle = xformat("/proc/self/fd/%d", fd);
+    if (fd >= 0 && io_write_all(fd, "*\n", 2) == 0 &&
+        linkat(AT_FDCWD, handle, box, ".gitignore", AT_SYMLINK_FOLLOW) == 0)
+        return 0;
+    return file_replace(box, ".gitignore", "*\n", 2, false);
+}
+
 static int write_marker(const struct record *record, struct error *err)
 {
     autofree char *line = xformat("%s\n", record->id);
     autoclose int box = project_open_folder(record->path, "", err);
     if (box < 0)
         return -1;
-    if (file_replace(box, ".gitignore", "*\n", 2, false) < 0 ||
-        file_replace(box, "id", line, strlen(line), true) < 0)
+    if (write_ignore_file(box) < 0 || file_replace(box, "id", line, strlen(line), true) < 0)
         return project_fail(record->path, "id", err);
     return 0;
 }
@@ -338,7 +353,10 @@ int project_remove(const struct places *places, const struct record *record, str
         return -1;
     bool present = project_is_present(record);
     autoclose int project = present ? dir_open(AT_FDCWD, record->path) : -1;
-    if (present && (project < 0 || tree_remove(project, ".box") < 0))
+    /* The id goes first: a .box that kept it but lost its .gitignore would stay that way. */
+    autoclose int box = present ? open_box(record->path) : -1;
+    if (present &&
+        (project < 0 || box < 0 || tree_remove(box, "id") < 0 || tree_remove(project, ".box") < 0))
         return project_fail(record->path, "", err);
     return registry_remove(places, record->id, err);
 }

@@ -14,6 +14,11 @@ from harness.servers import serving
 session_scope = contextlib.ExitStack()
 
 
+def pytest_addoption(parser):
+    parser.addoption("--kills", type=int, default=1000, help="how many, in test_kills.py")
+    parser.addoption("--seed", type=int, default=1, help="picks their moments")
+
+
 def pytest_sessionstart(session):
     # The process that hands tests to workers runs none.
     if not session.config.pluginmanager.has_plugin("dsession"):

@@ -93,7 +93,7 @@ static int stage(struct batch_file *file)
     if (!file->now.mode || is_in_place(file))
         return 0;
     autofree char *folder = real_folder(file->place), *beside = path_join(folder, "name");
-    file->staged = fs_passing_name(beside);
+    file->staged = fs_passing_name(beside, false);
     if (S_ISLNK(file->now.mode))
         return symlink(buf_text(text), file->staged);
     autoclose int fd = file_open(AT_FDCWD, file->staged, O_WRONLY | O_CREAT | O_EXCL, 0600);
@@ -134,7 +134,7 @@ static int overwrite(const char *place, struct batch_version version)
 /* With `stays`, a second name keeps the old file, and its own never leads nowhere. */
 static int set_aside(struct journal *journal, const char *place, bool stays)
 {
-    autofree char *aside = fs_passing_name(place);
+    autofree char *aside = fs_passing_name(place, true);
     if ((!stays || link(place, aside) < 0) && rename(place, aside) < 0)
         return -1;
     strv_add(&journal->places, place);

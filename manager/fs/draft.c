@@ -119,7 +119,7 @@ int fs_draft_commit(struct fs_draft *draft, uint64_t mode, struct strv *made)
         return -1;
     if (draft->is_beside && !draft->replaces && give_name(draft, draft->place, mode) == 0)
         return 0;
-    autofree char *passing = fs_passing_name(draft->place);
+    autofree char *passing = fs_passing_name(draft->place, false);
     if (give_name(draft, passing, mode) == 0 && rename(passing, draft->place) == 0)
         return 0;
     int saved = errno;

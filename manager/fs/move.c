@@ -58,7 +58,7 @@ static int copy_tree(const char *from, const char *to)
 /* The original goes only when the copy is whole and has its name. */
 static int move_by_copy(const char *from, const char *to, bool force)
 {
-    autofree char *folder = path_parent(from), *passing = fs_passing_name(to);
+    autofree char *folder = path_parent(from), *passing = fs_passing_name(to, false);
     if (access(folder, W_OK) < 0)
         return -1;
     fs_hold_signals();

@@ -6,14 +6,10 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <inttypes.h>
 #include <limits.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/random.h>
 #include <unistd.h>
-
-#define PASSING_PREFIX ".box-fs-"
 
 char *fs_locate(const char *path, bool follow)
 {
@@ -64,21 +60,6 @@ void fs_unmake(const struct strv *made)
     for (size_t i = made->count; i-- > 0;)
         rmdir(made->items[i]);
     errno = saved;
-}
-
-char *fs_passing_name(const char *place)
-{
-    static uint64_t number;
-    if (!number && getrandom(&number, sizeof(number), 0) < 0)
-        number = (uint64_t)getpid() << 32;
-    int folder_len = (int)(strrchr(place, '/') - place);
-    return xformat("%.*s/" PASSING_PREFIX "%016" PRIx64, folder_len, place, number++);
-}
-
-bool fs_is_passing(const char *path)
-{
-    const char *name = path_name(path);
-    return text_starts(name, PASSING_PREFIX) && strlen(name) == strlen(PASSING_PREFIX) + 16;
 }
 
 int fs_rename(const char *from, const char *to, bool replace)

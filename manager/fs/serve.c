@@ -90,7 +90,10 @@ int fs_serve(const struct job_spec *spec)
     signal(SIGXFSZ, SIG_IGN);
     sigemptyset(&none);
     sigprocmask(SIG_SETMASK, &none, NULL);
-    if (run(&call, spec) == 0) {
+    fs_passing_sweep();
+    int result = run(&call, spec);
+    fs_passing_end();
+    if (result == 0) {
         fs_send(FS_END, NULL, 0);
         return 0;
     }

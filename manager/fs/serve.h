@@ -38,6 +38,19 @@ void fs_tell(struct fs_item item, const char *name, const char *path, const char
 /* From here on, the caller's end and `box stop` wait for the change. */
 void fs_hold_signals(void);
 
+/* passing.c */
+
+/* For init, in a box with a lasting home: sweeps, and has the jobs that it forks take notes. */
+void fs_passing_begin(void);
+
+/* A fresh name beside `place`, for a file on its way in, or `for_old` for the one that is there. */
+NEVER_NULL char *fs_passing_name(const char *place, bool for_old);
+bool fs_is_passing(const char *path);
+
+/* Clears the names of jobs that did not get as far as fs_passing_end. */
+void fs_passing_sweep(void);
+void fs_passing_end(void);
+
 /* place.c */
 
 /* The absolute path without links, but for the last part unless `follow`. NULL with errno. */
@@ -49,10 +62,6 @@ void fs_unmake(const struct strv *made);
 
 /* The closest folder above a located path that exists. */
 NEVER_NULL char *fs_nearest_folder(const char *place);
-
-/* A fresh name beside `place`, for a file on its way in or out. */
-NEVER_NULL char *fs_passing_name(const char *place);
-bool fs_is_passing(const char *path);
 
 int fs_rename(const char *from, const char *to, bool replace);
 bool fs_is_mount(const char *place);

@@ -12,6 +12,7 @@
 #include "base/processes.h"
 #include "base/text.h"
 #include "base/wire.h"
+#include "fs/serve.h"
 #include "protocol/messages.h"
 
 #include <errno.h>
@@ -185,5 +186,7 @@ int main(int argc, char **argv)
         start_factory();
     if (once)
         keeper_run(CONTROL);
+    if (!unconfined)
+        fs_passing_begin();
     return serve();
 }

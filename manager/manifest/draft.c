@@ -14,6 +14,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -137,15 +138,17 @@ static void tidy_up(const struct draft *draft, int news)
         remove_new_parents(draft);
 }
 
-/* Safe in a signal handler. */
-static void dismiss_janitor(struct draft *draft)
+/* False if it was killed. Safe in a signal handler. */
+static bool dismiss_janitor(struct draft *draft)
 {
     if (draft->news >= 0)
         close(draft->news);
     draft->news = -1;
+    int status = 0;
     if (draft->janitor > 0)
-        waitpid(draft->janitor, NULL, 0);
+        waitpid(draft->janitor, &status, 0);
     draft->janitor = 0;
+    return status == 0;
 }
 
 /* So that nothing is left by the time that the caller sees box end. */
@@ -161,8 +164,8 @@ static int start_janitor(struct draft *draft, struct error *err)
 {
     int ends[2];
     sigset_t all, before;
-    if (pipe2(ends, O_CLOEXEC) < 0)
-        return fail_errno(err, "cannot make a pipe");
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
+        return fail_errno(err, "cannot make a socket");
     sigfillset(&all);
     sigprocmask(SIG_SETMASK, &all, &before);
     draft->news = ends[1];
@@ -236,7 +239,7 @@ int draft_begin(const struct places *places, const char *path, struct draft *dra
 
 static void tell(const struct draft *draft, const char *news)
 {
-    io_write_all(draft->news, news, strlen(news) + 1);
+    TEMP_FAILURE_RETRY(send(draft->news, news, strlen(news) + 1, MSG_NOSIGNAL));
 }
 
 int draft_publish(struct draft *draft, struct error *err)
@@ -263,7 +266,10 @@ void draft_confirm(struct draft *draft)
 
 void draft_end(struct draft *draft)
 {
-    dismiss_janitor(draft);
+    if (!dismiss_janitor(draft)) {
+        autoclose int site = dir_open(AT_FDCWD, draft->site);
+        sweep(draft, site);
+    }
     current = NULL;
     fd_close(&draft->lock);
     char *texts[] = {draft->path, draft->tree, draft->scratch,
