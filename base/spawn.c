@@ -30,7 +30,7 @@ static int become(const struct spawn *spawn, int *staged)
     io_close_from(count);
     if (spawn->new_session && setsid() < 0)
         return errno;
-    for (int number = 1; number < SIGRTMIN; number++)
+    for (int number = 1; number < NSIG; number++)
         signal(number, SIG_DFL);
     sigset_t none;
     sigemptyset(&none);

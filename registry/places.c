@@ -130,7 +130,7 @@ static int open_private(const char *path, struct error *err)
     struct stat info;
     if (mkdir(path, 0700) < 0 && errno != EEXIST) {
         error_set_errno(err, "cannot create %s", path);
-        return fail_hint(err, "set XDG_RUNTIME_DIR to a folder of your own");
+        return fail_hint(err, "set XDG_RUNTIME_DIR to a writable folder of your own");
     }
     autoclose int dir = dir_open(AT_FDCWD, path);
     if (dir < 0 || fstat(dir, &info) < 0 || info.st_uid != getuid() || (info.st_mode & 077))

@@ -160,6 +160,9 @@ int registry_create(const struct places *places, const char *id, const char *pat
     json_set_int(made.json, "created", time(NULL));
     if (registry_save(places, &made, err) < 0)
         return -1;
+    /* Deleting the box takes this lock, and must not need room for it. */
+    autofree char *lock = registry_path(places, made.id, "run");
+    autoclose int unused = file_open(AT_FDCWD, lock, O_RDONLY | O_CREAT, 0600);
     *record = made;
     made = (struct record){0};
     return 0;

@@ -2,6 +2,7 @@
 #include "main/args.h"
 
 #include "base/io.h"
+#include "base/text.h"
 #include "cli/policy_file.h"
 #include "cli/status.h"
 #include "policy/tenant.h"
@@ -10,6 +11,7 @@
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 static int run(struct cli *cli, char **argv)
 {
@@ -51,6 +53,11 @@ int main(int argc, char **argv)
     int status = run(&cli, argv);
     if (status >= 0 && (fflush(stdout) != 0 || ferror(stdout)))
         status = fail_errno(&cli.err, "cannot write the output");
+    /* Any write can meet a full disk, and not each has advice of its own. */
+    if (status < 0 &&
+        (text_ends(cli.err.text, strerror(ENOSPC)) || text_ends(cli.err.text, strerror(EDQUOT))) &&
+        !strstr(cli.err.text, "namespaces")) /* their limit gives ENOSPC too */
+        error_append(&cli.err, "make room there, and try again");
     if (status < 0)
         say("%s", cli.err.text);
     status_write(&cli, status, exit_code(&cli, status));

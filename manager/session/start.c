@@ -21,6 +21,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/un.h>
 #include <unistd.h>
 
@@ -33,6 +34,15 @@ void start_list_writable(const char *project, const cJSON *git, struct strv *pat
     json_strings(git, "writable", paths);
     if (project)
         strv_add_unique(paths, project);
+}
+
+/* Tells a folder from a later one of the same name. NULL if there is none. */
+static char *identify(const char *folder)
+{
+    struct stat info;
+    if (!folder || stat(folder, &info) < 0)
+        return NULL;
+    return xformat("%ju:%ju", (uintmax_t)info.st_dev, (uintmax_t)info.st_ino);
 }
 
 cJSON *start_describe(const struct layers_input *input, const struct layers *layers,
@@ -249,6 +259,8 @@ static int start_stopped(const struct start_request *request, int lock, struct c
         return -1;
     autojson cJSON *box = start_describe(input, &layers, &plan);
     json_set(box, "git", cJSON_Duplicate(plan.git, true));
+    autofree char *folder = plan.unconfined ? NULL : identify(input->project);
+    json_set_string(box, "folder", folder);
     strv_extend(notices, &plan.notices);
     if (start_check_agent(request, box, err) < 0 ||
         (request->fresh && project_reset(input->places, input->record, err) < 0) ||
@@ -289,6 +301,23 @@ static int check_same_agent(const struct start_request *request, const cJSON *bo
     return 0;
 }
 
+/* A box keeps the folder that it was started on, wherever that goes. */
+static int check_same_folder(const char *project, const cJSON *box, struct strv *notices,
+                             struct error *err)
+{
+    const char *mounted = json_string(box, "folder", NULL);
+    autofree char *now = mounted ? identify(project) : NULL;
+    if (now && !text_is(now, mounted))
+        return fail(err,
+                    "%s has been replaced, and the running box still has the old folder; "
+                    "`box stop` it first",
+                    project);
+    if (mounted && !now)
+        strv_add_owned(notices,
+                       xformat("%s has been moved or deleted since the box started", project));
+    return 0;
+}
+
 int start_box(const struct start_request *request, struct client *client, struct strv *notices,
               struct error *err)
 {
@@ -307,7 +336,8 @@ int start_box(const struct start_request *request, struct client *client, struct
         return fail(err, "--new is refused while the box runs; `box stop` it first");
     bool joins_agent =
         request->needs_agent && !request->for_prompt && json_bool(client->box, "agent_running");
-    if (check_same_agent(request, client->box, err) < 0 ||
+    if (check_same_folder(input->project, client->box, notices, err) < 0 ||
+        check_same_agent(request, client->box, err) < 0 ||
         check_same_options(input->flags, client->box, joins_agent, err) < 0)
         return -1;
     /* A job may have started the box with options that this command has not asked for. */
