@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import signal
 
 import pytest
 
@@ -20,6 +21,10 @@ def pytest_addoption(parser):
 
 
 def pytest_sessionstart(session):
+    # Under nohup, or as a script's background job, every command would inherit these ignored.
+    for number in (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT):
+        if signal.getsignal(number) == signal.SIG_IGN:
+            signal.signal(number, signal.SIG_DFL)
     # The process that hands tests to workers runs none.
     if not session.config.pluginmanager.has_plugin("dsession"):
         session_scope.enter_context(isolate())
