@@ -3,15 +3,10 @@
 import json
 
 from harness import wait_for
-from harness.boxes import background, create, only_box, record_file, start
+from harness.boxes import background, create, events, only_box, record_file, start
 from harness.network import ADDRESS
 
 PART = 1 << 20
-
-
-def events(user, kind=None):
-    found = map(json.loads, user.box("events", "--json").stdout.splitlines())
-    return [event for event in found if kind in (None, event["event"])]
 
 
 def test_starts_jobs_connections_refusals_and_decisions_are_kept_in_order(user, internet):

@@ -7,10 +7,9 @@ import subprocess
 
 import pytest
 
+from harness.attach import watched
 from harness.boxes import background, create, only_box, questions, record_file, start, status_of
-from e2e.test_menu import gone, menu
-from e2e.test_menu_asks import pick
-from e2e.test_net_asks import Watched
+from harness.menu import gone, menu, pick
 
 KEYS = {"id", "actor", "tool", "arguments", "risk", "approver", "note", "tenant"}
 
@@ -312,12 +311,12 @@ def test_the_menu_answers_the_network_of_a_run(user, internet):
 
 @pytest.mark.parametrize("call", [["exec", "true"], ["run", "true"], ["fs", "ls"]])
 def test_an_attached_terminal_hears_of_a_waiting_call(user, call):
-    terminal = Watched(user, "echo mark")
-    terminal.until(b"mark")
+    terminal = watched(user, "echo mark")
+    terminal.expect(b"mark")
     caller = user.spawn("box", call[0], "--approval", "manual", *call[1:])
-    terminal.until(b"\033]9;box: a call in project waits for approval.")
+    terminal.expect(b"\033]9;box: a call in project waits for approval.")
     question, = questions(user)
-    assert question["id"].encode() not in terminal.seen
+    assert question["id"].encode() not in terminal.output
     user.box("approve", question["id"])
     assert caller.wait() == 0
 

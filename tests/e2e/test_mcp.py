@@ -7,6 +7,7 @@ import signal
 import pytest
 
 from harness import boxes, wait_for
+from harness.boxes import asks
 from harness.mcp import Server
 
 TOKEN = "ghp_" + "a1B2" * 9
@@ -15,10 +16,6 @@ STUBBORN = "trap '' HUP TERM; setsid sleep 600 & sleep 600"
 
 def sleepers(user, count):
     wait_for(lambda: len(boxes.named(user, "sleep")) == count, f"{count} of sleep")
-
-
-def asks(user):
-    return json.loads(user.box("asks", "--json").stdout)
 
 
 def test_the_version_is_negotiated_and_the_tools_are_listed(user):

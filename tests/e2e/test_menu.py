@@ -8,32 +8,7 @@ import pytest
 
 from harness import Terminal, wait_for
 from harness.boxes import record_file
-
-
-def make(user, name, *options, script=None):
-    """Creates ~/NAME's box, and starts it if there is a script for its agent."""
-    path = user.home / name
-    path.mkdir(exist_ok=True)
-    user.box("create", "--agent", "shell", *options, path)
-    if script:
-        user.box("-d", path, "--", "-c", script)
-    return path
-
-
-def menu(user, line="box menu", **options):
-    terminal = Terminal(user, **options)
-    terminal.run(line)
-    terminal.expect("? help")
-    return terminal
-
-
-def row(*cells, selected=False):
-    start = "^[▌>] " if selected else "^[▌> ] "
-    return re.compile(start + ".*".join(map(re.escape, cells)), re.M)
-
-
-def gone(terminal, pattern):
-    wait_for(lambda: not re.search(pattern, terminal.screen()), terminal.screen)
+from harness.menu import gone, make, menu, row
 
 
 def in_box(terminal):

@@ -6,7 +6,8 @@ import re
 import pytest
 
 from harness import wait_for
-from e2e.test_menu import gone, make, menu, row
+from harness.boxes import events
+from harness.menu import gone, make, menu, pick, row
 
 PLACE = "api.example.com:80"
 
@@ -15,19 +16,8 @@ def knock(user, host="api.example.com", box="project"):
     return user.spawn("box", "exec", "-b", box, "curl", "-s", f"http://{host}/")
 
 
-def events(user, kind):
-    found = map(json.loads, user.box("events", "--json").stdout.splitlines())
-    return [event for event in found if event["event"] == kind]
-
-
 def waiting(user):
     return {ask["host"]: ask["id"] for ask in json.loads(user.box("asks", "--json").stdout)}
-
-
-def pick(terminal, label, downs):
-    terminal.keys(*["Down"] * downs)
-    terminal.expect(re.compile(rf"[▌>] {label}.*Enter pick", re.S))
-    terminal.keys("Enter")
 
 
 @pytest.mark.parametrize("downs, label, decision, scope", [

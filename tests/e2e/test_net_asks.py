@@ -2,14 +2,13 @@
 
 import json
 import os
-import pty
-import select
 import signal
 import subprocess
 
 import pytest
 
 from harness import wait_for
+from harness.attach import watched
 from harness.boxes import asks, create, named, only_box, questions, record_file, start
 from harness.network import ADDRESS
 
@@ -156,48 +155,27 @@ def test_a_box_finds_neither_a_control_socket_nor_an_id(user, place, grant):
     assert question["id"] not in "".join(client.communicate(timeout=30))
 
 
-class Watched:
-    """The project's box, attached to a PTY whose bytes are kept."""
-
-    def __init__(self, user, script):
-        start(user, f"stty -echo; echo ready; read x; {script}; read x", "--ask-net")
-        self.master, slave = pty.openpty()
-        user.spawn("box", "attach", stdin=slave, stdout=slave, stderr=slave)
-        os.close(slave)
-        self.seen = b""
-        self.until(b"ready")
-        user.box("send", "go")
-
-    def until(self, text):
-        def has():
-            while select.select([self.master], [], [], 0)[0]:
-                self.seen += os.read(self.master, 65536)
-            return text in self.seen
-
-        wait_for(has, lambda: f"{text} in {self.seen[-500:]}")
-
-
 @pytest.mark.parametrize("before, after", [
     (r"printf 'mark\342\202'", r"printf '\254'"),
     (r"printf '\033]1337;%05000dmark' 0", r"printf '\a'"),
 ])
 def test_the_notification_waits_for_a_gap_in_the_output(user, before, after):
-    terminal = Watched(user, f"{before}; read x; {after}")
-    terminal.until(b"mark")
+    terminal = watched(user, f"{before}; read x; {after}")
+    terminal.expect(b"mark")
     fetch(user, HOST)
     question, = questions(user)
     user.box("send", "go")
-    terminal.until(b"\033]9;box: project wants to reach api.example.com:80.")
-    assert b"mark\xe2\x82\xac" in terminal.seen or b"mark\a" in terminal.seen
-    assert question["id"].encode() not in terminal.seen
+    terminal.expect(b"\033]9;box: project wants to reach api.example.com:80.")
+    assert b"mark\xe2\x82\xac" in terminal.output or b"mark\a" in terminal.output
+    assert question["id"].encode() not in terminal.output
 
 
 def test_a_box_cannot_sign_a_notification_as_box(user):
     forged = ["9;box: forged", "9; BOX : forged", "777;notify;box;forged", "99;;box: forged"]
-    terminal = Watched(user, "; ".join(rf"printf '\033]{text}\a'"
+    terminal = watched(user, "; ".join(rf"printf '\033]{text}\a'"
                                        for text in [*forged, "9;boxes are packed"]))
-    terminal.until(b"\033]9;boxes are packed\a")
-    assert b"forged" not in terminal.seen
+    terminal.expect(b"\033]9;boxes are packed\a")
+    assert b"forged" not in terminal.output
 
 
 def test_twenty_commands_that_start_a_box_together_all_have_its_network(user, place):

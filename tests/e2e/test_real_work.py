@@ -20,10 +20,6 @@ def install(user, program, folder):
     return user.write(f"{folder}/{program}", Path(shutil.which(program)).read_bytes(), 0o755)
 
 
-def on_path(user, folder):
-    user.env["PATH"] = f"{user.home / folder}:{user.env['PATH']}"
-
-
 def install_python(user, prefix):
     library = Path(sysconfig.get_path("stdlib"))
     python = install(user, "python3", f"{prefix}/bin")
@@ -46,7 +42,7 @@ def wheel(user):
 def test_npm_installs_a_local_package_with_the_node_of_nvm(user):
     node = install(user, "node", ".nvm/versions/node/v20/bin")
     (node.parent / "npm").symlink_to(Path(shutil.which("npm")).resolve())
-    on_path(user, node.parent)
+    user.put_on_path(node.parent)
     for path in ".npmrc", node.parent.parent / "etc/npmrc":
         user.write(path, f"message={TOKEN}\n")
     user.write("project/package.json", '{"name": "app", "version": "1.0.0"}')
@@ -73,7 +69,7 @@ def test_cargo_builds_tests_and_installs_through_rustup_with_a_private_home(user
     for program in "cargo", "rustc":
         (proxy.parent / program).symlink_to("rustup")
     credentials = user.write(".cargo/credentials.toml", f'[registry]\ntoken = "{TOKEN}"\n')
-    on_path(user, ".cargo/bin")
+    user.put_on_path(".cargo/bin")
     user.write("project/Cargo.toml", '[package]\nname = "app"\nversion = "0.1.0"\n')
     user.write("project/src/main.rs",
                'fn main() { println!("{}", env!("CARGO")) }\n#[test] fn runs() { main() }\n')
@@ -92,7 +88,7 @@ def test_python_runs_through_the_shims_of_pyenv(user):
     user.write(".pyenv/shims/python3", """#!/bin/sh -e
         root=${PYENV_ROOT:-$HOME/.pyenv}
         exec "$root/versions/$(cat "$root/version")/bin/python3" "$@"\n""", 0o755)
-    on_path(user, ".pyenv/shims")
+    user.put_on_path(".pyenv/shims")
     done = user.box("run", "python3", "-c", "import ssl, sys; print(sys.executable)")
     assert done.stdout == f"{python}\n"
 

@@ -1,6 +1,5 @@
 """What a snapshot covers, in trees of every shape."""
 
-import json
 import mmap
 import os
 import tempfile
@@ -10,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from harness import as_root
-from harness.boxes import create
+from harness.boxes import changed, create
 from harness.host import bind, unbind
 from harness.repos import host, repository
 
@@ -18,11 +17,6 @@ from harness.repos import host, repository
 @pytest.fixture(autouse=True)
 def project(user):
     create(user)
-
-
-def changed(user, **options):
-    done = user.box("diff", "--json", **options)
-    return [change["path"] for change in json.loads(done.stdout)["changes"]]
 
 
 def covered(user, paths, *flags):

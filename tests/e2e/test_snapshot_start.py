@@ -5,7 +5,7 @@ import json
 import pytest
 
 from harness import Terminal, wait_for
-from harness.boxes import background, create, start, wait_until_gone
+from harness.boxes import background, changed, create, start, wait_until_gone
 
 
 @pytest.fixture(autouse=True)
@@ -16,10 +16,6 @@ def project(user):
 
 def count(user):
     return len(json.loads(user.box("snapshot", "list", "--json").stdout))
-
-
-def changed(user):
-    return [change["path"] for change in json.loads(user.box("diff", "--json").stdout)["changes"]]
 
 
 def test_a_prompt_can_be_undone(user):

@@ -27,10 +27,6 @@ def compiled(user, path):
     return user.write(path, Path("/usr/bin/echo").read_bytes(), 0o755)
 
 
-def on_path(user, *folders):
-    user.env["PATH"] = ":".join([*(str(user.home / each) for each in folders), user.env["PATH"]])
-
-
 def visible(user, path, *flags):
     return user.box("run", *flags, "test", "-e", user.home / path, status=None).returncode == 0
 
@@ -81,7 +77,7 @@ def test_a_toolchain_on_the_path_runs_read_only_without_its_credentials(user, na
     for path in credentials:
         user.write(path, TOKEN)
     assert not visible(user, tool)
-    on_path(user, folder)
+    user.put_on_path(folder)
     assert user.box("run", "tool").stdout == "works\n"
     for path in tool, data:
         assert "Read-only" in user.box("run", "touch", path, status=1).stderr
@@ -94,7 +90,7 @@ def test_a_root_that_a_variable_names_and_that_is_a_link_works(user):
     script(user, user.top / "disk/py/shims/tool", 'cat "$PYENV_ROOT/version"; echo $PYENV_VERSION')
     user.write(user.top / "disk/py/version", "3.12\n")
     root = link(user, "tools/py", user.top / "disk/py")
-    on_path(user, "tools/py/shims")
+    user.put_on_path("tools/py/shims")
     user.box("run", "tool", status=127)
     user.env.update(PYENV_ROOT=root, PYENV_VERSION="3.9")
     assert user.sh(f"tool; {root}/shims/tool").stdout == "3.12\n3.9\n" * 2
@@ -103,7 +99,7 @@ def test_a_root_that_a_variable_names_and_that_is_a_link_works(user):
 @pytest.mark.parametrize("root", ["", ".local", ".ssh"])
 def test_a_variable_cannot_make_the_home_or_a_secret_a_toolchain(user, root):
     script(user, Path(root, "bin/tool"), f"echo {TOKEN}")
-    on_path(user, Path(root, "bin"))
+    user.put_on_path(Path(root, "bin"))
     user.env["CARGO_HOME"] = user.home / root
     assert tokens_inside(user) == ""
 
@@ -113,14 +109,14 @@ def test_the_link_that_fnm_makes_for_each_shell_works(user):
     script(user, installation / "bin/tool", "echo works")
     default = link(user, ".local/share/fnm/aliases/default", installation)
     shell = link(user, user.runtime / "fnm_multishells/1_2", default)
-    on_path(user, shell / "bin")
+    user.put_on_path(shell / "bin")
     assert user.sh(f"tool; {shell}/bin/tool").stdout == "works\n" * 2
 
 
 def test_rehashing_does_not_fail_an_install_and_is_real_where_writing_is_allowed(user):
     script(user, ".pyenv/libexec/pyenv-rehash", 'touch "$PYENV_ROOT/shims/new"')
     script(user, ".pyenv/shims/tool", '"$PYENV_ROOT/libexec/pyenv-rehash"')
-    on_path(user, ".pyenv/shims")
+    user.put_on_path(".pyenv/shims")
     user.box("run", "tool")
     assert not (user.home / ".pyenv/shims/new").exists()
     user.box("run", "--allow-write", "~/.pyenv", "tool")
@@ -132,7 +128,7 @@ def test_asdf_finds_the_global_versions_in_the_home_of_a_kept_box(user):
            'read -r _ version <~/.tool-versions; "$ASDF_DATA_DIR/installs/tool/$version/bin/tool"')
     script(user, ".asdf/installs/tool/2/bin/tool", "echo two")
     user.write(".tool-versions", "tool 2\n")
-    on_path(user, ".asdf/shims")
+    user.put_on_path(".asdf/shims")
     assert user.box("run", "tool").stdout == "two\n"
     boxes.create(user)
     boxes.start(user)
@@ -145,14 +141,14 @@ def test_mise_gets_the_global_versions_and_no_other_settings(user):
     user.write(".config/mise/config.toml",
                f'[env]\nKEY = "{TOKEN}"\n[tools]\n# {TOKEN}\nnode = "22"\n'
                f'[tools.go]\nversion = "1"\n[settings]\ngithub_token = "{TOKEN}"\n')
-    on_path(user, ".local/bin")
+    user.put_on_path(".local/bin")
     shown = user.sh('cat "$MISE_GLOBAL_CONFIG_FILE"; ls "$MISE_DATA_DIR/installs"').stdout
     assert shown == '[tools]\nnode = "22"\n[tools.go]\nversion = "1"\nnode\n'
 
 
 def test_a_credential_that_appears_in_a_root_after_the_start_stays_out(user):
     script(user, "miniconda3/bin/tool", "echo works")
-    on_path(user, "miniconda3/bin")
+    user.put_on_path("miniconda3/bin")
     boxes.create(user)
     boxes.start(user)
     late = user.write("miniconda3/.condarc", TOKEN)
@@ -162,7 +158,7 @@ def test_a_credential_that_appears_in_a_root_after_the_start_stays_out(user):
 
 def test_the_active_conda_environment_stays_active(user):
     prefix = script(user, "miniconda3/envs/a/bin/tool", "").parent.parent
-    on_path(user, prefix / "bin")
+    user.put_on_path(prefix / "bin")
     for value, inside in (prefix, prefix), (user.home / "elsewhere", ""):
         assert user.sh("echo $CONDA_PREFIX", env={"CONDA_PREFIX": value}).stdout == f"{inside}\n"
 
@@ -185,7 +181,7 @@ def test_a_nix_profile_works_without_the_daemon(user):
     user.write(nix / "var/nix/daemon-socket/socket", "")
     generation = link(user, ".local/state/nix/profiles/profile-1-link", "/nix/store/b-profile")
     link(user, ".nix-profile", generation)
-    on_path(user, ".nix-profile/bin")
+    user.put_on_path(".nix-profile/bin")
     done = with_top_folder(user, nix, "/nix", "box", "run", "sh", "-c",
                            f"tool; {user.home}/.nix-profile/bin/tool")
     assert done.stdout == "works\nstore\n" * 2
@@ -196,7 +192,7 @@ def test_homebrew_works_in_its_usual_place(user):
     script(user, brew / "Cellar/tool/1/bin/tool", 'ls "$HOMEBREW_PREFIX/opt/tool/"')
     link(user, brew / "bin/tool", "../Cellar/tool/1/bin/tool")
     link(user, brew / "opt/tool", "../Cellar/tool/1")
-    on_path(user, f"{usual}/bin")
+    user.put_on_path(f"{usual}/bin")
     assert with_top_folder(user, brew, usual, "box", "run", "tool").stdout == "bin\n"
 
 
@@ -207,7 +203,7 @@ def test_a_personal_folder_gives_its_compiled_programs_but_not_its_scripts(user,
     link(user, f"{folder}/system", "/usr/bin/echo")
     script(user, f"{folder}/deploy", f"echo {TOKEN}")
     link(user, f"{folder}/linked", script(user, "private/linked", f"echo {TOKEN}"))
-    on_path(user, folder)
+    user.put_on_path(folder)
     assert user.sh("say a; other b; system c").stdout == "a\nb\nc\n"
     assert tokens_inside(user) == ""
     user.box("run", "deploy", status=127)
@@ -222,7 +218,7 @@ def test_a_linked_python_tool_brings_its_venv_and_that_its_interpreter(user, ven
     user.write(f"{venv}/pyvenv.cfg", f"home = {base.parent}\n")
     user.write(f"{venv}/{record}", TOKEN)
     link(user, ".local/bin/tool", script(user, f"{venv}/bin/tool", f"{python} works"))
-    on_path(user, ".local/bin")
+    user.put_on_path(".local/bin")
     assert user.box("run", "tool").stdout == "works\n"
     assert tokens_inside(user) == ""
 
@@ -267,9 +263,9 @@ def test_a_path_folder_in_a_project_earns_nothing(user, project, planted, target
     link(user, f"{project}/{planted}", user.home / target)
     (user.home / project / "env/bin").mkdir(exist_ok=True)
     user.write(f"{project}/env/pyvenv.cfg", "")
-    on_path(user, f"{project}/env/bin")
+    user.put_on_path(f"{project}/env/bin")
     assert sources(user) == set()
-    on_path(user, "private/bin")
+    user.put_on_path("private/bin")
     assert f"{user.home}/private/bin" in sources(user)
 
 
@@ -277,7 +273,7 @@ def test_an_active_venv_outside_shows_without_what_its_links_lead_to(user):
     script(user, ".virtualenvs/a/bin/tool", "echo $VIRTUAL_ENV")
     venv = user.write(".virtualenvs/a/pyvenv.cfg", "").parent
     link(user, venv / "share", user.write("private/notes", TOKEN).parent)
-    on_path(user, venv / "bin")
+    user.put_on_path(venv / "bin")
     assert user.box("run", "tool", env={"VIRTUAL_ENV": venv}).stdout == f"{venv}\n"
     assert tokens_inside(user) == ""
 
@@ -285,7 +281,7 @@ def test_an_active_venv_outside_shows_without_what_its_links_lead_to(user):
 def test_deny_read_keeps_a_toolchain_out(user):
     script(user, ".pyenv/shims/tool", "")
     script(user, ".pyenv/libexec/pyenv-rehash", "")
-    on_path(user, ".pyenv/shims")
+    user.put_on_path(".pyenv/shims")
     assert visible(user, ".pyenv") and not visible(user, ".pyenv", "--deny-read", "~/.pyenv")
 
 
@@ -293,7 +289,7 @@ def test_toolchains_work_beside_the_whole_home(user):
     script(user, "miniconda3/bin/tool", "echo works")
     for path in ".condarc", "conda-meta/state":
         user.write(f"miniconda3/{path}", TOKEN)
-    on_path(user, "miniconda3/bin")
+    user.put_on_path("miniconda3/bin")
     assert user.box("run", "-H", "tool").stdout == "works\n"
     assert tokens_inside(user, "-H") == ""
 
@@ -302,7 +298,7 @@ def test_a_toolchain_is_not_searched_for_hard_links_to_secrets(user):
     os.link(user.write(".ssh/id", "key"), user.home / "copy")
     script(user, ".pyenv/bin/pyenv", "echo pyenv")
     user.write(".pyenv/versions/" + "deep/" * 40 + "file", "")
-    on_path(user, ".pyenv/bin")
+    user.put_on_path(".pyenv/bin")
     done = user.box("run", "pyenv")
     assert (done.stdout, done.stderr) == ("pyenv\n", "")
     for flags, searched in (["--allow-read", "~/.pyenv"], True), (["--allow-all"], False):
@@ -311,7 +307,7 @@ def test_a_toolchain_is_not_searched_for_hard_links_to_secrets(user):
 
 def test_explain_names_the_toolchain(user):
     tool = script(user, ".cargo/bin/tool", "")
-    on_path(user, ".cargo/bin")
+    user.put_on_path(".cargo/bin")
     assert "toolchain cargo" in user.box("explain", tool).stdout
 
 
@@ -330,7 +326,7 @@ def agent_behind_a_shim(user):
 def agent_with_its_interpreter_behind_a_shim(user):
     script(user, ".volta/tools/image/node/22/bin/node", "echo works")
     script(user, ".volta/bin/stand-in-node", '"$VOLTA_HOME/tools/image/node/22/bin/node"')
-    on_path(user, ".volta/bin")
+    user.put_on_path(".volta/bin")
     cli = user.write("src/pi/dist/cli.js", "#!/usr/bin/env stand-in-node\n", 0o755)
     return link(user, ".local/bin/pi", cli).parent
 
@@ -338,7 +334,7 @@ def agent_with_its_interpreter_behind_a_shim(user):
 @pytest.mark.parametrize("install", [agent_in_nvm, agent_behind_a_shim,
                                      agent_with_its_interpreter_behind_a_shim])
 def test_an_agent_is_found_wherever_it_is_installed(user, install):
-    on_path(user, install(user))
+    user.put_on_path(install(user))
     boxes.create(user)
     assert user.box("--agent", "pi", "-p", "hi").stdout == "works\n"
 
@@ -346,7 +342,7 @@ def test_an_agent_is_found_wherever_it_is_installed(user, install):
 def test_an_agent_in_the_project_cannot_ask_for_a_script_as_its_interpreter(user):
     deploy = script(user, "bin/deploy", f"echo {TOKEN}")
     agent = user.write("project/node_modules/.bin/pi", "#!/usr/bin/env deploy\n", 0o755)
-    on_path(user, "bin", agent.parent, "agents")
+    user.put_on_path("bin", agent.parent, "agents")
     boxes.create(user)
     assert str(deploy) not in user.box("--agent", "pi", "--dry-run").stdout
     shutil.move(agent, user.write("agents/pi", ""))

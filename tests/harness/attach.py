@@ -12,6 +12,7 @@ import time
 from pathlib import Path
 from typing import Callable, Iterator
 
+from .boxes import start
 from .host import as_root
 from .terminal import Terminal
 from .user import User, wait_for
@@ -176,3 +177,12 @@ class Pty:
 
     def signal(self, number: signal.Signals) -> None:
         self.process.send_signal(number)
+
+
+def watched(user: User, script: str) -> Pty:
+    """A client of an agent that runs the script, in a box that asks about hosts."""
+    start(user, f"stty -echo; echo ready; read x; {script}; read x", "--ask-net")
+    client = Pty(user, "box", "attach")
+    client.expect(b"ready")
+    user.box("send", "go")
+    return client

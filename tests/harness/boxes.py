@@ -41,6 +41,17 @@ def jobs(user: User) -> dict[str, Any]:
     return {str(job["id"]): job for job in json.loads(user.box("ps", "--json").stdout)}
 
 
+def events(user: User, kind: "str | None" = None) -> list[Any]:
+    found = map(json.loads, user.box("events", "--json").stdout.splitlines())
+    return [event for event in found if kind in (None, event["event"])]
+
+
+def changed(user: User, **options: Any) -> list[str]:
+    """The paths that `box diff` lists."""
+    done = user.box("diff", "--json", **options)
+    return [change["path"] for change in json.loads(done.stdout)["changes"]]
+
+
 def asks(user: User, *flags: str) -> Any:
     return json.loads(user.box("asks", "--json", *flags).stdout)
 

@@ -52,6 +52,11 @@ class User:
         path.chmod(mode)
         return path
 
+    def put_on_path(self, *folders: "str | Path") -> None:
+        """A relative folder starts in the home."""
+        first = [str(self.home / each) for each in folders]
+        self.env["PATH"] = ":".join([*first, self.env["PATH"]])
+
     def _options(self, given: dict[str, Any]) -> dict[str, Any]:
         env = {**self.env, **given.pop("env", {})}
         options = {"cwd": self.project, "text": True, "stdout": subprocess.PIPE,
