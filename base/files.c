@@ -134,3 +134,9 @@ int dir_list(int dir, size_t cap, struct strv *names)
     strv_extend(names, &found);
     return 0;
 }
+
+int dir_list_at(int dir, const char *path, size_t cap, struct strv *names)
+{
+    autoclose int folder = dir_open(dir, path);
+    return folder < 0 ? -1 : dir_list(folder, cap, names);
+}

@@ -37,6 +37,9 @@ int dir_ensure_trusted(const char *path);
 /* Adds the names in a folder, sorted; EFBIG if there are more than `cap`. */
 int dir_list(int dir, size_t cap, struct strv *names);
 
+/* Likewise for the folder that dir_open finds. */
+int dir_list_at(int dir, const char *path, size_t cap, struct strv *names);
+
 /* Removes `name` and all below it, however deep and whatever its modes. A missing one is fine. */
 int tree_remove(int dir, const char *name);
 

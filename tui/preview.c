@@ -167,7 +167,8 @@ void preview_parse(struct preview *preview, const char *text, size_t len)
 {
     struct style style = {0};
     size_t total = 1, number = 0;
-    preview_free(preview);
+    while (preview->count)
+        glyphs_free(&preview->lines[--preview->count]);
     for (size_t i = 0; i + 1 < len; i++)
         total += text[i] == '\n';
     for (size_t at = 0; at < len; number++) {
@@ -198,10 +199,4 @@ size_t preview_pick(const struct preview *preview, size_t height,
     for (size_t i = excess; i < count; i++)
         picked[i - excess] = picked[i];
     return count - excess;
-}
-
-void preview_free(struct preview *preview)
-{
-    while (preview->count)
-        glyphs_free(&preview->lines[--preview->count]);
 }

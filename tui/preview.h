@@ -20,5 +20,3 @@ void preview_parse(struct preview *preview, const char *text, size_t len);
  * one of each run of blank lines. */
 size_t preview_pick(const struct preview *preview, size_t height,
                     const struct glyphs *picked[PREVIEW_LINES_MAX]);
-
-void preview_free(struct preview *preview);

@@ -63,12 +63,10 @@ int fs_read(struct fs_call *call)
 static int list_folder(struct fs_call *call, const char *folder, const char *prefix)
 {
     autostrv struct strv names = {0};
-    autoclose int dir = dir_open(AT_FDCWD, folder);
-    if (dir < 0 || dir_list(dir, FS_FOLDER_ENTRIES_MAX, &names) < 0)
+    if (dir_list_at(AT_FDCWD, folder, FS_FOLDER_ENTRIES_MAX, &names) < 0)
         return *prefix && (errno == EACCES || errno == ENOENT)
                    ? 0
                    : fail_errno(&call->err, "cannot list %s", folder);
-    fd_close(&dir);
     strv_each (name, &names) {
         autofree char *place = path_join(folder, name);
         autofree char *shown = xformat("%s%s%s", prefix, *prefix ? "/" : "", name);

@@ -101,10 +101,8 @@ static int add(struct tree *tree, const char *path, bool announced)
         return is_top ? fail_errno(tree->err, "cannot watch %s", path) : 0;
     remember(tree, id, path);
     autostrv struct strv names = {0};
-    autoclose int dir = dir_open(AT_FDCWD, path);
-    if (dir < 0 || dir_list(dir, FS_FOLDER_ENTRIES_MAX, &names) < 0)
+    if (dir_list_at(AT_FDCWD, path, FS_FOLDER_ENTRIES_MAX, &names) < 0)
         return errno == EFBIG ? fail_errno(tree->err, "cannot watch %s", path) : 0;
-    fd_close(&dir);
     strv_each (name, &names) {
         autofree char *entry = path_join(path, name);
         struct stat info;

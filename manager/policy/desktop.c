@@ -121,10 +121,8 @@ static void add_if_present(struct builder *builder, enum mount_kind kind, char *
 
 static void add_gpu(struct builder *builder, char *why)
 {
-    autoclose int dev = dir_open(AT_FDCWD, "/dev");
     autostrv struct strv names = {0};
-    if (dev >= 0)
-        dir_list(dev, DEVICES_MAX, &names);
+    dir_list_at(AT_FDCWD, "/dev", DEVICES_MAX, &names);
     strv_each (name, &names) {
         autofree char *path = path_join("/dev", name);
         if (text_is(name, "dri") || text_is(name, "kfd") || text_is(name, "dxg") ||

@@ -54,10 +54,8 @@ static void follow(struct search *search, const char *path, int depth)
         strv_add(&search->secrets->paths, real);
         follow(search, real, depth);
     } else if (S_ISDIR(info.st_mode) && depth > 0) {
-        autoclose int dir = dir_open(AT_FDCWD, path);
         autostrv struct strv names = {0};
-        if (dir >= 0)
-            dir_list(dir, INNER_ENTRIES_MAX, &names);
+        dir_list_at(AT_FDCWD, path, INNER_ENTRIES_MAX, &names);
         strv_each (name, &names) {
             autofree char *inner = path_join(path, name);
             follow(search, inner, depth - 1);
@@ -121,10 +119,9 @@ static void add_list(struct search *search, const cJSON *data, const char *key, 
 
 static void search_home(struct search *search, const cJSON *data, const char *home)
 {
-    autoclose int dir = dir_open(AT_FDCWD, home);
     search->home = home;
     search->home_is_listed =
-        dir >= 0 && dir_list(dir, HOME_ENTRIES_MAX, &search->home_entries) == 0;
+        dir_list_at(AT_FDCWD, home, HOME_ENTRIES_MAX, &search->home_entries) == 0;
     add_list(search, data, "credentials", INNER_DEPTH);
     add_list(search, data, "stores", search->thorough ? INNER_DEPTH : 0);
     strv_free(&search->home_entries);

@@ -44,10 +44,8 @@ static void find_matches(const char *folder, const char *pattern, struct strv *f
         strv_add_unique(found, match);
         return;
     }
-    autoclose int dir = dir_open(AT_FDCWD, real);
     autostrv struct strv names = {0};
-    if (dir >= 0)
-        dir_list(dir, VERSIONS_MAX, &names);
+    dir_list_at(AT_FDCWD, real, VERSIONS_MAX, &names);
     strv_each (name, &names) {
         autofree char *inner = path_join(real, name);
         find_matches(inner, star + strlen("*/"), found);
