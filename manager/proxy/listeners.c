@@ -19,8 +19,10 @@
 #include <string.h>
 #include <unistd.h>
 
+/* Clear of the interface's subnet and its broadcast address. It does not fit an enum's int. */
+#define FIRST_STAND_IN 0xc6130001U
+
 enum {
-    FIRST_STAND_IN = 0xc6130001, /* clear of the interface's subnet and its broadcast address */
     NAMES_MAX = 16384,
     NAME_DOORS_MAX = LISTENERS_MAX * 3 / 4,
     FACTORY_MS = 5000,
