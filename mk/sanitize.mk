@@ -18,11 +18,13 @@ ifdef PROBE
 INSTRUMENT := -fsanitize=address,undefined -fno-sanitize-recover=all \
 	-fsanitize-recover=pointer-overflow -fprofile-instr-generate -fcoverage-mapping -fprofile-update=atomic
 $(BUILD)/obj/%.o: override CPPFLAGS += -mllvm -runtime-counter-relocation
-$(BUILD)/obj/tests/probe/%.o: INSTRUMENT :=
+$(BUILD)/obj/tests/probe/%.o $(BUILD)/obj/tests/harness/%.o: INSTRUMENT :=
+$(BUILD)/saboteur: INSTRUMENT :=
 
 $(ARCHIVE): $(BUILD)/obj/tests/probe/mount.o
 $(PROGRAMS) $(UNIT_TESTS): $(BUILD)/obj/tests/probe/probe.o
-override LDFLAGS += -Wl,--wrap=setrlimit,--wrap=__ubsan_handle_pointer_overflow
+$(PROGRAMS) $(UNIT_TESTS): override LDFLAGS += \
+	-Wl,--wrap=setrlimit,--wrap=__ubsan_handle_pointer_overflow
 $(PROGRAMS): override LDFLAGS += -Wl,--wrap=plan_helper_args
 
 sanitized-test: AS_ROOT += PYTHONPATH=tests

@@ -51,6 +51,7 @@ static void find_runtime(struct places *places)
 
 int places_find(struct places *places, struct error *err)
 {
+    /* cppcheck-suppress getpwuidCalled ; no other thread looks up accounts */
     const struct passwd *account = getpwuid(getuid());
     const char *account_home = account && account->pw_dir[0] == '/' ? account->pw_dir : NULL;
     const char *home = absolute_variable("HOME"), *shell = absolute_variable("SHELL");

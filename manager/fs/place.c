@@ -104,5 +104,6 @@ int fs_open_file(const char *path, struct stat *info, struct error *err)
     autoclose int fd = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
     if (fd < 0 || fstat(fd, info) < 0)
         return fail_errno(err, "cannot read %s", path);
+    /* cppcheck-suppress resourceLeak ; autoclose closes it */
     return fs_require_file(info->st_mode, "read", path, err) < 0 ? -1 : fd_take(&fd);
 }

@@ -153,6 +153,7 @@ int start_listen(const struct places *places, cJSON *box, struct error *err)
         listen(fd, SOMAXCONN) < 0)
         return fail_errno(err, "cannot make a socket in %s", places->runtime);
     json_set_string(box, "socket", path);
+    /* cppcheck-suppress resourceLeak ; the caller takes it */
     return fd_take(&fd);
 }
 

@@ -1,4 +1,8 @@
 """The tests that cannot hold under the sanitizers, and why. `make test` runs them all."""
 
-EXEMPT: dict[str, str] = {
+EXEMPT = {
+    "test_no_failed_call_weakens_the_sandbox":
+        "it fails every system call in turn, and ASan reports the failure of its own",
+    "test_a_sparse_file_takes_no_room_and_no_memory":
+        "ASan's shadow memory is beyond the data limit that it sets",
 }

@@ -17,6 +17,8 @@ OUTSIDE = Path("/tmp/.box-probe")
 HEADER, SIZE = 8, 4 << 20
 
 FRAME = re.compile(r"\((?:[^()]*/)?([^/()]+)\+(0x[0-9a-f]+)\)")
+# What the search for leaks says, and no more, when its process is killed in the middle of it.
+INTERRUPTED = re.compile(r"==\d+==Unable to get registers from thread \d+\.\n")
 
 
 def name_frame(frame: "re.Match[str]") -> str:
@@ -37,7 +39,7 @@ def take_reports() -> str:
         text = file.read(min(used, 12000)).decode(errors="replace")
         file.seek(0)
         file.write(bytes(HEADER))
-        return FRAME.sub(name_frame, text)
+        return FRAME.sub(name_frame, INTERRUPTED.sub("", text))
 
 
 @pytest.fixture(scope="session")
