@@ -44,7 +44,8 @@ def includes(file: Path) -> Iterator[tuple[int, str]]:
     """Each line that includes a file of the tree, and that file, however its path is spelt."""
     for number, line in enumerate(file.read_text().splitlines(), 1):
         if match := INCLUDE.match(line):
-            places = (os.path.normpath(Path(start, match[1])) for start in (file.parent, *SEARCHED))
+            starts = [str(file.parent), *SEARCHED]
+            places = (os.path.normpath(Path(start, match[1])) for start in starts)
             if found := next(filter(os.path.isfile, places), None):
                 yield number, found
 

@@ -1,4 +1,4 @@
-/* box explain */
+/* box explain: prints what a box can reach, or the verdict on one path. */
 #include "cli/net.h"
 
 #include "base/landlock.h"

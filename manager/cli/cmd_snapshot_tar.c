@@ -1,4 +1,4 @@
-/* box snapshot export and box snapshot import */
+/* box snapshot export and import: open the user's tar file, and report on it. */
 #include "cli/snapshots.h"
 
 #include "base/landlock.h"
@@ -56,10 +56,9 @@ static int finish_output(struct cli *cli, const struct output *output)
         return fail_errno(&cli->err, "cannot write %s", output->path);
     if (output->kind == OUTPUT_NAMED)
         return 0;
-    autofree char *handle = xformat("/proc/self/fd/%d", output->fd);
     if (cli->flags[FLAG_FORCE])
         unlink(output->path);
-    if (linkat(AT_FDCWD, handle, AT_FDCWD, output->path, AT_SYMLINK_FOLLOW) < 0)
+    if (linkat(AT_FDCWD, fd_path(output->fd).text, AT_FDCWD, output->path, AT_SYMLINK_FOLLOW) < 0)
         return fail_errno(&cli->err, "cannot write %s", output->path);
     return 0;
 }

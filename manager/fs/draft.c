@@ -17,7 +17,8 @@ mode_t fs_draft_masked(mode_t mode)
     return mode & ~mask;
 }
 
-int fs_draft_check(const char *place)
+/* Whether a file can be put at `place`. As for a shell's `>`, an old one must be writable. */
+static int check_place(const char *place)
 {
     if (access(place, W_OK) == 0)
         return 0;
@@ -35,7 +36,7 @@ bool fs_draft_must_overwrite(const char *place)
 
 int fs_draft_open(struct fs_draft *draft, const char *place)
 {
-    if (fs_draft_check(place) < 0)
+    if (check_place(place) < 0)
         return -1;
     draft->place = place;
     draft->replaces = lstat(place, &draft->old) == 0;
@@ -97,10 +98,9 @@ static int set_rights(const struct fs_draft *draft, int fd, uint64_t mode)
 static int give_name(const struct fs_draft *draft, const char *name, uint64_t mode)
 {
     if (draft->is_beside) {
-        autofree char *self = xformat("/proc/self/fd/%d", draft->fd);
         return set_rights(draft, draft->fd, mode) < 0
                    ? -1
-                   : linkat(AT_FDCWD, self, AT_FDCWD, name, AT_SYMLINK_FOLLOW);
+                   : linkat(AT_FDCWD, fd_path(draft->fd).text, AT_FDCWD, name, AT_SYMLINK_FOLLOW);
     }
     autoclose int fd = open(name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC,
                             draft->replaces || mode != FS_UNSET ? 0600 : 0666);

@@ -22,9 +22,6 @@ struct fs_draft {
         .fd = -1 \
     }
 
-/* Whether a file can be put at `place`. As for a shell's `>`, an old one must be writable. */
-int fs_draft_check(const char *place);
-
 /* Whether the file is a mount point, or lies in a folder that cannot be changed. */
 bool fs_draft_must_overwrite(const char *place);
 

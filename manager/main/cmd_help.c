@@ -107,17 +107,16 @@ int help_command(const struct command *command)
 int cmd_help(struct cli *cli)
 {
     autofree char *topic = strv_join(&cli->words, " ");
-    const struct command *command = NULL;
     if (!cli->words.count)
         return help_overview();
     if (text_is(topic, "policy"))
         return help_policy();
     if (text_is(topic, "start"))
         return help_in_full(command_table);
-    strv_each (word, &cli->words) {
-        command = command_find(command, word);
-        if (!command)
-            return misuse(cli, "there is no help on '%s'; `box --help` lists the commands", topic);
-    }
+    const struct command *command = command_find(NULL, cli->words.items[0]);
+    if (command && cli->words.count > 1)
+        command = command_find(command, cli->words.items[1]);
+    if (!command)
+        return misuse(cli, "there is no help on '%s'; `box --help` lists the commands", topic);
     return help_in_full(command);
 }

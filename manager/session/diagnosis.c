@@ -29,8 +29,7 @@ void diagnosis_add(struct diagnosis *diagnosis, const char *topic, enum health h
     struct finding finding = {topic, health, NULL, fix ? xstrdup(fix) : NULL};
     va_list args;
     va_start(args, format);
-    if (vasprintf(&finding.text, format, args) < 0)
-        mem_exhausted();
+    finding.text = xvformat(format, args);
     va_end(args);
     diagnosis->items = xresize(diagnosis->items, diagnosis->count + 1, sizeof(finding));
     diagnosis->items[diagnosis->count++] = finding;
