@@ -39,7 +39,7 @@ const char *path_name(const char *path)
 
 const char *path_below(const char *path, const char *dir)
 {
-    size_t len = strcmp(dir, "/") == 0 ? 0 : strlen(dir);
+    size_t len = dir[0] == '/' && !dir[1] ? 0 : strlen(dir);
     if (strncmp(path, dir, len) != 0)
         return NULL;
     return path[len] == '/' ? path + len + 1 : path[len] == '\0' ? path + len : NULL;
@@ -104,8 +104,19 @@ char *path_abbreviate(const char *path, const char *home)
     return rest ? path_join("~", rest) : xstrdup(path);
 }
 
+/* One call tells this of most paths, where the walk takes one for each part. */
+static bool has_no_links(const char *path)
+{
+    if (path[0] != '/' || strstr(path, "/.."))
+        return false;
+    autoclose int fd = file_open(AT_FDCWD, path, O_PATH, 0);
+    return fd >= 0 || errno == ENOENT;
+}
+
 char *path_resolve(const char *path, struct strv *links)
 {
+    if (has_no_links(path))
+        return path_clean(path);
     autobuf struct buf done = {0};
     autofree char *pending = NULL;
     for (int followed = 0; *path;) {

@@ -67,6 +67,11 @@ static void print_filter(const char *name, uint32_t arch, bool nested)
         if (companions[i].native == arch)
             check(seccomp_arch_add(filter, companions[i].other), "architecture");
     check(seccomp_attr_set(filter, SCMP_FLTATR_ACT_BADARCH, SCMP_ACT_KILL_PROCESS), "attribute");
+    /* On loading a filter the kernel runs it for every call's number, which a tree makes quick.
+     * Earlier releases of libseccomp had faults in their trees. */
+    const struct scmp_version *release = seccomp_version();
+    if (release->major * 10000 + release->minor * 100 + release->micro >= 20504)
+        check(seccomp_attr_set(filter, SCMP_FLTATR_CTL_OPTIMIZE, 2), "attribute");
 
     for (size_t i = 0; i < COUNT(denied); i++)
         deny(filter, denied[i], EPERM);

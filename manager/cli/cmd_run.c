@@ -66,8 +66,16 @@ static bool lends_runtime(const struct layers_input *input, const struct policy 
     return lends;
 }
 
+static void reap(pid_t *helper)
+{
+    if (*helper > 0)
+        spawn_wait(*helper);
+    *helper = 0;
+}
+
+/* May leave the helper to the caller, when the box is empty and the kernel still takes it apart. */
 static int run_box(struct cli *cli, const struct layers_input *input, const struct layers *layers,
-                   int busy, struct watch *watch)
+                   int busy, struct watch *watch, pid_t *helper)
 {
     struct error *err = &cli->err;
     autoplan struct plan plan = {0};
@@ -85,21 +93,17 @@ static int run_box(struct cli *cli, const struct layers_input *input, const stru
     if (network_prepare(input, layers, &plan, &proxy, err) < 0 ||
         sandbox_prepare(&plan, true, &launch, err) < 0 || sandbox_start(&launch, &sandbox, err) < 0)
         return FAILED;
+    *helper = sandbox.helper;
     say_all(&plan.notices);
     struct git_guard *guard = git_guard_begin(plan.git, cli->places.data);
     int status = run_job(cli, &sandbox, start_describe(input, layers, &plan), proxy, watch);
-    /* Init reports a job's end only when no other process is left. The walk can thus go on while
-     * the kernel takes the box apart. */
-    bool walks = status >= 0 && watch->header.seconds &&
-                 !policy_is_on(&layers->policy, OPT_NO_SANDBOX) &&
-                 !policy_is_on(&layers->policy, OPT_RESTORE);
-    if (walks)
-        watch_walk(watch);
-    /* The last check must come after the last process of the box. */
-    spawn_wait(sandbox.helper);
+    /* The last checks must come after the last process of the box. As PID 1, init reports a job's
+     * end only when no other is left. */
+    if (status < 0 || policy_is_on(&layers->policy, OPT_NO_SANDBOX) ||
+        policy_is_on(&layers->policy, OPT_RESTORE))
+        reap(helper);
     git_guard_connect(guard, sandbox.outbox);
     git_guard_end(guard, &notices);
-    watch->is_walked = walks && !notices.count; /* the guard tells of all that it moves */
     say_all(&notices);
     return status;
 }
@@ -121,8 +125,9 @@ static int run_in(struct cli *cli, const char *project)
                                              .reads_input = true, .loaded = &layers}) < 0 ||
         run_snapshot_begin(cli, project, &layers.policy, &busy, &snapshot) < 0)
         return FAILED;
+    CLEANUP(reap) pid_t helper = 0;
     autowatch struct watch watch = WATCH_NONE;
-    int status = run_box(cli, &input, &layers, busy, &watch);
+    int status = run_box(cli, &input, &layers, busy, &watch, &helper);
     status = run_snapshot_end(cli, project, &snapshot, status);
     host_runs_end(cli, &watch);
     return status;

@@ -37,7 +37,8 @@ static void note_time(struct watch *watch)
     watch->header.nanoseconds = now.tv_nsec;
 }
 
-void watch_walk(struct watch *watch)
+/* Brings the index up to date. */
+static void walk(struct watch *watch)
 {
     /* Anew each time, as the project may have been replaced. */
     fd_close(&watch->root);
@@ -58,8 +59,7 @@ static void look(struct watch *watch, const struct catalog *known, bool is_live)
 {
     findings_free(&watch->findings);
     watch_look_free(&watch->look);
-    if (!watch->is_walked)
-        watch_walk(watch);
+    walk(watch);
     watch->copies.folder = watch->folder;
     watch->look = (struct watch_look){
         {.project = watch->project}, watch->root, &watch->copies, .is_live = is_live};

@@ -14,7 +14,6 @@ struct watch {
     int root, folder;
     struct watch_copies copies;
     bool is_lasting, is_alone;
-    bool is_walked; /* the caller knows that no name has come or moved since watch_walk */
     struct hazard_list list;
     struct watch_header header; /* of `since` */
     struct catalog index, since, until;
@@ -41,9 +40,6 @@ bool watch_begin(struct watch *watch);
  * `folders_max` folders. */
 bool watch_resume(const struct places *places, const char *project, const char *id,
                   size_t folders_max, struct watch *watch);
-
-/* Brings the index up to date, which is most of the work of watch_check. */
-void watch_walk(struct watch *watch);
 
 /* Fills in the findings. */
 void watch_check(struct watch *watch, bool is_live);

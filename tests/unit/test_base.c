@@ -45,6 +45,8 @@ TEST(resolving_follows_links_to_missing_ends_and_refuses_loops)
     expect_text(path_resolve(start, &links), end);
     assert_int_equal(links.count, 2);
     assert_null(path_resolve(loop, NULL));
+    autofree char *detour = path_join(here, "missing/../one/end");
+    expect_text(path_resolve(detour, NULL), end);
 }
 
 TEST(hostile_text_is_escaped)
