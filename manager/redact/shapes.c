@@ -6,6 +6,7 @@
 #include <sys/param.h>
 
 enum {
+    BATCH = 1024,
     ESCAPE_MAX = 24,
     NAME_TAIL = 32 /* no listed name is longer */
 };
@@ -15,7 +16,7 @@ void shapes_wake(struct shapes *shapes, enum matcher matcher, uint8_t first, con
     shapes->may_wake[first] |= 1u << matcher;
     for (int c = 0; c < 256; c++)
         if (!second || is_one_of((uint8_t)c, second))
-            shapes->wakes[first][c] |= 1u << matcher;
+            shapes->wakes[pair_at((uint8_t[]){first, (uint8_t)c})] |= 1u << matcher;
 }
 
 const uint8_t *shapes_sequence_start(const uint8_t *end)
@@ -78,12 +79,26 @@ bool shapes_names_secret(const struct shapes *shapes, const char *name)
     return shapes_ends_with(&shapes->names, padded + sizeof(padded));
 }
 
+/* Follows shapes_starts_word, and errs on the side of waking. */
+static void load_word_starts(struct shapes *shapes)
+{
+    const uint8_t all = UINT8_MAX;
+    const uint8_t anywhere = 1u << MATCH_ASSIGNMENT | 1u << MATCH_URL | 1u << MATCH_EMAIL;
+    for (int c = 0; c < 256; c++) {
+        shapes->after_last[c] = is_alnum((uint8_t)c) ? anywhere : all;
+        shapes->escape_last[c] = is_letter((uint8_t)c) ? all : 0;
+        shapes->escape_second[c] = c == '\\' || c == '[' || (c >= '0' && c <= '?') ? all : 0;
+    }
+    shapes->after_third['%'] = shapes->after_third['\033'] = all;
+}
+
 struct shapes *shapes_new(bool secrets, bool pii)
 {
     struct shapes *shapes = xalloc(sizeof(*shapes));
     shapes->data = builtin_load("redact");
     shapes->secrets = secrets;
     shapes->pii = pii;
+    load_word_starts(shapes);
     if (secrets)
         shapes_load_keys(shapes);
     if (pii)
@@ -133,32 +148,62 @@ static void accept(const struct shapes *shapes, struct shapes_scan *scan, struct
     extend_run(shapes, scan, window, run);
 }
 
-int64_t shapes_scan(const struct shapes *shapes, struct shapes_scan *scan, struct window *window)
+/* The matchers that the bytes around a place leave a chance. */
+static unsigned woken_at(const struct shapes *shapes, const uint8_t *at)
+{
+    unsigned after = shapes->after_last[at[-1]] | shapes->after_third[at[-3]] |
+                     (shapes->escape_last[at[-1]] & shapes->escape_second[at[-2]]);
+    return shapes->wakes[pair_at(at)] & after;
+}
+
+static void try_matchers(const struct shapes *shapes, struct shapes_scan *scan,
+                         struct window *window, int64_t at, unsigned woken, int64_t *hold)
 {
     static shapes_matcher *const matchers[MATCH_COUNT] = {
         shapes_prefix, shapes_assignment, shapes_url, shapes_email,
         shapes_number, shapes_phone,      shapes_iban};
+    for (; woken; woken &= woken - 1) {
+        struct match match = {.from = window->end};
+        window->starved = false;
+        bool found = matchers[__builtin_ctz(woken)](shapes, window, at, &match);
+        if (window->starved) {
+            scan->at = MIN(scan->at, at);
+            *hold = MIN(*hold, match.from);
+        } else if (found) {
+            accept(shapes, scan, window, &match);
+        }
+    }
+}
+
+int64_t shapes_scan(const struct shapes *shapes, struct shapes_scan *scan, struct window *window)
+{
     int64_t hold = shapes->pii ? shapes_mailbox_start(window, window->end) : window->end;
-    const uint8_t *next = window_at(window, scan->at), *end = window_at(window, window->end);
+    int64_t at = scan->at, last = window->end - 1;
     for (enum run run = 0; run < RUN_COUNT; run++)
         if (scan->runs[run].is_open)
             extend_run(shapes, scan, window, run);
-    for (scan->at = window->end; next < end; next++) {
-        while (next + 1 < end && !shapes->wakes[next[0]][next[1]])
-            next++;
-        int64_t at = window->end - (end - next);
-        unsigned woken = next + 1 < end ? shapes->wakes[next[0]][next[1]] : shapes->may_wake[*next];
-        for (; woken; woken &= woken - 1) {
-            struct match match = {.from = window->end};
-            window->starved = false;
-            bool found = matchers[__builtin_ctz(woken)](shapes, window, at, &match);
-            if (window->starved) {
-                scan->at = MIN(scan->at, at);
-                hold = MIN(hold, match.from);
-            } else if (found) {
-                accept(shapes, scan, window, &match);
-            }
+    scan->at = window->end;
+    /* Places are first collected, as a branch for each would mostly be mispredicted. */
+    while (at < last) {
+        const uint8_t *text = window_at(window, at);
+        uint16_t places[BATCH];
+        size_t len = (size_t)MIN(last - at, BATCH), count = 0;
+#pragma GCC unroll 8
+        for (size_t i = 0; i < len; i++) {
+            places[count] = (uint16_t)i;
+            count += shapes->wakes[pair_at(text + i)] != 0;
         }
+        size_t kept = 0;
+        for (size_t i = 0; i < count; i++) {
+            places[kept] = places[i];
+            kept += woken_at(shapes, text + places[i]) != 0;
+        }
+        for (size_t i = 0; i < kept; i++)
+            try_matchers(shapes, scan, window, at + places[i], woken_at(shapes, text + places[i]),
+                         &hold);
+        at += (int64_t)len;
     }
+    if (at == last)
+        try_matchers(shapes, scan, window, at, shapes->may_wake[*window_at(window, at)], &hold);
     return hold;
 }

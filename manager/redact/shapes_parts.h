@@ -36,8 +36,10 @@ struct number_form {
 struct shapes {
     cJSON *data;
     bool secrets, pii;
-    uint8_t wakes[256][256]; /* a bit for each matcher that can start with these two bytes */
+    uint8_t wakes[PAIRS]; /* a bit for each matcher that can start with these two bytes */
     uint8_t may_wake[256];
+    /* Likewise, by the byte before a place, by the third before, and by the two before. */
+    uint8_t after_last[256], after_third[256], escape_last[256], escape_second[256];
     uint16_t runs[256]; /* a bit for each run that the byte can be in */
     struct prefix *prefixes;
     struct number_form *forms;

@@ -15,7 +15,7 @@ struct values {
     struct node *nodes;
     uint32_t count;
     uint32_t first[256];
-    bool starts[256][256];
+    bool starts[PAIRS];
 };
 
 static uint32_t child_of(const struct values *values, uint32_t node, uint8_t byte)
@@ -41,7 +41,7 @@ static void insert(struct values *values, const uint8_t *value)
     uint32_t node = 0;
     if (!value[0] || !value[1])
         return;
-    values->starts[value[0]][value[1]] = true;
+    values->starts[pair_at(value)] = true;
     for (; *value; value++) {
         struct node *parent = &values->nodes[node];
         uint32_t next = child_of(values, node, *value);
@@ -104,13 +104,25 @@ static void mark(struct values_scan *scan, struct window *window, int64_t from, 
     scan->marked_to = to;
 }
 
+/* The first place where a value may start, or else the last byte. */
+static const uint8_t *next_start(const struct values *values, const uint8_t *at, const uint8_t *end)
+{
+    const bool *starts = values->starts;
+    while (end - at > 4 && !(starts[pair_at(at)] | starts[pair_at(at + 1)] |
+                             starts[pair_at(at + 2)] | starts[pair_at(at + 3)]))
+        at += 4;
+    while (at + 1 < end && !starts[pair_at(at)])
+        at++;
+    return at;
+}
+
 int64_t values_scan(const struct values *values, struct values_scan *scan, struct window *window)
 {
     const uint8_t *at = window_at(window, scan->at), *end = window_at(window, window->end);
     uint32_t node = scan->node;
     while (at < end) {
-        while (!node && at + 1 < end && !values->starts[at[0]][at[1]])
-            at++;
+        if (!node)
+            at = next_start(values, at, end);
         node = step(values, node, *at++);
         int64_t place = window->end - (end - at);
         if (values->nodes[node].found)

@@ -11,6 +11,7 @@
 #include <string.h>
 
 enum {
+    PAIRS = 1 << 16,
     WINDOW_BEHIND = 256 /* so many bytes can be read before any place; newlines, at first */
 };
 
@@ -47,6 +48,14 @@ static inline bool window_has(struct window *window, int64_t at, const char *tex
 static inline void window_mark(struct window *window, int64_t from, int64_t to)
 {
     memset(window->marks.data + (from - window->start), 1, (size_t)(to - from));
+}
+
+/* Two bytes as an index into a table of PAIRS entries; one load. */
+static inline uint16_t pair_at(const uint8_t *at)
+{
+    uint16_t pair;
+    memcpy(&pair, at, sizeof(pair));
+    return pair;
 }
 
 /* ASCII only, whatever the locale. */

@@ -141,6 +141,16 @@ TEST(personal_data_goes)
     check(make(false, true), 0, pairs, COUNT(pairs));
 }
 
+TEST(a_word_starts_after_each_kind_of_escape)
+{
+    static const char *const escapes[] = {"\\n", "\033(B", "%20", "%3D", "\033[m", "\033[1;2K"};
+    for (size_t i = 0; i < COUNT(escapes); i++) {
+        autofree char *text = xformat("a%s" KEY("sk-") " a%s219-09-9999", escapes[i], escapes[i]);
+        autofree char *expected = xformat("a%s" R " a%s" R, escapes[i], escapes[i]);
+        check(make(true, true), 0, &(struct pair){text, expected}, 1);
+    }
+}
+
 TEST(code_and_logs_stay)
 {
     static const struct pair pairs[] = {
@@ -259,6 +269,7 @@ int main(void)
         cmocka_unit_test(known_values_go_also_where_they_overlap),
         cmocka_unit_test(private_keys_go_whole_or_cut_short),
         cmocka_unit_test(personal_data_goes),
+        cmocka_unit_test(a_word_starts_after_each_kind_of_escape),
         cmocka_unit_test(code_and_logs_stay),
         cmocka_unit_test(prompts_and_queries_are_not_held_back),
         cmocka_unit_test(an_echo_shows_and_the_rest_of_its_secret_does_not),
