@@ -5,6 +5,7 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 /* In UTF-8, the one-character forms of `ESC ]` and `ESC \` are these bytes after the lead. */
 enum {
@@ -79,31 +80,51 @@ static void close_sequence(struct term_output *output, struct buf *out)
     output->open = output->after_lead = false;
 }
 
+/* The length of an ordinary SGR or EL sequence that stands whole at `at`, or 0. */
+static size_t styling_at(const char *at, const char *end)
+{
+    size_t room = MIN((size_t)(end - at), SCAN_PARAMS_MAX), len = 2;
+    if (room < 3 || at[0] != '\033' || at[1] != '[')
+        return 0;
+    while (len + 1 < room && at[len] >= '0' && at[len] <= ';')
+        len++;
+    return at[len] == 'm' || at[len] == 'K' ? len + 1 : 0;
+}
+
+static void apply_styling(struct pen *pen, const char *at, const char *end)
+{
+    struct token csi;
+    for (; (at = memchr(at, '\033', (size_t)(end - at))); at++)
+        if (scan_plain_csi(at, end, &csi) && csi.final == 'm')
+            pen_apply(pen, &csi);
+}
+
 /* Makes `output->text` of a token and the colours and line erasures after it, with the text between
  * them, so that coloured output costs one token for many lines. Returns its end. Sequences after
- * the last text are left for the scanner: setting the same pen twice does no harm. */
+ * the last text are left for the scanner. */
 static const char *extend_text(struct term_output *output, const struct token *token,
                                const char *end)
 {
     struct token *text = &output->text;
     const char *at = token->bytes + token->len;
+    const char *reset = at, *pen_from = at; /* what comes before a reset need not be parsed */
     text->bytes = token->bytes;
     text->len = token->len;
     text->styling = 0;
-    struct token csi;
-    size_t styling = 0;
-    while (scan_plain_csi(at, end, &csi) && (token_id(&csi) == 'm' || token_id(&csi) == 'K')) {
-        if (csi.final == 'm')
-            pen_apply(&output->modes.style.pen, &csi);
-        styling += csi.len;
-        at += csi.len;
+    for (size_t len, styling = 0; (len = styling_at(at, end));) {
+        if (at[len - 1] == 'm' && (len == 3 || (len == 4 && at[2] == '0')))
+            reset = at;
+        styling += len;
+        at += len;
         if (at == end || *at == '\033')
             continue;
         const char *escape = memchr(at, '\033', (size_t)(end - at));
         at = escape ? escape : end;
         text->len = (size_t)(at - text->bytes);
         text->styling = styling;
+        pen_from = reset;
     }
+    apply_styling(&output->modes.style.pen, pen_from, text->bytes + text->len);
     return text->bytes + text->len;
 }
 

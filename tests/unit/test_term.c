@@ -5,6 +5,7 @@
 #include "term/query.h"
 #include "term/replies.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 #include "unit.h"
@@ -54,6 +55,27 @@ TEST(ordinary_output_passes_unchanged_however_it_is_split)
     autofree char *copy = padded("\033]52;c;", 'A', "\aafter");
     assert_filtered(image, image);
     assert_filtered(copy, copy);
+}
+
+TEST(the_pen_after_a_run_of_colours_is_as_after_each_in_turn)
+{
+    static const char *const parts[] = {"x",       "\033[m",   "\033[0m",   "\033[0K",
+                                        "\033[1m", "\033[31m", "\033[0;4m", "\033[48;2;1;2;3m",
+                                        "\0337",   "\0338",    "\033[>4m",  "y\r\n"};
+    unsigned seed = 1;
+    for (int round = 0; round < 5000; round++) {
+        autobuf struct buf text = {0}, out = {0};
+        for (int i = 0; i < 10; i++)
+            buf_add_text(&text, parts[(size_t)rand_r(&seed) % COUNT(parts)]);
+        struct term_output *whole = term_output_new(), *split = term_output_new();
+        term_output_feed(whole, text.data, text.len, &out);
+        for (size_t i = 0; i < text.len; i++)
+            term_output_feed(split, text.data + i, 1, &out);
+        assert_true(
+            pen_equal(&term_output_modes(whole)->style.pen, &term_output_modes(split)->style.pen));
+        term_output_free(whole);
+        term_output_free(split);
+    }
 }
 
 TEST(clipboard_reads_are_dropped_in_every_spelling)
@@ -327,6 +349,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(ordinary_output_passes_unchanged_however_it_is_split),
+        cmocka_unit_test(the_pen_after_a_run_of_colours_is_as_after_each_in_turn),
         cmocka_unit_test(clipboard_reads_are_dropped_in_every_spelling),
         cmocka_unit_test(what_is_left_around_a_dropped_sequence_forms_no_clipboard_read),
         cmocka_unit_test(random_output_is_filtered_alike_in_any_pieces),
