@@ -21,6 +21,7 @@ enum {
     PROGRESS_MS = 50,
     PROGRESS_BYTES = 4096,
     FAREWELL_MS = 1000,
+    KEY_MAX = 4, /* a character in UTF-8 */
 };
 
 enum outcome {
@@ -39,6 +40,9 @@ struct attachment {
     sigset_t mask; /* as the caller had it */
     struct buf unsent;
     int64_t last_input, last_progress;
+    int master;         /* the agent's PTY, or -1 */
+    uint64_t posted;    /* how many MSG_VIEW_INPUT */
+    uint64_t direct_at; /* while `posted` is this, and not 0, plain keys may go to `master` */
     struct key_filter keys;
     struct display display;
 };
@@ -126,7 +130,7 @@ static enum outcome suspend(struct attachment *self, pid_t target)
     return enter(self, MSG_VIEW_BACK);
 }
 
-static enum outcome on_message(struct attachment *self, const struct message *message)
+static enum outcome on_message(struct attachment *self, struct message *message)
 {
     switch (message->type) {
     case MSG_VIEW_OUTPUT:
@@ -136,6 +140,12 @@ static enum outcome on_message(struct attachment *self, const struct message *me
     case MSG_VIEW_TEXT:
         if (!self->resuming)
             display_show_text(&self->display, message->data, message->len);
+        return GO_ON;
+    case MSG_VIEW_DIRECT:
+        if (message->fd_count && self->master < 0)
+            self->master = fd_take(&message->fds[0]);
+        if (!message_read(message, &self->direct_at, sizeof(self->direct_at)))
+            self->direct_at = 0;
         return GO_ON;
     case MSG_VIEW_RESUMED:
         self->resuming = false;
@@ -189,11 +199,31 @@ static enum outcome on_socket(struct attachment *self)
     return take_messages(self);
 }
 
+/* A plain key need not wait for the supervisor, once that has passed on all earlier input. Returns
+ * how much the PTY has taken. */
+static size_t type_directly(struct attachment *self, const struct buf *input)
+{
+    if (!self->direct_at || self->direct_at != self->posted || input->len > KEY_MAX)
+        return 0;
+    for (size_t i = 0; i < input->len; i++)
+        if ((unsigned char)input->data[i] < ' ' && input->data[i] != '\r')
+            return 0;
+    /* First, so that the echo does not count as the agent's work. */
+    post(self, MSG_VIEW_TYPED, NULL, 0);
+    ssize_t n = write(self->master, input->data, input->len);
+    return n > 0 ? (size_t)n : 0;
+}
+
 static void post_input(struct attachment *self, const struct buf *input)
 {
     self->last_input = io_clock_ms();
-    if (input->len && !self->read_only)
-        post(self, MSG_VIEW_INPUT, input->data, input->len);
+    if (!input->len || self->read_only)
+        return;
+    size_t typed = type_directly(self, input);
+    if (typed == input->len)
+        return;
+    self->posted++;
+    post(self, MSG_VIEW_INPUT, input->data + typed, input->len - typed);
 }
 
 static enum outcome on_input(struct attachment *self)
@@ -271,8 +301,11 @@ static enum outcome step(struct attachment *self)
 int attach_run(int socket, struct wire_reader *reader, const struct attach_options *options,
                struct attach_result *result, struct error *err)
 {
-    struct attachment self = {
-        .socket = socket, .reader = reader, .err = err, .read_only = options->read_only};
+    struct attachment self = {.socket = socket,
+                              .reader = reader,
+                              .err = err,
+                              .master = -1,
+                              .read_only = options->read_only};
     const char *key = options->detach_key ? options->detach_key : KEYS_DEFAULT;
     if (!keys_parse(key, &self.keys.key))
         return fail(err, "'%s' cannot be the detach key; use a name like ctrl-q, or none", key);
@@ -292,6 +325,7 @@ int attach_run(int socket, struct wire_reader *reader, const struct attach_optio
     if (self.result.how == ATTACH_DETACHED)
         push_all(&self);
     buf_free(&self.unsent);
+    fd_close(&self.master);
     fd_close(&self.signals);
     sigprocmask(SIG_SETMASK, &self.mask, NULL);
     if (outcome == FAILED)

@@ -128,6 +128,7 @@ void terminal_review(struct terminal *terminal)
     bool waiting = running ? viewers_hold_back(terminal) : viewers_are_busy(terminal);
     bool reading = running && !waiting && !terminal->hung_up && !terminal->questions;
     viewers_watch(terminal, waiting);
+    viewers_offer_pty(terminal);
     if (reading && !terminal->reading)
         event_add(terminal->readable, NULL);
     else if (!reading && terminal->reading)

@@ -47,6 +47,7 @@ static void queue(struct terminal *terminal, const char *bytes, size_t len)
         return;
     buf_add(&terminal->input, bytes + taken, len - taken);
     event_add(terminal->writable, NULL);
+    viewers_offer_pty(terminal);
 }
 
 void input_on_writable(evutil_socket_t fd, short what, void *data)
@@ -63,6 +64,7 @@ void input_on_writable(evutil_socket_t fd, short what, void *data)
     if (!unread(terminal)) {
         buf_free(input);
         event_del(terminal->writable);
+        viewers_offer_pty(terminal);
     }
     if (!input_is_full(terminal))
         viewers_take_input(terminal);

@@ -76,6 +76,9 @@ void viewers_send(struct terminal *terminal, const struct buf *for_answerer,
 bool viewers_suspend_typist(struct terminal *terminal);
 void viewers_take_input(struct terminal *terminal);
 
+/* Tells each viewer whether it may write plain keys to the PTY itself, if that has changed. */
+void viewers_offer_pty(struct terminal *terminal);
+
 /* Has the last screen drawn for those that have missed it; then sends all away. */
 void viewers_catch_up(struct terminal *terminal);
 void viewers_dismiss(struct terminal *terminal);

@@ -17,6 +17,9 @@ struct viewer {
     size_t drawing_bytes; /* in its queue, which do not count as falling behind */
     struct buf held;      /* output that follows the drawing */
     struct replies replies;
+    uint64_t inputs;    /* how many MSG_VIEW_INPUT it has sent */
+    uint64_t direct_at; /* as last sent in MSG_VIEW_DIRECT */
+    bool has_master;
     unsigned stuck_ms;  /* that it was waited for without taking any output */
     unsigned silent_ms; /* that it has owed a reply without a sign of life */
     size_t queued;      /* when it was last looked at */

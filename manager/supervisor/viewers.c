@@ -140,6 +140,22 @@ static void on_window(struct viewer *viewer, const struct message *message)
     put_first(viewer);
 }
 
+static void note_typing(struct viewer *viewer)
+{
+    struct terminal *terminal = viewer->terminal;
+    terminal->typist = viewer;
+    terminal->activity.attention = false;
+    put_first(viewer);
+    terminal_resume(terminal);
+}
+
+static void on_typed(struct viewer *viewer)
+{
+    viewer->silent_ms = 0;
+    note_typing(viewer);
+    activity_on_prompting(&viewer->terminal->activity, io_clock_ms());
+}
+
 static void on_input(struct viewer *viewer, const struct message *message)
 {
     struct terminal *terminal = viewer->terminal;
@@ -147,17 +163,14 @@ static void on_input(struct viewer *viewer, const struct message *message)
     replies_filter(&viewer->replies, message->data, message->len, &input);
     viewer->silent_ms = 0;
     struct input_summary summary = keys_summarize(buf_text(&input), input.len);
-    if (summary.typed) {
-        terminal->typist = viewer;
-        terminal->activity.attention = false;
-        put_first(viewer);
-        terminal_resume(terminal);
-    }
+    if (summary.typed)
+        note_typing(viewer);
     if (summary.cursor_row && terminal->awaits_cursor) {
         terminal->awaits_cursor = false;
         screen_align(terminal->screen, summary.cursor_row);
     }
     input_from_viewer(terminal, buf_text(&input), input.len);
+    viewer->inputs++;
     link_pause(viewer->link, input_is_full(terminal));
 }
 
@@ -197,6 +210,8 @@ static void on_message(void *owner, struct link *link, struct message *message)
         return;
     if (message->type == MSG_VIEW_INPUT && !viewer->read_only)
         on_input(viewer, message);
+    if (message->type == MSG_VIEW_TYPED && !viewer->read_only)
+        on_typed(viewer);
     if (message->type == MSG_VIEW_RESIZE || message->type == MSG_VIEW_BACK)
         on_window(viewer, message);
     if (message->type == MSG_VIEW_BACK && viewer->away)
@@ -278,6 +293,22 @@ void viewers_take_input(struct terminal *terminal)
 {
     for (struct viewer *viewer = viewers_first(terminal); viewer; viewer = viewer_next(viewer))
         link_pause(viewer->link, false);
+}
+
+/* Only to the viewer whose size the program has, as another's key must follow a resize. */
+void viewers_offer_pty(struct terminal *terminal)
+{
+    for (struct viewer *viewer = viewers_first(terminal); viewer; viewer = viewer_next(viewer)) {
+        bool may =
+            viewer == terminal->typist && viewer == viewers_first(terminal) && !terminal->input.len;
+        uint64_t at = may ? viewer->inputs : 0;
+        if (at == viewer->direct_at || (at && link_queued(viewer->link)))
+            continue;
+        link_send_fds(viewer->link, MSG_VIEW_DIRECT, &at, sizeof(at), &terminal->master,
+                      !viewer->has_master);
+        viewer->direct_at = at;
+        viewer->has_master = true;
+    }
 }
 
 void viewers_catch_up(struct terminal *terminal)
