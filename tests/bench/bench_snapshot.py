@@ -53,8 +53,18 @@ def first_snapshot(user: User) -> tuple[float, float]:
     return cost(user, "box", "snapshot", "create")
 
 
+def unchanged(user: User, what: str, target: "float | None") -> Iterator[Row]:
+    """box covers .git too. Loose objects there double its files, and git looks at none of them."""
+    user.box("snapshot", "create", timeout=600)
+    os.sync()
+    snapshot, diff, status = medians(
+        user, [["box", "snapshot", "create"], ["box", "diff"], ["git", "status"]], 20)
+    yield ratio(f"unchanged snapshot / git status{what}", snapshot, status, target)
+    yield ratio(f"box diff / git status{what}", diff, status, target)
+
+
 def against_git(user: User) -> Iterator[Row]:
-    """The repository lies outside the project, so that both have the same files to read."""
+    """At first the repository lies outside the project, so that both read the same files."""
     repository = user.home / "repository"
     git = ["git", "--git-dir", repository, "--work-tree", user.project, "-c", "gc.auto=0"]
     ours, peer = [], []
@@ -67,12 +77,11 @@ def against_git(user: User) -> Iterator[Row]:
     yield ratio(f"first snapshot / git add -A, {FILES:,} files", statistics.median(ours),
                 statistics.median(peer), 1)
     user.host(*git, "-c", "user.name=a", "-c", "user.email=a@b", "commit", "-qm", "first")
-    os.sync()
-    snapshot, diff, status = medians(
-        user, [["box", "snapshot", "create"], ["box", "diff"], [*git, "status"]], 20)
-    yield ratio("unchanged snapshot / git status", snapshot, status, 1.5)
-    yield ratio("box diff / git status", diff, status, 1.5)
-    shutil.rmtree(repository)
+    repository.rename(user.project / ".git")
+    yield from unchanged(user, f", {FILES:,} loose objects", None)
+    user.host("git", "repack", "-adq", "--window=0", timeout=600)
+    yield from unchanged(user, "", 1.5)
+    shutil.rmtree(user.project / ".git")
 
 
 def costs(user: User) -> dict[str, tuple[float, float]]:
