@@ -22,7 +22,7 @@ ARM64_CC := aarch64-linux-gnu-gcc --sysroot=$(SYSROOT)
 
 $(SYSROOT)/complete: scripts/install-deps
 	@rm -rf $(@D)
-	scripts/make-sysroot $(@D) arm64 $$(scripts/install-deps --list libraries) libcmocka-dev
+	scripts/make-sysroot $(@D) arm64 $$(scripts/install-deps --list libraries)
 	@touch $@
 
 check-arm64: $(SYSROOT)/complete
