@@ -10,7 +10,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-static bool unpack_entry(const struct message *message, struct fs_entry *entry)
+bool fs_entry_unpack(const struct message *message, struct fs_entry *entry)
 {
     const char **texts[] = {&entry->name, &entry->path, &entry->other};
     const char *end = message->data + message->len;
@@ -39,7 +39,7 @@ static int on_message(struct fs_job *job, const struct message *message, struct 
         return 1;
     if (message->type == FS_DATA)
         return job->on_bytes(job->data, message->data, message->len);
-    if (message->type == FS_ITEM && unpack_entry(message, &entry))
+    if (message->type == FS_ITEM && fs_entry_unpack(message, &entry))
         return job->on_entry(job->data, &entry);
     if (message->type != FS_ERROR || message->len < sizeof(code))
         return fail(err, "the box's answer makes no sense; `box stop` it, and try again");

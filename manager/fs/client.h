@@ -12,6 +12,8 @@ struct fs_entry {
     const char *other; /* or NULL */
 };
 
+bool fs_entry_unpack(const struct message *message, struct fs_entry *entry);
+
 struct fs_job {
     struct fs_request request;
     int input;  /* to send to the job, or -1 */

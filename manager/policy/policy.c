@@ -20,7 +20,8 @@ const struct rule *policy_next(const struct policy *policy, enum option_id id,
 static void drop_network_rules(struct policy *policy)
 {
     size_t kept = 0;
-    for (struct rule *rule = policy->rules; rule < policy->rules + policy->count; rule++) {
+    for (size_t i = 0; i < policy->count; i++) {
+        struct rule *rule = &policy->rules[i];
         if (rule->option != OPT_ALLOW_NET) {
             policy->rules[kept++] = *rule;
             continue;
@@ -267,7 +268,8 @@ static char *anchored(const char *path, const char *cwd, const char *project)
 
 void policy_anchor(struct policy *policy, const char *cwd, const char *project)
 {
-    for (struct rule *rule = policy->rules; rule < policy->rules + policy->count; rule++) {
+    for (size_t i = 0; i < policy->count; i++) {
+        struct rule *rule = &policy->rules[i];
         autovolume struct volume volume = {0};
         autofree char *given = NULL, *source = NULL;
         struct error unused;

@@ -70,12 +70,19 @@ static const char *read_name(const char *at, struct strv *parts)
     return at;
 }
 
+/* An open bracket or quote at the end of the file would take in what is printed after it. */
+static bool is_closed(const char *value)
+{
+    autofree char *followed = xformat("%s\n\n", value);
+    return skip_value(followed) == followed + strlen(value);
+}
+
 static bool store(cJSON *table, const struct strv *name, const char *start, const char *end)
 {
     while (end > start && strchr(BLANK, end[-1]))
         end--;
     autofree char *raw = xstrndup(start, (size_t)(end - start)), *text = plain_string(start, end);
-    if (!text && (!*raw || strpbrk(raw, "{\n") || strchr("\"'", *raw)))
+    if (!text && (!*raw || strpbrk(raw, "{\n") || strchr("\"'", *raw) || !is_closed(raw)))
         return false;
     for (size_t i = 0; i + 1 < name->count; i++) {
         if (!cJSON_IsObject(json_get(table, name->items[i])))

@@ -1,0 +1,106 @@
+/* Git's files, which a box can write: a configuration with its conditions, the index, and a `.git`
+ * file. The first byte says which. */
+#include "scratch.h"
+
+#include "base/text.h"
+#include "git/includes.h"
+#include "git/index.h"
+#include "git/inert.h"
+#include "git/survey.h"
+
+#include <limits.h>
+
+/* Setting one key gives it just those values, and changes no other. */
+static void check_set(const char *text, const struct git_config *before, const char *key,
+                      const struct strv *values)
+{
+    autobuf struct buf edited = {0};
+    autogitconfig struct git_config after = {0};
+    autostrv struct strv changed = {0}, found = {0};
+    buf_add_text(&edited, text);
+    git_config_set(&edited, key, values);
+    assert(git_config_parse(buf_text(&edited), &after));
+    git_config_changes(before, &after, &changed);
+    strv_each (name, &changed)
+        assert(text_is(name, key));
+    git_config_values(&after, key, &found);
+    assert(found.count == values->count);
+    for (size_t i = 0; i < found.count; i++)
+        assert(text_is(found.items[i], values->items[i]));
+}
+
+/* Whatever a condition says, the file that it names is the scratch one. */
+static void try_condition(const struct git_config *config, const char *key)
+{
+    static char *included;
+    included = included ? included : scratch_write("included", "[a]\nb=c\n", 8);
+    struct git_includes includes = {"/home/user", "/home/user/work/.git", config, {0}};
+    autogitconfig struct git_config one = {0}, all = {0};
+    git_config_add(&one, key, included, false);
+    git_includes_expand(&includes, included, &one, &all);
+    assert(all.count == 1 + includes.files.count && !all.items->dormant);
+    strv_free(&includes.files);
+}
+
+/* A value to set may follow the text's NUL. */
+static void try_config(const struct buf *bytes)
+{
+    const char *text = buf_text(bytes);
+    autogitconfig struct git_config config = {0};
+    autostrv struct strv values = {0}, none = {0};
+    if (!git_config_parse(text, &config))
+        return;
+    strv_add(&values, strlen(text) < bytes->len ? text + strlen(text) + 1 : "value");
+    check_set(text, &config, "remote.new \"one\".url", &values);
+    if (!config.count)
+        return;
+    const struct git_entry *entry = &config.items[bytes->len % config.count];
+    assert(entry->header <= entry->start && entry->start < entry->end && entry->end <= bytes->len);
+    check_set(text, &config, entry->key, &none);
+    check_set(text, &config, entry->key, &values);
+    try_condition(&config, entry->key);
+    struct git_reach reach = {scratch_folder(), &none, &none};
+    if (git_setting_travels(entry->key, entry->value, &config, &reach))
+        assert(!text_starts(entry->value, "ext::") && !strchr(entry->key, '\n'));
+}
+
+static void check_tracked(const struct git_tracked *entry, void *count)
+{
+    autofree char *framed = xformat("/%s/", entry->path);
+    assert(!strstr(framed, "//") && !strstr(framed, "/./") && !strstr(framed, "/../"));
+    assert(strlen(entry->path) <= PATH_MAX);
+    ++*(size_t *)count;
+}
+
+static void try_index(const struct buf *bytes, bool sha256)
+{
+    autofree char *path = scratch_write("index", buf_text(bytes), bytes->len);
+    size_t count = 0;
+    git_index_visit(scratch_folder(), sha256, check_tracked, &count);
+    assert(count <= bytes->len / 62); /* the least that an entry takes */
+}
+
+static void try_pointer(const struct buf *bytes)
+{
+    autofree char *path = scratch_write("work/.git", buf_text(bytes), bytes->len);
+    autofree char *dir = git_read_pointer(path, "gitdir: ", NULL);
+    if (!dir)
+        return;
+    autofree char *framed = xformat("%s/", dir), *common = git_common_dir(dir);
+    assert(*dir == '/' && !strstr(framed, "/../") && path_within(dir, common));
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    autobuf struct buf bytes = {0};
+    if (!size)
+        return 0;
+    buf_add(&bytes, data + 1, size - 1);
+    if (data[0] == 'i' || data[0] == 'I')
+        try_index(&bytes, data[0] == 'I');
+    else if (data[0] == 'p')
+        try_pointer(&bytes);
+    else
+        try_config(&bytes);
+    return 0;
+}

@@ -1,0 +1,99 @@
+/* What a terminal sends, as an attachment and the menu read it; and the menu's view of a screen. */
+#include "fuzz.h"
+
+#include "term/keys.h"
+#include "tui/keyboard.h"
+#include "tui/preview.h"
+
+#include <locale.h>
+#include <sys/param.h>
+
+static bool filter(struct key key, const char *bytes, size_t size, size_t step, struct buf *out)
+{
+    struct key_filter state = {.key = key};
+    for (size_t at = 0; at < size; at += step)
+        if (keys_filter(&state, bytes + at, MIN(step, size - at), out))
+            return true;
+    for (int waits = 0; keys_patience(&state) >= 0; waits++) {
+        assert(waits < 2);
+        keys_expire(&state, out);
+    }
+    return false;
+}
+
+/* However it is split, input loses nothing but the key, and a paste not even that. */
+static void try_detach(struct key key, const char *bytes, size_t size)
+{
+    autobuf struct buf whole = {0}, split = {0}, paste = {0}, pasted = {0};
+    bool pressed = filter(key, bytes, size, size, &whole);
+    assert(filter(key, bytes, size, 1 + size % 7, &split) == pressed && split.len == whole.len);
+    assert(whole.len <= size && memcmp(buf_text(&whole), buf_text(&split), whole.len) == 0);
+    if (!memchr(bytes, '\033', size)) {
+        const char *stop = key.character ? memchr(bytes, key.character & 0x1f, size) : NULL;
+        assert(pressed == !!stop && whole.len == (stop ? (size_t)(stop - bytes) : size));
+    }
+    if (memmem(bytes, size, "201", 3))
+        return;
+    buf_add_text(&paste, "\033[200~");
+    buf_add(&paste, bytes, size);
+    assert(!filter(key, paste.data, paste.len, paste.len, &pasted) && pasted.len == paste.len);
+    assert(memcmp(pasted.data, paste.data, paste.len) == 0);
+}
+
+/* A paste presses no key, and silence ends whatever has begun. */
+static void try_menu_keys(const uint8_t *data, size_t size)
+{
+    struct keyboard keyboard = {.escape_ms = 25};
+    for (size_t i = 0; i < size; i++) {
+        bool pasting = keyboard.pasting;
+        uint32_t key = keyboard_feed(&keyboard, data[i]);
+        assert(!pasting || key == PRESS_NONE || key & PRESS_PASTED);
+        uint32_t character = keyboard_character(key);
+        assert(character < 0x110000 && (!character || character >= ' '));
+    }
+    for (int waits = 0; keyboard_patience_ms(&keyboard) >= 0; waits++) {
+        assert(waits < 2);
+        keyboard_expire(&keyboard);
+    }
+    assert(keyboard_feed(&keyboard, 'q') == 'q');
+}
+
+static void check_line(const struct glyphs *line)
+{
+    int width = 0;
+    for (const struct glyph *glyph = line->items; line->count && glyph < line->items + line->count;
+         glyph++) {
+        width += glyph->width;
+        for (const wchar_t *c = glyph->chars; *c; c++)
+            assert(*c >= ' ' && (*c < 0x7f || *c >= 0xa0));
+    }
+    assert(width == line->width);
+}
+
+static void try_preview(const char *bytes, size_t size)
+{
+    static struct preview preview;
+    preview_parse(&preview, bytes, size);
+    assert(preview.count <= PREVIEW_LINES_MAX);
+    for (size_t i = 0; i < preview.count; i++)
+        check_line(&preview.lines[i]);
+    preview_free(&preview);
+}
+
+/* The first line names the detach key. */
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    static bool has_locale;
+    assert(has_locale || (has_locale = setlocale(LC_CTYPE, "C.UTF-8")));
+    const char *bytes = (const char *)data, *end = memchr(bytes, '\n', size);
+    autofree char *name = xstrndup(bytes, end ? (size_t)(end - bytes) : 0);
+    struct key key = {'\\'};
+    if (keys_parse(name, &key))
+        assert(!key.character || !memchr("\t\n\r\033", key.character & 0x1f, 4));
+    size_t skip = end ? (size_t)(end - bytes) + 1 : 0;
+    try_detach(key, bytes + skip, size - skip);
+    assert(keys_summarize(bytes, size).cursor_row >= 0);
+    try_menu_keys(data, size);
+    try_preview(bytes, size);
+    return 0;
+}
