@@ -210,13 +210,18 @@ static void end_line(struct buf *text)
         buf_add_char(text, '\n');
 }
 
-static void add_header(struct buf *text, const char *key)
+/* An empty line keeps a backslash at the text's end from swallowing the new one. */
+static void begin_line(struct buf *text)
 {
-    autofree char *subject = git_key_subject(key);
-    /* The empty line keeps a backslash at the text's end from swallowing the header. */
     end_line(text);
     if (text_ends(buf_text(text), "\\\n") || text_ends(buf_text(text), "\\\r\n"))
         buf_add_char(text, '\n');
+}
+
+static void add_header(struct buf *text, const char *key)
+{
+    autofree char *subject = git_key_subject(key);
+    begin_line(text);
     buf_printf(text, "[%.*s", (int)strcspn(key, "."), key);
     if (strchr(key, '.') != strrchr(key, '.')) {
         buf_add_text(text, " \"");
@@ -230,7 +235,7 @@ static void add_line(struct buf *text, const char *key, const char *value)
 {
     const char *quote =
         strpbrk(value, "#;\t\r") || *value == ' ' || text_ends(value, " ") ? "\"" : "";
-    end_line(text);
+    begin_line(text);
     buf_printf(text, "\t%s = %s", strrchr(key, '.') + 1, quote);
     add_escaped(text, value);
     buf_printf(text, "%s\n", quote);

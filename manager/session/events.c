@@ -95,7 +95,7 @@ int events_append(int folder, int *file, cJSON *event)
 static void add_value(const cJSON *value, bool quotes, struct buf *text)
 {
     const cJSON *item;
-    if (cJSON_IsArray(value)) {
+    if (!value || cJSON_IsArray(value)) {
         cJSON_ArrayForEach (item, value) {
             buf_add_text(text, item == value->child ? "" : " ");
             add_value(item, quotes, text);
@@ -113,6 +113,7 @@ char *events_call(const cJSON *call)
     static const char *const operands[] = {"command", "cmd", "paths", "path"};
     const cJSON *arguments = json_get(call, "arguments"), *operand = NULL, *item;
     struct buf text = {0};
+    arguments = cJSON_IsObject(arguments) ? arguments : NULL;
     add_value(json_get(call, "tool"), false, &text);
     for (size_t i = 0; i < COUNT(operands) && !operand; i++)
         operand = json_get(arguments, operands[i]);

@@ -142,7 +142,7 @@ void modes_redo_settings(const struct modes *modes, struct buf *out)
         buf_printf(out, "\033[>4;%dm", modes->other_keys);
     for (unsigned i = 0; i <= modes->title_depth; i++) {
         add_if(i > 0, "\033[22;0t", out);
-        if (modes->titles[i][0])
+        if (modes->titles[i][0] || (i > 0 && modes->titles[i - 1][0]))
             buf_printf(out, "\033]2;%s\033\\", modes->titles[i]);
     }
     redo_colors(modes, out);

@@ -37,7 +37,7 @@ static void try_detach(struct key key, const char *bytes, size_t size)
     buf_add_text(&paste, "\033[200~");
     buf_add(&paste, bytes, size);
     assert(!filter(key, paste.data, paste.len, paste.len, &pasted) && pasted.len == paste.len);
-    assert(memcmp(pasted.data, paste.data, paste.len) == 0);
+    assert(memcmp(buf_text(&pasted), paste.data, paste.len) == 0);
 }
 
 /* A paste presses no key, and silence ends whatever has begun. */
