@@ -1,4 +1,4 @@
-.PHONY: check check-agents bench lint tidy format test test-programs stage
+.PHONY: check check-agents bench lint tidy format test test-programs stage sample
 
 PYTHON ?= /usr/bin/python3
 # The tests make namespaces and a setuid copy as root, and run box itself as an ordinary user.
@@ -9,7 +9,8 @@ PYTEST = $(AS_ROOT) $(PYTHON) -m pytest $(if $(WORKERS),-n $(WORKERS) --dist loa
 C_FILES := $(wildcard base/*.[ch] helper/*.[ch] registry/*.[ch] manager/*/*.[ch] tui/*.[ch] \
 	tests/*/*.[ch] scripts/*.c)
 SHELL_FILES := .ci/run $(shell grep -lE '^\#!/bin/(ba)?sh' scripts/*) $(wildcard completions/*.bash)
-PYTHON_SOURCE := $(wildcard scripts/*.py tests/bench/*.py sdk/python/box_sandbox/*.py)
+PYTHON_SOURCE := $(wildcard scripts/*.py tests/bench/*.py tests/samples/*.py \
+	sdk/python/box_sandbox/*.py)
 FILES ?= $(filter %.c,$(C_FILES))
 JOBS = -j$(shell nproc)
 
@@ -52,6 +53,10 @@ bench:
 	@$(MAKE) --no-print-directory $(JOBS) stage
 	$(if $(filter peers network,$(or $(BENCH),network)),scripts/install-peer $(BUILD)/peer)
 	cd tests && $(AS_ROOT) $(PYTHON) -m bench $(BENCH)
+
+# After a stored format has got a new version: see docs/architecture.md.
+sample: stage
+	cd tests && $(AS_ROOT) $(PYTHON) -m samples
 
 format:
 	clang-format -i $(C_FILES)

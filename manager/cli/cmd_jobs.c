@@ -74,7 +74,8 @@ int cmd_ps(struct cli *cli)
         return FAILED;
     bool running = client_connect(&cli->places, record.id, &client, &cli->err) == 0;
     autojson cJSON *status = running ? client_ask_json(&client, MSG_STATUS, NULL, &cli->err) : NULL;
-    if (!status && cli->err.code != ESRCH)
+    if ((!status && cli->err.code != ESRCH) ||
+        job_log_refuse_newer(&cli->places, record.id, &cli->err) < 0)
         return FAILED;
     autoclose int logs = job_log_folder(&cli->places, record.id, false);
     autojson cJSON *jobs = job_log_list(logs);
@@ -120,6 +121,8 @@ static int await_job(struct cli *cli, unsigned type, cJSON *request, struct job_
     }
     autoclose int logs = job_log_folder(&cli->places, record.id, false);
     autojson cJSON *job = job_log_load(logs, id);
+    if (!job && job_log_refuse_newer(&cli->places, record.id, &cli->err) < 0)
+        return FAILED;
     if (!job)
         return fail(&cli->err, "there is no job %" PRId64 "; `box ps` lists them", id);
     *ending = (struct job_ending){

@@ -62,6 +62,8 @@ static int job_logs(struct cli *cli, const struct record *record, int64_t job)
     autoclose int logs = job_log_folder(&cli->places, record->id, false), file = -1;
     autojson cJSON *known = job_log_load(logs, job), *request = cJSON_CreateObject();
     autoclient struct client client = CLIENT_NONE;
+    if (!known && job_log_refuse_newer(&cli->places, record->id, &cli->err) < 0)
+        return FAILED;
     if (!known)
         return fail(&cli->err,
                     "no background job has the number %" PRId64 "; `box ps` lists them, and "

@@ -172,8 +172,11 @@ void git_guard_recover(const char *data, struct strv *notices)
             !info.st_nlink || io_read_all(note, NOTE_MAX, &text) < 0 || !text.len)
             continue;
         autojson cJSON *orders = json_parse(text.data, text.len, &unused);
-        if (json_int(orders, "version", 0) > NOTE_VERSION)
+        if (json_int(orders, "version", 0) > NOTE_VERSION) {
+            strv_add_unique(notices, "git: a newer box was killed before it could check its "
+                                     "repository; upgrade box before you run git there");
             continue;
+        }
         struct git_guard *guard = guard_new(TAKE(orders));
         guard->note = fd_take(&note);
         guard->note_path = path_join(folder, name);

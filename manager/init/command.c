@@ -60,8 +60,8 @@ void command_exec(struct job_spec *spec, const int streams[3], int terminal, pid
         _exit(fs_serve(spec));
     if (spec->settings.memory_mb)
         volunteer_for_oom();
-    if (spec->session)
-        shell_state_enter(spec, keeper);
+    if (spec->session && !shell_state_enter(spec, keeper))
+        give_up(125, spec->session, "a newer box wrote this session; upgrade box, or name another");
     strv_each (pair, &spec->env_over)
         strv_put(&spec->env, pair);
     enter(spec->cwd, failure);

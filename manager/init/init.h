@@ -21,8 +21,9 @@ _Noreturn void command_exec(struct job_spec *spec, const int streams[3], int ter
 
 /* shell_state.c: what `box exec --session` keeps from one call to the next. */
 
-/* Applies the kept state to the spec, and has a shell run its command. */
-void shell_state_enter(struct job_spec *spec, pid_t keeper);
+/* Applies the kept state to the spec, and has a shell run its command. False if a newer box
+ * has written that state. */
+bool shell_state_enter(struct job_spec *spec, pid_t keeper);
 
 /* Run by that shell as it exits: writes down its folder and environment. */
 int shell_state_dump(const char *file);

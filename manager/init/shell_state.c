@@ -15,9 +15,10 @@
 #include <unistd.h>
 
 #define FOLDER "/box/.local/state/box/sessions"
-#define FORMAT "box session 1"
+#define HEADING "box session "
 
 enum {
+    SESSION_VERSION = 1,
     STATE_MAX = 4 << 20
 };
 
@@ -36,6 +37,12 @@ static char *dump_path(pid_t keeper)
     return xformat("/run/box/state.%d", keeper);
 }
 
+static unsigned long version_of(const struct strv *strings)
+{
+    bool is_ours = strings->count && text_starts(strings->items[0], HEADING);
+    return is_ours ? strtoul(strings->items[0] + strlen(HEADING), NULL, 10) : 0;
+}
+
 static bool read_strings(const char *path, struct strv *strings)
 {
     autobuf struct buf text = {0};
@@ -43,7 +50,7 @@ static bool read_strings(const char *path, struct strv *strings)
         return false;
     for (size_t at = 0; at < text.len; at += strlen(text.data + at) + 1)
         strv_add(strings, text.data + at);
-    return strings->count >= 2 && text_is(strings->items[0], FORMAT);
+    return strings->count >= 2 && version_of(strings) == SESSION_VERSION;
 }
 
 static void write_strings(int dir, const char *name, const struct strv *strings)
@@ -90,7 +97,7 @@ static void wrap_in_shell(struct job_spec *spec, pid_t keeper)
     spec->argv = argv;
 }
 
-void shell_state_enter(struct job_spec *spec, pid_t keeper)
+bool shell_state_enter(struct job_spec *spec, pid_t keeper)
 {
     autofree char *path = path_join(FOLDER, spec->session);
     autostrv struct strv state = {0};
@@ -111,6 +118,7 @@ void shell_state_enter(struct job_spec *spec, pid_t keeper)
         }
     }
     wrap_in_shell(spec, keeper);
+    return version_of(&state) <= SESSION_VERSION;
 }
 
 int shell_state_dump(const char *file)
@@ -118,7 +126,7 @@ int shell_state_dump(const char *file)
     autostrv struct strv state = {0};
     autofree char *here = getcwd(NULL, 0), *folder = path_parent(file);
     autoclose int dir = dir_open(AT_FDCWD, folder);
-    strv_add(&state, FORMAT);
+    strv_add_owned(&state, xformat(HEADING "%d", SESSION_VERSION));
     strv_add(&state, here ? here : "");
     for (char **pair = environ; *pair; pair++)
         strv_add(&state, *pair);

@@ -29,14 +29,34 @@ char *job_log_name(int64_t job, const char *suffix)
     return xformat("%" PRId64 ".%s", job, suffix);
 }
 
-cJSON *job_log_load(int folder, int64_t job)
+static cJSON *load_any(int folder, int64_t job)
 {
     autofree char *name = job_log_name(job, "json");
     autobuf struct buf text = {0};
     struct error unused;
-    autojson cJSON *record = file_read(folder, name, RECORD_MAX, &text) < 0
-                                 ? NULL
-                                 : json_parse(buf_text(&text), text.len, &unused);
+    if (file_read(folder, name, RECORD_MAX, &text) < 0)
+        return NULL;
+    return json_parse(buf_text(&text), text.len, &unused);
+}
+
+int job_log_refuse_newer(const struct places *places, const char *box_id, struct error *err)
+{
+    autoclose int folder = job_log_folder(places, box_id, false);
+    autostrv struct strv names = {0};
+    if (folder >= 0)
+        dir_list(folder, FILES_MAX, &names);
+    strv_each (name, &names) {
+        autojson cJSON *record =
+            text_ends(name, ".json") ? load_any(folder, strtoll(name, NULL, 10)) : NULL;
+        if (json_int(record, "version", 0) > JOB_LOG_VERSION)
+            return fail(err, "a newer box wrote the records of this box's jobs; upgrade box");
+    }
+    return 0;
+}
+
+cJSON *job_log_load(int folder, int64_t job)
+{
+    autojson cJSON *record = load_any(folder, job);
     if (json_int(record, "version", 0) != JOB_LOG_VERSION)
         return NULL;
     json_set(record, "version", NULL);

@@ -21,6 +21,9 @@ int job_log_folder(const struct places *places, const char *box_id, bool create)
 
 NEVER_NULL char *job_log_name(int64_t job, const char *suffix);
 
+/* Fails if a later release has written one of the records: its number would be given out again. */
+int job_log_refuse_newer(const struct places *places, const char *box_id, struct error *err);
+
 /* The records, as an array by rising id. One that cannot be read is left out. */
 cJSON *job_log_list(int folder);
 cJSON *job_log_load(int folder, int64_t job);

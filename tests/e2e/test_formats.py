@@ -1,0 +1,215 @@
+"""Every sample of the stored formats opens, and a newer version of each is refused untouched."""
+
+import hashlib
+import json
+import re
+import struct
+import tarfile
+import time
+from pathlib import Path
+
+import pytest
+
+import samples
+from harness import as_root, boxes, scratch
+from harness.host import SOURCE
+from harness.stores import exported, listed, store_of
+
+FOLDER = Path(samples.__file__).parent
+NUMBERS = sorted(int(path.name.split(".")[0]) for path in FOLDER.glob("*.tar.gz"))
+NOT_STORED = {"ASK", "FS", "PROTOCOL", "SOCKS", "STATUS"}
+BOX = ".local/share/box/boxes/*/"
+FIRST = {"src/run.sh": b"echo one\n", "large": b"large\n" * 200000}
+every_sample = pytest.mark.parametrize("old", NUMBERS, indirect=True)
+
+
+@pytest.fixture
+def old(request):
+    """The user of a sample; by default, of the latest."""
+    name = f"tests/samples/{getattr(request, 'param', NUMBERS[-1])}.tar.gz"
+    with samples.sample_user() as user:
+        user.host("tar", "-xpf", scratch() / name, "-C", samples.PLACE)
+        yield user
+
+
+def versions_of(sample):
+    return json.loads((sample.home.parent / "versions.json").read_text())
+
+
+def one(user, pattern):
+    path, = user.home.glob(pattern)
+    return path
+
+
+def test_the_latest_sample_has_the_version_of_each_format(old):
+    with as_root():
+        defined = samples.versions_in(SOURCE)
+    stored = {name: number for name, number in defined.items() if name not in NOT_STORED}
+    assert set(stored) == samples.FORMATS == {case[0] for case in NEWER.values()} - {None}
+    assert stored == versions_of(old), "a format has changed: add a sample with `make sample`"
+
+
+def test_the_latest_sample_has_the_marks_that_no_constant_holds(old, user):
+    boxes.create(user)
+    user.box("snapshot", "create")
+
+    def marks(owner):
+        pack = max((store_of(owner) / "packs").iterdir()).read_bytes()
+        return (owner.project / ".box/id").read_text().splitlines()[1:], pack[-8:]
+
+    assert marks(user) == marks(old), "a format has changed: add a sample with `make sample`"
+
+
+@every_sample
+def test_a_box_opens_with_its_settings_trust_and_session(old):
+    assert boxes.only_box(old)["path"] == str(old.project)
+    script = "echo $FROM_CONFIG$FROM_PROFILE$FROM_PROJECT$FROM_AGENT$FROM_SESSION$FROM_RECORD $PWD"
+    assert old.box("exec", "--session", "kept", script).stdout == "12356 /work/src\n"
+    assert old.box("exec", "cat", old.home / "data/shared").stdout == "shared\n"
+    old.box("stop")
+    assert old.box("--agent", "own", "-p", script).stdout == "12346 /work\n"
+
+
+@every_sample
+def test_logs_open(old):
+    job = boxes.jobs(old)["2"]
+    assert (job["command"][-1], job["exit_code"]) == ("echo output; exit 3", 3)
+    old.box("wait", "2", status=3)
+    assert old.box("logs", "2").stdout == "output\n"
+    assert "last words" in old.box("logs").stdout
+    for flags, log in [([], BOX + "logs/events.log"), (["--runs"], ".local/*/box/logs/events.log")]:
+        stored = [json.loads(line) for line in one(old, log).read_text().splitlines()]
+        shown = old.box("events", "--json", *flags).stdout.splitlines()
+        assert stored and [json.loads(line) for line in shown] == stored
+        assert len(old.box("events", *flags).stdout.splitlines()) == len(stored)
+    assert int(boxes.background(old, "true")) > 2
+
+
+@every_sample
+def test_what_was_left_untold_is_told(old):
+    said = old.box("stop").stderr
+    assert "commondir appeared" in said and "job.cron" in said
+    assert "commondir appeared" in old.sh("true", cwd=old.home / "loose").stderr
+    assert not (old.home / "loose/.git/commondir").exists()
+
+
+def check_first(user):
+    assert {name: (user.project / name).read_bytes() for name in FIRST} == FIRST
+    assert (user.project / "src/run.sh").stat().st_mode & 0o777 == 0o755
+    assert (user.project / "link").readlink() == Path("src/run.sh")
+    assert (user.project / "empty").is_dir()
+
+
+@every_sample
+def test_snapshots_open(old):
+    found = listed(old)
+    assert [(each["id"], each["name"]) for each in found] == [(1, "first"), (3, "three"), (4, None)]
+    for each in found[1:]:
+        assert exported(old, each["id"])["src/run.sh"] == b"echo three\n"
+    old.box("snapshot", "restore", "-f", "first")
+    check_first(old)
+
+
+@every_sample
+def test_an_exported_snapshot_opens(old, user):
+    boxes.create(user)
+    user.box("snapshot", "import", old.home / "first.tar")
+    user.box("snapshot", "restore", "-f", "first")
+    check_first(user)
+
+
+@every_sample
+def test_a_manifest_opens(old):
+    old.box("create", "--manifest", old.home / "manifest.json", old.home / "built")
+    assert (old.home / "built/a/b.txt").read_text() == "b"
+
+
+@every_sample
+def test_counted_calls_open(old):
+    """A count holds for a minute of one boot, so the sample's are moved to this moment."""
+    rate = old.box_home / "rate"
+    stored, now = rate.read_bytes(), int(time.clock_gettime(time.CLOCK_BOOTTIME) * 10)
+    calls = sum(count for _, count in struct.iter_unpack("qQ", stored[64:]))
+    boot = Path("/proc/sys/kernel/random/boot_id").read_bytes().strip()
+    moved = stored[:64].replace(b"0" * len(boot), boot) + bytes(16 * (now % 601))
+    rate.write_bytes(moved + struct.pack("qQ", now, calls))
+    assert "rate_limit" in old.sh("true", "--rate-limit", str(calls), status=125).stderr
+    rate.write_bytes(stored)
+    old.sh("true", "--rate-limit", "1")
+
+
+def in_json(data, version):
+    return re.sub(rb'("version":\s*)\d+', rb"\g<1>%d" % version, data)
+
+
+def in_heading(data, version):
+    return re.sub(rb"\d+", b"%d" % version, data, count=1)
+
+
+def in_header(data, version):
+    return struct.pack("I", version) + data[4:]
+
+
+def in_tar(data, version):
+    with tarfile.open(samples.PLACE / "home/first.tar") as tar:
+        end = tar.next().offset_data
+    return in_json(data[:end], version) + data[end:]
+
+
+def in_marker(data, _):
+    return data.split()[0] + b"\nversion 99\n"
+
+
+def in_index(record, version):
+    """Points a snapshot at an index of one newer piece. Contents of any size may lie in `large`."""
+    large, = samples.PLACE.glob(f"home/{BOX}snapshots/large")
+    contents = b"BOXC" + struct.pack("<II", version, 0)
+    for _ in ["piece", "index"]:
+        digest = hashlib.sha256(contents).digest()
+        (large / digest.hex()).write_bytes(contents)
+        contents = digest
+    return json.dumps({**json.loads(record), "index": digest.hex()}).encode()
+
+
+START, RESTORE = "exec true", "snapshot restore -f 1"
+# The constant, the file, how its version is raised, and commands that must refuse it.
+NEWER = {
+    "record": ("RECORD", BOX + "record.json", in_json, [START, "config set home true"]),
+    "marker": (None, "project/.box/id", in_marker, [START]),
+    "job": ("JOB_LOG", BOX + "logs/2.json", in_json, ["ps", "logs 2", "wait 2", START]),
+    "events": ("EVENTS", BOX + "logs/events.log", in_json, ["events"]),
+    "runs": ("EVENTS", ".local/share/box/logs/events.log", in_json, ["events --runs"]),
+    "store": ("STORE", BOX + "snapshots/store.json", in_json, ["snapshot create", RESTORE]),
+    "snapshot": ("SNAPSHOT", BOX + "snapshots/records/*1.json", in_json, [RESTORE]),
+    "index": ("CATALOG", BOX + "snapshots/records/*1.json", in_index, [RESTORE]),
+    "tar": ("TARBALL", "first.tar", in_tar, ["snapshot import ../first.tar"]),
+    "news": ("NEWS", BOX + "news", in_heading, ["stop"]),
+    "watch": ("WATCH", BOX + "watch/since", in_header, [START]),
+    "session": ("SESSION", BOX + "home/**/kept", in_heading, ["exec --session kept true"]),
+    "note": ("NOTE", ".local/share/box/git/*", in_json, ["run true"]),
+    "trust": ("TRUST", ".local/share/box/trust/*", in_json, [START, "trust -f", "trust --revoke"]),
+    "rate": ("RATE", ".local/share/box/rate", in_heading, [START]),
+    "config": ("POLICY", ".config/box/config.json", in_json, [START]),
+    "profile": ("POLICY", ".config/box/profiles/own.json", in_json, [START]),
+    "project": ("POLICY", "project/box.json", in_json, [START]),
+    "agent": ("AGENT", ".config/box/agents/own.json", in_json, ["--agent own -p true"]),
+    "host-runs": ("LIST", ".config/box/host-runs.json", in_json, [START]),
+    "manifest": ("MANIFEST", "manifest.json", in_json, ["create --manifest ../manifest.json ../b"]),
+}
+
+
+@pytest.mark.parametrize("name", NEWER)
+def test_a_newer_version_is_refused_untouched(old, name):
+    constant, pattern, raise_version, commands = NEWER[name]
+    path = one(old, pattern)
+    known = path.read_bytes()
+    newer = raise_version(known, versions_of(old).get(constant, 0) + 1)
+    path.write_bytes(newer)
+    for command in commands:
+        done = old.box(*command.split(), status=None)
+        assert re.search("newer box|upgrade it", done.stderr), done.stderr
+        # What is only there to be told does not stand in a command's way.
+        assert (done.returncode == 0) == (name in ["news", "note"])
+        assert path.read_bytes() == newer
+    path.write_bytes(known)
+    assert "newer" not in old.box(*commands[0].split()).stderr

@@ -1,0 +1,100 @@
+"""Makes the next sample, N.tar.gz, with the commands of this build."""
+
+import json
+import tarfile
+from pathlib import Path
+
+from harness import User, as_root, as_user, boxes, isolate, scratch, wait_for
+from harness.host import SOURCE
+
+from . import FORMATS, PLACE, sample_user, versions_in
+
+
+def write_settings(user: User, versions: dict[str, int]) -> None:
+    files: dict[str, tuple[str, dict[str, object]]] = {
+        ".config/box/config.json": ("POLICY", {"env": {"FROM_CONFIG": "1"}, "rate_limit": 1000}),
+        ".config/box/profiles/own.json": ("POLICY", {"env": {"FROM_PROFILE": "2"}}),
+        "project/box.json": ("POLICY", {"env": {"FROM_PROJECT": "3"}, "allow_read": ["~/data"]}),
+        ".config/box/agents/own.json": ("AGENT", {
+            "program": "/bin/sh", "prompt_args": ["-c", "{prompt}"], "env": {"FROM_AGENT": "4"}}),
+        ".config/box/host-runs.json": ("LIST", {"files": [{"why": "cron", "paths": ["*.cron"]}]}),
+        "manifest.json": ("MANIFEST", {"entries": [{"path": "a/b.txt", "text": "b"}]})}
+    for name, (kind, keys) in files.items():
+        user.write(name, json.dumps({"version": versions[kind], **keys}) + "\n")
+    user.write("data/shared", "shared\n")
+
+
+def take_snapshots(user: User) -> None:
+    user.write("project/src/run.sh", "echo one\n", 0o755)
+    large = user.write("project/large", b"large\n" * 200000)
+    (user.project / "link").symlink_to("src/run.sh")
+    (user.project / "empty").mkdir()
+    user.box("snapshot", "create", "first")
+    user.box("snapshot", "export", "first", user.home / "first.tar")
+    large.unlink()
+    for word in ["two", "three"]:
+        user.write("project/src/run.sh", f"echo {word}\n", 0o755)
+        user.box("snapshot", "create", word)
+    user.box("snapshot", "rm", "two")
+
+
+def run_jobs(user: User) -> None:
+    user.box("exec", "--session", "kept", "cd src; export FROM_SESSION=5")
+    user.box("wait", boxes.background(user, "echo output; exit 3"), status=3)
+    user.box("stop")
+
+
+def leave_things_untold(user: User) -> None:
+    """A box that ends with nobody there leaves its news and its watch."""
+    user.host("git", "init", "-q", "--template=")
+    boxes.start(user, "until rm go 2>/dev/null; do sleep 0.1; done; echo last words; "
+                "echo x >job.cron; echo ../other >.git/commondir")
+    user.write("project/go", "")
+    boxes.wait_until_gone(user)
+
+
+def kill_a_run(user: User) -> None:
+    """Leaves a note for git's guard, and events outside any box."""
+    loose = user.home / "loose"
+    user.host("git", "init", "-q", "--template=", loose)
+    run = user.spawn("box", "run", "--actor", "sample", "sh", "-c",
+                     "echo ../other >.git/commondir; exec sleep 600", cwd=loose)
+    wait_for((loose / ".git/commondir").exists)
+    run.kill()
+    run.communicate()
+    boxes.wait_until_gone(user)
+
+
+def forget_the_machine(user: User) -> None:
+    boxes.record_file(user).with_name("run").unlink()  # a lock, which names the socket
+    rate = user.box_home / "rate"
+    boot = Path("/proc/sys/kernel/random/boot_id").read_bytes().strip()
+    rate.write_bytes(rate.read_bytes().replace(boot, b"0" * len(boot)))
+    for path in PLACE.rglob("*"):
+        if path.is_file() and not path.is_symlink():
+            assert scratch().name.encode() not in path.read_bytes(), f"{path} names this machine"
+
+
+def anonymous(member: tarfile.TarInfo) -> tarfile.TarInfo:
+    member.uid, member.gid, member.uname, member.gname = 0, 0, "", ""
+    return member
+
+
+def main() -> None:
+    versions = {name: number for name, number in versions_in(SOURCE).items() if name in FORMATS}
+    folder = Path(__file__).parent
+    target = folder / f"{len(list(folder.glob('*.tar.gz'))) + 1}.tar.gz"
+    with isolate(), as_user(), sample_user() as user:
+        write_settings(user, versions)
+        boxes.create(user, "project", "--profile", "own", "--env", "FROM_RECORD=6")
+        user.box("trust", "-f")
+        for step in [take_snapshots, run_jobs, leave_things_untold, kill_a_run, forget_the_machine]:
+            step(user)
+        user.write(PLACE / "versions.json", json.dumps(versions, sort_keys=True) + "\n")
+        with as_root(), tarfile.open(target, "x:gz") as tar:
+            tar.add(PLACE, ".", filter=anonymous)
+    print(f"Made {target}")
+
+
+if __name__ == "__main__":
+    main()
