@@ -54,7 +54,7 @@ bench:
 	$(if $(filter peers network,$(or $(BENCH),network)),scripts/install-peer $(BUILD)/peer)
 	cd tests && $(AS_ROOT) $(PYTHON) -m bench $(BENCH)
 
-# After a stored format has got a new version: see docs/architecture.md.
+# After a stored format has got a new version: see docs/testing.md.
 sample: stage
 	cd tests && $(AS_ROOT) $(PYTHON) -m samples
 

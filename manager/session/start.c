@@ -12,6 +12,7 @@
 #include "registry/project.h"
 #include "registry/run_lock.h"
 #include "session/agent_home.h"
+#include "session/job_log.h"
 #include "session/network.h"
 #include "session/sandbox.h"
 #include "workspace/watch.h"
@@ -264,6 +265,7 @@ static int start_stopped(const struct start_request *request, int lock, struct c
     json_set_string(box, "folder", folder);
     strv_extend(notices, &plan.notices);
     if (start_check_agent(request, box, err) < 0 ||
+        job_log_refuse_newer(input->places, input->record->id, err) < 0 ||
         (request->fresh && project_reset(input->places, input->record, err) < 0) ||
         (!plan.unconfined && agent_home_prepare(input->places, input->record, &layers.agent, &plan,
                                                 notices, err) < 0) ||
