@@ -14,9 +14,6 @@ class Call(NamedTuple):
     nth: int
 
 
-LIST = "list", Call("-", "-", 0)
-
-
 def log_of(user: User) -> Path:
     return user.top / "sabotage"
 
