@@ -23,6 +23,10 @@ int file_read_trusted(const char *path, size_t cap, struct buf *out);
 /* Replaces `name`, a single component, atomically. `durable` also survives a power cut. */
 int file_replace(int dir, const char *name, const void *data, size_t len, bool durable);
 
+/* Makes `name` appear with its text in one step, and returns it open and under flock(2). Not every
+ * file system can. */
+int file_create_whole(int dir, const char *name, const char *text);
+
 /* The text of the link `name`, or NULL. */
 char *file_link_text(int dir, const char *name);
 

@@ -1,6 +1,5 @@
 #include "registry/project.h"
 
-#include "base/io.h"
 #include "base/path.h"
 #include "base/text.h"
 #include "registry/tenants.h"
@@ -167,12 +166,8 @@ int project_open_folder(const char *path, const char *name, struct error *err)
 /* Until this file is there, git would show a draft of it; so it has none where that can be. */
 static int write_ignore_file(int box)
 {
-    autoclose int fd = openat(box, ".", O_TMPFILE | O_WRONLY | O_CLOEXEC, 0600);
-    autofree char *handle = xformat("/proc/self/fd/%d", fd);
-    if (fd >= 0 && io_write_all(fd, "*\n", 2) == 0 &&
-        linkat(AT_FDCWD, handle, box, ".gitignore", AT_SYMLINK_FOLLOW) == 0)
-        return 0;
-    return file_replace(box, ".gitignore", "*\n", 2, false);
+    autoclose int made = file_create_whole(box, ".gitignore", "*\n");
+    return made >= 0 ? 0 : file_replace(box, ".gitignore", "*\n", 2, false);
 }
 
 static int write_marker(const struct record *record, struct error *err)

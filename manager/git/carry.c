@@ -12,8 +12,12 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
+
+#define HOST_LOCK "config.lock"
+#define LOCK_MARK "# box holds this lock\n"
 
 enum {
     CHANGES_MAX = 512,
@@ -154,13 +158,32 @@ static int write_in_place(int dir, const struct buf *text)
     return ftruncate(fd, (off_t)text->len);
 }
 
-static int take_lock(int dir, const char *name, int patience_ms)
+static int take_lock(int dir, const char *name)
+{
+    return file_open(dir, name, O_WRONLY | O_CREAT | O_EXCL, 0644);
+}
+
+/* Marked and held from the moment that it has its name, so that a stale one can be told. */
+static int take_host_lock(int dir, int patience_ms)
 {
     for (int64_t deadline = io_clock_ms() + patience_ms;; usleep(LOCK_RETRY_US)) {
-        int lock = file_open(dir, name, O_WRONLY | O_CREAT | O_EXCL, 0644);
+        int lock = file_create_whole(dir, HOST_LOCK, LOCK_MARK);
+        if (lock < 0 && errno != EEXIST)
+            lock = take_lock(dir, HOST_LOCK);
         if (lock >= 0 || errno != EEXIST || io_clock_ms() >= deadline)
             return lock;
     }
+}
+
+/* One that a killed box has left would keep the host's git from changing any setting. */
+static void clear_stale_lock(int dir)
+{
+    autoclose int lock = file_open(dir, HOST_LOCK, O_RDONLY, 0);
+    char text[sizeof(LOCK_MARK)] = "";
+    struct stat info;
+    if (lock >= 0 && pread(lock, text, sizeof(text) - 1, 0) > 0 && text_is(text, LOCK_MARK) &&
+        flock(lock, LOCK_EX | LOCK_NB) == 0 && fstat(lock, &info) == 0 && info.st_nlink)
+        unlinkat(dir, HOST_LOCK, 0);
 }
 
 /* With the host's lock held. */
@@ -208,7 +231,7 @@ static void carry_out(struct carry *carry, int dir, bool last)
                            carry->file);
         return;
     }
-    autoclose int lock = take_lock(dir, "config.lock", last ? LOCK_PATIENCE_MS : 0);
+    autoclose int lock = take_host_lock(dir, last ? LOCK_PATIENCE_MS : 0);
     if (lock < 0 && errno == EEXIST && !last)
         guard->busy = true;
     else if (lock >= 0 && update_host(carry, dir) == 0)
@@ -217,7 +240,7 @@ static void carry_out(struct carry *carry, int dir, bool last)
         git_guard_tell(guard, "git: cannot carry the box's settings back to %s%s: %s", carry->file,
                        lock < 0 ? ".lock" : "", strerror(errno));
     if (lock >= 0)
-        unlinkat(dir, "config.lock", 0);
+        unlinkat(dir, HOST_LOCK, 0);
 }
 
 /* Applies the host's changes to the box's copy, and to what is remembered of that. */
@@ -226,7 +249,7 @@ static bool update_copy(struct carry *carry, const struct git_config *host, cons
     int dir = carry->guard->copies;
     const char *name = json_string(carry->orders, "name", "");
     autofree char *lock_name = xformat("%s.lock", name);
-    autoclose int lock = take_lock(dir, lock_name, 0);
+    autoclose int lock = take_lock(dir, lock_name);
     autobuf struct buf copy = {0}, remembered = {0};
     if (lock < 0)
         return errno != EEXIST;
@@ -295,6 +318,7 @@ void git_carry(struct git_guard *guard, cJSON *copy, bool last)
         .reach = {json_string(copy, "base", folder), &guard->hostile, &guard->guarded}};
     if (dir < 0)
         return;
+    clear_stale_lock(dir);
     carry_in(&carry, dir, last);
     carry_out(&carry, dir, last);
 }
