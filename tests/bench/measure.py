@@ -28,11 +28,11 @@ class Row:
 def medians(user: User, commands: Sequence[Sequence[Any]], runs: int = 400,
             **options: Any) -> list[float]:
     """Each command's median time in ms. They take turns, so that noise hits all alike."""
-    rounds = 10
+    rounds = min(10, runs // 4)
     report = user.top / "hyperfine.json"
     times: list[list[float]] = [[] for _ in commands]
     for _ in range(rounds):
-        user.host("hyperfine", "-N", "--warmup", "2", "--runs", str(max(2, runs // rounds)),
+        user.host("hyperfine", "-N", "--warmup", "1", "--runs", str(runs // rounds),
                   "--export-json", report, *(shlex.join(map(str, argv)) for argv in commands),
                   timeout=600, **options)
         for mine, result in zip(times, json.loads(report.read_text())["results"]):
