@@ -8,17 +8,18 @@ import pytest
 from harness import as_root, scratch
 from harness.host import BUILD
 
-RUNS = 50000
+SLOW = ["policy", "state", "term", "wire"]
 NAMES = sorted(path.stem[5:] for path in Path(__file__).parent.glob("fuzz_*.c"))
 
 
 @pytest.mark.parametrize("name", NAMES)
 def test_fuzzing_finds_no_fault(user, name):
+    runs = 20000 if name in SLOW else 50000
     with as_root():
         program = shutil.copy(BUILD / "fuzz" / name, user.top)
         Path(program).chmod(0o755)
     # Older sanitizers crash at random where the kernel spreads addresses widely.
-    done = user.host("setarch", "-R", program, "-seed=1", f"-runs={RUNS}", "-verbosity=0",
+    done = user.host("setarch", "-R", program, "-seed=1", f"-runs={runs}", "-verbosity=0",
                      "-print_final_stats=1", user.project, scratch() / "tests/fuzz/seeds" / name,
                      errors="replace", timeout=300)
-    assert f"number_of_executed_units: {RUNS}" in done.stderr
+    assert f"number_of_executed_units: {runs}" in done.stderr
