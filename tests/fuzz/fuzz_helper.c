@@ -27,8 +27,10 @@ static void *blocks[2 * INPUT_MAX];
 /* The helper frees nothing that the request may point into, and nothing when it fails. */
 static void *allocate(size_t count, size_t size)
 {
-    assert(block_count < sizeof(blocks) / sizeof(*blocks));
-    return blocks[block_count++] = calloc(count, size);
+    void *block = calloc(count, size);
+    assert(block && block_count < sizeof(blocks) / sizeof(*blocks));
+    blocks[block_count++] = block;
+    return block;
 }
 
 static int note_variable(const char *name, const char *value)
@@ -112,7 +114,8 @@ static char **parse(uint8_t caller, char **argv, char **text)
     memset(&pending, 0, sizeof(pending));
     parsed.setuid = caller == 's';
     parsed.uid = parsed.caller_uid = parsed.gid = parsed.caller_gid = caller == 'r' ? 0 : 1000;
-    assert((transcript = open_memstream(text, &len)));
+    transcript = open_memstream(text, &len);
+    assert(transcript);
     if (setjmp(ending) == 0) {
         options_parse(&parsed, argv);
         check_request(&parsed);
@@ -144,8 +147,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     if (can_move) {
         files[1] = words;
         file_sizes[1] = (size_t)(*command - words);
-        assert(parse(data[0], (char *[]){"--args", "9", "true", NULL}, &filed));
-        assert(strcmp(direct, filed) == 0);
+        char *moved[] = {"--args", "9", "true", NULL};
+        bool is_accepted = parse(data[0], moved, &filed);
+        assert(is_accepted && strcmp(direct, filed) == 0);
     }
     free(direct);
     free(filed);

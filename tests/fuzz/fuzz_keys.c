@@ -77,14 +77,14 @@ static void try_preview(const char *bytes, size_t size)
     assert(preview.count <= PREVIEW_LINES_MAX);
     for (size_t i = 0; i < preview.count; i++)
         check_line(&preview.lines[i]);
-    preview_free(&preview);
 }
 
 /* The first line names the detach key. */
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     static bool has_locale;
-    assert(has_locale || (has_locale = setlocale(LC_CTYPE, "C.UTF-8")));
+    has_locale = has_locale || setlocale(LC_CTYPE, "C.UTF-8");
+    assert(has_locale);
     const char *bytes = (const char *)data, *end = memchr(bytes, '\n', size);
     autofree char *name = xstrndup(bytes, end ? (size_t)(end - bytes) : 0);
     struct key key = {'\\'};

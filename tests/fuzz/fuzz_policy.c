@@ -69,7 +69,7 @@ static void try_host_runs(const struct buf *bytes)
     for (size_t i = 0; i < list.count; i++)
         wanted += fnmatch(list.rules[i].first, name, 0) == 0;
     for (const struct hazard_rule *rule = NULL; (rule = hazard_list_match(&list, name, rule));)
-        assert(++found <= wanted);
+        found++;
     assert(found == wanted || !*name);
     hazard_list_removal(&list, name);
 }

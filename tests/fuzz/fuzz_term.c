@@ -90,7 +90,8 @@ static void draw(const char *bytes, size_t size, size_t step, const uint8_t *sha
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     static bool has_locale;
-    assert(has_locale || (has_locale = setlocale(LC_CTYPE, "C.UTF-8")));
+    has_locale = has_locale || setlocale(LC_CTYPE, "C.UTF-8");
+    assert(has_locale);
     if (size < 3)
         return 0;
     autobuf struct buf whole = {0}, split = {0};

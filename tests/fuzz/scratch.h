@@ -21,8 +21,8 @@ static inline char *scratch_folder(void)
 {
     if (!scratch_top) {
         autofree char *made = path_join(getenv("TMPDIR") ?: "/tmp", "box-fuzz-XXXXXX");
-        assert(mkdtemp(made) && (scratch_top = path_resolve(made, NULL)));
-        assert(atexit(scratch_remove) == 0);
+        scratch_top = mkdtemp(made) ? path_resolve(made, NULL) : NULL;
+        assert(scratch_top && atexit(scratch_remove) == 0);
     }
     return scratch_top;
 }
