@@ -14,6 +14,9 @@ class Call(NamedTuple):
     nth: int
 
 
+LIST = "list", Call("-", "-", 0)
+
+
 def log_of(user: User) -> Path:
     return user.top / "sabotage"
 

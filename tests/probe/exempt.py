@@ -1,8 +1,9 @@
 """The tests that cannot hold under the sanitizers, and why. `make test` runs them all."""
 
 EXEMPT = {
-    "test_no_failed_call_weakens_the_sandbox":
+    "test_no_call_that_strace_fails_weakens_the_sandbox":
         "it fails every system call in turn, and ASan reports the failure of its own",
+    "test_no_single_failed_call_weakens_the_sandbox": "likewise",
     "test_a_sparse_file_takes_no_room_and_no_memory":
         "ASan's shadow memory is beyond the data limit that it sets",
 }
