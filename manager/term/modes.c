@@ -160,7 +160,7 @@ static void track_title_stack(struct modes *modes, const struct token *token)
 static void track_margins(const struct token *token, int *first, int *last)
 {
     int from = token_param(token, 0, 0), to = token_param(token, 1, 0);
-    if (to && to <= from)
+    if (to && (to == 1 || to <= from))
         return;
     *first = from > 1 ? from : 0;
     *last = to;

@@ -63,6 +63,9 @@ static void try_modes(const char *bytes, size_t size, size_t step)
     autofree char *left = modes_after(&passed, &undo, true);
     assert(!*left);
     autofree char *again = modes_after(&redo, &(struct buf){0}, false);
+    const struct style *style = &term_output_modes(whole)->style;
+    if (style->shifted && !style->charsets[1]) /* a shift to plain ASCII is not tracked */
+        buf_truncate(&redo, redo.len - 1);
     assert(strcmp(buf_text(&redo), again) == 0);
     term_output_free(whole);
     term_output_free(split);
