@@ -202,18 +202,17 @@ static int walk_folder(struct walk *walk, const char *path, const struct cursors
     return 0;
 }
 
-/* Where a rule starts, and in `pattern` the rest from its first part with a wildcard. */
+/* Where a rule starts, and in `pattern` the rest from its first part with a wildcard. Without
+ * `pattern`, the whole rule as a path. */
 static char *split_rule(const struct builder *builder, const char *value, const char **pattern)
 {
     const char *base = builder->project ? builder->project : "/nonexistent";
     /* People also write the project as they see it inside. */
     if (path_within(value, INSIDE_WORK) && !path_within(base, INSIDE_WORK))
         value = path_below(value, INSIDE_WORK);
-    autofree char *whole = path_expand(value, builder->places->home, base);
-    struct stat info;
     size_t plain = strcspn(value, "*?[");
-    if (!value[plain] || lstat(whole, &info) == 0)
-        return TAKE(whole);
+    if (!value[plain] || !pattern)
+        return path_expand(value, builder->places->home, base);
     while (plain && value[plain - 1] != '/')
         plain--;
     *pattern = value + plain;
@@ -244,10 +243,15 @@ int deny_from_policy(struct builder *builder, struct error *err)
         const char *pattern = NULL;
         autofree char *path = split_rule(builder, rule->value, &pattern);
         autofree char *real = pattern ? path_resolve(path, NULL) : NULL;
+        autofree char *whole = split_rule(builder, rule->value, NULL);
+        struct stat info;
+        /* A name may have a wildcard in it. The glob holds too, as a box can make such a name. */
+        bool is_path = !pattern || lstat(whole, &info) == 0;
+        if (is_path)
+            deny_path(builder, rule, whole);
         if (!pattern) {
-            deny_path(builder, rule, path);
             note_if_missing(builder, rule, path);
-        } else if (strchr(pattern, '{') && strchr(pattern, ',')) {
+        } else if (!is_path && strchr(pattern, '{') && strchr(pattern, ',')) {
             autofree char *why = describe(rule);
             result = fail(err, "%s: a glob has no {a,b}; write one glob for each", why);
         } else if (count == GLOBS_MAX) {

@@ -42,6 +42,14 @@ def test_a_project_whose_path_has_glob_characters(user):
     assert found(user, cwd=project) == []
 
 
+@pytest.mark.parametrize("glob", ["**/.env", "a/.e*", "[a]/.env"])
+def test_a_file_that_is_named_like_a_glob_does_not_turn_it_off(user, glob):
+    user.write("project/a/.env", "SECRET")
+    inside(user, f"mkdir -p '{os.path.dirname(glob)}'; echo SECRET >'{glob}'", "--deny-read", glob)
+    assert len(found(user)) == 2
+    assert found(user, "--deny-read", glob) == []
+
+
 def test_the_walk_is_bounded(user):
     user.write("project/" + "d/" * 70 + ".env", "SECRET")
     assert "64 levels" in user.sh("true", "--deny-read", "**/.env", status=125).stderr
