@@ -314,8 +314,10 @@ static void track_shift(struct style *style, const struct token *token)
         return;
     const char *out = memrchr(token->bytes, SHIFT_OUT, token->len);
     const char *in = memrchr(token->bytes, SHIFT_IN, token->len);
-    if (out || in)
-        style->shifted = out && (!in || out > in);
+    if (in)
+        style->shifted = style->charsets[1] && out && out > in;
+    else if (out)
+        style->shifted = true;
 }
 
 void modes_track(struct modes *modes, const struct token *token)
