@@ -16,6 +16,7 @@ bool fs_entry_unpack(const struct message *message, struct fs_entry *entry)
     const char *end = message->data + message->len;
     if (message->len < sizeof(entry->item))
         return false;
+    *entry = (struct fs_entry){0};
     memcpy(&entry->item, message->data, sizeof(entry->item));
     const char *at = message->data + sizeof(entry->item);
     for (size_t i = 0; i < COUNT(texts); i++) {

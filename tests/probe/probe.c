@@ -127,9 +127,12 @@ static void map_counters(const char *folder)
         give_up(path);
 }
 
-static __attribute__((constructor)) void probe_start(void)
+static __attribute__((constructor)) void probe_start(int argc, char **argv)
 {
     const char *folder = probe_folder();
+    /* `box doctor` runs `box-helper --version` where all is read-only, and checks its status. */
+    if (argc == 2 && strcmp(argv[1], "--version") == 0 && access(folder, W_OK) < 0)
+        return;
     map_reports(folder);
     map_counters(folder);
     errno = 0;
