@@ -26,6 +26,8 @@ $(PROGRAMS) $(UNIT_TESTS): $(BUILD)/obj/tests/probe/probe.o
 $(PROGRAMS) $(UNIT_TESTS): override LDFLAGS += \
 	-Wl,--wrap=setrlimit,--wrap=__ubsan_handle_pointer_overflow
 $(PROGRAMS): override LDFLAGS += -Wl,--wrap=plan_helper_args
+$(LIBEXEC)/box-helper: $(BUILD)/obj/tests/probe/kept.o
+$(LIBEXEC)/box-helper: override LDFLAGS += -Wl,--wrap=fd_read_all
 
 sanitized-test: AS_ROOT += PYTHONPATH=tests
 sanitized-test:

@@ -22,7 +22,7 @@ INTERRUPTED = re.compile(r"==\d+==Unable to get registers from thread \d+\.\n")
 
 
 def name_frame(frame: "re.Match[str]") -> str:
-    name = {"init": "box-init"}.get(frame[1], frame[1])
+    name = {"init": "box-init", "setuid-helper": "box-helper"}.get(frame[1], frame[1])
     for folder in "bin", "libexec/box", "unit":
         if (program := BUILD / folder / name).exists():
             found = subprocess.run(["llvm-symbolizer", "--pretty-print", "--relativenames",
