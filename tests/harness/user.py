@@ -48,8 +48,10 @@ class User:
         """Writes a file, and the folders above it. A relative path starts in the home."""
         path = self.home / path
         path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(text.encode() if isinstance(text, str) else text)
-        path.chmod(mode)
+        # By descriptor, as a process that waits for the file may remove it at once.
+        with path.open("wb") as file:
+            os.fchmod(file.fileno(), mode)
+            file.write(text.encode() if isinstance(text, str) else text)
         return path
 
     def put_on_path(self, *folders: "str | Path") -> None:

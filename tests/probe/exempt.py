@@ -6,4 +6,6 @@ EXEMPT = {
     "test_no_single_failed_call_weakens_the_sandbox": "likewise",
     "test_a_sparse_file_takes_no_room_and_no_memory":
         "ASan's shadow memory is beyond the data limit that it sets",
+    "test_a_100_mb_upload_arrives_whole_in_little_memory":
+        "ASan's own memory is beyond the peak that it allows the proxy",
 }
