@@ -7,6 +7,7 @@
 #include "policy/sealed.h"
 #include "profiles/builtin.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
@@ -15,13 +16,14 @@
 #define WHY "sealed: it may hold an agent's key"
 
 enum {
-    ENTRIES_MAX = 1 << 16,
+    ENTRIES_MAX = 1 << 20,
     SEARCHED_MAX = 1 << 20
 };
 
 static void hide(struct builder *builder, const char *path)
 {
-    autofree char *real = access(path, F_OK) == 0 ? path_resolve(path, NULL) : NULL;
+    bool may_exist = access(path, F_OK) == 0 || errno == EACCES;
+    autofree char *real = may_exist ? path_resolve(path, NULL) : NULL;
     if (!real || strv_has(&builder->denied, real))
         return;
     strv_add(&builder->denied, real);
@@ -58,28 +60,45 @@ static void hide_agent(struct builder *builder, const struct agent *agent)
         hide_in(builder, login, name);
 }
 
+/* A box can close or fill what is to be searched, and open it at the next start. */
+static void hide_unsearched(struct builder *builder, const char *path)
+{
+    if (errno != EACCES && errno != EFBIG)
+        return;
+    strv_add_owned(&builder->plan->notices,
+                   xformat("sealed: %s is hidden, as it %s", path,
+                           errno == EFBIG ? "is too large to search for keys"
+                                          : "cannot be searched for keys; `chmod u+r` opens it"));
+    hide(builder, path);
+}
+
 /* Hides the files of a folder that start with `prefix` and have a known key in them. */
 static void hide_copies(struct builder *builder, const struct seal *seal, const char *folder,
                         const char *prefix)
 {
-    autoclose int dir = folder ? open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1;
-    autostrv struct strv names = {0};
-    if (dir >= 0 && seal->values.count)
-        dir_list(dir, ENTRIES_MAX, &names);
+    if (!folder || !seal->values.count)
+        return;
     /* A link in the project must not have the host read wherever it leads. */
-    bool follows = !text_is(folder, builder->project);
+    bool in_project = text_is(folder, builder->project);
+    autostrv struct strv names = {0};
+    autoclose int dir = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if ((dir < 0 || dir_list(dir, ENTRIES_MAX, &names) < 0) && in_project)
+        hide_unsearched(builder, folder);
     strv_each (name, &names) {
+        if (!text_starts(name, prefix))
+            continue;
         autofree char *path = path_join(folder, name);
         autobuf struct buf text = {0};
-        if (!text_starts(name, prefix) ||
-            (follows ? file_read_trusted(path, SEARCHED_MAX, &text)
-                     : file_read(dir, name, SEARCHED_MAX, &text)) < 0 ||
-            !sealed_holds_key(seal, buf_text(&text), text.len))
-            continue;
-        hide(builder, path);
-        if (!follows)
-            strv_add_owned(&builder->plan->notices,
-                           xformat("sealed: %s is hidden, as it holds a key", path));
+        if ((in_project ? file_read(dir, name, SEARCHED_MAX, &text)
+                        : file_read_trusted(path, SEARCHED_MAX, &text)) < 0) {
+            if (in_project)
+                hide_unsearched(builder, path);
+        } else if (sealed_holds_key(seal, buf_text(&text), text.len)) {
+            hide(builder, path);
+            if (in_project)
+                strv_add_owned(&builder->plan->notices,
+                               xformat("sealed: %s is hidden, as it holds a key", path));
+        }
     }
 }
 

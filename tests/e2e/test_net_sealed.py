@@ -163,6 +163,17 @@ def test_the_hosts_files_with_keys_are_hidden_under_home(user):
     assert ".env is hidden" in result.stderr
 
 
+@pytest.mark.parametrize("hindrance", ["chmod 0 .env", "truncate -s 2M .env",
+                                       "seq 66000 | xargs touch"])
+def test_an_env_file_that_is_hard_to_search_is_hidden(user, hindrance):
+    user.env["OPENAI_API_KEY"] = KEY
+    user.write(user.project / ".env", f"OPENAI_API_KEY={KEY}\n")
+    script = "chmod u+r .env; head -n1 .env"
+    assert KEY in run(user, f"{script}; {hindrance}", "--no-snapshot").stdout
+    result = sealed(user, f"{script}; true", "--no-snapshot")
+    assert KEY not in result.stdout and ".env is hidden" in result.stderr
+
+
 @pytest.mark.parametrize("entry, notice", [
     ({"type": "oauth", "access": KEY}, "OAuth login (openai) is left out"),
     ({"type": "api_key", "key": f"!echo {KEY}"}, "comes from a command"),
