@@ -144,26 +144,56 @@ static bool changed_since(const char *dir, const char *name, int64_t time)
     return lstat(path, &info) == 0 && info.st_ctime >= time;
 }
 
-struct embedded {
-    struct git_survey *survey;
-    const char *work;
-    int64_t started;
-};
+static void tell_unchecked(struct git_guard *guard, const char *path)
+{
+    git_guard_tell(guard, "git: cannot check %s; look at it before you run git", path);
+}
 
-/* `git status` enters each repository that the index names, whatever .gitmodules says. */
-static void add_embedded(const struct git_tracked *entry, void *data)
+/* Whether a work tree's repository may be the box's work. A closed one tells nothing. */
+static bool is_fresh(const char *work, int64_t started)
 {
     static const char *const telling[] = {".git/config", ".git/hooks", ".git/commondir"};
-    const struct embedded *search = data;
-    if (entry->mode != GIT_MODE_SUBMODULE)
-        return;
-    autofree char *work = path_join(search->work, entry->path);
-    autoclose int direct = file_open(AT_FDCWD, work, O_PATH, 0);
-    bool fresh = !git_has(work, ".git/.") && changed_since(work, ".git", search->started);
+    autofree char *entry = path_join(work, ".git");
+    struct stat info;
+    if (lstat(entry, &info) < 0)
+        return errno == EACCES;
+    bool is_open_folder = S_ISDIR(info.st_mode) && git_has(entry, ".");
+    bool fresh = !is_open_folder && info.st_ctime >= started;
     for (size_t i = 0; i < COUNT(telling); i++)
-        fresh |= changed_since(work, telling[i], search->started);
-    if (fresh && direct >= 0)
-        git_survey_work(search->survey, work);
+        fresh |= changed_since(work, telling[i], started);
+    return fresh;
+}
+
+/* `git status` enters each repository that the index names, whatever .gitmodules says, and however
+ * long ago it was staged. */
+static void add_embedded(struct git_guard *guard, struct git_survey *survey,
+                         const struct git_repo *repo, int64_t started)
+{
+    autostrv struct strv paths = {0};
+    autofree char *index = path_join(repo->dir, "index");
+    if (!git_index_submodules(repo->dir, git_repo_is_sha256(repo), &paths))
+        tell_unchecked(guard, index);
+    strv_each (path, &paths) {
+        autofree char *work = path_join(repo->work, path);
+        if (!is_fresh(work, started))
+            continue;
+        autoclose int direct = file_open(AT_FDCWD, work, O_PATH, 0);
+        if (direct >= 0 || errno == EACCES)
+            git_survey_work(survey, work);
+    }
+}
+
+/* A box can write to more than is surveyed, such as its home. */
+static void disarm_strays(struct git_guard *guard, const struct git_survey *survey)
+{
+    autostrv struct strv known = {0};
+    json_strings(guard->orders, "signposts", &known);
+    /* An older release's note does not tell which are new. */
+    if (!json_get(guard->orders, "signposts"))
+        return;
+    strv_each (path, &survey->strays)
+        if (!strv_has(&known, path) && path_within_any(path, &guard->writable))
+            disarm(guard, path);
 }
 
 void git_disarm_new_repos(struct git_guard *guard)
@@ -183,13 +213,13 @@ void git_disarm_new_repos(struct git_guard *guard)
         const struct git_repo *repo = survey.repos[i];
         if (!path_within_any(repo->dir, &guard->writable))
             continue;
-        if (repo->work && changed_since(repo->dir, "index", started))
-            git_index_visit(repo->dir, git_repo_is_sha256(repo), add_embedded,
-                            &(struct embedded){&survey, repo->work, started});
+        if (repo->work)
+            add_embedded(guard, &survey, repo, started);
         if (!strv_has(&known, repo->dir))
             check_new_repo(guard, repo);
     }
+    disarm_strays(guard, &survey);
     strv_each (path, &survey.unexamined)
         if (changed_since(path, "", started))
-            git_guard_tell(guard, "git: cannot check %s; look at it before you run git", path);
+            tell_unchecked(guard, path);
 }

@@ -6,6 +6,7 @@
  *   writable   the places that this box can write to
  *   hostile    those, and every other box's project
  *   known      the git folders that are protected; `guarded` has them as a remote would name them
+ *   signposts  each `.git` that is a file or a link
  *   absent     paths that git would obey, but that do not exist; `absent_configs` likewise
  *   copies     per private config: its `name`, the git `dir`, the `base` of relative paths, the
  *              `host`'s text and the `copy`'s, and the `places` of the cover inside */

@@ -1,6 +1,8 @@
 /* The entries of git's index, in versions 2 to 4. */
 #pragma once
 
+#include "base/strv.h"
+
 #include <stdbool.h>
 #include <stdint.h>
 
@@ -19,3 +21,7 @@ typedef void git_index_visitor(const struct git_tracked *entry, void *data);
 /* Visits what git expects in the work tree. A missing index is an empty one. False if it is
  * damaged, split, or too large. */
 bool git_index_visit(const char *git_dir, bool sha256, git_index_visitor *visit, void *data);
+
+/* Adds each path at which git may enter another repository, also for a split index. False if there
+ * may be more, as the index is damaged, odd or too large. */
+bool git_index_submodules(const char *git_dir, bool sha256, struct strv *paths);

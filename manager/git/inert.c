@@ -2,6 +2,7 @@
 
 #include "base/path.h"
 #include "base/text.h"
+#include "git/survey.h"
 
 #include <ctype.h>
 #include <fnmatch.h>
@@ -72,7 +73,7 @@ static bool path_is_inert(const char *path, const struct git_reach *reach)
 {
     autostrv struct strv links = {0};
     autofree char *whole = *path == '/' ? xstrdup(path) : path_join(reach->base, path);
-    autofree char *real = path_resolve(whole, &links);
+    autofree char *real = git_resolve(whole, &links);
     struct stat info;
     if (!is_made_of(path, "/._-+@ ,=") || *path == '-' || !real || stat(real, &info) < 0 ||
         !S_ISDIR(info.st_mode))
@@ -83,6 +84,10 @@ static bool path_is_inert(const char *path, const struct git_reach *reach)
     strv_each (link, &links)
         if (path_within_any(link, reach->writable))
             return false;
+    /* Git tries this name too, and a box can break the repository that has the plain one. */
+    autofree char *suffixed = xformat("%s.git", real);
+    if (path_within_any(suffixed, reach->writable) && !strv_has(reach->guarded, suffixed))
+        return false;
     return !path_within_any(real, reach->writable) || strv_has(reach->guarded, real);
 }
 

@@ -32,10 +32,23 @@ bool git_repo_is_sha256(const struct git_repo *repo)
     return text_is(git_config_get(&repo->config, "extensions.objectformat"), "sha256");
 }
 
+char *git_resolve(const char *path, struct strv *links)
+{
+    autostrv struct strv followed = {0};
+    autofree char *real = path_resolve(path, &followed);
+    bool varies = false;
+    strv_each (link, &followed) {
+        varies |= path_within(link, "/proc");
+        if (links)
+            strv_add_unique(links, link);
+    }
+    return varies ? NULL : TAKE(real);
+}
+
 static char *resolve_from(const char *folder, const char *path, struct strv *links)
 {
     autofree char *whole = *path == '/' ? xstrdup(path) : path_join(folder, path);
-    return strlen(whole) < PATH_MAX ? path_resolve(whole, links) : NULL;
+    return strlen(whole) < PATH_MAX ? git_resolve(whole, links) : NULL;
 }
 
 char *git_read_pointer(const char *file, const char *prefix, struct strv *links)
@@ -196,6 +209,26 @@ static void add_dir(struct git_survey *survey, const char *dir, const char *work
         add_listed_submodules(survey, work);
 }
 
+/* Follows a `.git` that is a file or a link. True if git can only come to a surveyed repository. */
+static bool follow_signpost(struct git_survey *survey, const char *entry, const char *work)
+{
+    autofree char *real = git_resolve(entry, &survey->links);
+    struct stat info;
+    if (!real || lstat(real, &info) < 0)
+        return false;
+    if (S_ISDIR(info.st_mode)) {
+        add_dir(survey, real, work);
+        return find_repo(survey, real);
+    }
+    autofree char *target = git_read_pointer(real, "gitdir: ", &survey->links);
+    strv_add(&survey->pointers, real);
+    strv_add(&survey->pointers, target ? target : "");
+    if (target)
+        add_dir(survey, target, work);
+    /* For git, a relative path in a linked file starts at the link. */
+    return target && text_is(real, entry) && (find_repo(survey, target) || was_made_inside(target));
+}
+
 void git_survey_work(struct git_survey *survey, const char *work)
 {
     autofree char *entry = path_join(work, ".git");
@@ -203,23 +236,13 @@ void git_survey_work(struct git_survey *survey, const char *work)
     if (lstat(entry, &info) < 0) {
         if (errno == EACCES)
             note_closed(survey, entry);
-        return;
+    } else if (S_ISDIR(info.st_mode)) {
+        add_dir(survey, entry, work);
+    } else if (!strv_has(&survey->signposts, entry)) {
+        strv_add(&survey->signposts, entry);
+        if (!follow_signpost(survey, entry, work))
+            strv_add(&survey->strays, entry);
     }
-    autofree char *real =
-        S_ISLNK(info.st_mode) ? path_resolve(entry, &survey->links) : xstrdup(entry);
-    if (!real || (S_ISLNK(info.st_mode) && lstat(real, &info) < 0))
-        return;
-    if (S_ISDIR(info.st_mode)) {
-        add_dir(survey, real, work);
-        return;
-    }
-    if (strv_has(&survey->pointers, real))
-        return;
-    autofree char *target = git_read_pointer(real, "gitdir: ", &survey->links);
-    strv_add(&survey->pointers, real);
-    strv_add(&survey->pointers, target ? target : "");
-    if (target)
-        add_dir(survey, target, work);
 }
 
 void git_survey_bare(struct git_survey *survey, const char *dir)
@@ -246,6 +269,8 @@ void git_survey_free(struct git_survey *survey)
     }
     strv_free(&survey->writable);
     strv_free(&survey->pointers);
+    strv_free(&survey->signposts);
+    strv_free(&survey->strays);
     strv_free(&survey->links);
     strv_free(&survey->siblings);
     strv_free(&survey->unexamined);

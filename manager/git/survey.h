@@ -25,6 +25,8 @@ struct git_survey {
     struct git_repo *repos[GIT_REPOS_MAX];
     size_t count;
     struct strv pointers;   /* each `.git` file, followed by where it points ("" for nowhere) */
+    struct strv signposts;  /* each `.git` that is a file or a link, where it stands */
+    struct strv strays;     /* those that may lead git to a repository which is not surveyed */
     struct strv links;      /* on the way to any of these */
     struct strv siblings;   /* folders of worktrees that are out of reach */
     struct strv unexamined; /* closed, or past a cap */
@@ -38,6 +40,9 @@ void git_survey_work(struct git_survey *survey, const char *work);
 void git_survey_bare(struct git_survey *survey, const char *dir);
 
 void git_survey_free(struct git_survey *survey);
+
+/* As path_resolve, but NULL also for a path that leads each process elsewhere, through /proc. */
+char *git_resolve(const char *path, struct strv *links);
 
 /* The path that a one-line file names after `prefix`, resolved from the file's folder; or NULL. */
 char *git_read_pointer(const char *file, const char *prefix, struct strv *links);

@@ -48,7 +48,8 @@ static char *protect(struct git_plan *git, const char *path, struct strv *absent
     struct stat info;
     if (!real || !needs_cover(git, real))
         return TAKE(real);
-    if (lstat(real, &info) < 0) {
+    /* What lies in a closed folder may well exist: covers_apply judges that. */
+    if (lstat(real, &info) < 0 && errno != EACCES) {
         strv_add_unique(absent, real);
         return NULL;
     }
@@ -288,6 +289,7 @@ static cJSON *make_orders(struct git_plan *git)
     json_set_strings(orders, "hostile", &hostile);
     json_set_strings(orders, "known", &known);
     json_set_strings(orders, "guarded", &guarded);
+    json_set_strings(orders, "signposts", &git->survey.signposts);
     json_set_strings(orders, "absent", &git->absent);
     json_set_strings(orders, "absent_configs", &git->absent_configs);
     json_set(orders, "copies", TAKE(git->copies));

@@ -2,6 +2,7 @@
 
 import os
 import signal
+import time
 
 import pytest
 
@@ -82,11 +83,11 @@ def test_a_linked_worktrees_pointers_and_siblings_are_protected(user):
 
 
 @pytest.mark.parametrize("target", ["other/.git", "other/.git/worktrees/tree", "other", ".ssh"])
-def test_a_pointer_that_a_box_wrote_earns_no_mount(user, target):
+def test_a_pointer_that_a_box_may_have_written_earns_no_mount(user, target):
     other = repository(user, "other")
     host(user, "git worktree add -q ../tree", cwd=other)
     user.write(".ssh/config", "")
-    inside(user, f"echo gitdir: {user.home / target} >.git")
+    user.write("project/.git", f"gitdir: {user.home / target}\n")
     done = user.sh(f"ls {user.home / target}", status=2)
     assert "--allow-write" in done.stderr
 
@@ -106,6 +107,19 @@ def test_a_git_folder_that_a_box_closed_or_gutted_stays_protected(user):
     assert succeeding(user, changes_to(".git")) == []
     (user.project / ".git").chmod(0)
     assert succeeding(user, ["chmod 755 .git"]) == []
+
+
+@pytest.mark.parametrize("setup", ["git config core.hooksPath ci/hooks",
+                                   "git config include.path ../ci/hooks/pre-push",
+                                   "ln -s ../../ci/hooks/pre-push .git/hooks"])
+def test_hooks_and_includes_in_a_closed_folder_do_not_pass_for_absent(user, setup):
+    repository(user, **{"ci/hooks/pre-push": "#\n"})
+    host(user, setup)
+    inside(user, "chmod 0 ci")
+    done = user.sh("chmod 755 ci; echo '#x' >ci/hooks/pre-push", status=None)
+    (user.project / "ci").chmod(0o755)
+    assert "ci is closed" in done.stderr
+    assert (user.project / "ci/hooks/pre-push").read_text() == "#\n"
 
 
 PLANTS = {
@@ -169,6 +183,96 @@ def test_a_repository_made_inside_loses_what_would_run_on_the_host(user, place):
     host(user, "git status")
     assert not (user.home / "ran").exists()
     assert setting(user, "user.name", cwd=user.project / place).endswith("Box")
+
+
+def arm(user, place):
+    """Commands that make a repository whose setting leaves a mark when the host's git runs."""
+    return f"""git init -q {place}; git -C {place} commit -q --allow-empty -m first
+        git -C {place} config core.fsmonitor 'touch {user.home}/ran'
+        """
+
+
+def runs_on_the_host(user):
+    user.host("git", "status", status=None)
+    return (user.home / "ran").exists()
+
+
+STAGE = "git update-index --add --cacheinfo 160000,$(git rev-parse HEAD),sub\n"
+SPLIT = "git update-index --split-index\n"
+EDIT_INDEX = """python3 -c "
+import hashlib
+index = bytearray(open('.git/index', 'rb').read()[:-20])
+name = index.index(b'sub')
+%s
+open('.git/index', 'wb').write(index + hashlib.sha1(index).digest())"
+"""
+STAGINGS = {
+    "split": STAGE + SPLIT,
+    "split, later": SPLIT + STAGE,
+    "split, in place of a file": "git update-index --add --cacheinfo 100644,$(git rev-parse :file),"
+                                 "sub\n" + SPLIT + STAGE,
+    "odd mode": STAGE + EDIT_INDEX % "index[name - 35] = 0o244",
+}
+
+
+@pytest.mark.parametrize("staging", STAGINGS)
+def test_a_staged_repository_is_disarmed_whatever_the_indexs_form(user, staging):
+    repository(user, **{f"more{n}": "" for n in range(10)})
+    done = inside(user, STAGINGS[staging] + arm(user, "sub"))
+    assert not runs_on_the_host(user) and "config.disarmed" in done.stderr
+    host(user, "mv sub/.git/config.disarmed sub/.git/config")
+    assert runs_on_the_host(user)
+
+
+def test_a_repository_that_was_staged_before_it_was_made_is_disarmed(user):
+    repository(user)
+    inside(user, STAGE)
+    staged = (user.project / ".git/index").stat().st_ctime
+    wait_for(lambda: time.time() > staged + 2)
+    done = inside(user, arm(user, "sub"))
+    assert not runs_on_the_host(user) and "config.disarmed" in done.stderr
+
+
+@pytest.mark.parametrize("hiding", [
+    "mv .git/index .git/other; ln -s other .git/index", "chmod 0 .git/index", "chmod 0 sub",
+    pytest.param(EDIT_INDEX % "index[name - 1] = 2", id="name length"),
+    pytest.param(EDIT_INDEX % "index[name:name + 3] = b'./s'", id="odd name")])
+def test_what_keeps_a_staged_repository_from_the_check_is_named(user, hiding):
+    repository(user)
+    done = inside(user, STAGE + arm(user, "sub") + hiding)
+    (user.project / "sub").chmod(0o755)
+    assert "git: cannot check" in done.stderr
+
+
+POINTERS = {
+    "out": "echo gitdir: ~/elsewhere/.git >sub/.git",
+    "link": "ln -s ~/elsewhere/.git sub/.git",
+    "NUL": "printf 'gitdir: ../made/.git\\0' >sub/.git",
+    "long": "(echo gitdir: ../made/.git; yes '' | head -c 600000) >sub/.git",
+    "proc": "git init -q decoy; mv made sub/decoy;"
+            "echo gitdir: /proc/self/cwd/decoy/.git >sub/.git",
+    "linked file": "git init -q decoy; mv made sub/decoy; echo gitdir: decoy/.git >pointer;"
+                   "ln -s ../pointer sub/.git",
+}
+
+
+@pytest.mark.parametrize("pointer", POINTERS)
+def test_a_new_pointer_to_what_cannot_be_checked_is_disarmed(user, pointer):
+    repository(user)
+    host(user, arm(user, "~/elsewhere"))
+    done = inside(user, STAGE + arm(user, "made") + "mkdir sub\n"
+                  + POINTERS[pointer].replace("~", str(user.home)))
+    assert not runs_on_the_host(user) and "sub/.git appeared" in done.stderr
+    host(user, "mv sub/.git.disarmed sub/.git")
+    assert runs_on_the_host(user)
+
+
+@pytest.mark.parametrize("url", ["/proc/self/cwd", "/proc/self/root/usr", "./a"])
+def test_a_remote_that_the_hosts_git_could_find_elsewhere_is_not_carried_back(user, url):
+    repository(user, **{".gitmodules": '[submodule "a"]\npath = a\n'})
+    repository(user, "project/a")
+    inside(user, f"git remote add odd {url}; git remote add plain /usr")
+    assert host(user, "git remote") == "plain\n"
 
 
 @pytest.mark.parametrize("ending", ["rm .git/HEAD", "echo gitdir: . >.git"])

@@ -78,6 +78,10 @@ static void try_index(const struct buf *bytes, bool sha256)
     size_t count = 0;
     git_index_visit(scratch_folder(), sha256, check_tracked, &count);
     assert(count <= bytes->len / 62); /* the least that an entry takes */
+    autostrv struct strv submodules = {0};
+    git_index_submodules(scratch_folder(), sha256, &submodules);
+    strv_each (each, &submodules)
+        check_tracked(&(struct git_tracked){.path = each}, &count);
 }
 
 static void try_pointer(const struct buf *bytes)
