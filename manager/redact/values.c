@@ -108,8 +108,8 @@ static void mark(struct values_scan *scan, struct window *window, int64_t from, 
 static const uint8_t *next_start(const struct values *values, const uint8_t *at, const uint8_t *end)
 {
     const bool *starts = values->starts;
-    while (end - at > 4 && !(starts[pair_at(at)] | starts[pair_at(at + 1)] |
-                             starts[pair_at(at + 2)] | starts[pair_at(at + 3)]))
+    while (end - at > 4 && !(starts[pair_at(at)] + starts[pair_at(at + 1)] +
+                             starts[pair_at(at + 2)] + starts[pair_at(at + 3)]))
         at += 4;
     while (at + 1 < end && !starts[pair_at(at)])
         at++;
