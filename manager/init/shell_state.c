@@ -4,10 +4,13 @@
 #include "init/init.h"
 
 #include "base/files.h"
+#include "base/io.h"
 #include "base/path.h"
 #include "base/text.h"
 
+#include <errno.h>
 #include <fcntl.h>
+#include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -19,7 +22,10 @@
 
 enum {
     SESSION_VERSION = 1,
-    STATE_MAX = 4 << 20
+    STATE_MAX = 4 << 20,
+    STRINGS_MAX = 4096,
+    LOCK_WAIT_MS = 1000,
+    LOCK_POLL_MS = 5
 };
 
 /* The first argument is where to dump; the rest are the command. A script may set a trap of its
@@ -48,9 +54,11 @@ static bool read_strings(const char *path, struct strv *strings)
     autobuf struct buf text = {0};
     if (file_read_trusted(path, STATE_MAX, &text) < 0)
         return false;
-    for (size_t at = 0; at < text.len; at += strlen(text.data + at) + 1)
+    for (size_t at = 0; at < text.len && strings->count <= STRINGS_MAX;
+         at += strlen(text.data + at) + 1)
         strv_add(strings, text.data + at);
-    return strings->count >= 2 && version_of(strings) == SESSION_VERSION;
+    return strings->count >= 2 && strings->count <= STRINGS_MAX &&
+           version_of(strings) == SESSION_VERSION;
 }
 
 static void write_strings(int dir, const char *name, const struct strv *strings)
@@ -171,6 +179,9 @@ void shell_state_keep(const struct job_spec *spec, pid_t keeper)
             strv_add(&state, name);
     }
     keep_overridden(spec, &found, &state);
-    flock(dir, LOCK_EX);
+    /* A job can hold the lock, and meanwhile this keeper enforces no limit. */
+    int64_t deadline = io_clock_ms() + LOCK_WAIT_MS;
+    while (flock(dir, LOCK_EX | LOCK_NB) < 0 && errno == EWOULDBLOCK && io_clock_ms() < deadline)
+        poll(NULL, 0, LOCK_POLL_MS);
     write_strings(dir, spec->session, &state);
 }

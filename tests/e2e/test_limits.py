@@ -189,6 +189,19 @@ def test_a_job_does_not_outlast_its_limit_by_hindering_its_keeper(user, how, tri
     wait_for(lambda: not named(user, "python3") and not named(user, "perl"), seconds=10)
 
 
+@pytest.mark.parametrize("trick", [
+    "exec 7<$kept; flock 7",
+    "trap - EXIT; perl -e 'print qq(box session 1\\0/\\0), qq(A=\\0) x 1e6' >$kept/s; "
+    "perl -e 'print qq(box session 1\\0/\\0), qq(B=\\0) x 1e6' >/run/box/state.$PPID"],
+    ids=["locked", "huge"])
+def test_a_job_does_not_stall_its_keeper_with_the_files_of_a_session(user, trick):
+    create(user)
+    script = f"kept=~/.local/state/box/sessions; mkdir -p $kept; {trick}; sleep 600 >&- 2>&- &"
+    user.box("exec", "--session", "s", "-e", "A=1", "--timeout", "3", "sh", "-c",
+             script + " kill -KILL $$" * ("perl" in trick), status=None, timeout=20)
+    wait_for(lambda: not named(user, "sleep"))
+
+
 @pytest.mark.parametrize("trick", ["prlimit --pid $PPID --nofile=3:3", "kill -KILL $PPID"],
                          ids=["keeper without files", "keeper killed"])
 def test_a_job_ends_whole_although_init_can_open_no_file(user, trick):
