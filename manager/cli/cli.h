@@ -123,6 +123,10 @@ int say_news(const struct cli *cli, const char *id, int status);
 void print_json(const cJSON *json);
 bool wants_color(void);
 
+/* For a terminal, which gets the text and its colours, and no other control. A NUL or a newline
+ * must end the bytes. */
+void print_tamed(const char *bytes, size_t len);
+
 /* Prints rows of `columns` cells each, aligned; the first row is the heading. */
 void print_table(const struct strv *cells, size_t columns);
 

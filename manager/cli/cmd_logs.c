@@ -21,27 +21,6 @@ enum {
     LOOK_AT_SCREEN_MS = 300
 };
 
-/* A terminal gets the text and its colours, and no other control of it. */
-static void print_tamed(const char *bytes, size_t len)
-{
-    bool color = wants_color();
-    for (size_t at = 0, size; at < len; at += size) {
-        uint32_t c = 0;
-        size = text_decode(bytes + at, len - at, &c);
-        size_t sgr =
-            c == '\033' && bytes[at + 1] == '[' ? 2 + strspn(bytes + at + 2, "0123456789;:") : 0;
-        if (sgr && bytes[at + sgr] == 'm') {
-            size = sgr + 1;
-            fwrite(bytes + at, 1, color ? size : 0, stdout);
-        } else if (c == '\n' || c == '\t' || c == '\r' || (c >= ' ' && (c < 0x7f || c >= 0xa0))) {
-            fwrite(bytes + at, 1, size, stdout);
-        } else {
-            printf("\\x%02x", (unsigned char)bytes[at]);
-            size = 1;
-        }
-    }
-}
-
 static void print_output(const struct cli *cli, const char *key, const struct buf *text)
 {
     if (cli->flags[FLAG_JSON]) {
@@ -50,7 +29,6 @@ static void print_output(const struct cli *cli, const char *key, const struct bu
         print_json(json);
     } else if (isatty(STDOUT_FILENO)) {
         print_tamed(buf_text(text), text->len);
-        fputs(wants_color() ? "\033[m" : "", stdout);
     } else {
         fwrite(buf_text(text), 1, text->len, stdout);
     }

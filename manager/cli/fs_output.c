@@ -36,11 +36,28 @@ static const char *type_name(uint32_t mode)
                             : NULL;
 }
 
+/* By whole lines, so that no character or colour is cut in two. */
+static void show_tamed(struct buf *pending, bool is_last)
+{
+    const char *text = buf_text(pending), *newline = memrchr(text, '\n', pending->len);
+    size_t len = is_last || pending->len > CAPTURE_MAX ? pending->len
+                 : newline                             ? (size_t)(newline + 1 - text)
+                                                       : 0;
+    if (!len)
+        return;
+    print_tamed(text, len);
+    fflush(stdout);
+    buf_drop(pending, len);
+}
+
 static int deliver(struct fs_output *output, const char *bytes, size_t len)
 {
     if (output->file) {
         output->is_cut |= len > CAPTURE_MAX - output->contents.len;
         buf_add(&output->contents, bytes, MIN(len, CAPTURE_MAX - output->contents.len));
+    } else if (output->form == FS_SHOWS_BYTES && isatty(STDOUT_FILENO)) {
+        buf_add(&output->contents, bytes, len);
+        show_tamed(&output->contents, false);
     } else if (io_write_all(STDOUT_FILENO, bytes, len) < 0) {
         return fail_errno(output->err, "cannot write the output");
     }
@@ -206,6 +223,8 @@ int fs_output_end(struct fs_output *output, bool has_failed)
     output->is_cut |= redact_filter_has_cut(output->limit);
     if (output->file)
         print_file(output);
+    else
+        show_tamed(&output->contents, true);
     return 0;
 }
 

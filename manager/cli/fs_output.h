@@ -21,7 +21,7 @@ struct fs_output {
     uint64_t skip, left; /* the range of the redacted bytes that is wanted */
     size_t count;
     cJSON *file;         /* for bytes as JSON */
-    struct buf contents; /* likewise */
+    struct buf contents; /* likewise; or the line that a terminal has yet to get */
     bool is_cut;
     struct error *err;
 };

@@ -49,6 +49,27 @@ void print_json(const cJSON *json)
     fputs(text, stdout);
 }
 
+void print_tamed(const char *bytes, size_t len)
+{
+    bool color = wants_color();
+    for (size_t at = 0, size; at < len; at += size) {
+        uint32_t c = 0;
+        size = text_decode(bytes + at, len - at, &c);
+        size_t sgr =
+            c == '\033' && bytes[at + 1] == '[' ? 2 + strspn(bytes + at + 2, "0123456789;:") : 0;
+        if (sgr && bytes[at + sgr] == 'm') {
+            size = sgr + 1;
+            fwrite(bytes + at, 1, color ? size : 0, stdout);
+        } else if (c == '\n' || c == '\t' || c == '\r' || (c >= ' ' && (c < 0x7f || c >= 0xa0))) {
+            fwrite(bytes + at, 1, size, stdout);
+        } else {
+            printf("\\x%02x", (unsigned char)bytes[at]);
+            size = 1;
+        }
+    }
+    fputs(color ? "\033[m" : "", stdout);
+}
+
 bool wants_color(void)
 {
     const char *no_color = getenv("NO_COLOR");

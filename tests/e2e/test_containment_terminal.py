@@ -56,3 +56,13 @@ def test_a_request_for_the_clipboard_does_not_reach_the_terminal(user, box, requ
 
     assert b"<>" in shown(*box.argv())
     assert b"<\033]5" in shown()
+
+
+def test_a_file_that_box_prints_does_not_control_the_terminal(user, role):
+    text = "é" * 100000 + "\n<\033]52;c;?\007>"
+    user.write("project/file", text)
+    user.box("create", "--agent", "shell", ".")
+    pty = Pty(user, "box", "fs", "read", "file")
+    assert pty.finish() == 0
+    assert rb"<\x1b]52;c;?\x07>" in pty.output and ("é" * 100000).encode() in pty.output
+    assert user.box("fs", "read", "file").stdout == text
