@@ -1,0 +1,79 @@
+"""The compiled system call filters, run here for every call of every ABI that they admit."""
+
+import ctypes
+import errno
+import platform
+import re
+import struct
+
+import pytest
+
+from harness import as_root
+from harness.host import BUILD
+
+ALLOW, KILL, EPERM, ENOSYS = 0x7fff0000, 0x80000000, 0x50000 | errno.EPERM, 0x50000 | errno.ENOSYS
+X32 = 0x40000000
+ABIS = {"x86_64": ["x86_64", "x86", "x32"], "aarch64": ["aarch64", "arm"]}
+DENIED = """add_key request_key keyctl io_uring_setup io_uring_enter io_uring_register bpf
+    perf_event_open userfaultfd init_module finit_module delete_module kexec_load kexec_file_load
+    syslog open_by_handle_at acct swapon swapoff""".split()
+NEW_USER = 0x10000000
+SECCOMP = ctypes.CDLL("libseccomp.so.2")
+SECCOMP.seccomp_arch_resolve_name.restype = ctypes.c_uint32
+
+
+def load(name):
+    with as_root():  # the tree may be closed to the tests' user
+        text = (BUILD / "generated/filter.inc").read_text()
+    numbers = re.findall(r"\d+", re.search(rf"{name}\[\] = {{(.*?)}}", text, re.S)[1])
+    return list(struct.iter_unpack("HBBI", bytes(map(int, numbers))))
+
+
+def verdict(program, arch, number, *args):
+    data = struct.pack("IIQ6Q", number, arch, 0, *args, *[0] * (6 - len(args)))
+    at = value = 0
+    while True:
+        code, if_so, if_not, k = program[at]
+        at += 1
+        if code == 0x06:
+            return k
+        if code == 0x20:
+            value, = struct.unpack_from("I", data, k)
+        elif code == 0x54:
+            value &= k
+        elif code == 0x05:
+            at += k
+        else:
+            at += if_so if {0x15: value == k, 0x25: value > k, 0x35: value >= k}[code] else if_not
+
+
+def token(abi):
+    return SECCOMP.seccomp_arch_resolve_name(abi.encode())
+
+
+@pytest.mark.parametrize("nested", [False, True])
+@pytest.mark.parametrize("abi", ABIS.get(platform.machine(), []))
+def test_the_filter_denies_exactly_its_list(abi, nested):
+    program = load("filter_nested" if nested else "filter_strict")
+    arch, first = (token("x86_64"), X32) if abi == "x32" else (token(abi), 0)
+
+    def number(name):
+        return SECCOMP.seccomp_syscall_resolve_name_arch(ctypes.c_uint32(token(abi)), name.encode())
+
+    wanted = {number(name): EPERM for name in DENIED if number(name) >= 0}
+    if not nested:
+        wanted[number("clone3")] = ENOSYS
+    found = {each: verdict(program, arch, each) for each in range(first, first + 1024)}
+    assert {each: result for each, result in found.items() if result != ALLOW} == wanted
+
+    high, user_namespace = 1 << 32, ALLOW if nested else EPERM
+    socket = 359 if abi == "x86" else number("socket")  # libseccomp names that of socketcall
+    for call, args, result in [
+            (number("ioctl"), [0, 0x5412], EPERM), (number("ioctl"), [0, high | 0x541c], EPERM),
+            (number("ioctl"), [0, 0x5413], ALLOW), (socket, [high | 40], EPERM),
+            (socket, [1], ALLOW), (number("prlimit64"), [high | 1, 0, 8], EPERM),
+            (number("prlimit64"), [1, 0, 0], ALLOW), (number("prlimit64"), [2, 0, 8], ALLOW),
+            (number("unshare"), [NEW_USER | 0x20000], user_namespace),
+            (number("clone"), [NEW_USER | 17], user_namespace), (number("clone"), [17], ALLOW)]:
+        assert verdict(program, arch, call, *args) == result, (call, args)
+    assert verdict(program, token("ppc64le"), 0) == KILL
