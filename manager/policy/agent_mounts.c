@@ -86,7 +86,8 @@ void agent_mounts_hide_logins(struct builder *builder)
         if (folder)
             json_strings(json_get(agent.json, "login"), "files", &files);
         strv_each (file, &files) {
-            autofree char *path = path_join(folder, file), *real = path_resolve(path, NULL);
+            autofree char *path = path_join(folder, file),
+                          *real = path_resolve(path, &builder->secrets.links);
             strv_add_unique(&builder->secrets.paths, real ? real : path);
         }
     }

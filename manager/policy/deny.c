@@ -60,16 +60,25 @@ static void deny_place(struct builder *builder, const struct rule *rule, const c
                                        .absolute = true});
 }
 
-/* Denies what the path leads to, and pins the links on the way. */
-static void deny_path(struct builder *builder, const struct rule *rule, const char *path)
+/* Pins the links on the way, or a box could lead the next start elsewhere. `planted` tells whether
+ * one of them is in the project. */
+static char *resolve_pinned(struct builder *builder, const struct rule *rule, const char *path,
+                            bool *planted)
 {
     autostrv struct strv links = {0};
     autofree char *real = path_resolve(path, &links), *why = describe(rule);
-    bool planted = false;
     strv_each (link, &links) {
         covers_add(builder, (struct cover){COVER_PIN, (char *)link, why, .absolute = false});
-        planted |= builder->project && path_within(link, builder->project);
+        *planted |= builder->project && path_within(link, builder->project);
     }
+    return TAKE(real);
+}
+
+/* Denies what the path leads to. */
+static void deny_path(struct builder *builder, const struct rule *rule, const char *path)
+{
+    bool planted = false;
+    autofree char *real = resolve_pinned(builder, rule, path, &planted);
     /* A link from the project to /usr, or to the project itself, must not wreck the next start. */
     if (real && !(planted &&
                   (path_within(builder->project, real) || path_within_any(real, &builder->public))))
@@ -242,7 +251,7 @@ int deny_from_policy(struct builder *builder, struct error *err)
             continue;
         const char *pattern = NULL;
         autofree char *path = split_rule(builder, rule->value, &pattern);
-        autofree char *real = pattern ? path_resolve(path, NULL) : NULL;
+        autofree char *real = pattern ? resolve_pinned(builder, rule, path, &(bool){false}) : NULL;
         autofree char *whole = split_rule(builder, rule->value, NULL);
         struct stat info;
         /* A name may have a wildcard in it. The glob holds too, as a box can make such a name. */

@@ -7,6 +7,8 @@
 #include "policy/given.h"
 #include "policy/net_options.h"
 
+#include <stdlib.h>
+
 int filtered_hide_sources(struct builder *builder, struct error *err)
 {
     policy_each (rule, builder->policy, OPT_SECRETS) {
@@ -22,6 +24,7 @@ int filtered_hide_sources(struct builder *builder, struct error *err)
             return fail_in(err, "%s", why);
         if (!real)
             continue;
+        free(path_resolve(path, &builder->secrets.links));
         strv_add(&builder->denied, real);
         covers_add(builder, (struct cover){COVER_HIDE, real, why, .absolute = true});
     }

@@ -18,15 +18,23 @@ void grants_add(struct builder *builder, struct grant grant)
     builder->grants[builder->grant_count++] = grant;
 }
 
-/* A link in a project that leads out of it, or into a .box. */
+static bool is_in_a_box_folder(const struct builder *builder, const char *path)
+{
+    strv_each (project, &builder->projects)
+        if (path_within(path, project) && path_within(path_below(path, project), ".box"))
+            return true;
+    return false;
+}
+
+/* A link in a project that leads out of it, or into a .box or a secret. */
 static const char *planted_link(const struct builder *builder, const struct strv *links,
                                 const char *real)
 {
     strv_each (link, links) {
         strv_each (project, &builder->projects) {
-            autofree char *box = path_within(link, project) ? path_join(project, ".box") : NULL;
-            if (box && (!path_within(real, project) || path_within(real, box) ||
-                        secrets_covering(&builder->secrets, real)))
+            if (path_within(link, project) &&
+                (!path_within(real, project) || is_in_a_box_folder(builder, real) ||
+                 secrets_covering(&builder->secrets, real)))
                 return link;
         }
     }
@@ -177,14 +185,17 @@ static void list_work_trees(const struct builder *builder, const char *path, str
 }
 
 /* A named path may be a secret or become writable, so its links get less credit than others: none
- * may leave a folder that a box is likely to have had, nor give a secret a harmless name. */
-static int check_named_links(const struct builder *builder, const char *path, struct error *err)
+ * may leave a folder that a box is likely to have had, nor give a secret a harmless name. To
+ * name a path as writable lifts its protection, so no link in such a folder can do that at all. */
+static int check_named_links(const struct builder *builder, const char *path, bool writable,
+                             struct error *err)
 {
     autostrv struct strv links = {0}, exposed = {0};
     autofree char *real = path_resolve(path, &links);
     if (!real || !links.count)
         return 0;
     list_writable(builder, &exposed);
+    strv_extend(&exposed, &builder->projects);
     strv_each (link, &links) {
         autofree char *next = path_resolve(link, NULL);
         if (next && secrets_covering(&builder->secrets, next) &&
@@ -192,7 +203,8 @@ static int check_named_links(const struct builder *builder, const char *path, st
             return refuse_link(link, real, err);
         list_work_trees(builder, link, &exposed);
         strv_each (folder, &exposed)
-            if (path_within(link, folder) && !path_within(real, folder))
+            if (path_within(link, folder) &&
+                (writable || !path_within(real, folder) || is_in_a_box_folder(builder, real)))
                 return refuse_link(link, real, err);
     }
     return 0;
@@ -210,7 +222,7 @@ static int add_named(struct builder *builder, const char *given, const char *tar
     for (size_t i = 0; i < COUNT(places->runtimes); i++)
         if (path_within(real, places->runtimes[i]))
             return fail(err, "%s holds box's own sockets, which no box may see", real);
-    if (check_named_links(builder, path, err) < 0)
+    if (check_named_links(builder, path, writable, err) < 0)
         return -1;
     if (path_within(real, "/proc"))
         return fail(err, "the host's /proc would show its processes; copy the file instead");

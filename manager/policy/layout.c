@@ -154,6 +154,10 @@ static void add_standard_covers(struct builder *builder)
         autofree char *box = path_join(project, ".box");
         covers_add(builder,
                    (struct cover){COVER_HIDE, box, "a box's own folder", .absolute = false});
+        /* Or a box could drop the rules for the next start. */
+        autofree char *rules = path_join(project, PROJECT_POLICY);
+        covers_add(builder, (struct cover){COVER_READ_ONLY, rules, "the project's policy",
+                                           .absolute = false});
     }
     strv_each (secret, &builder->secrets.system)
         covers_add(builder,
@@ -162,11 +166,10 @@ static void add_standard_covers(struct builder *builder)
         if (builder->project && path_within(secret, builder->project))
             covers_add(builder,
                        (struct cover){COVER_HIDE, (char *)secret, "a secret", .absolute = false});
-    /* Or a box could drop the rules for its next start. */
-    autofree char *rules = builder->project ? path_join(builder->project, PROJECT_POLICY) : NULL;
-    if (rules)
-        covers_add(builder, (struct cover){COVER_READ_ONLY, rules, "the project's policy",
-                                           .absolute = false});
+    strv_each (link, &builder->secrets.links)
+        if (!policy_is_on(builder->policy, OPT_ALLOW_ALL))
+            covers_add(builder, (struct cover){COVER_PIN, (char *)link, "the way to a secret",
+                                               .absolute = false});
     /* The host runs these, and may have them from a build in the project. */
     static const char *const programs[] = {"box", ""};
     for (size_t i = 0; i < COUNT(programs); i++) {
@@ -212,6 +215,27 @@ static int collect(struct builder *builder, const struct agent *agent, struct er
     return grants_from_policy(builder, err);
 }
 
+/* The kernel keeps a mount point in place only for those who have that mount. */
+static int report_loose_covers(const struct policy *policy, struct plan *plan, struct error *err)
+{
+    for (size_t n = 0; plan->nested && n < plan->denials.count; n += 2) {
+        for (size_t i = 0; i < plan->count; i++) {
+            const struct mount *mount = &plan->mounts[i];
+            if (mount->kind != MOUNT_BIND || !mount->writable ||
+                !path_within(plan->denials.items[n], mount->source))
+                continue;
+            error_set(err,
+                      "%s is not enforced in full: with allow_nested a box can move or replace %s",
+                      plan->denials.items[n + 1], plan->denials.items[n]);
+            if (policy_is_on(policy, OPT_STRICT_SANDBOX))
+                return fail_hint(err, "use --no-allow-nested or --no-strict-sandbox");
+            strv_add(&plan->notices, err->text);
+            return 0;
+        }
+    }
+    return 0;
+}
+
 static int confine(const struct layers_input *input, const struct layers *layers, struct plan *plan,
                    struct error *err)
 {
@@ -241,6 +265,8 @@ static int confine(const struct layers_input *input, const struct layers *layers
                     PLAN_MOUNTS_MAX);
     tools_set_path(&builder);
     plan_sort(plan);
+    if (report_loose_covers(builder.policy, plan, err) < 0)
+        return -1;
     return deny_report_missing(&builder, err);
 }
 

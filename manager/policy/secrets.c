@@ -28,6 +28,7 @@ struct search {
     const char *home;
     struct strv home_entries; /* most secrets do not exist, and this tells so without a call */
     bool home_is_listed;
+    bool in_logins; /* boxes write to the last level of these */
 };
 
 static void note_hard_links(struct secrets *secrets, const struct stat *info)
@@ -45,8 +46,8 @@ static void follow(struct search *search, const char *path, int depth)
     if (lstat(path, &info) < 0)
         return;
     note_hard_links(search->secrets, &info);
-    if (S_ISLNK(info.st_mode)) {
-        autofree char *real = path_resolve(path, NULL);
+    if (S_ISLNK(info.st_mode) && (depth > 0 || !search->in_logins)) {
+        autofree char *real = path_resolve(path, &search->secrets->links);
         if (!real || path_within_any(real, &search->secrets->paths) ||
             path_within(search->home, real) || path_within(real, "/dev") ||
             (path_within_any(real, search->public) && !path_within(real, search->home)))
@@ -84,7 +85,8 @@ static void add_secret(struct search *search, const char *path, int depth)
     }
     autofree char *parent = path_parent(path);
     autoclose int direct = file_open(AT_FDCWD, parent, O_PATH, 0);
-    autofree char *real_parent = direct >= 0 ? xstrdup(parent) : path_resolve(parent, NULL);
+    autofree char *real_parent =
+        direct >= 0 ? xstrdup(parent) : path_resolve(parent, &secrets->links);
     autofree char *place = path_join(real_parent ? real_parent : parent, path_name(path));
     /* A variable may be set to /dev/null, or to a whole folder of other things. */
     if (path_within(search->home, place) || path_within(place, "/dev") ||
@@ -140,7 +142,9 @@ void secrets_find(const struct places *places, const struct strv *public, bool t
     strv_add(&secrets->paths, places->config);
     for (size_t i = 0; i < COUNT(places->runtimes); i++)
         strv_add(&secrets->paths, places->runtimes[i]);
+    follow(&search, places->config, INNER_DEPTH);
     autofree char *logins = path_join(places->data, "logins");
+    search.in_logins = true;
     follow(&search, logins, INNER_DEPTH);
 
     autostrv struct strv system = {0};
@@ -218,4 +222,5 @@ void secrets_free(struct secrets *secrets)
     strv_free(&secrets->paths);
     strv_free(&secrets->patterns);
     strv_free(&secrets->system);
+    strv_free(&secrets->links);
 }

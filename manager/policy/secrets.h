@@ -14,6 +14,7 @@ struct secrets {
     struct strv paths;    /* without links in their folders; they need not exist */
     struct strv patterns; /* like them, with a glob as the last part */
     struct strv system;   /* outside the home, and readable by this user */
+    struct strv links;    /* on the way to them: another in its place would lead elsewhere */
     struct {
         dev_t device;
         ino_t inode;
