@@ -1,6 +1,8 @@
 """The real agents, installed where a user would have them, and a mock model on loopback."""
 
+import contextlib
 import json
+import re
 import socket
 
 import pytest
@@ -9,6 +11,18 @@ from harness import as_root, bind, scratch, unbind, wait_for
 from harness.host import BUILD
 
 KEY = "made-up-key"
+READY = {"pi": "/work", "claude": "for shortcuts|shift\\+tab", "codex": "m default",
+         "gemini": "(?s)restarting.*Type your message", "opencode": "Ask anything"}
+
+
+def insist(terminal, press, pattern):
+    """Agents drop keys that come right after a question, or take them as part of a paste."""
+    def shown():
+        press()
+        with contextlib.suppress(AssertionError):
+            return terminal.expect(re.compile(pattern), 2)
+
+    wait_for(shown, terminal.screen, 60)
 
 
 @pytest.fixture(scope="session")

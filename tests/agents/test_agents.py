@@ -1,11 +1,11 @@
 """What every built-in agent does in a box. A start takes seconds, so a test shows much at once."""
 
-import contextlib
 import re
 
 import pytest
 
-from harness import Terminal, wait_for
+from agents.conftest import READY, insist
+from harness import Terminal
 
 INSTRUCTIONS = {"pi": ".pi/agent/APPEND_SYSTEM.md", "claude": ".claude/CLAUDE.md",
                 "codex": ".codex/AGENTS.md", "gemini": ".gemini/GEMINI.md",
@@ -56,16 +56,6 @@ def test_a_session_id_goes_on_with_a_conversation_and_takes_piped_input(user, ag
     assert all(map(model.heard, ["first words", "second words", "+ a piped line"]))
 
 
-def insist(terminal, press, pattern):
-    """Agents drop keys that come right after a question, or take them as part of a paste."""
-    def shown():
-        press()
-        with contextlib.suppress(AssertionError):
-            return terminal.expect(re.compile(pattern), 2)
-
-    wait_for(shown, terminal.screen, 60)
-
-
 def trust_the_project(terminal, agent):
     def agree():
         terminal.keys("Enter" if "❯ Yes" in terminal.screen() else "Down")
@@ -76,10 +66,6 @@ def trust_the_project(terminal, agent):
     if agent == "gemini":
         terminal.expect("Trust folder", 60)
         terminal.keys("Enter")
-
-
-READY = {"pi": "/work", "claude": "for shortcuts|shift\\+tab", "codex": "m default",
-         "gemini": "(?s)restarting.*Type your message", "opencode": "Ask anything"}
 
 
 def test_an_interactive_conversation_completes_a_tool_call(user, agent, model):

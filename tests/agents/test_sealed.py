@@ -5,8 +5,7 @@ import re
 
 import pytest
 
-from agents.conftest import KEY, SET_UP
-from agents.test_agents import READY, insist
+from agents.conftest import KEY, READY, SET_UP, insist
 from harness import Terminal
 from harness.network import ADDRESS
 

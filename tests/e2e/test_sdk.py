@@ -21,7 +21,8 @@ from harness.host import SOURCE
 from harness.network import ADDRESS
 
 SCHEMA = json.loads((SOURCE / "docs/policy.schema.json").read_text())
-VALUE = "made-up-key-7f3a9c1e5b"
+# Sought in all of /proc, so no test that runs alongside may use it.
+VALUE = "made-up-key-2d84b06ca1"
 # A tree that ignores polite signals, with a member in a session of its own.
 STUBBORN = "trap '' TERM HUP INT; setsid sleep 600 & echo ready; sleep 600"
 
