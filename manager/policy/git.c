@@ -171,6 +171,9 @@ static void protect_repo(struct git_plan *git, const struct git_repo *repo)
 {
     autofree char *hooks = path_join(repo->dir, "hooks");
     protect_named_in_config(git, repo);
+    /* Hooks may be links, which lead out of a repository that is read-only itself. */
+    if (text_is(repo->common, repo->dir))
+        protect_hooks(git, hooks);
     if (!can_write(git, repo->dir))
         return;
     cover(git, COVER_PIN, repo->dir, NULL);
@@ -180,7 +183,6 @@ static void protect_repo(struct git_plan *git, const struct git_repo *repo)
         return;
     }
     protect_config(git, repo);
-    protect_hooks(git, hooks);
     /* A push to a bare repository goes to one inside it, if there is such. */
     if (!repo->work)
         protect_in(git, repo->dir, ".git", &git->absent);
@@ -234,8 +236,11 @@ void git_plan_collect(struct git_plan *git)
     bool guarded = !policy_is_on(builder->policy, OPT_ALLOW_ALL);
     autostrv struct strv user_files = {0};
     git->copies = cJSON_CreateArray();
+    /* A denied path that is missing has no cover, so a box can still make it. */
+    struct stat info;
     for (size_t i = 0; i < builder->plan->denials.count; i += 2)
-        strv_add(&git->denied, builder->plan->denials.items[i]);
+        if (lstat(builder->plan->denials.items[i], &info) == 0)
+            strv_add(&git->denied, builder->plan->denials.items[i]);
     for (const struct grant *at = builder->grants; at < builder->grants + builder->grant_count;
          at++)
         if (at->kind == GRANT_PROJECT || (guarded && at->writable && at->kind == GRANT_NAMED))

@@ -23,7 +23,7 @@ enum {
 static void hide(struct builder *builder, const char *path)
 {
     bool may_exist = access(path, F_OK) == 0 || errno == EACCES;
-    autofree char *real = may_exist ? path_resolve(path, NULL) : NULL;
+    autofree char *real = may_exist ? path_resolve(path, &builder->secrets.links) : NULL;
     if (!real || strv_has(&builder->denied, real))
         return;
     strv_add(&builder->denied, real);

@@ -92,3 +92,24 @@ def test_a_nested_sandbox_can_move_a_cover_and_box_says_so(user):
     assert "allow_nested" not in user.sh("true", "--allow-nested").stderr
     user.write("project/.env", "decoy")
     assert "allow_nested" in user.sh("true", *flags, "--strict-sandbox", status=125).stderr
+
+
+@pytest.mark.parametrize("key", ["deny_read", "deny_write"])
+def test_denying_a_missing_file_of_git_does_not_end_the_watch_for_it(user, role, key):
+    repository(user)
+    user.sh(f"""echo '{{"{key}": ".git/commondir"}}' >box.json""")
+    assert "commondir appeared" in user.sh("echo ../evil >.git/commondir").stderr
+    assert not (user.project / ".git/commondir").exists()
+
+
+@pytest.mark.parametrize("name", ["hooks/pre-commit", "config"])
+def test_denying_a_repository_does_not_free_what_it_links_to(user, role, name):
+    repository(user)
+    link = user.project / ".git" / name
+    file = user.write("project/linked", link.read_text() if link.exists() else "")
+    link.unlink(missing_ok=True)
+    link.symlink_to(file)
+    user.sh("""echo '{"deny_write": ".git"}' >box.json""")
+    assert not reaches(user, "echo >>linked", status=2)
+    link.unlink()
+    assert reaches(user, "echo >>linked")
