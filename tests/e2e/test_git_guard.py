@@ -206,7 +206,13 @@ name = index.index(b'sub')
 %s
 open('.git/index', 'wb').write(index + hashlib.sha1(index).digest())"
 """
+MANY = """seq -f "100644 $(git rev-parse :file)\t%g/$(seq -s/ 60)" 3000 |
+git update-index --index-info; git write-tree
+"""
 STAGINGS = {
+    "large": MANY + STAGE,
+    "large, version 4": MANY + STAGE + "git update-index --index-version 4\n",
+    "large, split": MANY + STAGE + SPLIT + MANY.replace("3000", "3001 6000"),
     "split": STAGE + SPLIT,
     "split, later": SPLIT + STAGE,
     "split, in place of a file": "git update-index --add --cacheinfo 100644,$(git rev-parse :file),"
