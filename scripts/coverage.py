@@ -28,9 +28,10 @@ def main(report: str, *sources: str) -> int:
     files = read_lines(Path(report))
     folders: dict[str, list[bool]] = defaultdict(list)
     for source in map(Path, sorted(sources)):
-        if source.resolve() not in files:
+        if source.resolve() in files:
+            folders[str(source.parent)] += files[source.resolve()]
+        elif "\n{\n" in source.read_text():  # it has a function, and not just tables
             sys.exit(f"coverage: {source} is in no program: remove it, or run `make coverage` anew")
-        folders[str(source.parent)] += files[source.resolve()]
     folders["all"] = [ran for lines in folders.values() for ran in lines]
     short = False
     for name, lines in folders.items():

@@ -25,7 +25,10 @@ enum {
 /* An extended attribute, since tar programs pass over those without a word. */
 static const char note_name[] = "user.box.snapshot";
 
-static int fail_archive(struct archive *archive, struct error *err)
+/* It stays until the process exits. Freeing a writer would end a cut-off tar file as if whole. */
+static struct archive *archive;
+
+static int fail_archive(struct error *err)
 {
     const char *text = archive_error_string(archive);
     int code = archive_errno(archive);
@@ -35,7 +38,7 @@ static int fail_archive(struct archive *archive, struct error *err)
     return fail(err, "%s", text ? text : "the archive is damaged");
 }
 
-static int write_member(struct archive *archive, const struct member *member)
+static int write_member(const struct member *member)
 {
     struct archive_entry *entry = archive_entry_new2(archive);
     if (!entry)
@@ -56,20 +59,20 @@ static int write_member(struct archive *archive, const struct member *member)
 
 static int write_tar(struct error *err)
 {
-    struct archive *archive = archive_write_new();
+    archive = archive_write_new();
     if (archive_write_set_format_pax(archive) != ARCHIVE_OK ||
         archive_write_set_options(archive, "pax:xattrheader=SCHILY") != ARCHIVE_OK ||
         archive_write_open_fd(archive, STDOUT_FILENO) != ARCHIVE_OK)
-        return fail_archive(archive, err);
+        return fail_archive(err);
     autoreader struct wire_reader reader = {0};
     for (struct message *message; (message = wire_receive(&reader, ARCHIVE_SOCKET, -1));) {
         struct member member;
         if (message->type == ARCHIVE_END)
-            return archive_write_close(archive) == ARCHIVE_OK ? 0 : fail_archive(archive, err);
+            return archive_write_close(archive) == ARCHIVE_OK ? 0 : fail_archive(err);
         if (member_read(message, &member)
-                ? write_member(archive, &member) < 0
+                ? write_member(&member) < 0
                 : archive_write_data(archive, message->data, message->len) != (ssize_t)message->len)
-            return fail_archive(archive, err);
+            return fail_archive(err);
     }
     return fail(err, "box has stopped sending");
 }
@@ -86,7 +89,7 @@ static char *find_note(struct archive_entry *entry)
     return xstrdup("");
 }
 
-static int read_member(struct archive *archive, struct archive_entry *entry, struct error *err)
+static int read_member(struct archive_entry *entry, struct error *err)
 {
     static char block[BLOCK_SIZE];
     const char *hard_link = archive_entry_hardlink(entry);
@@ -111,7 +114,7 @@ static int read_member(struct archive *archive, struct archive_entry *entry, str
         size_t wanted = left < sizeof(block) ? (size_t)left : sizeof(block);
         ssize_t len = archive_read_data(archive, block, wanted);
         if (len < 0)
-            return fail_archive(archive, err);
+            return fail_archive(err);
         /* A sparse file may end in a hole, which libarchive does not fill in. */
         if (len == 0)
             memset(block, 0, (size_t)(len = (ssize_t)wanted));
@@ -124,10 +127,10 @@ static int read_member(struct archive *archive, struct archive_entry *entry, str
 
 static int read_tar(struct error *err)
 {
-    struct archive *archive = archive_read_new();
+    archive = archive_read_new();
     archive_read_support_format_tar(archive);
     if (archive_read_open_fd(archive, STDIN_FILENO, BLOCK_SIZE) != ARCHIVE_OK) {
-        fail_archive(archive, err);
+        fail_archive(err);
         return fail_hint(err, "it must be a plain tar file: a compressed one goes through a pipe, "
                               "as in `zcat FILE | box snapshot import -`");
     }
@@ -137,8 +140,8 @@ static int read_tar(struct error *err)
             return 0;
         /* The one warning that loses nothing is of a name that this locale cannot show. */
         if (result != ARCHIVE_OK && (result != ARCHIVE_WARN || archive_errno(archive) != EILSEQ))
-            return fail_archive(archive, err);
-        if (read_member(archive, entry, err) < 0)
+            return fail_archive(err);
+        if (read_member(entry, err) < 0)
             return -1;
     }
 }

@@ -8,4 +8,6 @@ EXEMPT = {
         "ASan's shadow memory is beyond the data limit that it sets",
     "test_a_100_mb_upload_arrives_whole_in_little_memory":
         "ASan's own memory is beyond the peak that it allows the proxy",
+    **{f"test_a_full_disk_is_named[tmp-{state}]": "it mounts over /tmp, and so hides the probe"
+       for state in ("new", "stopped", "running")},
 }

@@ -15,10 +15,13 @@ from .exempt import EXEMPT
 # These three are as in probe.h and probe.c.
 OUTSIDE = Path("/tmp/.box-probe")
 HEADER, SIZE = 8, 4 << 20
+SHOWN = 12000
 
 FRAME = re.compile(r"\((?:[^()]*/)?([^/()]+)\+(0x[0-9a-f]+)\)")
-# What the search for leaks says, and no more, when its process is killed in the middle of it.
-INTERRUPTED = re.compile(r"==\d+==Unable to get registers from thread \d+\.\n")
+# The search for leaks could not be made: its process was killed meanwhile, or is a box's init,
+# which cannot see a tracer outside.
+NO_SEARCH = re.compile(r"==\d+==Unable to get registers from thread \d+\.\n|"
+                       r"==1==(LeakSanitizer has encountered a fatal error|HINT: ).*\n")
 
 
 def name_frame(frame: "re.Match[str]") -> str:
@@ -36,10 +39,10 @@ def take_reports() -> str:
         used = int.from_bytes(file.read(HEADER), "little")
         if not used:
             return ""
-        text = file.read(min(used, 12000)).decode(errors="replace")
+        text = file.read(used).decode(errors="replace")
         file.seek(0)
         file.write(bytes(HEADER))
-        return FRAME.sub(name_frame, INTERRUPTED.sub("", text))
+        return FRAME.sub(name_frame, NO_SEARCH.sub("", text)[:SHOWN])
 
 
 @pytest.fixture(scope="session")
