@@ -9,7 +9,7 @@ PYTEST = $(AS_ROOT) $(PYTHON) -m pytest $(if $(WORKERS),-n $(WORKERS) --dist loa
 C_FILES := $(wildcard base/*.[ch] helper/*.[ch] registry/*.[ch] manager/*/*.[ch] tui/*.[ch] \
 	tests/*/*.[ch] scripts/*.c)
 SHELL_FILES := .ci/run $(shell grep -lE '^\#!/bin/(ba)?sh' scripts/*) $(wildcard completions/*.bash)
-PYTHON_SOURCE := $(wildcard scripts/*.py tests/bench/*.py tests/samples/*.py \
+PYTHON_SOURCE := $(wildcard scripts/*.py tests/bench/*.py tests/probe/*.py tests/samples/*.py \
 	sdk/python/box_sandbox/*.py)
 FILES ?= $(filter %.c,$(C_FILES))
 JOBS = -j$(shell nproc)
@@ -38,7 +38,7 @@ test: test-programs $(if $(TESTS),$(if $(findstring fuzz,$(TESTS)),$(FUZZ_PROGRA
 
 check:
 	@scripts/install-deps build test lint fuzz
-	@$(MAKE) --no-print-directory $(JOBS) lint test-programs $(FUZZ_PROGRAMS)
+	@$(MAKE) --no-print-directory $(JOBS) lint analyze test-programs $(FUZZ_PROGRAMS)
 	@$(MAKE) --no-print-directory test
 
 check-agents:
