@@ -4,6 +4,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <sched.h>
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <stdint.h>
@@ -11,8 +12,12 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/ptrace.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 /* plugin.py makes and reads this file. `used` goes on counting once the text is full. */
@@ -46,6 +51,18 @@ const char *__ubsan_default_options(void)
     return "symbolize=0:print_stacktrace=1";
 }
 
+/* In a box, /proc does not show a tracer that is outside, so a child tries to become one. */
+static bool can_be_traced(void)
+{
+    pid_t self = getpid();
+    int status = 1;
+    prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY);
+    pid_t child = (pid_t)syscall(SYS_clone, CLONE_UNTRACED, 0, 0, 0, 0);
+    if (child == 0)
+        syscall(SYS_exit, syscall(SYS_ptrace, PTRACE_SEIZE, self, 0, 0) < 0);
+    return child > 0 && waitpid(child, &status, __WALL) == child && status == 0;
+}
+
 /* The search for leaks reads /proc and traces the process, which can have only one tracer. */
 int __lsan_is_turned_off(void)
 {
@@ -55,7 +72,9 @@ int __lsan_is_turned_off(void)
         return 1;
     bool possible = read(fd, status, sizeof(status) - 1) > 0 && strstr(status, "TracerPid:\t0\n");
     close(fd);
-    return !possible;
+    /* Init lets nothing trace it until the search begins: see plugin.py. */
+    bool is_job = getpid() != 1 && strcmp(probe_folder(), PROBE_INSIDE) == 0;
+    return !possible || (is_job && !can_be_traced());
 }
 
 /* The runtime is in the middle of a report, so this calls nothing that it intercepts. */
