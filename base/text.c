@@ -159,19 +159,25 @@ unsigned text_distance(const char *a, const char *b)
         WORD_MAX = 64
     };
     size_t len = strnlen(b, WORD_MAX);
-    unsigned row[WORD_MAX + 1] = {0};
+    unsigned rows[3][WORD_MAX + 1] = {0};
+    size_t i = 0;
     for (size_t j = 0; j <= len; j++)
-        row[j] = (unsigned)j;
-    for (size_t i = 0; i < WORD_MAX && a[i]; i++) {
-        unsigned diagonal = row[0]++;
+        rows[0][j] = (unsigned)j;
+    for (; i < WORD_MAX && a[i]; i++) {
+        const unsigned *older = rows[(i + 2) % 3], *above = rows[i % 3];
+        unsigned *row = rows[(i + 1) % 3];
+        row[0] = above[0] + 1;
         for (size_t j = 1; j <= len; j++) {
-            unsigned replaced = diagonal + (fold(a[i]) != fold(b[j - 1]));
-            unsigned shifted = (row[j] < row[j - 1] ? row[j] : row[j - 1]) + 1;
-            diagonal = row[j];
+            unsigned replaced = above[j - 1] + (fold(a[i]) != fold(b[j - 1]));
+            unsigned shifted = (above[j] < row[j - 1] ? above[j] : row[j - 1]) + 1;
             row[j] = replaced < shifted ? replaced : shifted;
+            bool swapped =
+                i && j > 1 && fold(a[i]) == fold(b[j - 2]) && fold(a[i - 1]) == fold(b[j - 1]);
+            if (swapped && older[j - 2] + 1 < row[j])
+                row[j] = older[j - 2] + 1;
         }
     }
-    return row[len];
+    return rows[i % 3][len];
 }
 
 struct short_text text_size(uint64_t bytes)

@@ -29,7 +29,8 @@ int text_unbase64(const char *text, struct buf *out);
 /* Parses a whole decimal number from 0 to `max`. */
 bool text_number(const char *text, uint64_t max, uint64_t *number);
 
-/* How many single-character edits lie between two words, ignoring case and `-` against `_`. */
+/* How many single-character edits or swaps of neighbours lie between two words, ignoring case and
+ * `-` against `_`. */
 unsigned text_distance(const char *a, const char *b);
 
 struct short_text {

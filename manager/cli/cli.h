@@ -175,6 +175,9 @@ int dry_run(struct cli *cli, const char *project, const struct record *record);
 /* cmd_attach.c: attaches on a greeted connection, and reports how that ended. */
 int attach_and_report(struct cli *cli, struct client *client, const struct record *record);
 
+/* cmd_start.c: the command that `word` is a slip for, if it is no path; else NULL. */
+const char *start_meant_command(const struct cli *cli, const char *word);
+
 int cmd_start(struct cli *cli);
 int cmd_run(struct cli *cli);
 int cmd_attach(struct cli *cli);

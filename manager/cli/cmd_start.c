@@ -160,12 +160,27 @@ static int check_flags(struct cli *cli)
     return workspace_refuse_restore(cli);
 }
 
+const char *start_meant_command(const struct cli *cli, const char *word)
+{
+    const char *nearest = NULL;
+    unsigned best = strlen(word) > 3 ? 3 : 2;
+    if (strpbrk(word, "/~") || access(word, F_OK) == 0)
+        return NULL;
+    for (const struct command *command = cli->commands + 1; command->run; command++) {
+        unsigned distance = text_distance(word, command->name);
+        if (distance < best && !strchr(command->name, ' ')) {
+            best = distance;
+            nearest = command->name;
+        }
+    }
+    return nearest;
+}
+
 static int no_such_folder(struct cli *cli, const char *word)
 {
-    for (const struct command *command = cli->commands + 1; command->run; command++)
-        if (!strchr(command->name, ' ') &&
-            text_distance(word, command->name) <= (strlen(word) > 3 ? 2 : 1))
-            return fail_hint(&cli->err, "did you mean `box %s`?", command->name);
+    const char *meant = start_meant_command(cli, word);
+    if (meant)
+        return fail_hint(&cli->err, "did you mean `box %s`?", meant);
     return fail_hint(&cli->err,
                      "`box --help` lists the commands, and `box -b NAME` opens a box by name");
 }

@@ -8,6 +8,7 @@
 struct parser {
     struct cli *cli;
     char **next;
+    const char *folder; /* the word that stood where a command could have */
 };
 
 bool args_takes_option(const struct command *command, enum option_id id)
@@ -158,6 +159,8 @@ static void parse_operand(struct parser *parser, const char *word)
         cli->command = command;
         return;
     }
+    if (may_be_command)
+        parser->folder = word;
     strv_add(&cli->words, word);
     if (cli->command->traits & RUNS_WORDS)
         take_rest(parser, &cli->words);
@@ -209,9 +212,21 @@ static int check_fit(struct cli *cli)
     return check_words(cli);
 }
 
+/* A mistyped command passes for a folder, and its own arguments then fit nothing. */
+static int blame_slip(const struct parser *parser)
+{
+    struct cli *cli = parser->cli;
+    bool may_name_a_box = cli->command != command_table && cli->words.count == 1;
+    const char *meant =
+        parser->folder && !may_name_a_box ? start_meant_command(cli, parser->folder) : NULL;
+    return meant ? fail(&cli->err, "'%s' is no command and no folder; did you mean `box %s`?",
+                        parser->folder, meant)
+                 : -1;
+}
+
 int args_parse(struct cli *cli, char **argv)
 {
-    struct parser parser = {cli, *argv ? argv + 1 : argv};
+    struct parser parser = {.cli = cli, .next = *argv ? argv + 1 : argv};
     struct error first = {0};
     cli->command = cli->commands = command_table;
     /* Parsing goes on after an error, since the command decides the exit status. */
@@ -230,7 +245,7 @@ int args_parse(struct cli *cli, char **argv)
     if (subcommand)
         cli->command = subcommand;
     cli->err = first;
-    if (*first.text)
-        return -1;
-    return cli->flags[FLAG_HELP] ? 0 : check_fit(cli);
+    if (!*first.text && (cli->flags[FLAG_HELP] || check_fit(cli) == 0))
+        return 0;
+    return blame_slip(&parser);
 }

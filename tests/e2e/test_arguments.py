@@ -21,6 +21,12 @@ from harness.boxes import create, only_box
     (["send"], 2, "usage"),
     (["kill", "-s", "STOP", "1"], 2, "TERM"),
     (["stpo"], 1, "did you mean `box stop`?"),
+    (["rnu"], 1, "did you mean `box run`?"),
+    (["shel"], 1, "did you mean `box shell`?"),
+    (["rnu", "true"], 2, "'rnu' is no command and no folder; did you mean `box run`?"),
+    (["exce", "ls", "-la"], 2, "did you mean `box exec`?"),
+    (["dif", "--patch"], 2, "did you mean `box diff`?"),
+    (["shop", "-a", "--hmoe"], 2, "unknown option --hmoe"),
     (["-d", ""], 1, "empty"),
     (["rm", "-f", ""], 1, "empty"),
     (["-d", "/etc/passwd"], 1, "not a folder"),
@@ -41,6 +47,11 @@ def test_bad_usage_is_named_and_changes_nothing(user, argv, status, words):
 def test_options_stand_in_any_order_and_form(user, argv):
     create(user)
     assert user.box(*argv, "printenv", "A", cwd="/").stdout == "1\n"
+
+
+def test_a_folder_is_not_taken_for_a_mistyped_command(user):
+    (user.project / "shop").mkdir()
+    assert "unknown option --hmoe" in user.box("shop", "--hmoe", status=2).stderr
 
 
 def test_what_follows_the_command_is_its_own(user):
