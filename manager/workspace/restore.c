@@ -131,16 +131,20 @@ static const struct entry *wanted_folder(const struct walk *walk, const struct c
     return wanted && S_ISDIR(wanted->mode) ? wanted : NULL;
 }
 
-/* True if it is gone. */
+static bool last_is_within(const struct strv *remarks, const char *path)
+{
+    return remarks->count && path_within(remarks->items[remarks->count - 1], path);
+}
+
+/* True if it is gone. If what it holds has had a remark, the folder needs none. */
 static bool remove_folder(struct walk *walk, const struct change *step)
 {
     if (unlinkat(walk->dir, path_name(walk->path.data), AT_REMOVEDIR) == 0)
         return true;
-    const struct strv *told = &walk->restore->notices.lines;
     if (errno != ENOTEMPTY && errno != EEXIST)
         note_errno(walk, step->path, "cannot delete it");
-    else if (!step->after &&
-             !(told->count && path_within(told->items[told->count - 1], step->path)))
+    else if (!step->after && !last_is_within(&walk->restore->notices.lines, step->path) &&
+             !last_is_within(&walk->restore->failures.lines, step->path))
         restore_remark(&walk->restore->notices, step->path,
                        "kept, since it holds what no snapshot covers");
     return false;

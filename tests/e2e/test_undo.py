@@ -263,6 +263,21 @@ def test_a_folder_that_the_snapshot_could_not_enter_keeps_its_files(user):
     assert host(user, "ls; cat locked/file") == "locked\nmine\n"
 
 
+def test_a_folder_that_root_has_added_is_kept_with_the_true_reason(user):
+    create(user)
+    snapshot(user)
+    host(user, "touch new")
+    with as_root():
+        (user.project / "volume/data").mkdir(parents=True)
+        (user.project / "volume/data/file").touch()
+        for folder in "volume", "volume/data":
+            os.chown(user.project / folder, 0, 0)
+    said = undo(user, status=1).stderr
+    assert "volume/data/file: cannot delete it: Permission denied" in said
+    assert "no snapshot covers" not in said
+    assert host(user, "ls") == "volume\n"
+
+
 def test_links_that_a_box_has_planted_are_not_followed(user, project):
     outside = user.write("outside/main", "the user's").parent
     untouched = picture(outside)
