@@ -156,6 +156,8 @@ const char *places_refusal(const struct places *places, const char *path)
         return "is your home folder";
     if (path_within(places->home, path) || path_within(places->account_home, path))
         return "holds your home folder";
+    if (path_within(places->config, path))
+        return "holds box's settings, which no box may change";
     const char *own[] = {places->state, places->config, places->runtimes[0], places->runtimes[1],
                          places->runtimes[2]};
     for (size_t i = 0; i < COUNT(own); i++)

@@ -19,6 +19,17 @@ def test_the_root_the_home_and_what_lies_above_are_no_projects(user):
     assert user.boxes() == [] and not (user.home / ".box").exists()
 
 
+def test_dotfiles_are_a_project_unless_they_hold_the_folder_of_settings(user):
+    settings, link = user.write("project/box/config.json", "{}"), user.home / ".config/box"
+    link.parent.mkdir(exist_ok=True)
+    link.symlink_to(settings.parent)
+    assert "holds box's settings" in user.box("-d", ".", status=1).stderr
+    link.unlink()
+    link.mkdir()
+    (link / "config.json").symlink_to(settings)
+    assert user.box("run", "ls").stdout == "box\n"
+
+
 def test_a_stray_marker_in_the_home_captures_no_project(user):
     (user.home / ".box").mkdir()
     start(user)
