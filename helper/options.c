@@ -198,8 +198,8 @@ static void set_environment(const struct option *option, char **args)
     int count = count_operands(option);
     if (count == 0)
         clearenv();
-    else
-        MUST(count == 1 ? unsetenv(args[0]) : setenv(args[0], args[1], 1), "%s", option->name);
+    else if ((count == 1 ? unsetenv(args[0]) : setenv(args[0], args[1], 1)) < 0)
+        fail_with(errno, "%s: cannot change the variable '%s'", option->name, args[0]);
 }
 
 static void set_filter(const struct option *option, char **args)

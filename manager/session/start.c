@@ -109,8 +109,10 @@ int start_check_agent(const struct start_request *request, const cJSON *box, str
     else
         error_set(err, "the agent %s is not on your PATH", agent.name);
     const char *install = json_string(agent.json, "install", NULL);
-    return install ? fail_hint(err, "install it with `%s`, or choose another with --agent", install)
-                   : fail_hint(err, "install it, or choose another with --agent");
+    const char *which = stand_in ? agent.name : "it";
+    if (!install)
+        return fail_hint(err, "install %s, or choose another with --agent", which);
+    return fail_hint(err, "install %s with `%s`, or choose another with --agent", which, install);
 }
 
 static int check_same_options(const struct policy *flags, const cJSON *box, bool joins_agent,

@@ -101,6 +101,10 @@ def test_the_preferred_agent_is_chosen_and_remembered(user):
     assert ask(user, "hi", cwd=first) == "mine\n"
 
 
+def test_a_prompt_without_an_agent_names_one_to_install(user):
+    assert "install pi with `npm install" in user.box("-p", "hello", status=125).stderr
+
+
 def test_the_shell_that_stood_in_is_not_remembered(user):
     assert "no agent is installed" in user.box("-d", ".").stderr
     user.box("stop")

@@ -113,7 +113,7 @@ REFUSED = {
     "ragged filter": (["--seccomp", Data("abc")], "not a compiled BPF program"),
     "invalid filter": (["--seccomp", Data(b"\xff" * 8)], "cannot load the seccomp filter"),
     "unknown capability": (["--cap-drop", "CAP_NONE"], "unknown capability"),
-    "bad variable": (["--setenv", "A=B", "c"], "--setenv"),
+    "bad variable": (["--setenv", "A=B", "c"], "variable 'A=B': Invalid argument"),
     "unknown option": (["--frobnicate"], "--frobnicate"),
 }
 

@@ -1,4 +1,4 @@
-"""The check that includes point one way, which `make lint` runs."""
+"""The check that includes point one way, which `make lint` runs, and the helper's size."""
 
 import sys
 
@@ -23,6 +23,12 @@ def check(user, changes, status):
     for path, text in {**TREE, **changes}.items():
         user.write(user.project / path, text)
     return user.host(sys.executable, "-c", script, user.project, status=status).stderr
+
+
+def test_the_helper_stays_small_enough_to_read():
+    with as_root():
+        lines = sum(path.read_text().count("\n") for path in (SOURCE / "helper").glob("*.[ch]"))
+    assert 0 < lines <= 1500
 
 
 def test_includes_that_point_down_pass(user):
