@@ -9,6 +9,7 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <string.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -30,8 +31,10 @@ static int become(const struct spawn *spawn, int *staged)
     io_close_from(count);
     if (spawn->new_session && setsid() < 0)
         return errno;
+    /* libc will not reset its own two signals, which its posix_spawn leaves ignored. */
+    static const struct sigaction by_default;
     for (int number = 1; number < NSIG; number++)
-        signal(number, SIG_DFL);
+        syscall(SYS_rt_sigaction, number, &by_default, NULL, (size_t)NSIG / 8);
     sigset_t none;
     sigemptyset(&none);
     sigprocmask(SIG_SETMASK, &none, NULL);

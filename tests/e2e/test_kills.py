@@ -123,7 +123,9 @@ def play(user, story, action, call):
     with as_root(), open(user.top / "said", "w") as said:
         tracer = user.spawn(*saboteur(user, action, call), "sh", "-ec", script, stderr=said)
     with tracer.stdout as output:
-        user.host("cat", stdin=output, text=False, timeout=40)
+        shown = user.host("cat", stdin=output, text=False, timeout=40).stdout
+    with as_root(), open(user.top / "said", "a") as said:
+        said.write(shown.decode(errors="replace"))
     return tracer
 
 
