@@ -26,6 +26,7 @@ void peer_reply(struct peer *peer, unsigned type, const cJSON *json)
 
 void peer_drop(struct peer *peer)
 {
+    buf_free(&peer->held_spawn);
     *peer = (struct peer){.next = peer->next,
                           .supervisor = peer->supervisor,
                           .announced = peer->announced,

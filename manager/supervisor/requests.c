@@ -81,6 +81,12 @@ static void ask_spawn(struct peer *peer, struct message *message, const cJSON *r
 {
     const cJSON *announced = peer->announced;
     (void)request;
+    /* Started at once, the agent could end before its client has attached to see how. */
+    if (json_bool(announced, "agent") && json_bool(announced, "attach") && !peer->job) {
+        buf_truncate(&peer->held_spawn, 0);
+        buf_add(&peer->held_spawn, message->data, message->len);
+        return;
+    }
     peer->is_tied |= !peer->job && json_bool(announced, "tied");
     if (!announced || peer->job)
         peer_refuse(peer, "a job must be announced, and a connection owns one");
@@ -255,10 +261,21 @@ static void defer(struct peer *peer, const struct message *message)
     link_pause(peer->link, true);
 }
 
+static void start_held_agent(struct peer *peer)
+{
+    autobuf struct buf payload = peer->held_spawn;
+    struct message spawn = {.type = MSG_SPAWN, .data = payload.data, .len = payload.len};
+    peer->held_spawn = (struct buf){0};
+    jobs_start(peer, JOB_AGENT, &spawn);
+    json_free(&peer->announced);
+}
+
 void requests_serve(struct peer *peer, struct message *message)
 {
     const struct request *request = NULL;
     struct error err;
+    if (peer->held_spawn.len)
+        start_held_agent(peer);
     for (size_t i = 0; i < COUNT(requests); i++)
         if (requests[i].type == message->type)
             request = &requests[i];

@@ -32,9 +32,10 @@ struct peer {
         PEER_GREETED,
         PEER_SERVED
     } stage;
-    cJSON *announced; /* the job whose MSG_SPAWN comes next */
-    struct job *job;  /* that it owns, or else waits for */
-    bool is_tied;     /* it also owns what that job leaves behind */
+    cJSON *announced;      /* the job whose MSG_SPAWN comes next */
+    struct buf held_spawn; /* the agent's, until the client's next message: its MSG_ATTACH */
+    struct job *job;       /* that it owns, or else waits for */
+    bool is_tied;          /* it also owns what that job leaves behind */
     enum {
         WANTS_START,
         WANTS_ALL,

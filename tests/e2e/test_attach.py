@@ -154,6 +154,12 @@ def test_an_agent_that_dies_at_start_shows_its_error_and_status(user):
     assert re.search(rb"no such model\r\n.*status 7", pty.output)
 
 
+def test_a_client_that_is_slow_to_attach_misses_no_short_agent(user):
+    slow = "strace", "-o", "/dev/null", "-e", "inject=signalfd4:delay_enter=1s"
+    pty = Pty(user, *slow, "box", *shell_agent("echo all done"))
+    assert pty.finish() == 0 and b"all done\r\n" in pty.output
+
+
 def test_the_last_screen_of_an_agent_that_ends_while_detached_is_kept(user):
     user.box(*shell_agent(r"echo up; read; seq 500; printf 'wrong\rlast words\n'; exit 3", "-d"))
     expect_screen(user, "up")
