@@ -176,7 +176,8 @@ def check_records(user):
 def check_next_start(user, story):
     if story.again:
         host(user, story.again)
-    user.box("-d", "--agent", "shell", ".", "--", "-c", "exec sleep 600")
+    # With an agent that stayed, box would wait each time to see whether it dies.
+    user.box("-d", "--agent", "shell", ".", "--", "-c", "true")
     assert user.box("exec", "echo", "again").stdout == "again\n"
     user.box("stop")
 
