@@ -105,7 +105,9 @@ def test_ctrl_z_with_no_shell_above_does_not_hang(user):
 
 
 def test_the_terminal_is_taken_again_after_sigstop(terminal):
-    begin(terminal, "trap 'stty size' WINCH; echo ready; until read -t 0.05 -n 1 key; do :; done")
+    # Not `read -t` in a loop, which can lose a key that comes as its time runs out.
+    begin(terminal, "trap 'stty size' WINCH; stty -icanon; head -c 1 <&0 >/dev/null & "
+                    "echo ready; until wait $!; do :; done")
     processes = terminal.user.processes()
     os.kill(min(pid for pid in processes if processes[pid] == "box"), signal.SIGSTOP)
     terminal.expect_prompt()
