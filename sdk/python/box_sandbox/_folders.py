@@ -40,6 +40,6 @@ def make_writable(policy: Policy, project: str, inside: bool = True) -> None:
                 _make(Path(path))
         except (OSError, ValueError) as error:
             why = ("a file or a link is on the way" if isinstance(error, NotADirectoryError)
-                   else getattr(error, "strerror", error))
+                   else error.strerror if isinstance(error, OSError) else str(error))
             raise SandboxError(f"allow_write: cannot make the folder {path}: {why}; create it, or "
                                "correct the path") from None
