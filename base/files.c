@@ -68,9 +68,8 @@ int file_replace(int dir, const char *name, const void *data, size_t len, bool d
 int file_create_whole(int dir, const char *name, const char *text)
 {
     autoclose int fd = openat(dir, ".", O_TMPFILE | O_WRONLY | O_CLOEXEC, 0600);
-    autofree char *handle = xformat("/proc/self/fd/%d", fd);
     if (fd < 0 || io_write_all(fd, text, strlen(text)) < 0 || flock(fd, LOCK_EX) < 0 ||
-        linkat(AT_FDCWD, handle, dir, name, AT_SYMLINK_FOLLOW) < 0)
+        linkat(AT_FDCWD, fd_path(fd).text, dir, name, AT_SYMLINK_FOLLOW) < 0)
         return -1;
     return fd_take(&fd);
 }
