@@ -6,7 +6,8 @@ export WERROR ?= $(if $(filter-out all run install install-setuid deb clean,$(MA
 # The helper and init start with every box, and init must not depend on the box's libraries.
 STATIC ?= -static-pie
 static_library = $(filter /%,$(shell $(CC) -print-file-name=lib$(1).a 2>/dev/null || :))
-# One hash function is not worth a shared library at each start.
+# One hash function, or one compressor, is not worth a shared library at each start.
+ZLIB ?= $(or $(call static_library,z),-lz)
 NETTLE ?= $(or $(call static_library,nettle),-lnettle)
 # Arch has no static libcap. The helper runs on the host, so it can do without.
 HELPER_STATIC ?= $(if $(call static_library,cap),$(STATIC))
@@ -25,8 +26,11 @@ BRIEFLY = $(if $(V),,@echo "  $(1) $@";)
 COMPILE = $(call BRIEFLY,CC) $(CC) $(LANGUAGE) $(WARNINGS) $(HARDENING) -ffunction-sections -fdata-sections \
 	$(CPPFLAGS) $(CFLAGS)
 LINK = $(CC) -pthread $(CFLAGS) -Wl,-z,relro,-z,now,-z,noexecstack,--as-needed,--gc-sections $(LDFLAGS)
+# What a unit test or a fuzz target may need.
+TEST_LIBRARIES = -lcjson $(NETTLE) $(ZLIB) -levent_core -lvterm -lseccomp -lhttp_parser -larchive \
+	-lncursesw -ltinfo -lutil -lcap
 
-SOURCES := $(wildcard base/*.c registry/*.c manager/*/*.c tui/*.c)
+SOURCES := $(wildcard base/*.c registry/*.c manager/*/*.c manager/*/*/*.c tui/*.c)
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
 
 # Each program is its main.c and whatever that needs from the archive.
@@ -44,14 +48,14 @@ $(1): $(call objects,$(2)) $(ARCHIVE)
 endif
 endef
 
-$(eval $(call program,$(BUILD)/bin/box,manager/main/main.c,-pie -lcjson $(NETTLE)))
-$(eval $(call program,$(LIBEXEC)/box-init,manager/init/main.c,$(or $(STATIC),-pie)))
-$(eval $(call program,$(LIBEXEC)/box-supervisor,manager/supervisor/main.c,-pie -lcjson $(NETTLE) -levent_core))
-$(eval $(call program,$(LIBEXEC)/box-screen,manager/screen/main.c,-pie -lvterm -lseccomp))
-$(eval $(call program,$(LIBEXEC)/box-proxy,manager/proxy/main.c,-pie -lcjson -lseccomp -lssl -lcrypto -lhttp_parser))
-$(eval $(call program,$(LIBEXEC)/box-archive,manager/archive/main.c,-pie -lcjson $(NETTLE) -larchive))
-$(eval $(call program,$(LIBEXEC)/box-unpack,manager/unpack/main.c,-pie -lcjson -larchive))
-$(eval $(call program,$(LIBEXEC)/box-menu,tui/main.c,-pie -lcjson $(NETTLE) -lncursesw -ltinfo))
+$(eval $(call program,$(BUILD)/bin/box,manager/programs/box/main.c,-pie -lcjson $(NETTLE) $(ZLIB)))
+$(eval $(call program,$(LIBEXEC)/box-init,manager/programs/init/main.c,$(or $(STATIC),-pie) -lz -lutil))
+$(eval $(call program,$(LIBEXEC)/box-supervisor,manager/programs/supervisor/main.c,-pie -lcjson $(NETTLE) -levent_core))
+$(eval $(call program,$(LIBEXEC)/box-screen,manager/programs/screen/main.c,-pie -lvterm -lseccomp))
+$(eval $(call program,$(LIBEXEC)/box-proxy,manager/programs/proxy/main.c,-pie -lcjson -lseccomp -lssl -lcrypto -lhttp_parser))
+$(eval $(call program,$(LIBEXEC)/box-archive,manager/programs/archive/main.c,-pie -lcjson $(NETTLE) -larchive))
+$(eval $(call program,$(LIBEXEC)/box-unpack,manager/programs/unpack/main.c,-pie -lcjson -larchive))
+$(eval $(call program,$(LIBEXEC)/box-menu,tui/main.c,-pie -lcjson $(NETTLE) $(ZLIB) -lncursesw -ltinfo))
 
 ifneq ($(wildcard helper/*.c),)
 PROGRAMS += $(LIBEXEC)/box-helper
@@ -79,10 +83,10 @@ $(BUILD)/generated/builtin.inc: scripts/embed-json $(PROFILES)
 # A cross build needs the target's filter. Set SECCOMP_ARCH where libseccomp has another name for it.
 HOST_CC ?= cc
 SECCOMP_ARCH ?= $(filter-out $(call processor,$(HOST_CC)),$(PROCESSOR))
-$(BUILD)/obj/manager/session/sandbox.o: $(BUILD)/generated/filter.inc
+$(BUILD)/obj/manager/sandbox/backend/sandbox.o: $(BUILD)/generated/filter.inc
 $(BUILD)/generated/filter.inc: scripts/make-filter.c
 	@mkdir -p $(@D)
 	$(call BRIEFLY,GEN) $(HOST_CC) -std=gnu11 -D_GNU_SOURCE $(WARNINGS) -o $(BUILD)/make-filter $< -lseccomp
 	@$(BUILD)/make-filter $(SECCOMP_ARCH) >$@
 
--include $(wildcard $(BUILD)/obj/*/*.d $(BUILD)/obj/*/*/*.d)
+-include $(wildcard $(BUILD)/obj/*/*.d $(BUILD)/obj/*/*/*.d $(BUILD)/obj/*/*/*/*.d)

@@ -6,8 +6,8 @@ AS_ROOT = $(if $(filter 0,$(shell id -u)),,sudo) env BOX_BUILD="$(abspath $(BUIL
 	PYTHONDONTWRITEBYTECODE=1
 PYTEST = $(AS_ROOT) $(PYTHON) -m pytest $(if $(WORKERS),-n $(WORKERS) --dist loadfile)
 
-C_FILES := $(wildcard base/*.[ch] helper/*.[ch] registry/*.[ch] manager/*/*.[ch] tui/*.[ch] \
-	tests/*/*.[ch] scripts/*.c)
+C_FILES := $(wildcard base/*.[ch] helper/*.[ch] registry/*.[ch] manager/*/*.[ch] \
+	manager/*/*/*.[ch] tui/*.[ch] tests/*/*.[ch] scripts/*.c)
 SHELL_FILES := .ci/run $(shell grep -lE '^\#!/bin/(ba)?sh' scripts/*) $(wildcard completions/*.bash)
 PYTHON_SOURCE := $(wildcard scripts/*.py tests/bench/*.py tests/probe/*.py tests/samples/*.py \
 	sdk/python/box_sandbox/*.py)
@@ -18,8 +18,7 @@ UNIT_TESTS := $(patsubst tests/unit/%.c,$(BUILD)/unit/%,$(wildcard tests/unit/*.
 
 $(BUILD)/unit/%: $(BUILD)/obj/tests/unit/%.o $(ARCHIVE)
 	@mkdir -p $(@D)
-	$(LINK) -pie -o $@ $^ -lcmocka -lcjson $(NETTLE) -levent_core -lvterm -lseccomp -lhttp_parser \
-		-larchive -lncursesw -ltinfo
+	$(LINK) -pie -o $@ $^ -lcmocka $(TEST_LIBRARIES)
 
 $(BUILD)/saboteur: $(BUILD)/obj/tests/harness/saboteur.o
 	$(LINK) -pie -o $@ $^ -lseccomp

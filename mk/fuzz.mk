@@ -14,15 +14,14 @@ $(BUILD)/fuzz/obj/%.o: %.c
 	$(call BRIEFLY,CC) $(FUZZ_CC) $(LANGUAGE) $(WARNINGS) $(FUZZ_FLAGS) -MMD -MP -c -o $@ $<
 
 $(BUILD)/fuzz/obj/manager/profiles/builtin.o: $(BUILD)/generated/builtin.inc
-$(BUILD)/fuzz/obj/manager/session/sandbox.o: $(BUILD)/generated/filter.inc
+$(BUILD)/fuzz/obj/manager/sandbox/backend/sandbox.o: $(BUILD)/generated/filter.inc
 
 $(FUZZ_ARCHIVE): $(patsubst %.c,$(BUILD)/fuzz/obj/%.o,$(filter-out %/main.c,$(SOURCES)))
 	@rm -f $@
 	$(call BRIEFLY,AR) $(AR) qcs $@ $^
 
 $(FUZZ_PROGRAMS): $(BUILD)/fuzz/%: $(BUILD)/fuzz/obj/tests/fuzz/fuzz_%.o $(FUZZ_ARCHIVE)
-	$(call BRIEFLY,LD) $(FUZZ_CC) $(FUZZ_FLAGS) -o $@ $^ -lcjson $(NETTLE) -lhttp_parser -larchive \
-		-lvterm -lcap
+	$(call BRIEFLY,LD) $(FUZZ_CC) $(FUZZ_FLAGS) -o $@ $^ $(TEST_LIBRARIES)
 
 # The target holds the parser itself, and its own way to fail.
 $(BUILD)/fuzz/helper: $(patsubst %.c,$(BUILD)/fuzz/obj/%.o,\
@@ -43,4 +42,4 @@ $(FUZZ_NAMES:%=fuzz-%): fuzz-%: $(BUILD)/fuzz/%
 		{ tail -n 60 $<.log; exit 1; }
 	@sed -n 's/^stat::number_of_executed_units: *\(.*\)/$*: no fault in \1 inputs/p' $<.log
 
--include $(wildcard $(BUILD)/fuzz/obj/*/*.d $(BUILD)/fuzz/obj/*/*/*.d)
+-include $(wildcard $(BUILD)/fuzz/obj/*/*.d $(BUILD)/fuzz/obj/*/*/*.d $(BUILD)/fuzz/obj/*/*/*/*.d)

@@ -237,7 +237,7 @@ static int check_not_foreign(const struct places *places, const char *path, cons
                   "%s has a box of another tenant%s; call as its owner, who can also `box rm` it, "
                   "or use another folder",
                   path, places->tenant ? ", or of none" : "");
-        err->code = CLAIM_FOREIGN;
+        err->kind = ERROR_REFUSED;
         return -1;
     }
     return 0;

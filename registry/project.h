@@ -16,13 +16,9 @@ enum claim_flags {
     CLAIM_ADOPT = 2,  /* accept a .box that the registry does not know */
 };
 
-/* The code of the error for another tenant's project, which no flag lets a caller have. To the
- * caller that is a refusal like a guard's. */
-#define CLAIM_FOREIGN EKEYREJECTED
-
 /* Finds the box of the project at `path`, following a move. Without the flag that it would need,
- * it fails with the code ENOENT (no box) or EEXIST (unknown .box). `notice` gets a line for the
- * user, or stays NULL. */
+ * it fails with the code ENOENT (no box) or EEXIST (unknown .box). Another tenant's project gives
+ * ERROR_REFUSED, whatever the flags. `notice` gets a line for the user, or stays NULL. */
 int project_claim(const struct places *places, const char *path, unsigned flags,
                   struct record *record, char **notice, struct error *err);
 

@@ -3,7 +3,7 @@
  * Only the user opens them, each shows a copy that no refresh changes, and no letter answers. */
 #pragma once
 
-#include "net/hosts.h"
+#include "session/net/hosts.h"
 #include "tui/listing.h"
 
 enum {

@@ -4,8 +4,8 @@
 #include "base/io.h"
 #include "base/path.h"
 #include "base/text.h"
-#include "session/asks.h"
-#include "session/events.h"
+#include "session/client/asks.h"
+#include "session/log/events.h"
 #include "tui/actions.h"
 
 #include <sys/param.h>

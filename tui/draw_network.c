@@ -1,8 +1,8 @@
 /* The lines about questions and refusals. They lie outside the pane, where no box can write. */
 #include "tui/draw.h"
 
-#include "session/asks.h"
-#include "session/events.h"
+#include "session/client/asks.h"
+#include "session/log/events.h"
 
 #include <sys/param.h>
 

@@ -2,7 +2,7 @@
  * and which row is selected. */
 #pragma once
 
-#include "session/overview.h"
+#include "session/client/overview.h"
 
 enum {
     FILTER_MAX = 4096

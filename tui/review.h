@@ -1,9 +1,9 @@
 /* The view of one box's changes: their list, one file's patch, and undoing. */
 #pragma once
 
-#include "session/overview.h"
+#include "project/snapshot/summary.h"
+#include "session/client/overview.h"
 #include "tui/inquiry.h"
-#include "workspace/summary.h"
 
 /* The pieces of a patch, each short enough for a screen and led by a letter for its colour. */
 enum patch_color {

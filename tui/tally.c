@@ -2,7 +2,7 @@
 
 #include "base/io.h"
 #include "base/text.h"
-#include "workspace/summary.h"
+#include "project/snapshot/summary.h"
 
 #include <string.h>
 

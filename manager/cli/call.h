@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/cli.h"
-#include "guard/guard.h"
+#include "session/guard/guard.h"
 
 /* guard_check with --actor, a line for the user if the call waits, and the box's rules about
  * output added to the flags. */

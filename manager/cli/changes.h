@@ -1,9 +1,9 @@
 /* What the commands that list changes share. They print on standard output. */
 #pragma once
 
-#include "workspace/patch.h"
-#include "workspace/snapshot.h"
-#include "workspace/summary.h"
+#include "project/patch/write.h"
+#include "project/snapshot/snapshot.h"
+#include "project/snapshot/summary.h"
 
 struct change_list {
     const struct changes *changes;

@@ -1,9 +1,9 @@
 /* The `box` command: its parsed arguments, and what the commands share. */
 #pragma once
 
-#include "policy/policy.h"
 #include "registry/registry.h"
-#include "session/foreground.h"
+#include "sandbox/policy/policy.h"
+#include "session/client/foreground.h"
 
 enum {
     EXIT_USAGE = 2,

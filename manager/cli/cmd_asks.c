@@ -2,8 +2,8 @@
 #include "cli/net.h"
 
 #include "base/text.h"
-#include "session/events.h"
-#include "session/overview.h"
+#include "session/client/overview.h"
+#include "session/log/events.h"
 
 #include <errno.h>
 #include <stdio.h>

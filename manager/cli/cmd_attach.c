@@ -2,8 +2,8 @@
 #include "cli/host_runs.h"
 
 #include "base/text.h"
-#include "policy/layers.h"
-#include "session/attach.h"
+#include "sandbox/plan/layers.h"
+#include "session/client/attach.h"
 
 #include <errno.h>
 #include <signal.h>

@@ -3,11 +3,11 @@
 
 #include "base/path.h"
 #include "base/text.h"
-#include "policy/given.h"
-#include "policy/layers.h"
-#include "policy/tenant.h"
 #include "registry/project.h"
 #include "registry/run_lock.h"
+#include "sandbox/plan/layers.h"
+#include "sandbox/policy/given.h"
+#include "sandbox/policy/tenant.h"
 
 #include <stdio.h>
 #include <string.h>

@@ -3,9 +3,9 @@
 
 #include "base/path.h"
 #include "cli/workspace.h"
-#include "manifest/access.h"
-#include "policy/given.h"
-#include "policy/layers.h"
+#include "project/manifest/access.h"
+#include "sandbox/plan/layers.h"
+#include "sandbox/policy/given.h"
 
 /* The flags go over what a manifest says. */
 static int make_box(struct cli *cli, const char *path, const struct policy *below,

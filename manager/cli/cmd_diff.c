@@ -4,7 +4,7 @@
 #include "cli/changes.h"
 #include "cli/earlier.h"
 #include "cli/workspace.h"
-#include "workspace/hazard_marks.h"
+#include "project/hostruns/marks.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -18,13 +18,13 @@ struct comparison {
     struct catalog before, after;
     struct strv only;
     struct changes changes;
-    struct hazard_marks marks;
+    struct hostruns_marks marks;
     const struct diff_filter *filter; /* or NULL */
 };
 
 static void comparison_free(struct comparison *comparison)
 {
-    hazard_marks_free(&comparison->marks);
+    hostruns_marks_free(&comparison->marks);
     changes_free(&comparison->changes);
     strv_free(&comparison->only);
     catalog_free(&comparison->before);
@@ -192,8 +192,8 @@ static int compare(struct cli *cli, const char *from, const char *to, char *cons
                           &cli->err) < 0)
         return FAILED;
     find_changes(&comparison);
-    if (hazard_marks_make(&cli->places, workspace->store, &comparison.before, &comparison.after,
-                          &comparison.changes, &comparison.marks, &cli->err) < 0)
+    if (hostruns_marks_make(&cli->places, workspace->store, &comparison.before, &comparison.after,
+                            &comparison.changes, &comparison.marks, &cli->err) < 0)
         return FAILED;
     print(cli, &comparison);
     if (!from && paths)

@@ -3,9 +3,9 @@
 
 #include "base/path.h"
 #include "base/text.h"
-#include "policy/layers.h"
 #include "registry/project.h"
-#include "session/diagnosis.h"
+#include "sandbox/backend/diagnosis.h"
+#include "sandbox/plan/layers.h"
 
 #include <stdio.h>
 #include <stdlib.h>

@@ -2,8 +2,8 @@
 #include "cli/cli.h"
 
 #include "base/text.h"
-#include "session/events.h"
-#include "session/job_log.h"
+#include "session/log/events.h"
+#include "session/log/job_log.h"
 
 #include <poll.h>
 #include <stdio.h>

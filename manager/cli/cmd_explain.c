@@ -4,9 +4,9 @@
 #include "base/landlock.h"
 #include "base/path.h"
 #include "base/text.h"
-#include "policy/environment.h"
-#include "policy/explain.h"
-#include "policy/net_options.h"
+#include "sandbox/plan/explain.h"
+#include "sandbox/policy/environment.h"
+#include "sandbox/policy/net_options.h"
 
 #include <stdio.h>
 #include <string.h>

@@ -147,8 +147,8 @@ int cmd_fs(struct cli *cli)
         strv_add(&cli->words, ".");
     if (((verb->traits & NAMES_INPUT) && open_input(cli) < 0) || open_box(cli, verb, &box) < 0) {
         /* A program takes an errno for that of the file in the box. */
-        if (cli->err.code != GUARD_REFUSED && cli->err.code != GUARD_RATE_LIMITED)
-            cli->err.code = 0;
+        error_explain_full_disk(&cli->err);
+        cli->err.code = 0;
         return FAILED;
     }
     int status = run_job(cli, verb, &box.client, &box.spec, &job);

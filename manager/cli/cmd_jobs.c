@@ -2,8 +2,8 @@
 #include "cli/cli.h"
 
 #include "base/text.h"
-#include "protocol/limits.h"
-#include "session/job_log.h"
+#include "session/log/job_log.h"
+#include "session/protocol/limits.h"
 
 #include <errno.h>
 #include <inttypes.h>

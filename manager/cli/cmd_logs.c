@@ -4,8 +4,8 @@
 #include "base/files.h"
 #include "base/io.h"
 #include "base/text.h"
-#include "session/job_log.h"
-#include "session/overview.h"
+#include "session/client/overview.h"
+#include "session/log/job_log.h"
 
 #include <errno.h>
 #include <fcntl.h>

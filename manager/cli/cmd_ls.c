@@ -5,7 +5,7 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "registry/project.h"
-#include "session/overview.h"
+#include "session/client/overview.h"
 
 #include <inttypes.h>
 

@@ -3,8 +3,8 @@
 
 #include "base/spawn.h"
 #include "base/text.h"
-#include "policy/given.h"
-#include "policy/net_options.h"
+#include "sandbox/policy/given.h"
+#include "sandbox/policy/net_options.h"
 
 #include <unistd.h>
 

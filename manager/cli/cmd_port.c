@@ -2,7 +2,7 @@
 #include "cli/net.h"
 
 #include "base/text.h"
-#include "policy/net_options.h"
+#include "sandbox/policy/net_options.h"
 
 #include <stdio.h>
 

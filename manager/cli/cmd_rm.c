@@ -2,9 +2,9 @@
 #include "cli/host_runs.h"
 
 #include "base/text.h"
+#include "project/store/store.h"
 #include "registry/project.h"
 #include "registry/run_lock.h"
-#include "workspace/store.h"
 
 #include <inttypes.h>
 #include <unistd.h>

@@ -2,8 +2,8 @@
 #include "cli/net.h"
 
 #include "base/text.h"
-#include "net/hosts.h"
-#include "policy/net_options.h"
+#include "sandbox/policy/net_options.h"
+#include "session/net/hosts.h"
 
 #include <errno.h>
 #include <string.h>

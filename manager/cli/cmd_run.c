@@ -7,18 +7,18 @@
 #include "base/io.h"
 #include "base/path.h"
 #include "base/spawn.h"
-#include "git/guard.h"
-#include "policy/trust.h"
+#include "project/git/guard.h"
 #include "registry/project.h"
-#include "session/sandbox.h"
-#include "session/start.h"
+#include "sandbox/backend/sandbox.h"
+#include "sandbox/policy/trust.h"
+#include "session/client/start.h"
 
 #include <errno.h>
 #include <unistd.h>
 
 /* Ends the box on return. */
 static int run_job(struct cli *cli, const struct sandbox *sandbox, cJSON *box, cJSON *proxy,
-                   struct watch *watch)
+                   struct hostruns *watch)
 {
     autoclient struct client client = {sandbox->control, .box = box};
     autospec struct job_spec spec = {0};
@@ -75,7 +75,7 @@ static void reap(pid_t *helper)
 
 /* May leave the helper to the caller, when the box is empty and the kernel still takes it apart. */
 static int run_box(struct cli *cli, const struct layers_input *input, const struct layers *layers,
-                   int busy, struct watch *watch, pid_t *helper)
+                   int busy, struct hostruns *watch, pid_t *helper)
 {
     struct error *err = &cli->err;
     autoplan struct plan plan = {0};
@@ -126,7 +126,7 @@ static int run_in(struct cli *cli, const char *project)
         run_snapshot_begin(cli, project, &layers.policy, &busy, &snapshot) < 0)
         return FAILED;
     CLEANUP(reap) pid_t helper = 0;
-    autowatch struct watch watch = WATCH_NONE;
+    autohostruns struct hostruns watch = HOSTRUNS_NONE;
     int status = run_box(cli, &input, &layers, busy, &watch, &helper);
     status = run_snapshot_end(cli, project, &snapshot, status);
     host_runs_end(cli, &watch);

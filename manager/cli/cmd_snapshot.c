@@ -2,7 +2,7 @@
 #include "cli/snapshots.h"
 
 #include "base/text.h"
-#include "workspace/prune.h"
+#include "project/snapshot/prune.h"
 
 #include <errno.h>
 #include <inttypes.h>

@@ -4,7 +4,7 @@
 #include "base/landlock.h"
 #include "base/path.h"
 #include "base/text.h"
-#include "workspace/tarball.h"
+#include "project/snapshot/tarball.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -6,8 +6,8 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "registry/project.h"
-#include "session/overview.h"
-#include "session/start.h"
+#include "session/client/overview.h"
+#include "session/client/start.h"
 
 #include <errno.h>
 #include <stdio.h>

@@ -3,9 +3,9 @@
 
 #include "base/path.h"
 #include "base/text.h"
-#include "policy/layers.h"
-#include "policy/secrets.h"
-#include "policy/trust.h"
+#include "sandbox/plan/layers.h"
+#include "sandbox/plan/secrets.h"
+#include "sandbox/policy/trust.h"
 
 #include <stdio.h>
 

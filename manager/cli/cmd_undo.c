@@ -7,8 +7,8 @@
 #include "base/text.h"
 #include "cli/changes.h"
 #include "cli/earlier.h"
-#include "workspace/hazard_marks.h"
-#include "workspace/watch_revert.h"
+#include "project/hostruns/marks.h"
+#include "project/hostruns/revert.h"
 
 #include <inttypes.h>
 #include <signal.h>
@@ -51,14 +51,14 @@ static char *describe(const struct snapshot *snapshot)
 /* Restore, import and agent snapshots hold what a box or a stranger wrote, so there the files that
  * the host will run are marked. */
 static struct change_list list_of(const struct undo *undo, const struct rollback *rollback,
-                                  struct hazard_marks *marks)
+                                  struct hostruns_marks *marks)
 {
     const struct changes *steps = &rollback->restore.steps;
     struct error err;
     if ((undo->target.kind == SNAPSHOT_RESTORE || undo->target.kind == SNAPSHOT_IMPORT ||
          undo->target.kind == SNAPSHOT_AGENT) &&
-        hazard_marks_make(&undo->cli->places, undo->workspace.store, &rollback->found,
-                          &rollback->wanted, steps, marks, &err) < 0)
+        hostruns_marks_make(&undo->cli->places, undo->workspace.store, &rollback->found,
+                            &rollback->wanted, steps, marks, &err) < 0)
         say("%s", err.text);
     return (struct change_list){steps, marks->reasons, &undo->only, .is_plan = true};
 }
@@ -81,7 +81,7 @@ static void show_plan(const struct undo *undo, const struct rollback *rollback)
 {
     if (undo->cli->flags[FLAG_JSON] || !rollback_count(rollback))
         return;
-    automarks struct hazard_marks marks = {0};
+    automarks struct hostruns_marks marks = {0};
     struct change_list list = list_of(undo, rollback, &marks);
     autofree char *target = describe(&undo->target);
     say("to go back to %s:", target);
@@ -95,7 +95,7 @@ static void print_outcome(const struct undo *undo, const struct rollback *rollba
 {
     if (!undo->cli->flags[FLAG_JSON])
         return;
-    automarks struct hazard_marks marks = {0};
+    automarks struct hostruns_marks marks = {0};
     struct change_list list = list_of(undo, rollback, &marks);
     autojson cJSON *head = cJSON_CreateObject();
     json_set(head, "snapshot", snapshot_to_json(&undo->target));
@@ -263,8 +263,9 @@ static int go_back(struct cli *cli, const char *which, char *const *paths)
     int status = workspace_open(cli, STORE_READ, &undo.workspace);
     if (status < 0 || (status = workspace_paths(cli, &undo.workspace, paths, &undo.only)) < 0)
         return status;
-    if ((which ? snapshot_find(undo.workspace.store, which, &undo.target, &cli->err)
-               : watch_find_point(undo.workspace.store, &undo.only, &undo.target, &cli->err)) < 0)
+    if ((which
+             ? snapshot_find(undo.workspace.store, which, &undo.target, &cli->err)
+             : hostruns_find_point(undo.workspace.store, &undo.only, &undo.target, &cli->err)) < 0)
         return FAILED;
     rollback_places(undo.workspace.project, &undo.target.scope, &undo.places);
     undo.busy = busy_open(&cli->places);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/cli.h"
-#include "manifest/build.h"
+#include "project/manifest/build.h"
 
 /* cmd_config.c: replaces the saved keys that `given` has, and removes the key `unset` unless that
  * is NULL. */

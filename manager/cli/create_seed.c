@@ -2,7 +2,7 @@
 #include "cli/create.h"
 
 #include "cli/workspace.h"
-#include "workspace/restore.h"
+#include "project/snapshot/restore.h"
 
 #include <errno.h>
 #include <stdlib.h>

@@ -5,8 +5,8 @@
 #include "base/path.h"
 #include "base/spawn.h"
 #include "cli/net.h"
-#include "session/start.h"
-#include "unpack/protocol.h"
+#include "programs/unpack/protocol.h"
+#include "session/client/start.h"
 
 #include <errno.h>
 #include <signal.h>

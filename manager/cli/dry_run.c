@@ -2,7 +2,7 @@
 #include "cli/cli.h"
 
 #include "base/text.h"
-#include "session/sandbox.h"
+#include "sandbox/backend/sandbox.h"
 
 #include <stdio.h>
 

@@ -2,7 +2,7 @@
 
 #include "base/path.h"
 #include "base/text.h"
-#include "workspace/summary.h"
+#include "project/snapshot/summary.h"
 
 #include <inttypes.h>
 #include <sys/stat.h>

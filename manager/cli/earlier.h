@@ -3,8 +3,8 @@
 #pragma once
 
 #include "cli/cli.h"
-#include "workspace/changes.h"
-#include "workspace/snapshot.h"
+#include "project/snapshot/changes.h"
+#include "project/snapshot/snapshot.h"
 
 /* The command line that restores a snapshot, or only `paths` as they were typed (optional). */
 char *earlier_command(const struct cli *cli, uint64_t id, char *const *paths);

@@ -2,10 +2,10 @@
 #include "cli/net.h"
 
 #include "base/text.h"
-#include "net/address.h"
-#include "policy/net_options.h"
-#include "policy/sealed.h"
 #include "registry/tenants.h"
+#include "sandbox/agent/sealed.h"
+#include "sandbox/policy/net_options.h"
+#include "session/net/address.h"
 
 #include <stdio.h>
 #include <stdlib.h>

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "cli/cli.h"
-#include "fs/client.h"
-#include "redact/redact.h"
+#include "project/fs/client.h"
+#include "session/redact/redact.h"
 
 enum fs_form {
     FS_SHOWS_BYTES,

@@ -2,8 +2,8 @@
 
 #include "base/path.h"
 #include "base/text.h"
+#include "project/hostruns/revert.h"
 #include "registry/project.h"
-#include "workspace/watch_revert.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -46,7 +46,7 @@ static void say_commands(const struct report *report, enum revert_way way, const
             box, id, box, id, word);
 }
 
-static void say_findings(const struct report *report, const struct findings *findings)
+static void say_findings(const struct report *report, const struct hostruns_findings *findings)
 {
     static const char *const states[] = {[FINDING_NEW] = "is new",
                                          [FINDING_APPEARED] = "is new",
@@ -54,7 +54,7 @@ static void say_findings(const struct report *report, const struct findings *fin
                                          [FINDING_DELETED] = "is gone"};
     say("since a box started here, files that the host runs unasked have changed:");
     for (size_t i = 0; i < findings->count && i < NAMED_MAX; i++) {
-        const struct finding *finding = &findings->items[i];
+        const struct hostruns_finding *finding = &findings->items[i];
         if (finding->kind == FINDING_CLOSED) {
             say("  %s/ cannot be searched, and may hide some",
                 *finding->path ? finding->path : ".");
@@ -73,7 +73,8 @@ static void say_findings(const struct report *report, const struct findings *fin
 }
 
 /* `record` is NULL for a folder without a box. */
-static void tell(struct cli *cli, const struct record *record, struct watch *watch, bool by_number)
+static void tell(struct cli *cli, const struct record *record, struct hostruns *watch,
+                 bool by_number)
 {
     const char *here = cli->places.cwd;
     struct error err;
@@ -88,39 +89,39 @@ static void tell(struct cli *cli, const struct record *record, struct watch *wat
     autofree char *box = record && !is_here ? xformat(" -b %s", record->id) : xstrdup("");
     struct report report = {cli, watch->project, box, {.by_number = by_number}};
     report.plan.saves_all = watch->findings.count > NAMED_MAX;
-    int result = watch_plan_revert(&cli->places, record, watch, &report.plan, &err);
+    int result = hostruns_plan_revert(&cli->places, record, watch, &report.plan, &err);
     say_findings(&report, &watch->findings);
     if (result < 0)
         say("their earlier versions could not be saved: %s", err.text);
     free(report.plan.ways);
 }
 
-static void tell_of_run(struct cli *cli, struct watch *watch, bool by_number)
+static void tell_of_run(struct cli *cli, struct hostruns *watch, bool by_number)
 {
     autorecord struct record record = {0};
-    watch_check(watch, false);
+    hostruns_check(watch, false);
     bool has_box = watch->findings.count && project_recall(&cli->places, watch->project, &record);
     tell(cli, has_box ? &record : NULL, watch, by_number);
 }
 
-int host_runs_begin(struct cli *cli, const char *project, struct watch *watch)
+int host_runs_begin(struct cli *cli, const char *project, struct hostruns *watch)
 {
-    int untold = project ? watch_open(&cli->places, project, NULL, watch, &cli->err) : 0;
+    int untold = project ? hostruns_open(&cli->places, project, NULL, watch, &cli->err) : 0;
     if (untold < 0)
         return FAILED;
     if (untold)
         tell_of_run(cli, watch, true);
     if (project)
-        watch_begin(watch);
+        hostruns_begin(watch);
     return 0;
 }
 
-void host_runs_end(struct cli *cli, struct watch *watch)
+void host_runs_end(struct cli *cli, struct hostruns *watch)
 {
     if (!watch->header.seconds)
         return;
     tell_of_run(cli, watch, false);
-    watch_settle(watch, false);
+    hostruns_settle(watch, false);
 }
 
 /* A box that is ending has its last word first: git's guard may yet disarm something. */
@@ -137,21 +138,22 @@ static bool goes_on(struct cli *cli, const char *id, bool waits)
 int host_runs_tell(struct cli *cli, const struct record *record, enum host_runs_moment moment,
                    int status)
 {
-    autowatch struct watch watch = WATCH_NONE;
+    autohostruns struct hostruns watch = HOSTRUNS_NONE;
     if (goes_on(cli, record->id, true) && moment == BEFORE_JOB)
         return status;
     say_news(cli, record->id, 0);
-    if (!record->path || !watch_resume(&cli->places, record->path, record->id,
-                                       moment == AFTER_JOB ? QUICK_FOLDERS_MAX : SIZE_MAX, &watch))
+    if (!record->path ||
+        !hostruns_resume(&cli->places, record->path, record->id,
+                         moment == AFTER_JOB ? QUICK_FOLDERS_MAX : SIZE_MAX, &watch))
         return status;
     /* Asked with the watch's lock held, which a box takes as it starts. */
     bool is_live = goes_on(cli, record->id, false);
-    watch_check(&watch, is_live);
+    hostruns_check(&watch, is_live);
     bool in_passing = moment == AFTER_JOB && is_live;
     if (in_passing)
-        watch_keep_unmentioned(&watch);
+        hostruns_keep_unmentioned(&watch);
     tell(cli, record, &watch, moment == BEFORE_AGENT);
     if (!in_passing)
-        watch_settle(&watch, is_live);
+        hostruns_settle(&watch, is_live);
     return status;
 }

@@ -3,12 +3,12 @@
 #pragma once
 
 #include "cli/cli.h"
-#include "workspace/watch.h"
+#include "project/hostruns/hostruns.h"
 
 /* For `box run`: before its command, and after the last process of its box. `project` may be NULL.
  */
-int host_runs_begin(struct cli *cli, const char *project, struct watch *watch);
-void host_runs_end(struct cli *cli, struct watch *watch);
+int host_runs_begin(struct cli *cli, const char *project, struct hostruns *watch);
+void host_runs_end(struct cli *cli, struct hostruns *watch);
 
 enum host_runs_moment {
     BEFORE_AGENT, /* a new snapshot is about to take the place of the last */

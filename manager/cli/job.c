@@ -4,10 +4,10 @@
 
 #include "base/path.h"
 #include "base/text.h"
-#include "policy/environment.h"
-#include "protocol/limits.h"
-#include "redact/known.h"
-#include "session/cgroup.h"
+#include "sandbox/backend/cgroup.h"
+#include "sandbox/policy/environment.h"
+#include "session/protocol/limits.h"
+#include "session/redact/known.h"
 
 #include <stdio.h>
 #include <unistd.h>

@@ -4,7 +4,7 @@
 #include "cli/call.h"
 #include "cli/host_runs.h"
 #include "cli/workspace.h"
-#include "session/start.h"
+#include "session/client/start.h"
 
 int job_box_open(struct cli *cli, struct guard_call call, struct job_box *box)
 {

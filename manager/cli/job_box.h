@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/cli.h"
-#include "guard/guard.h"
+#include "session/guard/guard.h"
 
 struct job_box {
     struct record record;

@@ -2,9 +2,9 @@
 #pragma once
 
 #include "cli/cli.h"
-#include "session/asks.h"
-#include "session/network.h"
-#include "session/sandbox.h"
+#include "sandbox/backend/sandbox.h"
+#include "session/client/asks.h"
+#include "session/client/network.h"
 
 /* run_network.c: the proxy of `box run`, which box owns itself. */
 

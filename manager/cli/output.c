@@ -2,7 +2,7 @@
 #include "cli/cli.h"
 
 #include "base/text.h"
-#include "session/news.h"
+#include "session/log/news.h"
 
 #include <fcntl.h>
 #include <locale.h>

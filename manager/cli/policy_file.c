@@ -3,8 +3,8 @@
 #include "base/io.h"
 #include "base/text.h"
 #include "cli/status.h"
-#include "policy/given.h"
-#include "policy/layers.h"
+#include "sandbox/plan/layers.h"
+#include "sandbox/policy/given.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,9 +1,9 @@
 /* The stages of a restore that every command shares: plan, save, take. */
 #include "cli/undo.h"
 
-#include "git/guard.h"
+#include "project/git/guard.h"
+#include "project/snapshot/prune.h"
 #include "registry/project.h"
-#include "workspace/prune.h"
 
 #include <errno.h>
 #include <fcntl.h>

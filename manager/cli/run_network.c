@@ -3,9 +3,9 @@
 
 #include "base/spawn.h"
 #include "base/text.h"
-#include "session/events.h"
-#include "session/start.h"
-#include "term/notify.h"
+#include "session/client/start.h"
+#include "session/log/events.h"
+#include "session/term/notify.h"
 
 #include <errno.h>
 #include <signal.h>

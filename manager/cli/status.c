@@ -2,8 +2,8 @@
 
 #include "base/io.h"
 #include "base/text.h"
-#include "guard/guard.h"
-#include "protocol/limits.h"
+#include "session/guard/guard.h"
+#include "session/protocol/limits.h"
 
 #include <fcntl.h>
 #include <limits.h>
@@ -61,14 +61,14 @@ static cJSON *describe_error(const struct error *err, int result)
 {
     cJSON *json = cJSON_CreateObject();
     json_set_string(json, "kind",
-                    err->code == GUARD_REFUSED        ? "refused"
-                    : err->code == GUARD_RATE_LIMITED ? "rate_limited"
-                    : result == MISUSED               ? "usage"
-                                                      : "failed");
+                    err->kind == ERROR_REFUSED                      ? "refused"
+                    : err->kind == ERROR_RATE_LIMITED               ? "rate_limited"
+                    : result == MISUSED || err->kind == ERROR_USAGE ? "usage"
+                                                                    : "failed");
     json_set_string(json, "message", err->text);
-    if (err->code == GUARD_RATE_LIMITED) {
+    if (err->kind == ERROR_RATE_LIMITED) {
         json_set_int(json, "retry_after_ms", err->retry_after_ms);
-    } else if (err->code && err->code != GUARD_REFUSED) {
+    } else if (err->code) {
         json_set_int(json, "errno", err->code);
         json_set_string(json, "errno_name", strerrorname_np(err->code));
     }

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "cli/workspace.h"
+#include "project/snapshot/restore.h"
 #include "registry/busy.h"
-#include "workspace/restore.h"
 
 /* `box snapshot restore ID [PATH...]`: the first word is "restore". */
 int cmd_snapshot_restore(struct cli *cli);

@@ -2,9 +2,9 @@
 
 #include "base/path.h"
 #include "base/text.h"
-#include "policy/plan.h"
 #include "registry/project.h"
 #include "registry/run_lock.h"
+#include "sandbox/plan/plan.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -47,7 +47,7 @@ int workspace_open_at(struct cli *cli, const char *project, enum store_access ac
 {
     autoworkspace struct workspace made = {.project = xstrdup(project)};
     if (target_claim(cli, project, false, &made.record) < 0) {
-        if (cli->err.code == CLAIM_FOREIGN)
+        if (cli->err.kind == ERROR_REFUSED)
             return -1;
         project_recall(&cli->places, project, &made.record);
     }

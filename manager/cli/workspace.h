@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/cli.h"
-#include "workspace/snapshot.h"
+#include "project/snapshot/snapshot.h"
 
 /* A project with its store. It need not have a box, nor exist any more. */
 struct workspace {

@@ -3,8 +3,8 @@
 
 #include "base/path.h"
 #include "base/text.h"
-#include "git/survey.h"
-#include "workspace/prune.h"
+#include "project/git/survey.h"
+#include "project/snapshot/prune.h"
 
 #include <inttypes.h>
 

@@ -4,7 +4,7 @@
 #include "cli/host_runs.h"
 #include "cli/workspace.h"
 #include "profiles/builtin.h"
-#include "session/start.h"
+#include "session/client/start.h"
 
 #include <stdlib.h>
 #include <unistd.h>

@@ -5,10 +5,10 @@
 #pragma once
 
 #include "cli/cli.h"
-#include "guard/guard.h"
 #include "mcp/message.h"
 #include "mcp/transcript.h"
-#include "policy/plan.h"
+#include "sandbox/plan/plan.h"
+#include "session/guard/guard.h"
 
 #include <poll.h>
 

@@ -2,7 +2,7 @@
 #include "mcp/server.h"
 
 #include "base/io.h"
-#include "protocol/limits.h"
+#include "session/protocol/limits.h"
 
 #include <errno.h>
 #include <fcntl.h>

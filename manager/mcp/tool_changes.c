@@ -5,7 +5,7 @@
 #include "base/text.h"
 #include "cli/diff.h"
 #include "cli/workspace.h"
-#include "workspace/changes.h"
+#include "project/snapshot/changes.h"
 
 #include <inttypes.h>
 #include <stdio.h>

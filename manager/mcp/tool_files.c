@@ -3,7 +3,7 @@
 
 #include "base/io.h"
 #include "base/text.h"
-#include "redact/cut.h"
+#include "session/redact/cut.h"
 
 #include <inttypes.h>
 #include <string.h>

@@ -1,6 +1,6 @@
 #include "mcp/transcript.h"
 
-#include "redact/cut.h"
+#include "session/redact/cut.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

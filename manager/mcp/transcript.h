@@ -1,8 +1,8 @@
 /* A job's output on its way into results: redacted, and of bounded size however much there is. */
 #pragma once
 
-#include "redact/redact.h"
-#include "term/scan.h"
+#include "session/redact/redact.h"
+#include "session/term/scan.h"
 
 enum {
     TRANSCRIPT_HALF = 32 << 10 /* kept of the beginning, and as much of the end */

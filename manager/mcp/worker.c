@@ -3,7 +3,7 @@
 
 #include "base/io.h"
 #include "base/spawn.h"
-#include "session/start.h"
+#include "session/client/start.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -18,6 +18,7 @@ from harness.stores import exported, listed, store_of
 FOLDER = Path(samples.__file__).parent
 NUMBERS = sorted(int(path.name.split(".")[0]) for path in FOLDER.glob("*.tar.gz"))
 NOT_STORED = {"ASK", "FS", "PROTOCOL", "SOCKS", "STATUS"}
+RENAMED = {"WATCH": "HOSTRUNS"}  # constants that had another name when a sample was made
 BOX = ".local/share/box/boxes/*/"
 FIRST = {"src/run.sh": b"echo one\n", "large": b"large\n" * 200000}
 every_sample = pytest.mark.parametrize("old", NUMBERS, indirect=True)
@@ -33,7 +34,8 @@ def old(request):
 
 
 def versions_of(sample):
-    return json.loads((sample.home.parent / "versions.json").read_text())
+    versions = json.loads((sample.home.parent / "versions.json").read_text())
+    return {RENAMED.get(name, name): number for name, number in versions.items()}
 
 
 def one(user, pattern):
@@ -184,7 +186,7 @@ NEWER = {
     "index": ("CATALOG", BOX + "snapshots/records/*1.json", in_index, [RESTORE]),
     "tar": ("TARBALL", "first.tar", in_tar, ["snapshot import ../first.tar"]),
     "news": ("NEWS", BOX + "news", in_heading, ["stop"]),
-    "watch": ("WATCH", BOX + "watch/since", in_header, [START]),
+    "watch": ("HOSTRUNS", BOX + "watch/since", in_header, [START]),
     "session": ("SESSION", BOX + "home/**/kept", in_heading, ["exec --session kept true"]),
     "note": ("NOTE", ".local/share/box/git/*", in_json, ["run true"]),
     "trust": ("TRUST", ".local/share/box/trust/*", in_json, [START, "trust -f", "trust --revoke"]),

@@ -2,8 +2,8 @@
  * makes between those two parts turns the one into the other. */
 #include "fuzz.h"
 
-#include "fs/diff.h"
-#include "workspace/hunks.h"
+#include "project/patch/hunks.h"
+#include "project/patch/parse.h"
 
 #include <errno.h>
 #include <sys/param.h>

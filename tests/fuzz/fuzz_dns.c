@@ -1,7 +1,7 @@
 /* Any query is read within its bytes, and its answer fits a packet and repeats the question. */
 #include "fuzz.h"
 
-#include "proxy/dns.h"
+#include "programs/proxy/dns.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {

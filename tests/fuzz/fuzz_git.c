@@ -3,10 +3,10 @@
 #include "scratch.h"
 
 #include "base/text.h"
-#include "git/includes.h"
-#include "git/index.h"
-#include "git/inert.h"
-#include "git/survey.h"
+#include "project/git/includes.h"
+#include "project/git/index.h"
+#include "project/git/inert.h"
+#include "project/git/survey.h"
 
 #include <limits.h>
 

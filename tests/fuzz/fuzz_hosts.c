@@ -1,7 +1,7 @@
 /* Whatever passes as a host is plain text, and means the same when it is printed and read again. */
 #include "fuzz.h"
 
-#include "net/hosts.h"
+#include "session/net/hosts.h"
 
 #include <arpa/inet.h>
 

@@ -3,7 +3,7 @@
  * pieces. */
 #include "fuzz.h"
 
-#include "proxy/secret.h"
+#include "programs/proxy/secret.h"
 
 #define VALUE "made-up-key"
 

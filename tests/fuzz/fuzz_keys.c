@@ -1,7 +1,7 @@
 /* What a terminal sends, as an attachment and the menu read it; and the menu's view of a screen. */
 #include "fuzz.h"
 
-#include "term/keys.h"
+#include "session/term/keys.h"
 #include "tui/keyboard.h"
 #include "tui/preview.h"
 

@@ -1,8 +1,8 @@
 /* Of two texts, which a NUL separates, the lines that are kept are a longest common subsequence. */
 #include "fuzz.h"
 
-#include "workspace/hunks.h"
-#include "workspace/lines.h"
+#include "project/patch/hunks.h"
+#include "project/patch/lines.h"
 
 #include <sys/param.h>
 

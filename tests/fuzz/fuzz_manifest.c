@@ -2,7 +2,7 @@
 #include "fuzz.h"
 
 #include "base/text.h"
-#include "manifest/manifest.h"
+#include "project/manifest/manifest.h"
 
 static void check_item(const struct item *item)
 {

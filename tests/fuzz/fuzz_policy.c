@@ -3,10 +3,10 @@
 #include "scratch.h"
 
 #include "base/text.h"
-#include "policy/agent_format.h"
-#include "policy/layers.h"
-#include "policy/sealed.h"
-#include "workspace/hazard_list.h"
+#include "project/hostruns/list.h"
+#include "sandbox/agent/agent_format.h"
+#include "sandbox/agent/sealed.h"
+#include "sandbox/plan/layers.h"
 
 #include <fnmatch.h>
 
@@ -60,18 +60,18 @@ static void try_host_runs(const struct buf *bytes)
 {
     autofree char *path = scratch_write("host-runs.json", bytes->data, bytes->len);
     struct places places = {.home = scratch_folder(), .config = scratch_folder()};
-    autohazardlist struct hazard_list list = {0};
+    autohostrunslist struct hostruns_list list = {0};
     struct error err;
-    if (hazard_list_load(&places, &list, &err) < 0)
+    if (hostruns_list_load(&places, &list, &err) < 0)
         return;
     const char *name = list.rules[list.count - 1].why;
     size_t wanted = 0, found = 0;
     for (size_t i = 0; i < list.count; i++)
         wanted += fnmatch(list.rules[i].first, name, 0) == 0;
-    for (const struct hazard_rule *rule = NULL; (rule = hazard_list_match(&list, name, rule));)
+    for (const struct hostruns_rule *rule = NULL; (rule = hostruns_list_match(&list, name, rule));)
         found++;
     assert(found == wanted || !*name);
-    hazard_list_removal(&list, name);
+    hostruns_list_removal(&list, name);
 }
 
 static void try_json(const struct buf *bytes)

@@ -2,7 +2,7 @@
  * byte picks the rules and the limit, and the second the splits. */
 #include "fuzz.h"
 
-#include "redact/redact.h"
+#include "session/redact/redact.h"
 
 #include <sys/param.h>
 

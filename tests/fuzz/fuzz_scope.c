@@ -1,8 +1,8 @@
 /* A stored scope, then a newline and a path to hold against it. */
-#include "workspace/scope.h"
+#include "project/snapshot/scope.h"
 
 #include "base/path.h"
-#include "workspace/catalog.h"
+#include "project/store/catalog.h"
 
 #include "fuzz.h"
 

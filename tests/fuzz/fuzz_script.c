@@ -2,8 +2,8 @@
 #include "fuzz.h"
 
 #include "base/text.h"
-#include "guard/risk.h"
 #include "profiles/builtin.h"
+#include "session/guard/risk.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {

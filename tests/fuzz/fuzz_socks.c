@@ -1,7 +1,7 @@
 /* A SOCKS message never asks for more than the proxy's buffer, nor grants a malformed host. */
 #include "fuzz.h"
 
-#include "proxy/socks.h"
+#include "programs/proxy/socks.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {

@@ -2,13 +2,13 @@
 #include "scratch.h"
 
 #include "base/text.h"
+#include "project/hostruns/state.h"
+#include "project/snapshot/snapshot_parts.h"
 #include "registry/project.h"
 #include "registry/rate.h"
-#include "session/events.h"
-#include "session/job_log.h"
-#include "session/news.h"
-#include "workspace/snapshot_parts.h"
-#include "workspace/watch_folder.h"
+#include "session/log/events.h"
+#include "session/log/job_log.h"
+#include "session/log/news.h"
 
 #include <sys/stat.h>
 
@@ -48,13 +48,13 @@ static void try_news(const char *data, size_t size)
 static void try_watch(const char *data, size_t size)
 {
     autofree char *path = scratch_write(OWN "watch/file", data, size);
-    autoclose int folder = watch_folder_open(&places, "/project", ID, false);
+    autoclose int folder = hostruns_state_open(&places, "/project", ID, false);
     autocatalog struct catalog catalog = {0}, again = {0};
-    struct watch_header header;
-    if (!watch_folder_load(folder, "file", &header, &catalog))
+    struct hostruns_header header;
+    if (!hostruns_state_load(folder, "file", &header, &catalog))
         return;
-    assert(watch_folder_save(folder, "file", header, &catalog));
-    assert(watch_folder_load(folder, "file", &header, &again) && again.count == catalog.count);
+    assert(hostruns_state_save(folder, "file", header, &catalog));
+    assert(hostruns_state_load(folder, "file", &header, &again) && again.count == catalog.count);
 }
 
 /* A limit of one lets no second call through, whatever the file held. */

@@ -1,9 +1,9 @@
 /* The stored forms: a catalog, a snapshot's record, a pack, and a member from box-archive. */
 #include "fuzz.h"
 
-#include "archive/protocol.h"
 #include "base/io.h"
-#include "workspace/snapshot_parts.h"
+#include "programs/archive/protocol.h"
+#include "project/snapshot/snapshot_parts.h"
 
 #include <sys/stat.h>
 

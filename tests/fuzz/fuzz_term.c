@@ -2,9 +2,9 @@
  * request for the clipboard passes; and the modes can be undone, and set again elsewhere. */
 #include "fuzz.h"
 
-#include "screen/emulator.h"
-#include "term/output.h"
-#include "term/query.h"
+#include "programs/screen/emulator.h"
+#include "session/term/output.h"
+#include "session/term/query.h"
 
 #include <locale.h>
 #include <sys/param.h>

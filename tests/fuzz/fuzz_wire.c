@@ -5,8 +5,8 @@
 #include "base/io.h"
 #include "base/json.h"
 #include "base/wire.h"
-#include "fs/client.h"
-#include "protocol/job_spec.h"
+#include "project/fs/client.h"
+#include "session/protocol/job_spec.h"
 
 #include <sys/param.h>
 #include <sys/socket.h>

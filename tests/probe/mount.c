@@ -2,7 +2,7 @@
 #include "tests/probe/probe.h"
 
 #include "base/text.h"
-#include "policy/plan.h"
+#include "sandbox/plan/plan.h"
 
 void __real_plan_helper_args(const struct plan *plan, int first_data_fd, struct strv *args);
 void __wrap_plan_helper_args(const struct plan *plan, int first_data_fd, struct strv *args);

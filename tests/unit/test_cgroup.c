@@ -1,7 +1,7 @@
 /* Where a job's cgroup goes, decided on a tree of plain folders. */
 #include "base/files.h"
 #include "base/path.h"
-#include "session/cgroup.h"
+#include "sandbox/backend/cgroup.h"
 
 #include <fcntl.h>
 #include <stdlib.h>

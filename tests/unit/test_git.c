@@ -1,6 +1,6 @@
 /* Reading and changing git's configuration. */
 #include "base/text.h"
-#include "git/inert.h"
+#include "project/git/inert.h"
 
 #include <string.h>
 

@@ -1,7 +1,7 @@
 /* Names, patterns, addresses, and the DNS and SOCKS messages that carry them. */
-#include "net/address.h"
-#include "proxy/dns.h"
-#include "proxy/socks.h"
+#include "programs/proxy/dns.h"
+#include "programs/proxy/socks.h"
+#include "session/net/address.h"
 
 #include <string.h>
 

@@ -1,5 +1,5 @@
 #include "base/text.h"
-#include "proxy/secret.h"
+#include "programs/proxy/secret.h"
 
 #include <string.h>
 

@@ -1,7 +1,7 @@
 /* The parts of making a plan that do not look at the host. */
-#include "policy/environment.h"
-#include "policy/plan.h"
-#include "policy/secrets.h"
+#include "sandbox/plan/plan.h"
+#include "sandbox/plan/secrets.h"
+#include "sandbox/policy/environment.h"
 
 #include <string.h>
 

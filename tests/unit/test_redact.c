@@ -1,6 +1,6 @@
 /* What is redacted and what is left alone, however the text is split. Keys are written in pieces,
  * so that scanners do not take them for real ones. */
-#include "redact/redact.h"
+#include "session/redact/redact.h"
 
 #include <string.h>
 #include <sys/param.h>

@@ -1,5 +1,5 @@
 /* Scopes, and when a scan believes its stat cache. */
-#include "workspace/scan.h"
+#include "project/snapshot/scan.h"
 
 #include "base/files.h"
 #include "base/io.h"

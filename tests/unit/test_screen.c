@@ -1,8 +1,8 @@
 /* The emulator, its drawings, the backlog in front of it, and its confinement. */
 #include "base/spawn.h"
-#include "screen/confine.h"
-#include "screen/emulator.h"
-#include "supervisor/backlog.h"
+#include "programs/screen/confine.h"
+#include "programs/screen/emulator.h"
+#include "programs/supervisor/backlog.h"
 
 #include <errno.h>
 #include <fcntl.h>

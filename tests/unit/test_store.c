@@ -1,6 +1,6 @@
 #include "base/files.h"
 #include "base/io.h"
-#include "workspace/prune.h"
+#include "project/snapshot/prune.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,9 +1,9 @@
 /* The output filter, mode tracking, query answers and the detach key. */
 #include "base/text.h"
-#include "term/keys.h"
-#include "term/output.h"
-#include "term/query.h"
-#include "term/replies.h"
+#include "session/term/keys.h"
+#include "session/term/output.h"
+#include "session/term/query.h"
+#include "session/term/replies.h"
 
 #include <stdlib.h>
 #include <string.h>

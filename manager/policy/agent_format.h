@@ -1,6 +1,0 @@
-/* The keys that an agent's JSON may have, and the check of a user's file against them. */
-#pragma once
-
-#include "profiles/config_text.h"
-
-int agent_format_check(const struct config_text *file, struct error *err);

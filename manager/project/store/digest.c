@@ -1,0 +1,37 @@
+#include "project/store/digest.h"
+
+#include <nettle/base16.h>
+#include <nettle/sha2.h>
+#include <string.h>
+
+struct digest digest_of(const void *data, size_t len)
+{
+    struct sha256_ctx hash;
+    struct digest digest;
+    sha256_init(&hash);
+    if (len)
+        sha256_update(&hash, len, data);
+    sha256_digest(&hash, DIGEST_SIZE, digest.bytes);
+    return digest;
+}
+
+bool digest_is(const struct digest *a, const struct digest *b)
+{
+    return memcmp(a->bytes, b->bytes, DIGEST_SIZE) == 0;
+}
+
+struct digest_text digest_print(const struct digest *digest)
+{
+    struct digest_text printed = {""};
+    base16_encode_update(printed.text, DIGEST_SIZE, digest->bytes);
+    return printed;
+}
+
+bool digest_parse(const char *text, struct digest *digest)
+{
+    size_t len = strspn(text, "0123456789abcdef"), size = DIGEST_SIZE;
+    struct base16_decode_ctx decoder;
+    base16_decode_init(&decoder);
+    return len == 2 * size && !text[len] &&
+           base16_decode_update(&decoder, &size, digest->bytes, len, text);
+}

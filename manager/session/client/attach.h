@@ -1,0 +1,28 @@
+/* The client's side of an attachment: joins the user's terminal to the agent's. */
+#pragma once
+
+#include "base/error.h"
+#include "base/wire.h"
+#include "session/protocol/messages.h"
+
+struct attach_options {
+    bool read_only;
+    const char *detach_key; /* a name that keys_parse accepts */
+};
+
+struct attach_result {
+    enum {
+        ATTACH_DETACHED,
+        ATTACH_EXITED,
+        ATTACH_SIGNALLED,
+        ATTACH_LOST
+    } how;
+    struct job_ending ending; /* with ATTACH_EXITED */
+    int signal;               /* with ATTACH_SIGNALLED: the one that the client received */
+};
+
+/* Sends MSG_ATTACH on a greeted socket and relays until the attachment ends. Standard input and
+ * output are a terminal, which is left as it was found, with the cursor at the start of a free
+ * line. The supervisor may refuse with MSG_ERROR at first, or take a moment to start the agent. */
+int attach_run(int socket, struct wire_reader *reader, const struct attach_options *options,
+               struct attach_result *result, struct error *err);
