@@ -30,7 +30,7 @@ stage: all
 
 test-programs: stage $(UNIT_TESTS) $(BUILD)/saboteur
 
-# make test TESTS="tests/e2e/test_run.py -k status"
+# make test TESTS="tests/e2e/sandbox/test_run.py -k status"
 # WORKERS=3 runs that many test files at once, each worker in namespaces of its own.
 test: test-programs $(if $(TESTS),$(if $(findstring fuzz,$(TESTS)),$(FUZZ_PROGRAMS)),$(FUZZ_PROGRAMS))
 	$(PYTEST) $(or $(TESTS),tests/unit tests/fuzz tests/e2e)

@@ -7,7 +7,7 @@ import pytest
 
 from harness import as_root
 
-SOURCE = Path(__file__).resolve().parents[2]
+SOURCE = Path(__file__).resolve().parents[3]
 NOT_CALLS = {"if", "for", "while", "switch", "return", "sizeof", "MUST", "fail", "fail_errno"}
 
 
@@ -22,7 +22,7 @@ def page():
 
 
 def test_each_promise_names_a_test_that_exists(page):
-    tests = "".join(read("tests/*/test_*.py").values())
+    tests = "".join(read("tests/**/test_*.py").values())
     named = set(re.findall(r"`(test_\w+)`", page))
     assert named - set(re.findall(r"^def (test_\w+)", tests, re.M)) == set()
     promises = page.split("\n## Promises\n")[1].split("\n## ")[0]

@@ -327,7 +327,7 @@ def test_a_newer_store_is_refused_untouched(user):
 
 def test_a_store_of_version_1_opens(user):
     boxes.create(user)
-    with tarfile.open(scratch() / "tests/e2e/samples/store-1.tar.gz") as tar:
+    with tarfile.open(scratch() / "tests/e2e/snapshots/samples/store-1.tar.gz") as tar:
         tar.extractall(boxes.record_file(user).with_name("snapshots"))
     assert [(each["id"], each["name"]) for each in listed(user)] == [(1, "first"), (3, None)]
     user.box("snapshot", "restore", "-f", "first")
