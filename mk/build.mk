@@ -83,7 +83,7 @@ $(BUILD)/generated/builtin.inc: scripts/embed-json $(PROFILES)
 # A cross build needs the target's filter. Set SECCOMP_ARCH where libseccomp has another name for it.
 HOST_CC ?= cc
 SECCOMP_ARCH ?= $(filter-out $(call processor,$(HOST_CC)),$(PROCESSOR))
-$(BUILD)/obj/manager/sandbox/backend/sandbox.o: $(BUILD)/generated/filter.inc
+$(BUILD)/obj/manager/sandbox/backend/namespaces.o: $(BUILD)/generated/filter.inc
 $(BUILD)/generated/filter.inc: scripts/make-filter.c
 	@mkdir -p $(@D)
 	$(call BRIEFLY,GEN) $(HOST_CC) -std=gnu11 -D_GNU_SOURCE $(WARNINGS) -o $(BUILD)/make-filter $< -lseccomp

@@ -14,7 +14,7 @@ $(BUILD)/fuzz/obj/%.o: %.c
 	$(call BRIEFLY,CC) $(FUZZ_CC) $(LANGUAGE) $(WARNINGS) $(FUZZ_FLAGS) -MMD -MP -c -o $@ $<
 
 $(BUILD)/fuzz/obj/manager/profiles/builtin.o: $(BUILD)/generated/builtin.inc
-$(BUILD)/fuzz/obj/manager/sandbox/backend/sandbox.o: $(BUILD)/generated/filter.inc
+$(BUILD)/fuzz/obj/manager/sandbox/backend/namespaces.o: $(BUILD)/generated/filter.inc
 
 $(FUZZ_ARCHIVE): $(patsubst %.c,$(BUILD)/fuzz/obj/%.o,$(filter-out %/main.c,$(SOURCES)))
 	@rm -f $@

@@ -68,7 +68,7 @@ static int set_option(struct parser *parser, int id, const char *shown, const ch
             return fail(&cli->err,
                         "%s takes hosts; --net gives the host's network, and --no-net none", shown);
     strv_each (each, &values)
-        if (policy_add(&cli->policy, id, each, "flag", &cli->err) < 0)
+        if (policy_add(&cli->op.policy, id, each, "flag", &cli->err) < 0)
             return fail_in(&cli->err, "%s", shown);
     return 0;
 }
@@ -110,8 +110,8 @@ static int apply(struct parser *parser, const char *shown, const char *attached)
         if (text_is(command->alias, shown))
             return set_command(cli, command);
     if (text_is(shown, "--net") || text_is(shown, "--no-net"))
-        return policy_add(&cli->policy, OPT_ALLOW_NET, text_is(shown, "--net") ? "true" : "false",
-                          "flag", &cli->err);
+        return policy_add(&cli->op.policy, OPT_ALLOW_NET,
+                          text_is(shown, "--net") ? "true" : "false", "flag", &cli->err);
     /* Where two share a letter, the command's own wins. */
     for (int id = 0; id < FLAG_COUNT; id++)
         if ((is_long ? text_is(flag_table[id].name, shown + 2)
@@ -203,9 +203,9 @@ static int check_fit(struct cli *cli)
     for (int id = 0; id < FLAG_COUNT; id++)
         if (cli->flags[id] && !args_takes_flag(command, id))
             stray = flag_table[id].name;
-    for (size_t i = 0; i < cli->policy.count; i++)
-        if (!args_takes_option(command, cli->policy.rules[i].option))
-            stray = option_table[cli->policy.rules[i].option].flag;
+    for (size_t i = 0; i < cli->op.policy.count; i++)
+        if (!args_takes_option(command, cli->op.policy.rules[i].option))
+            stray = option_table[cli->op.policy.rules[i].option].flag;
     if (stray)
         return fail(&cli->err, "`box%s%s` takes no --%s; `box%s%s --help` shows what it does take",
                     space, command->name, stray, space, command->name);

@@ -1,6 +1,7 @@
 /* The `box` command: its parsed arguments, and what the commands share. */
 #pragma once
 
+#include "ops/context.h"
 #include "registry/registry.h"
 #include "sandbox/policy/policy.h"
 #include "session/client/foreground.h"
@@ -69,11 +70,9 @@ struct cli {
     const struct command *command;
     const struct command *commands; /* all of them, up to one without `run` */
     const char *flags[FLAG_COUNT];  /* NULL if not given, "" if given without a value */
-    struct policy policy;           /* from flags */
     struct strv words;              /* operands */
     struct strv rest;               /* after --, for the agent */
-    bool is_server;                 /* the flags are the user's, and the calls a client's */
-    struct places places;
+    struct op_context op; /* the policy from the flags, and callbacks that use the terminal */
     struct foreground_aside aside;
     struct error err; /* what a command that returns a negative number has failed with */
 };
@@ -133,6 +132,12 @@ void print_table(const struct strv *cells, size_t columns);
 /* Asks on the terminal: 1 for yes, 0 for no, -1 if there is no terminal. */
 PRINTF(1, 2) int ask(const char *format, ...);
 
+/* callbacks.c: notices go to standard error, and questions to the terminal. */
+extern const struct op_callbacks cli_callbacks;
+
+/* The box that the command line names, by its operand or with -b; or NULL. Fails if it has both. */
+int cli_box_name(struct cli *cli, const char **name);
+
 /* target.c */
 
 /* The box named by -b or the operand, else the current folder's. With `or_only_running`, the one
@@ -154,8 +159,8 @@ int target_connect(struct cli *cli, struct client *client);
 /* job.c */
 
 /* The job's environment, folder and limits, for the box that a greeting describes. */
-int job_prepare(struct cli *cli, const cJSON *box, bool from_here, struct job_spec *spec,
-                struct policy *policy);
+int job_prepare(struct cli *cli, const struct running_box *box, bool from_here,
+                struct job_spec *spec, struct policy *policy);
 
 /* Runs a job in the foreground, reports its end, and returns the exit status. */
 int job_run(struct cli *cli, struct client *client, struct job_spec *spec,

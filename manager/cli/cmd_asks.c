@@ -22,7 +22,7 @@ static void add_slow_box(struct cli *cli, const struct box_summary *box, cJSON *
 {
     struct run_holder holder;
     struct error err;
-    autoclient struct client client = {.socket = client_reach(&cli->places, box->id, &holder)};
+    autoclient struct client client = {.socket = client_reach(&cli->op.places, box->id, &holder)};
     struct message *answer =
         client.socket < 0 ? NULL : client_ask(&client, MSG_STATUS, NULL, SLOW_BOX_MS, &err);
     autojson cJSON *status = answer ? json_parse(answer->data, answer->len, &err) : NULL;
@@ -36,12 +36,12 @@ static cJSON *collect(struct cli *cli, const char *id)
 {
     autooverview struct overview boxes = {0};
     autorecord struct record only = {0};
-    if (overview_load(&cli->places, &boxes, &cli->err) < 0 ||
+    if (overview_load(&cli->op.places, &boxes, &cli->err) < 0 ||
         (cli->flags[FLAG_BOX] && target_find(cli, false, &only) < 0))
         return NULL;
     cJSON *all = TAKE(boxes.asks);
     if (id && !asks_find(all, id))
-        asks_add_loose(all, &cli->places, SLOW_BOX_MS);
+        asks_add_loose(all, &cli->op.places, SLOW_BOX_MS);
     for (const struct box_summary *box = boxes.boxes; box < boxes.boxes + boxes.count; box++)
         if (box->state == BOX_SILENT && (!*only.id || text_is(only.id, box->id)) &&
             (!id || !asks_find(all, id)))
@@ -113,7 +113,7 @@ static int reach_asker(struct cli *cli, const cJSON *ask, struct client *box, st
 {
     const char *path = json_string(ask, "socket", NULL);
     if (!path)
-        return client_connect(&cli->places, json_string(ask, "box_id", ""), box, &cli->err) < 0
+        return client_connect(&cli->op.places, json_string(ask, "box_id", ""), box, &cli->err) < 0
                    ? -1
                    : network_connect(box, asker, &cli->err);
     if (cli->flags[FLAG_ALWAYS] && !asks_is_call(ask))
@@ -141,7 +141,7 @@ static int answer(struct cli *cli, bool allow)
     json_set_string(request, "id", cli->words.items[0]);
     json_set_bool(request, "allow", allow);
     json_set_string(request, "scope", scope);
-    json_set_string(request, "approver", cli->places.user);
+    json_set_string(request, "approver", cli->op.places.user);
     json_set_string(request, "note", note);
     autojson cJSON *done =
         asker.socket < 0 ? NULL : network_ask(&asker, "answer", request, -1, &cli->err);

@@ -13,14 +13,12 @@
 /* The key as it is set now, which may be newer than the running box's policy. */
 static char *detach_key(struct cli *cli, const struct client *client, const struct record *record)
 {
-    struct layers_input input = {&cli->places, record->path, record, &cli->policy};
+    struct layers_input input = {&cli->op.places, record->path, record, &cli->op.policy};
     autolayers struct layers layers = {0};
-    const struct rule *flag = policy_last(&cli->policy, OPT_DETACH_KEY);
+    const struct rule *flag = policy_last(&cli->op.policy, OPT_DETACH_KEY);
     if (!flag && !record->problem && layers_load(&input, &layers, &cli->err) == 0)
         flag = policy_last(&layers.policy, OPT_DETACH_KEY);
-    return xstrdup(flag ? flag->value
-                        : json_string(json_get(client->box, "policy"), "detach_key",
-                                      option_table[OPT_DETACH_KEY].base));
+    return xstrdup(flag ? flag->value : policy_text(&client->box->policy, OPT_DETACH_KEY));
 }
 
 int attach_and_report(struct cli *cli, struct client *client, const struct record *record)
@@ -29,9 +27,9 @@ int attach_and_report(struct cli *cli, struct client *client, const struct recor
     struct attach_options options = {cli->flags[FLAG_READ_ONLY], key};
     struct attach_result result;
     autofree char *hint = xformat("%s detaches", key);
-    const char *agent = json_string(client->box, "agent", "the agent");
+    const char *agent = client->box->agent;
     /* Not on a return to the agent, whose screen should come back as it was. */
-    if (!json_bool(client->box, "agent_running"))
+    if (!client->box->agent_running)
         say("starting %s; %s", agent,
             text_is(key, "none") ? "closing the terminal detaches" : hint);
     if (attach_run(client->socket, &client->reader, &options, &result, &cli->err) < 0)
@@ -62,7 +60,7 @@ int cmd_attach(struct cli *cli)
     int found = target_find(cli, true, &record);
     if (found < 0)
         return found;
-    if (client_connect(&cli->places, record.id, &client, &cli->err) < 0) {
+    if (client_connect(&cli->op.places, record.id, &client, &cli->err) < 0) {
         host_runs_tell(cli, &record, BEFORE_JOB, 0);
         autofree char *path = text_quote(record.path ? record.path : "PATH");
         return cli->err.code != ESRCH ? FAILED

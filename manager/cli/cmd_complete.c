@@ -118,16 +118,16 @@ int cmd_complete(struct cli *cli)
         strv_remove(&before, before.count - 1);
     struct cli line = {0};
     args_parse(&line, before.items);
-    tenant_choose(&cli->places, &line.policy, &line.err);
-    line.places = cli->places;
+    tenant_choose(&cli->op.places, &line.op.policy, &line.err);
+    line.op.places = cli->op.places;
     bool past_options =
         strv_has(&before, "--") || ((line.command->traits & RUNS_WORDS) && line.words.count);
     const char *more =
-        past_options ? NULL : add_values(&cli->places, before.items[before.count - 1], &found);
+        past_options ? NULL : add_values(&cli->op.places, before.items[before.count - 1], &found);
     if (!more && typed[0] == '-' && !past_options)
         add_flags(line.command, &found);
     else if (!more)
-        more = add_operands(&line, &cli->places, &found);
+        more = add_operands(&line, &cli->op.places, &found);
     strv_sort(&found);
     for (size_t i = 0; i < found.count; i++) {
         autofree char *safe = text_escape(found.items[i]);
@@ -137,7 +137,7 @@ int cmd_complete(struct cli *cli)
     }
     if (more && *more)
         puts(more);
-    policy_free(&line.policy);
+    policy_free(&line.op.policy);
     strv_free(&line.words);
     strv_free(&line.rest);
     return 0;

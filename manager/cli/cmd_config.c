@@ -39,17 +39,17 @@ int config_save(struct cli *cli, const char *id, const struct policy *given, con
         return -1;
     if (policy_last(given, OPT_TENANT))
         return fail(&cli->err, "a box stays with the tenant that made it; " TENANT_ADVICE);
-    if (wanted && agent_load(&cli->places, wanted->value, &agent, &cli->err) < 0)
+    if (wanted && agent_load(&cli->op.places, wanted->value, &agent, &cli->err) < 0)
         return -1;
     autostrv struct strv profiles = {0};
-    layers_profile_names(&cli->places, &profiles);
+    layers_profile_names(&cli->op.places, &profiles);
     autofree char *known = strv_join(&profiles, ", ");
     policy_each (rule, given, OPT_PROFILE)
         if (!strv_has(&profiles, rule->value))
             return fail(&cli->err, "there is no profile '%s'; choose one of %s", rule->value,
                         known);
-    autoclose int lock = registry_lock(&cli->places, &cli->err);
-    if (lock < 0 || registry_load(&cli->places, id, &record, &cli->err) < 0)
+    autoclose int lock = registry_lock(&cli->op.places, &cli->err);
+    if (lock < 0 || registry_load(&cli->op.places, id, &record, &cli->err) < 0)
         return -1;
     if (record.problem)
         return fail(&cli->err, "%s", record.problem);
@@ -65,7 +65,7 @@ int config_save(struct cli *cli, const char *id, const struct policy *given, con
     }
     if (unset)
         json_set(settings, unset, NULL);
-    if (registry_save(&cli->places, &record, &cli->err) < 0)
+    if (registry_save(&cli->op.places, &record, &cli->err) < 0)
         return -1;
     say_all(&notices);
     return 0;
@@ -105,7 +105,7 @@ static int parse_values(struct cli *cli, const struct record *record, struct pol
             if (policy_add(given, id, value, "saved settings", &cli->err) < 0)
                 return fail_in(&cli->err, "\"%s\"", option_table[id].key);
     }
-    policy_anchor(given, cli->places.cwd, record->path);
+    policy_anchor(given, cli->op.places.cwd, record->path);
     return 0;
 }
 
@@ -114,11 +114,11 @@ int cmd_config_check(struct cli *cli)
 {
     autolayers struct layers layers = {0};
     autoagent struct agent agent = {0};
-    struct layers_input input = {&cli->places, NULL, NULL, &cli->policy};
+    struct layers_input input = {&cli->op.places, NULL, NULL, &cli->op.policy};
     if (layers_load(&input, &layers, &cli->err) < 0)
         return MISUSED;
     const char *wanted = policy_text(&layers.policy, OPT_AGENT);
-    if (wanted && agent_load(&cli->places, wanted, &agent, &cli->err) < 0)
+    if (wanted && agent_load(&cli->op.places, wanted, &agent, &cli->err) < 0)
         return MISUSED;
     autojson cJSON *json = cli->flags[FLAG_JSON] ? policy_to_json(&layers.policy) : NULL;
     if (json)
@@ -154,7 +154,7 @@ int cmd_config_change(struct cli *cli)
         return MISUSED;
     if (config_save(cli, record.id, &given, sets ? NULL : words->items[1]) < 0)
         return FAILED;
-    if (run_lock_is_held(&cli->places, record.id, &holder))
+    if (run_lock_is_held(&cli->op.places, record.id, &holder))
         say("saved; it applies when the box next starts");
     return 0;
 }

@@ -15,22 +15,22 @@ static int make_box(struct cli *cli, const char *path, const struct policy *belo
     if (target_claim(cli, path, true, record) < 0)
         return -1;
     policy_extend(&settings, below);
-    policy_extend(&settings, &cli->policy);
+    policy_extend(&settings, &cli->op.policy);
     return settings.count ? config_save(cli, record->id, &settings, NULL) : 0;
 }
 
 static int create_in_place(struct cli *cli, struct record *record)
 {
-    autofree char *path = places_folder(&cli->places, cli->words.items[0], &cli->err);
+    autofree char *path = places_folder(&cli->op.places, cli->words.items[0], &cli->err);
     if (!path)
         return -1;
-    policy_anchor(&cli->policy, cli->places.cwd, path);
+    policy_anchor(&cli->op.policy, cli->op.places.cwd, path);
     return make_box(cli, path, &(struct policy){0}, record);
 }
 
 static char *new_path(struct cli *cli)
 {
-    const struct places *places = &cli->places;
+    const struct places *places = &cli->op.places;
     const char *given = cli->words.items[0];
     if (!*given || (!places->cwd && *given != '/'))
         return places_folder(places, given, &cli->err);
@@ -44,7 +44,7 @@ static char *new_path(struct cli *cli)
 static int approve(struct cli *cli, const struct policy *callers, struct manifest *manifest)
 {
     autostrv struct strv requests = {0};
-    if (access_review(&cli->places, callers, manifest, &requests, &cli->err) < 0)
+    if (access_review(&cli->op.places, callers, manifest, &requests, &cli->err) < 0)
         return -1;
     if (!requests.count)
         return 0;
@@ -64,7 +64,7 @@ static int build_workspace(struct cli *cli, const char *path, const struct polic
     autodraft struct draft draft = DRAFT_NONE;
     struct build build = {manifest, callers, &draft, create_run_unpack, cli};
     autostrv struct strv notices = {0};
-    if (draft_begin(&cli->places, path, &draft, err) < 0 ||
+    if (draft_begin(&cli->op.places, path, &draft, err) < 0 ||
         (cli->flags[FLAG_FROM] && create_seed(cli, &build, &notices) < 0) ||
         build_entries(&build, &notices, err) < 0 || draft_publish(&draft, err) < 0 ||
         build_set_folder_modes(manifest, path, err) < 0 ||
@@ -82,11 +82,11 @@ static int create_fresh(struct cli *cli, struct record *record)
     manifest_init(&manifest, NULL);
     autolayers struct layers callers = {0};
     autofree char *path = new_path(cli);
-    if (!path || draft_check(&cli->places, path, &cli->err) < 0 ||
+    if (!path || draft_check(&cli->op.places, path, &cli->err) < 0 ||
         (file && manifest_load(file, &manifest, &cli->err) < 0))
         return -1;
-    policy_anchor(&cli->policy, cli->places.cwd, path);
-    struct layers_input input = {&cli->places, NULL, NULL, &cli->policy};
+    policy_anchor(&cli->op.policy, cli->op.places.cwd, path);
+    struct layers_input input = {&cli->op.places, NULL, NULL, &cli->op.policy};
     if (layers_load(&input, &callers, &cli->err) < 0 ||
         (file && approve(cli, &callers.policy, &manifest) < 0))
         return -1;
@@ -99,7 +99,7 @@ int cmd_create(struct cli *cli)
     bool is_fresh = cli->flags[FLAG_MANIFEST] || cli->flags[FLAG_FROM];
     if (cli->flags[FLAG_BOX] && !cli->flags[FLAG_FROM])
         return misuse(cli, "-b names the box whose snapshot --from takes; add --from, or drop -b");
-    if (workspace_refuse_restore(cli) < 0 || given_refuse_saving(&cli->policy, &cli->err) < 0)
+    if (workspace_refuse_restore(cli) < 0 || given_refuse_saving(&cli->op.policy, &cli->err) < 0)
         return MISUSED;
     if ((is_fresh ? create_fresh : create_in_place)(cli, &record) < 0)
         return FAILED;

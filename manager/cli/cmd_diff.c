@@ -192,8 +192,9 @@ static int compare(struct cli *cli, const char *from, const char *to, char *cons
                           &cli->err) < 0)
         return FAILED;
     find_changes(&comparison);
-    if (hostruns_marks_make(&cli->places, workspace->store, &comparison.before, &comparison.after,
-                            &comparison.changes, &comparison.marks, &cli->err) < 0)
+    if (hostruns_marks_make(&cli->op.places, workspace->store, &comparison.before,
+                            &comparison.after, &comparison.changes, &comparison.marks,
+                            &cli->err) < 0)
         return FAILED;
     print(cli, &comparison);
     if (!from && paths)

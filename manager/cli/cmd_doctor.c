@@ -57,12 +57,12 @@ static int load_policies(const struct places *places, struct error *err)
 
 static void check_own_files(struct cli *cli, struct diagnosis *diagnosis)
 {
-    autofree char *existing = xstrdup(cli->places.data);
-    if (load_policies(&cli->places, &cli->err) < 0)
+    autofree char *existing = xstrdup(cli->op.places.data);
+    if (load_policies(&cli->op.places, &cli->err) < 0)
         diagnosis_add(diagnosis, "configuration", HEALTH_FAILED, "correct that file", "%s",
                       cli->err.text);
     else
-        diagnosis_add(diagnosis, "configuration", HEALTH_OK, NULL, "%s", cli->places.config);
+        diagnosis_add(diagnosis, "configuration", HEALTH_OK, NULL, "%s", cli->op.places.config);
     while (access(existing, F_OK) < 0 && !text_is(existing, "/")) {
         char *parent = path_parent(existing);
         free(existing);
@@ -70,8 +70,8 @@ static void check_own_files(struct cli *cli, struct diagnosis *diagnosis)
     }
     bool writable = access(existing, W_OK) == 0;
     diagnosis_add(diagnosis, "registry", writable ? HEALTH_OK : HEALTH_FAILED,
-                  writable ? NULL : "set BOX_HOME to a writable folder", "%s%s", cli->places.data,
-                  writable ? "" : " cannot be written");
+                  writable ? NULL : "set BOX_HOME to a writable folder", "%s%s",
+                  cli->op.places.data, writable ? "" : " cannot be written");
 }
 
 int cmd_doctor(struct cli *cli)
@@ -83,7 +83,7 @@ int cmd_doctor(struct cli *cli)
     bool failed = false;
     diagnosis_check_host(&diagnosis);
     check_own_files(cli, &diagnosis);
-    check_agents(&cli->places, &diagnosis);
+    check_agents(&cli->op.places, &diagnosis);
     for (const struct finding *each = diagnosis.items; each < diagnosis.items + diagnosis.count;
          each++) {
         cJSON *entry = cJSON_CreateObject();

@@ -38,7 +38,7 @@ static int print_event(struct cli *cli, const char *line, size_t len)
 
 static bool has_box_here(const struct cli *cli)
 {
-    autofree char *project = cli->places.cwd ? target_search(cli, cli->places.cwd) : NULL;
+    autofree char *project = cli->op.places.cwd ? target_search(cli, cli->op.places.cwd) : NULL;
     return project;
 }
 
@@ -52,11 +52,11 @@ int cmd_events(struct cli *cli)
     /* In a folder without a box, the runs are all that there is to show. */
     if (!cli->flags[FLAG_RUNS] && target_find(cli, false, &record) < 0 &&
         (cli->flags[FLAG_BOX] || has_box_here(cli) ||
-         (logs = events_folder(&cli->places, NULL, false)) < 0))
+         (logs = events_folder(&cli->op.places, NULL, false)) < 0))
         return FAILED;
     for (;;) {
         if (logs < 0)
-            logs = events_folder(&cli->places, *record.id ? record.id : NULL, false);
+            logs = events_folder(&cli->op.places, *record.id ? record.id : NULL, false);
         job_log_read_on(logs, EVENTS_FILE, EVENTS_OLDER, &file, &text);
         size_t used = 0;
         for (const char *end; (end = memchr(buf_text(&text) + used, '\n', text.len - used));

@@ -26,7 +26,7 @@ static int open_box(struct cli *cli, const struct strv *words, struct job_box *b
 {
     autojson cJSON *arguments = cJSON_CreateObject();
     autostrv struct strv shell = {0};
-    strv_add(&shell, cli->places.shell);
+    strv_add(&shell, cli->op.places.shell);
     if (cli->flags[FLAG_SESSION])
         json_set_string(arguments, "session", cli->flags[FLAG_SESSION]);
     if (cli->flags[FLAG_BACKGROUND])

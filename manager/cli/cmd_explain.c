@@ -4,6 +4,7 @@
 #include "base/landlock.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "sandbox/backend/backend.h"
 #include "sandbox/plan/explain.h"
 #include "sandbox/policy/environment.h"
 #include "sandbox/policy/net_options.h"
@@ -24,14 +25,9 @@ static int explain_one(struct cli *cli, const struct plan *plan, const char *giv
 {
     autoverdict struct verdict verdict = {0};
     autofree char *joined =
-        path_expand(given, cli->places.home, cli->places.cwd ? cli->places.cwd : "/");
+        path_expand(given, cli->op.places.home, cli->op.places.cwd ? cli->op.places.cwd : "/");
     autofree char *path = path_clean(joined);
-    if (plan->unconfined)
-        verdict = (struct verdict){xstrdup(path),           xstrdup(path),
-                                   access(path, R_OK) == 0, access(path, W_OK) == 0,
-                                   xstrdup("no_sandbox"),   NULL};
-    else
-        explain_path(&cli->places, plan, path, &verdict);
+    plan->backend->explain_path(&cli->op.places, plan, path, &verdict);
     if (cli->flags[FLAG_JSON]) {
         autojson cJSON *json = cJSON_CreateObject();
         json_set_string(json, "path", verdict.host);
@@ -123,7 +119,7 @@ static cJSON *describe(const struct layers *layers, const struct plan *plan)
     json_set_string(json, "agent", layers->agent.name);
     json_set_string(json, "network", plan->network ? "host" : plan->filtered ? "filtered" : "none");
     json_set_string(json, "network_layer", net ? net->layer : "base");
-    json_set_int(json, "landlock_abi", plan->unconfined ? 0 : landlock_abi());
+    json_set_int(json, "landlock_abi", plan->backend->uses_landlock ? landlock_abi() : 0);
     json_set_strings(json, "variables", &names);
     json_set(json, "files", describe_files(plan));
     json_set(json, "rules", describe_rules(&layers->policy));
@@ -189,12 +185,12 @@ static int add_running_rules(struct cli *cli, const struct record *record,
 {
     autoclient struct client client = CLIENT_NONE;
     autolayers struct layers now = {0};
-    if (cli->policy.count || !record->json ||
-        client_connect(&cli->places, record->id, &client, &cli->err) < 0)
+    if (cli->op.policy.count || !record->json ||
+        client_connect(&cli->op.places, record->id, &client, &cli->err) < 0)
         return 0;
-    if (layers_load(input, &now, &cli->err) < 0 ||
-        policy_add_json(running, json_get(client.box, "policy"), "the running box", &cli->err) < 0)
+    if (layers_load(input, &now, &cli->err) < 0)
         return -1;
+    policy_extend(running, &client.box->policy);
     for (size_t i = 0; i < running->count; i++)
         if (!policy_has(&now.policy, running->rules[i].option, running->rules[i].value))
             policy_add_rule(flags, &running->rules[i]);
@@ -240,11 +236,11 @@ int cmd_explain(struct cli *cli)
     autoplan struct plan plan = {0};
     if (preview_record(cli, &record) < 0)
         return FAILED;
-    policy_anchor(&cli->policy, cli->places.cwd, record.path);
-    struct layers_input input = {&cli->places, record.path, &record, &cli->policy};
+    policy_anchor(&cli->op.policy, cli->op.places.cwd, record.path);
+    struct layers_input input = {&cli->op.places, record.path, &record, &cli->op.policy};
     if (add_running_rules(cli, &record, &input, &flags, &running) < 0 ||
         layers_load(&input, &layers, &cli->err) < 0 ||
-        plan_build(&input, &layers, &plan, &cli->err) < 0)
+        backend_make_plan(&input, &layers, &plan, &cli->err) < 0)
         return FAILED;
     say_all(&plan.notices);
     if (cli->words.count && names_a_path(cli->words.items[0]))
@@ -257,6 +253,6 @@ int cmd_explain(struct cli *cli)
     if (cli->flags[FLAG_JSON])
         print_json(json);
     else
-        print_all(&cli->places, json);
+        print_all(&cli->op.places, json);
     return 0;
 }

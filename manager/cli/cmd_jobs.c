@@ -72,12 +72,12 @@ int cmd_ps(struct cli *cli)
     autoclient struct client client = CLIENT_NONE;
     if (target_find(cli, false, &record) < 0)
         return FAILED;
-    bool running = client_connect(&cli->places, record.id, &client, &cli->err) == 0;
+    bool running = client_connect(&cli->op.places, record.id, &client, &cli->err) == 0;
     autojson cJSON *status = running ? client_ask_json(&client, MSG_STATUS, NULL, &cli->err) : NULL;
     if ((!status && cli->err.code != ESRCH) ||
-        job_log_refuse_newer(&cli->places, record.id, &cli->err) < 0)
+        job_log_refuse_newer(&cli->op.places, record.id, &cli->err) < 0)
         return FAILED;
-    autoclose int logs = job_log_folder(&cli->places, record.id, false);
+    autoclose int logs = job_log_folder(&cli->op.places, record.id, false);
     autojson cJSON *jobs = job_log_list(logs);
     cJSON *job, *live = json_get(status, "jobs"), *lingering = json_get(status, "lingering");
     cJSON_ArrayForEach (job, jobs)
@@ -112,16 +112,16 @@ static int await_job(struct cli *cli, unsigned type, cJSON *request, struct job_
     if (target_find(cli, false, &record) < 0)
         return FAILED;
     json_set_int(request, "job", id);
-    if (client_connect(&cli->places, record.id, &client, &cli->err) == 0) {
+    if (client_connect(&cli->op.places, record.id, &client, &cli->err) == 0) {
         struct message *answer = client_ask(&client, type, request, -1, &cli->err);
         if (answer && message_read(answer, ending, sizeof(*ending)))
             return 0;
     } else if (cli->err.code != ESRCH) {
         return FAILED;
     }
-    autoclose int logs = job_log_folder(&cli->places, record.id, false);
+    autoclose int logs = job_log_folder(&cli->op.places, record.id, false);
     autojson cJSON *job = job_log_load(logs, id);
-    if (!job && job_log_refuse_newer(&cli->places, record.id, &cli->err) < 0)
+    if (!job && job_log_refuse_newer(&cli->op.places, record.id, &cli->err) < 0)
         return FAILED;
     if (!job)
         return fail(&cli->err, "there is no job %" PRId64 "; `box ps` lists them", id);

@@ -37,10 +37,10 @@ static void print_output(const struct cli *cli, const char *key, const struct bu
 
 static int job_logs(struct cli *cli, const struct record *record, int64_t job)
 {
-    autoclose int logs = job_log_folder(&cli->places, record->id, false), file = -1;
+    autoclose int logs = job_log_folder(&cli->op.places, record->id, false), file = -1;
     autojson cJSON *known = job_log_load(logs, job), *request = cJSON_CreateObject();
     autoclient struct client client = CLIENT_NONE;
-    if (!known && job_log_refuse_newer(&cli->places, record->id, &cli->err) < 0)
+    if (!known && job_log_refuse_newer(&cli->op.places, record->id, &cli->err) < 0)
         return FAILED;
     if (!known)
         return fail(&cli->err,
@@ -48,7 +48,7 @@ static int job_logs(struct cli *cli, const struct record *record, int64_t job)
                     "`box logs` alone shows the agent's output",
                     job);
     bool more = cli->flags[FLAG_FOLLOW] &&
-                client_connect(&cli->places, record->id, &client, &cli->err) == 0;
+                client_connect(&cli->op.places, record->id, &client, &cli->err) == 0;
     json_set_int(request, "job", job);
     if (more)
         client_send(&client, MSG_JOB_WAIT, request);
@@ -87,14 +87,14 @@ static int capture(struct cli *cli, const struct record *record, struct buf *tex
     autojson cJSON *request = cJSON_CreateObject();
     json_set_bool(request, "scrollback", true);
     struct message *answer =
-        client_connect(&cli->places, record->id, &client, &cli->err) < 0
+        client_connect(&cli->op.places, record->id, &client, &cli->err) < 0
             ? NULL
             : client_ask(&client, MSG_SCREEN, request, CLIENT_PATIENCE_MS, &cli->err);
     *live = answer != NULL;
     if (answer)
         buf_add(text, answer->data, answer->len);
     return answer ? 0
-                  : overview_screen(&cli->places, record->id, false, CLIENT_PATIENCE_MS, text,
+                  : overview_screen(&cli->op.places, record->id, false, CLIENT_PATIENCE_MS, text,
                                     &cli->err);
 }
 
@@ -136,10 +136,11 @@ int cmd_screen(struct cli *cli)
     autobuf struct buf text = {0};
     if (target_find(cli, false, &record) < 0)
         return FAILED;
-    client_connect(&cli->places, record.id, &client,
+    client_connect(&cli->op.places, record.id, &client,
                    &cli->err); /* waits while it starts or stops */
     bool color = cli->flags[FLAG_COLOR] || (wants_color() && !cli->flags[FLAG_JSON]);
-    if (overview_screen(&cli->places, record.id, color, CLIENT_PATIENCE_MS, &text, &cli->err) < 0)
+    if (overview_screen(&cli->op.places, record.id, color, CLIENT_PATIENCE_MS, &text, &cli->err) <
+        0)
         return FAILED;
     print_output(cli, "screen", &text);
     return 0;

@@ -71,7 +71,7 @@ static void add_row(const struct places *places, const struct box_summary *box, 
 int cmd_ls(struct cli *cli)
 {
     autooverview struct overview all = {0};
-    if (overview_load(&cli->places, &all, &cli->err) < 0)
+    if (overview_load(&cli->op.places, &all, &cli->err) < 0)
         return FAILED;
     autojson cJSON *list = cJSON_CreateArray();
     autostrv struct strv cells = {0};
@@ -80,21 +80,22 @@ int cmd_ls(struct cli *cli)
     int64_t deadline = io_clock_ms() + (all.count <= FEW_BOXES ? MEASURE_FEW_MS : MEASURE_MS);
     for (struct box_summary *box = all.boxes; box < all.boxes + all.count; box++) {
         if (io_clock_ms() <= deadline)
-            project_measure(&cli->places, box->id, box->vanished || box->problem ? NULL : box->path,
-                            deadline, &box->size, &box->sessions);
+            project_measure(&cli->op.places, box->id,
+                            box->vanished || box->problem ? NULL : box->path, deadline, &box->size,
+                            &box->sessions);
         if (box->problem && !cli->flags[FLAG_JSON])
             say("%s", box->problem);
         if (cli->flags[FLAG_JSON])
             cJSON_AddItemToArray(list, to_json(box));
         else
-            add_row(&cli->places, box, &cells);
+            add_row(&cli->op.places, box, &cells);
     }
     if (cli->flags[FLAG_JSON])
         print_json(list);
     else if (all.count)
         print_table(&cells, columns);
-    else if (cli->places.tenant)
-        say("the tenant %s has no boxes yet", cli->places.tenant);
+    else if (cli->op.places.tenant)
+        say("the tenant %s has no boxes yet", cli->op.places.tenant);
     else
         say("there are no boxes yet; `box .` in a project creates one");
     return 0;

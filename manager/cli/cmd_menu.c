@@ -15,8 +15,8 @@ static void add_start_options(const struct cli *cli, struct strv *argv)
         if (cli->flags[id])
             strv_add_owned(argv, xformat("--%s%s%s", flag_table[id].name,
                                          flag_table[id].value ? "=" : "", cli->flags[id]));
-    for (size_t i = 0; i < cli->policy.count; i++) {
-        const struct rule *rule = &cli->policy.rules[i];
+    for (size_t i = 0; i < cli->op.policy.count; i++) {
+        const struct rule *rule = &cli->op.policy.rules[i];
         const struct option_def *option = &option_table[rule->option];
         strv_add_owned(argv, option->value &&
                                      !(rule->option == OPT_ALLOW_NET && net_is_switch(rule->value))
@@ -32,7 +32,7 @@ int menu_open(struct cli *cli, bool create_here)
 {
     autostrv struct strv argv = {0};
     /* The options go on as arguments. */
-    if (given_refuse_saving(&cli->policy, &cli->err) < 0)
+    if (given_refuse_saving(&cli->op.policy, &cli->err) < 0)
         return misuse(cli, "a secret's value cannot go through the menu; name the project: box .");
     strv_add_owned(&argv, spawn_program_path("box-menu"));
     if (create_here) {

@@ -26,9 +26,9 @@ int cmd_port(struct cli *cli)
     autopolicy struct policy policy = {0};
     if (given && net_parse_ports(given, !to_host, &host_port, &box_port, &cli->err) < 0)
         return MISUSED;
-    if (target_connect(cli, &box) < 0 || network_connect(&box, &proxy, &cli->err) < 0 ||
-        policy_add_json(&policy, json_get(box.box, "policy"), "the running box", &cli->err) < 0)
+    if (target_connect(cli, &box) < 0 || network_connect(&box, &proxy, &cli->err) < 0)
         return FAILED;
+    policy_extend(&policy, &box.box->policy);
     autojson cJSON *request = cJSON_CreateObject(), *result = NULL;
     json_set_int(request, "port", host_port ? host_port : box_port);
     if (adds)

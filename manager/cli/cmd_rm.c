@@ -13,13 +13,14 @@ int cmd_stop(struct cli *cli)
 {
     autorecord struct record record = {0};
     /* Inside a project, only that project's box is meant. */
-    autofree char *project = cli->places.cwd ? project_search(&cli->places, cli->places.cwd) : NULL;
+    autofree char *project =
+        cli->op.places.cwd ? project_search(&cli->op.places, cli->op.places.cwd) : NULL;
     int found = target_find(cli, false, &record);
     if (found < 0 && !project)
         found = target_find(cli, true, &record);
     if (found < 0)
         return found;
-    int ran = client_stop(&cli->places, record.id, &cli->err);
+    int ran = client_stop(&cli->op.places, record.id, &cli->err);
     if (ran >= 0)
         say(ran ? "stopped %s" : "%s was not running", record_name(&record));
     return host_runs_tell(cli, &record, AFTER_RUN, ran < 0 ? FAILED : 0);
@@ -29,12 +30,12 @@ static int confirm(struct cli *cli, const struct record *record)
 {
     struct run_holder holder;
     uint64_t bytes = 0, sessions = 0;
-    project_measure(&cli->places, record->id, project_is_present(record) ? record->path : NULL,
+    project_measure(&cli->op.places, record->id, project_is_present(record) ? record->path : NULL,
                     INT64_MAX, &bytes, &sessions);
     int answer =
         ask("%s the box of %s, with its history (%" PRIu64 " session%s), home and snapshots (%s)? "
             "The project's files stay.",
-            run_lock_is_held(&cli->places, record->id, &holder) ? "Stop and delete" : "Delete",
+            run_lock_is_held(&cli->op.places, record->id, &holder) ? "Stop and delete" : "Delete",
             record->path ? record->path : record->id, sessions, sessions == 1 ? "" : "s",
             text_size(bytes).text);
     if (answer < 0)
@@ -60,13 +61,13 @@ int cmd_rm(struct cli *cli)
     host_runs_tell(cli, &record, AFTER_RUN, 0);
     if (!cli->flags[FLAG_FORCE] && confirm(cli, &record) < 0)
         return FAILED;
-    autoclose int lock = client_hold_stopped(&cli->places, record.id, &cli->err);
-    if (lock < 0 || project_remove(&cli->places, &record, &cli->err) < 0)
+    autoclose int lock = client_hold_stopped(&cli->op.places, record.id, &cli->err);
+    if (lock < 0 || project_remove(&cli->op.places, &record, &cli->err) < 0)
         return FAILED;
-    if (record.path && store_remove_boxless(&cli->places, record.path, &cli->err) < 0)
+    if (record.path && store_remove_boxless(&cli->op.places, record.path, &cli->err) < 0)
         return FAILED;
     /* A supervisor that was killed leaves its socket. */
-    autofree char *socket = xformat("%s/%s.sock", cli->places.runtime, record.id);
+    autofree char *socket = xformat("%s/%s.sock", cli->op.places.runtime, record.id);
     unlink(socket);
     say("deleted the box %s", record_name(&record));
     return 0;

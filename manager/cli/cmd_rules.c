@@ -35,7 +35,7 @@ static void warn_of_narrowing(struct cli *cli, const struct record *record, cons
 {
     autolayers struct layers before = {0};
     struct error unused;
-    if (layers_load(&(struct layers_input){&cli->places, record->path, record, &cli->policy},
+    if (layers_load(&(struct layers_input){&cli->op.places, record->path, record, &cli->op.policy},
                     &before, &unused) == 0 &&
         policy_is_on(&before.policy, OPT_ALLOW_NET) && allows_the_unlisted(&before.policy))
         say("with %s saved, later starts reach listed hosts only; `box config set allow_net true` "
@@ -46,8 +46,8 @@ static void warn_of_narrowing(struct cli *cli, const struct record *record, cons
 int net_save_rule(struct cli *cli, const char *id, const char *pattern, bool allow, bool only_lift)
 {
     autorecord struct record record = {0};
-    autoclose int lock = registry_lock(&cli->places, &cli->err);
-    if (lock < 0 || registry_load(&cli->places, id, &record, &cli->err) < 0)
+    autoclose int lock = registry_lock(&cli->op.places, &cli->err);
+    if (lock < 0 || registry_load(&cli->op.places, id, &record, &cli->err) < 0)
         return -1;
     if (record.problem)
         return fail(&cli->err, "%s", record.problem);
@@ -59,7 +59,7 @@ int net_save_rule(struct cli *cli, const char *id, const char *pattern, bool all
     set_list(settings, "deny_net", pattern, !allow);
     if (allow && !only_lift)
         set_list(settings, "allow_net", pattern, true);
-    return registry_save(&cli->places, &record, &cli->err);
+    return registry_save(&cli->op.places, &record, &cli->err);
 }
 
 /* A deny beats an allow; only the very same rule is lifted, and only where the user has saved it.
@@ -151,15 +151,15 @@ static int change_rules(struct cli *cli, bool allow)
         return misuse(cli, "name a host, like example.com");
     if (target_open(cli, ".", false, &change.record) < 0)
         return FAILED;
-    struct layers_input input = {&cli->places, change.record.path, &change.record, &cli->policy};
+    struct layers_input input = {&cli->op.places, change.record.path, &change.record,
+                                 &cli->op.policy};
     if (layers_load(&input, &change.stored, &cli->err) < 0)
         return FAILED;
-    if (client_connect(&cli->places, change.record.id, &change.box, &cli->err) < 0 &&
+    if (client_connect(&cli->op.places, change.record.id, &change.box, &cli->err) < 0 &&
         (cli->err.code != ESRCH || cli->flags[FLAG_RUN]))
         return FAILED;
-    if (policy_add_json(&change.running, json_get(change.box.box, "policy"), "the running box",
-                        &cli->err) < 0)
-        return FAILED;
+    if (change.box.box)
+        policy_extend(&change.running, &change.box.box->policy);
     strv_each (pattern, &patterns)
         if (apply(cli, &change, pattern) < 0)
             return FAILED;

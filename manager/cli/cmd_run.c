@@ -9,6 +9,7 @@
 #include "base/spawn.h"
 #include "project/git/guard.h"
 #include "registry/project.h"
+#include "sandbox/backend/backend.h"
 #include "sandbox/backend/sandbox.h"
 #include "sandbox/policy/trust.h"
 #include "session/client/start.h"
@@ -17,21 +18,21 @@
 #include <unistd.h>
 
 /* Ends the box on return. */
-static int run_job(struct cli *cli, const struct sandbox *sandbox, cJSON *box, cJSON *proxy,
-                   struct hostruns *watch)
+static int run_job(struct cli *cli, const struct sandbox *sandbox, struct running_box *box,
+                   cJSON *proxy, struct hostruns *watch)
 {
     autoclient struct client client = {sandbox->control, .box = box};
     autospec struct job_spec spec = {0};
     autopolicy struct policy policy = {0};
     strv_extend(&spec.argv, &cli->words);
     /* Meanwhile the helper builds the box. */
-    if (host_runs_begin(cli, json_string(box, "path", NULL), watch) < 0 ||
+    if (host_runs_begin(cli, box->path, watch) < 0 ||
         job_prepare(cli, client.box, true, &spec, &policy) < 0)
         return FAILED;
     CLEANUP(run_network_end) struct run_network network = {.proxy = CLIENT_NONE};
     if (proxy && run_network_start(cli, &client, proxy, &policy, &network) < 0)
-        return io_wait(sandbox->complaints, POLLIN, 0) > 0 ? sandbox_failure(sandbox, &cli->err)
-                                                           : FAILED;
+        return io_wait(sandbox->stderr_fd, POLLIN, 0) > 0 ? sandbox_failure(sandbox, &cli->err)
+                                                          : FAILED;
     int status = job_run(cli, &client, &spec, &policy, INPUT_AS_IS);
     return status < 0 && cli->err.code == ECONNRESET ? sandbox_failure(sandbox, &cli->err) : status;
 }
@@ -86,20 +87,23 @@ static int run_box(struct cli *cli, const struct layers_input *input, const stru
     /* Questions are answered there, and only a folder that exists can be kept out of the box. */
     bool hides_runtime = lends_runtime(input, &layers->policy);
     autoclose int runtime = hides_runtime ? places_open_runtime(input->places, err) : -1;
-    if ((hides_runtime && runtime < 0) || plan_build(input, layers, &plan, err) < 0)
+    if ((hides_runtime && runtime < 0) || backend_make_plan(input, layers, &plan, err) < 0)
         return FAILED;
-    start_list_writable(input->project, plan.git, &writable);
+    running_box_list_writable(input->project, plan.git, &writable);
     boxes_await_restore(cli, busy, BUSY_BOX, &writable);
     if (network_prepare(input, layers, &plan, &proxy, err) < 0 ||
-        sandbox_prepare(&plan, true, &launch, err) < 0 || sandbox_start(&launch, &sandbox, err) < 0)
+        plan.backend->prepare_launch(&plan, BOX_THROWAWAY, &launch, err) < 0 ||
+        sandbox_start(&launch, &sandbox, err) < 0)
         return FAILED;
     *helper = sandbox.helper;
     say_all(&plan.notices);
-    struct git_guard *guard = git_guard_begin(plan.git, cli->places.data);
-    int status = run_job(cli, &sandbox, start_describe(input, layers, &plan), proxy, watch);
+    struct git_guard *guard = git_guard_begin(plan.git, cli->op.places.data);
+    struct running_box *box = xalloc(sizeof(*box));
+    start_describe(input, layers, &plan, box);
+    int status = run_job(cli, &sandbox, box, proxy, watch);
     /* The last checks must come after the last process of the box. As PID 1, init reports a job's
      * end only when no other is left. */
-    if (status < 0 || policy_is_on(&layers->policy, OPT_NO_SANDBOX) ||
+    if (status < 0 || !plan.backend->isolates_processes ||
         policy_is_on(&layers->policy, OPT_RESTORE))
         reap(helper);
     git_guard_connect(guard, sandbox.outbox);
@@ -110,15 +114,15 @@ static int run_box(struct cli *cli, const struct layers_input *input, const stru
 
 static int run_in(struct cli *cli, const char *project)
 {
-    struct layers_input input = {&cli->places, project, NULL, &cli->policy};
+    struct layers_input input = {&cli->op.places, project, NULL, &cli->op.policy};
     autolayers struct layers layers = {0};
     autostrv struct strv notices = {0}, writable = {0};
     struct run_snapshot snapshot = {0};
     /* The policy and the plan must not come from a project that is half restored. */
-    autoclose int busy = busy_open_existing(&cli->places);
-    start_list_writable(project, NULL, &writable);
+    autoclose int busy = busy_open_existing(&cli->op.places);
+    running_box_list_writable(project, NULL, &writable);
     boxes_await_restore(cli, busy, BUSY_BOX, &writable);
-    git_guard_recover(cli->places.data, &notices);
+    git_guard_recover(cli->op.places.data, &notices);
     say_all(&notices);
     if (layers_load(&input, &layers, &cli->err) < 0 ||
         call_check(cli, &(struct guard_call){input, "run", .command = &cli->words,
@@ -135,9 +139,9 @@ static int run_in(struct cli *cli, const char *project)
 
 int cmd_run(struct cli *cli)
 {
-    const struct places *places = &cli->places;
+    const struct places *places = &cli->op.places;
     struct error *err = &cli->err;
-    if (policy_last(&cli->policy, OPT_AGENT))
+    if (policy_last(&cli->op.policy, OPT_AGENT))
         return misuse(cli, "`box run` has no agent; leave --agent out, or use `box -p`");
     autofree char *here = places_folder(places, ".", err);
     if (!here)
@@ -149,7 +153,7 @@ int cmd_run(struct cli *cli)
         say("%s %s, so /work is empty", here, refusal);
     else if (!found)
         say_if_rules_lie_above(places, here);
-    policy_anchor(&cli->policy, here, project);
+    policy_anchor(&cli->op.policy, here, project);
     if (cli->flags[FLAG_DRY_RUN])
         return dry_run(cli, project, NULL);
     return run_in(cli, project);

@@ -34,9 +34,10 @@ static int check_text(struct cli *cli, const struct buf *text, int64_t job)
     if (cli->flags[FLAG_EOF])
         json_set_bool(arguments, "eof", true);
     json_set_bytes(arguments, "input", buf_text(text), text->len);
-    return call_check(cli, &(struct guard_call){{&cli->places, record.path, &record, &cli->policy},
-                                                "send",
-                                                .arguments = arguments});
+    return call_check(cli,
+                      &(struct guard_call){{&cli->op.places, record.path, &record, &cli->op.policy},
+                                           "send",
+                                           .arguments = arguments});
 }
 
 int cmd_send(struct cli *cli)

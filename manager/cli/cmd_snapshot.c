@@ -44,7 +44,7 @@ static int find_shown(struct cli *cli, struct workspace *workspace, struct snaps
         autorecord struct record record = {0};
         struct error unused;
         const char *box = cli->flags[FLAG_BOX];
-        bool is_known = !box || registry_find(&cli->places, box, &record, &unused) == 0;
+        bool is_known = !box || registry_find(&cli->op.places, box, &record, &unused) == 0;
         return cli->err.code == ENOENT && is_known ? 0 : -1;
     }
     if (snapshot_list(workspace->store, all, &cli->err) < 0)

@@ -137,8 +137,8 @@ int cmd_snapshot_import(struct cli *cli)
     autoworkspace struct workspace workspace = {0};
     autoscope struct scope scope = {0};
     if (workspace_open(cli, STORE_WRITE, &workspace) < 0 ||
-        scope_from_policy(&workspace.policy, &cli->places, workspace.project, &scope, &cli->err) <
-            0)
+        scope_from_policy(&workspace.policy, &cli->op.places, workspace.project, &scope,
+                          &cli->err) < 0)
         return FAILED;
     if (check_landlock(cli, &workspace.policy) < 0)
         return FAILED;

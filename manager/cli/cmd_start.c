@@ -6,6 +6,7 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "registry/project.h"
+#include "sandbox/backend/backend.h"
 #include "session/client/overview.h"
 #include "session/client/start.h"
 
@@ -40,20 +41,20 @@ static enum input_mode prompt_input(const struct cli *cli)
     return ioctl(STDIN_FILENO, FIONREAD, &waiting) == 0 && waiting > 0 ? INPUT_PIPED : INPUT_NONE;
 }
 
-static int prepare_agent(struct cli *cli, const cJSON *box, bool piped, struct job_spec *spec,
-                         struct policy *policy)
+static int prepare_agent(struct cli *cli, const struct running_box *box, bool piped,
+                         struct job_spec *spec, struct policy *policy)
 {
     autoagent struct agent agent = {0};
-    struct agent_call call = {.program = json_string(box, "program", ""),
+    struct agent_call call = {.program = box->program,
                               .prompt = cli->flags[FLAG_PROMPT],
                               .piped_input = piped,
                               .session_id = cli->flags[FLAG_SESSION_ID],
                               .args = &cli->rest,
-                              .project = json_string(box, "path", ""),
-                              .briefing = json_string(box, "briefing", NULL),
-                              .sealed = json_bool(json_get(box, "policy"), "sealed"),
-                              .confined = !json_bool(json_get(box, "policy"), "no_sandbox")};
-    if (agent_load(&cli->places, json_string(box, "agent", ""), &agent, &cli->err) < 0 ||
+                              .project = box->path,
+                              .briefing = box->briefing,
+                              .sealed = policy_is_on(&box->policy, OPT_SEALED),
+                              .confined = backend_for_policy(&box->policy)->isolates_files};
+    if (agent_load(&cli->op.places, box->agent, &agent, &cli->err) < 0 ||
         agent_command(&agent, &call, &spec->argv, &cli->err) < 0)
         return -1;
     return job_prepare(cli, box, false, spec, policy);
@@ -79,7 +80,7 @@ static int start_agent(struct cli *cli, struct client *client)
     bool attaches = !cli->flags[FLAG_DETACH];
     if (prepare_agent(cli, client->box, false, &spec, &policy) < 0)
         return -1;
-    if (json_bool(client->box, "agent_is_stand_in"))
+    if (client->box->agent_is_stand_in)
         say("no agent is installed, so this box opens your shell (--agent shell)");
     if (!strv_get(&spec.env, "TERM") || (!attaches && strv_has(&spec.env, "TERM=dumb")))
         strv_set(&spec.env, "TERM", "xterm-256color");
@@ -89,7 +90,7 @@ static int start_agent(struct cli *cli, struct client *client)
     settings->has_modes = attaches && tcgetattr(STDIN_FILENO, &settings->modes) == 0;
     autojson cJSON *request = cJSON_CreateObject();
     json_set_bool(request, "attach", attaches);
-    json_set(request, "flags", policy_to_json(&cli->policy));
+    json_set(request, "flags", policy_to_json(&cli->op.policy));
     client_send(client, MSG_AGENT_START, request);
     return foreground_send_spec(client, &spec, NULL, 0, &cli->err);
 }
@@ -113,10 +114,10 @@ static int report_detached(struct cli *cli, struct client *client, const struct 
             record_name(record));
         return 0;
     }
-    autofree char *agent = xstrdup(json_string(client->box, "agent", ""));
+    autofree char *agent = xstrdup(client->box->agent);
     client_close(client);
-    client_connect(&cli->places, record->id, client, &cli->err); /* waits while it stops */
-    overview_screen(&cli->places, record->id, false, CLIENT_PATIENCE_MS, &screen, &cli->err);
+    client_connect(&cli->op.places, record->id, client, &cli->err); /* waits while it stops */
+    overview_screen(&cli->op.places, record->id, false, CLIENT_PATIENCE_MS, &screen, &cli->err);
     autostrv struct strv lines = {0};
     strv_split(&lines, buf_text(&screen), '\n');
     strv_each (line, &lines) {
@@ -128,7 +129,7 @@ static int report_detached(struct cli *cli, struct client *client, const struct 
 
 static int run_agent(struct cli *cli, struct client *client, const struct record *record)
 {
-    bool running = json_bool(client->box, "agent_running");
+    bool running = client->box->agent_running;
     if (running && (cli->rest.count || cli->flags[FLAG_SESSION_ID]))
         return fail(&cli->err, "the agent is already running, so it cannot take new arguments; "
                                "`box stop` it first, or leave them out");
@@ -190,15 +191,16 @@ static bool may_reset(struct cli *cli, const struct record *record)
 {
     uint64_t bytes, sessions = 0;
     autoclient struct client client = CLIENT_NONE;
-    if (cli->flags[FLAG_FORCE] || client_connect(&cli->places, record->id, &client, &cli->err) == 0)
+    if (cli->flags[FLAG_FORCE] ||
+        client_connect(&cli->op.places, record->id, &client, &cli->err) == 0)
         return true;
-    project_measure(&cli->places, record->id, record->path, INT64_MAX, &bytes, &sessions);
+    project_measure(&cli->op.places, record->id, record->path, INT64_MAX, &bytes, &sessions);
     return !sessions ||
            ask("Delete the history, agent settings and home of %s?", record_name(record));
 }
 
-static int snapshot_first(struct cli *cli, const struct record *record, const cJSON *box,
-                          bool is_idle)
+static int snapshot_first(struct cli *cli, const struct record *record,
+                          const struct running_box *box, bool is_idle)
 {
     autopolicy struct policy policy = {0};
     if (workspace_policy(cli, record->path, record, &policy) < 0)
@@ -212,8 +214,10 @@ static int open_box(struct cli *cli, const struct record *record)
 {
     bool prompt = cli->flags[FLAG_PROMPT];
     enum input_mode input = prompt ? prompt_input(cli) : INPUT_NONE;
-    struct start_request request = {
-        {&cli->places, record->path, record, &cli->policy}, cli->flags[FLAG_NEW], true, prompt};
+    struct start_request request = {{&cli->op.places, record->path, record, &cli->op.policy},
+                                    cli->flags[FLAG_NEW],
+                                    true,
+                                    prompt};
     autoclient struct client client = CLIENT_NONE;
     autostrv struct strv notices = {0};
     host_runs_tell(cli, record, BEFORE_AGENT, 0);
@@ -223,10 +227,10 @@ static int open_box(struct cli *cli, const struct record *record)
     say_all(&notices);
     say_news(cli, record->id, 0);
     /* Only now, so that a start which fails does not move the point that `box undo` goes to. */
-    bool starts_agent = prompt || !json_bool(client.box, "agent_running");
+    bool starts_agent = prompt || !client.box->agent_running;
     if (starts_agent && snapshot_first(cli, record, client.box, started) < 0)
         return FAILED;
-    if (!starts_agent && policy_is_on(&cli->policy, OPT_SNAPSHOT))
+    if (!starts_agent && policy_is_on(&cli->op.policy, OPT_SNAPSHOT))
         say("the agent is already running, so no snapshot is taken; `box snapshot create` takes "
             "one");
     int status = prompt ? run_prompt(cli, &client, input) : run_agent(cli, &client, record);
@@ -240,13 +244,13 @@ int cmd_start(struct cli *cli)
     autorecord struct record record = {0};
     if (check_flags(cli) < 0)
         return MISUSED;
-    autofree char *folder = named ? NULL : places_folder(&cli->places, word, &cli->err);
+    autofree char *folder = named ? NULL : places_folder(&cli->op.places, word, &cli->err);
     if (!named && !folder)
         return cli->err.code == ENOENT && !strchr(word, '/') ? no_such_folder(cli, word) : FAILED;
     autofree char *project = named ? NULL : target_search(cli, folder);
-    const char *refusal = named || project ? NULL : places_refusal(&cli->places, folder);
+    const char *refusal = named || project ? NULL : places_refusal(&cli->op.places, folder);
     if (cli->flags[FLAG_DRY_RUN] && !project && !named && !refusal) {
-        policy_anchor(&cli->policy, cli->places.cwd, folder);
+        policy_anchor(&cli->op.policy, cli->op.places.cwd, folder);
         record = (struct record){.id = "NEW", .path = xstrdup(folder)};
         return dry_run(cli, folder, &record);
     }
@@ -258,7 +262,7 @@ int cmd_start(struct cli *cli)
         return menu_open(cli, true);
     if (target_open(cli, word, !cli->flags[FLAG_DRY_RUN] || refusal, &record) < 0)
         return FAILED;
-    policy_anchor(&cli->policy, cli->places.cwd, record.path);
+    policy_anchor(&cli->op.policy, cli->op.places.cwd, record.path);
     if (cli->flags[FLAG_DRY_RUN])
         return dry_run(cli, record.path, &record);
     if (cli->flags[FLAG_NEW] && !may_reset(cli, &record))

@@ -48,8 +48,8 @@ int cmd_trust(struct cli *cli)
     if (preview_record(cli, &record) < 0)
         return FAILED;
     if (cli->flags[FLAG_REVOKE])
-        return trust_record(&cli->places, record.path, NULL, &cli->err);
-    struct layers_input input = {&cli->places, record.path, &record, &cli->policy};
+        return trust_record(&cli->op.places, record.path, NULL, &cli->err);
+    struct layers_input input = {&cli->op.places, record.path, &record, &cli->op.policy};
     if (layers_load(&input, &layers, &cli->err) < 0)
         return FAILED;
     if (!*layers.project_hash)
@@ -64,7 +64,7 @@ int cmd_trust(struct cli *cli)
         say("nothing in %s/" PROJECT_POLICY " waits for trust", record.path);
         return 0;
     }
-    show_widening(&cli->places, record.path, &layers.widening);
+    show_widening(&cli->op.places, record.path, &layers.widening);
     if (layers.project_trusted) {
         say("you have trusted this already; `box trust --revoke` takes that back");
         return 0;
@@ -75,7 +75,7 @@ int cmd_trust(struct cli *cli)
                                    ? "there is no terminal to ask on; read the list, then add -f"
                                    : "not trusted; what it widens stays left out");
     /* The hash is of the bytes that were shown, whatever the file holds by now. */
-    if (trust_record(&cli->places, record.path, layers.project_hash, &cli->err) < 0)
+    if (trust_record(&cli->op.places, record.path, layers.project_hash, &cli->err) < 0)
         return FAILED;
     say("trusted, from the next start and until the file changes");
     return 0;

@@ -57,7 +57,7 @@ static struct change_list list_of(const struct undo *undo, const struct rollback
     struct error err;
     if ((undo->target.kind == SNAPSHOT_RESTORE || undo->target.kind == SNAPSHOT_IMPORT ||
          undo->target.kind == SNAPSHOT_AGENT) &&
-        hostruns_marks_make(&undo->cli->places, undo->workspace.store, &rollback->found,
+        hostruns_marks_make(&undo->cli->op.places, undo->workspace.store, &rollback->found,
                             &rollback->wanted, steps, marks, &err) < 0)
         say("%s", err.text);
     return (struct change_list){steps, marks->reasons, &undo->only, .is_plan = true};
@@ -189,7 +189,7 @@ static int keep_boxes_out(struct undo *undo)
         return 0;
     if (undo->was_asked && !undo->may_stop)
         return OUTDATED;
-    if (client_stop(&cli->places, record->id, &cli->err) < 0)
+    if (client_stop(&cli->op.places, record->id, &cli->err) < 0)
         return FAILED;
     say("stopped %s; `box` starts it again", record_name(record));
     return say_news(cli, record->id, boxes_refuse_others(cli, undo->busy, &undo->places, NULL));
@@ -268,7 +268,7 @@ static int go_back(struct cli *cli, const char *which, char *const *paths)
              : hostruns_find_point(undo.workspace.store, &undo.only, &undo.target, &cli->err)) < 0)
         return FAILED;
     rollback_places(undo.workspace.project, &undo.target.scope, &undo.places);
-    undo.busy = busy_open(&cli->places);
+    undo.busy = busy_open(&cli->op.places);
     for (;;) {
         if ((status = preview(&undo)) == 0 && (status = keep_boxes_out(&undo)) == 0)
             status = carry_out(&undo);

@@ -6,6 +6,7 @@
 #include "base/spawn.h"
 #include "cli/net.h"
 #include "programs/unpack/protocol.h"
+#include "sandbox/backend/backend.h"
 #include "session/client/start.h"
 
 #include <errno.h>
@@ -24,8 +25,8 @@ static int show_program(struct plan *plan, struct error *err)
 }
 
 /* Ends the box on return. */
-static int run_captured(struct cli *job, const struct sandbox *sandbox, cJSON *box, cJSON *proxy,
-                        struct foreground_result *result)
+static int run_captured(struct cli *job, const struct sandbox *sandbox, struct running_box *box,
+                        cJSON *proxy, struct foreground_result *result)
 {
     autoclient struct client client = {sandbox->control, .box = box};
     CLEANUP(run_network_end) struct run_network network = {.proxy = CLIENT_NONE};
@@ -38,7 +39,7 @@ static int run_captured(struct cli *job, const struct sandbox *sandbox, cJSON *b
         foreground_run(&client, &spec, INPUT_NONE, true, &job->aside, result, &job->err) == 0)
         return 0;
     bool has_died =
-        job->err.code == ECONNRESET || (!is_ready && io_wait(sandbox->complaints, POLLIN, 0) > 0);
+        job->err.code == ECONNRESET || (!is_ready && io_wait(sandbox->stderr_fd, POLLIN, 0) > 0);
     return has_died ? sandbox_failure(sandbox, &job->err) : -1;
 }
 
@@ -55,24 +56,29 @@ int create_run_unpack(void *data, const char *project, const struct policy *poli
                       const struct strv *argv, struct foreground_result *result, struct error *err)
 {
     /* None of the caller's flags and layers apply. */
-    struct cli job = {.places = ((struct cli *)data)->places, .words = *argv};
-    struct layers_input input = {&job.places, project, NULL, &job.policy};
+    struct cli job = {.op.callbacks = &cli_callbacks,
+                      .op.places = ((struct cli *)data)->op.places,
+                      .words = *argv};
+    struct layers_input input = {&job.op.places, project, NULL, &job.op.policy};
     struct layers layers = {.policy = *policy};
     autoplan struct plan plan = {0};
     autolaunch struct launch launch = {0};
     autojson cJSON *proxy = NULL;
     struct sandbox sandbox;
     sigset_t before;
-    if (plan_build(&input, &layers, &plan, err) < 0 || show_program(&plan, err) < 0 ||
+    if (backend_make_plan(&input, &layers, &plan, err) < 0 || show_program(&plan, err) < 0 ||
         network_prepare(&input, &layers, &plan, &proxy, err) < 0 ||
-        sandbox_prepare(&plan, true, &launch, err) < 0 || sandbox_start(&launch, &sandbox, err) < 0)
+        plan.backend->prepare_launch(&plan, BOX_THROWAWAY, &launch, err) < 0 ||
+        sandbox_start(&launch, &sandbox, err) < 0)
         return -1;
     if (plan.filtered && isatty(STDERR_FILENO))
         say("cloning from %s", policy_text(policy, OPT_ALLOW_NET));
     sigprocmask(SIG_SETMASK, NULL, &before);
-    int ran = run_captured(&job, &sandbox, start_describe(&input, &layers, &plan), proxy, result);
+    struct running_box *box = xalloc(sizeof(*box));
+    start_describe(&input, &layers, &plan, box);
+    int ran = run_captured(&job, &sandbox, box, proxy, result);
     spawn_wait(sandbox.helper);
-    fd_close(&sandbox.complaints);
+    fd_close(&sandbox.stderr_fd);
     fd_close(&sandbox.outbox);
     take_signals_back(&before, &result->ending);
     *err = job.err;

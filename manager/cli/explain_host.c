@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "registry/tenants.h"
 #include "sandbox/agent/sealed.h"
+#include "sandbox/backend/backend.h"
 #include "sandbox/policy/net_options.h"
 #include "session/net/address.h"
 
@@ -109,7 +110,7 @@ static struct reach judge(const struct policy *policy, const struct plan *plan,
                           const struct endpoint *to)
 {
     const struct rule *last = policy_last(policy, OPT_ALLOW_NET);
-    if (plan->unconfined)
+    if (!plan->backend->isolates_network)
         return (struct reach){REACHABLE, policy_last(policy, OPT_NO_SANDBOX), NULL,
                               xstrdup("remove that rule")};
     if (net_mode_of(policy) == NET_HOST)
@@ -214,7 +215,7 @@ int explain_host(struct cli *cli, const struct policy *policy, const struct agen
     autostrv struct strv secrets = {0};
     if (reach.access != DENIED && plan->filtered) {
         find_secrets(policy, &to, &secrets);
-        find_sealed_keys(&cli->places, policy, agent, &to, &secrets);
+        find_sealed_keys(&cli->op.places, policy, agent, &to, &secrets);
     }
     if (reach.access == ASKED && secrets.count) {
         reach_free(&reach);

@@ -24,7 +24,7 @@ struct report {
 static char *operand(const struct report *report, const char *path)
 {
     autofree char *whole = path_join(report->project, path);
-    const char *here = *report->box ? report->project : report->cli->places.cwd;
+    const char *here = *report->box ? report->project : report->cli->op.places.cwd;
     const char *rest = here ? path_below(whole, here) : NULL;
     autofree char *plain = rest && (!*rest || *rest == '-') ? xformat("./%s", rest) : NULL;
     return text_quote(plain ? plain : rest ? rest : whole);
@@ -76,20 +76,20 @@ static void say_findings(const struct report *report, const struct hostruns_find
 static void tell(struct cli *cli, const struct record *record, struct hostruns *watch,
                  bool by_number)
 {
-    const char *here = cli->places.cwd;
+    const char *here = cli->op.places.cwd;
     struct error err;
     if (watch->look.found.is_cut)
         say("%s has too many files that the host runs, or too deep, to check them all",
             watch->project);
     if (!watch->findings.count)
         return;
-    autofree char *found = here ? project_search(&cli->places, here) : NULL;
+    autofree char *found = here ? project_search(&cli->op.places, here) : NULL;
     bool is_here =
         found ? text_is(found, watch->project) : here && path_within(here, watch->project);
     autofree char *box = record && !is_here ? xformat(" -b %s", record->id) : xstrdup("");
     struct report report = {cli, watch->project, box, {.by_number = by_number}};
     report.plan.saves_all = watch->findings.count > NAMED_MAX;
-    int result = hostruns_plan_revert(&cli->places, record, watch, &report.plan, &err);
+    int result = hostruns_plan_revert(&cli->op.places, record, watch, &report.plan, &err);
     say_findings(&report, &watch->findings);
     if (result < 0)
         say("their earlier versions could not be saved: %s", err.text);
@@ -100,13 +100,14 @@ static void tell_of_run(struct cli *cli, struct hostruns *watch, bool by_number)
 {
     autorecord struct record record = {0};
     hostruns_check(watch, false);
-    bool has_box = watch->findings.count && project_recall(&cli->places, watch->project, &record);
+    bool has_box =
+        watch->findings.count && project_recall(&cli->op.places, watch->project, &record);
     tell(cli, has_box ? &record : NULL, watch, by_number);
 }
 
 int host_runs_begin(struct cli *cli, const char *project, struct hostruns *watch)
 {
-    int untold = project ? hostruns_open(&cli->places, project, NULL, watch, &cli->err) : 0;
+    int untold = project ? hostruns_open(&cli->op.places, project, NULL, watch, &cli->err) : 0;
     if (untold < 0)
         return FAILED;
     if (untold)
@@ -130,9 +131,9 @@ static bool goes_on(struct cli *cli, const char *id, bool waits)
     autoclient struct client client = CLIENT_NONE;
     struct run_holder holder;
     struct error unused;
-    if (waits && run_lock_is_held(&cli->places, id, &holder) && !*holder.socket_path)
-        client_connect(&cli->places, id, &client, &unused);
-    return run_lock_is_held(&cli->places, id, &holder);
+    if (waits && run_lock_is_held(&cli->op.places, id, &holder) && !*holder.socket_path)
+        client_connect(&cli->op.places, id, &client, &unused);
+    return run_lock_is_held(&cli->op.places, id, &holder);
 }
 
 int host_runs_tell(struct cli *cli, const struct record *record, enum host_runs_moment moment,
@@ -143,7 +144,7 @@ int host_runs_tell(struct cli *cli, const struct record *record, enum host_runs_
         return status;
     say_news(cli, record->id, 0);
     if (!record->path ||
-        !hostruns_resume(&cli->places, record->path, record->id,
+        !hostruns_resume(&cli->op.places, record->path, record->id,
                          moment == AFTER_JOB ? QUICK_FOLDERS_MAX : SIZE_MAX, &watch))
         return status;
     /* Asked with the watch's lock held, which a box takes as it starts. */

@@ -4,6 +4,7 @@
 
 #include "base/path.h"
 #include "base/text.h"
+#include "sandbox/backend/backend.h"
 #include "sandbox/backend/cgroup.h"
 #include "sandbox/policy/environment.h"
 #include "session/protocol/limits.h"
@@ -13,11 +14,11 @@
 #include <unistd.h>
 
 /* The place inside that answers to the caller's folder. */
-static char *start_folder(const struct cli *cli, const cJSON *box, bool from_here)
+static char *start_folder(const struct cli *cli, const struct running_box *box, bool from_here)
 {
-    const char *project = json_string(box, "path", NULL), *cwd = cli->places.cwd;
+    const char *project = box->path, *cwd = cli->op.places.cwd;
     const char *rest = from_here && project && cwd ? path_below(cwd, project) : NULL;
-    return path_join(json_string(box, "work", "/"), rest && !path_within(rest, ".box") ? rest : "");
+    return path_join(box->work, rest && !path_within(rest, ".box") ? rest : "");
 }
 
 static void set_limits(const struct policy *policy, struct job_spec *spec)
@@ -28,23 +29,20 @@ static void set_limits(const struct policy *policy, struct job_spec *spec)
     settings->cpu_ms = policy_ms(policy, OPT_CPU_SECONDS);
     settings->memory_mb = policy_number(policy, OPT_MEMORY_MB);
     settings->pids = policy_number(policy, OPT_PIDS);
-    settings->confined = !policy_is_on(policy, OPT_NO_SANDBOX);
+    settings->confined = backend_for_policy(policy)->isolates_processes;
     settings->strict = policy_is_on(policy, OPT_STRICT_SANDBOX);
     if (settings->memory_mb)
         limits_list_tmpfs(&spec->host_tmpfs, &unused);
 }
 
-int job_prepare(struct cli *cli, const cJSON *box, bool from_here, struct job_spec *spec,
-                struct policy *policy)
+int job_prepare(struct cli *cli, const struct running_box *box, bool from_here,
+                struct job_spec *spec, struct policy *policy)
 {
-    autostrv struct strv fixed = {0};
-    if (policy_add_json(policy, json_get(box, "policy"), "the running box", &cli->err) < 0)
-        return -1;
-    policy_extend(policy, &cli->policy);
-    json_strings(box, "env", &fixed);
-    environment_build(policy, &fixed, environ, &spec->env);
+    policy_extend(policy, &box->policy);
+    policy_extend(policy, &cli->op.policy);
+    environment_build(policy, &box->env, environ, &spec->env);
     /* Said again, so that they also win over what a session has kept. */
-    policy_each (rule, &cli->policy, OPT_ENV)
+    policy_each (rule, &cli->op.policy, OPT_ENV)
         if (strv_has(&spec->env, rule->value))
             strv_add(&spec->env_over, rule->value);
     spec->cwd = start_folder(cli, box, from_here);
@@ -52,7 +50,8 @@ int job_prepare(struct cli *cli, const cJSON *box, bool from_here, struct job_sp
     if (cwd)
         spec->cwd_over = path_within(cwd, "~") ? path_expand(cwd, "/box", "/") : xstrdup(cwd);
     set_limits(policy, spec);
-    redact_rules_for_job(policy, box, &spec->env, &spec->output);
+    redact_rules_for_job(policy, &(struct redact_login){box->login, &box->login_files}, &spec->env,
+                         &spec->output);
     return 0;
 }
 
@@ -100,8 +99,7 @@ static void print_result(struct foreground_result *result, bool watched,
 static int send_cgroup(struct client *client, const struct job_spec *spec, struct error *err)
 {
     int files[CGROUP_FILES];
-    int made =
-        json_string(client->box, "id", NULL) ? 0 : cgroup_make(0, &spec->settings, files, err);
+    int made = client->box->id ? 0 : cgroup_make(0, &spec->settings, files, err);
     if (made > 0) {
         wire_send_fds(client->socket, MSG_CGROUP, NULL, 0, files, CGROUP_FILES);
         cgroup_close(files);

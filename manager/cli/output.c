@@ -32,7 +32,7 @@ void say(const char *format, ...)
 int say_news(const struct cli *cli, const char *id, int status)
 {
     autostrv struct strv notices = {0};
-    news_take(&cli->places, id, &notices);
+    news_take(&cli->op.places, id, &notices);
     say_all(&notices);
     return status;
 }

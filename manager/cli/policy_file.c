@@ -89,9 +89,9 @@ int policy_file_load(struct cli *cli)
         return config_text_blame(&file, "secrets", err);
     if (layers_add_file(&rules, &file, "flag", err) < 0)
         return -1;
-    policy_extend(&rules, &cli->policy);
-    policy_free(&cli->policy);
-    cli->policy = rules;
+    policy_extend(&rules, &cli->op.policy);
+    policy_free(&cli->op.policy);
+    cli->op.policy = rules;
     rules = (struct policy){0};
     return 0;
 }

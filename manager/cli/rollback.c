@@ -34,7 +34,7 @@ static bool is_full(const struct error *err)
 static uint64_t largest_to_save(const struct cli *cli)
 {
     struct statvfs disk;
-    if (statvfs(cli->places.data, &disk) < 0 || !disk.f_blocks)
+    if (statvfs(cli->op.places.data, &disk) < 0 || !disk.f_blocks)
         return 0;
     uint64_t half = (uint64_t)disk.f_bavail * disk.f_frsize / 2;
     return half > FILE_MAX_LEAST ? half : FILE_MAX_LEAST;
@@ -44,7 +44,7 @@ int rollback_reopen(struct cli *cli, struct workspace *workspace, enum store_acc
 {
     store_release(&workspace->store);
     workspace->store =
-        store_open(&cli->places, workspace->project,
+        store_open(&cli->op.places, workspace->project,
                    workspace->record.path ? &workspace->record : NULL, access, &cli->err);
     return workspace->store ? 0 : -1;
 }
@@ -77,7 +77,7 @@ static int fail_to_save(struct cli *cli)
                 "nothing was restored, since the disk of %s is too full to save the present state; "
                 "make room: `box diff` lists new files, and `box snapshot clean --older-than 7d` "
                 "frees old snapshots",
-                cli->places.data);
+                cli->op.places.data);
 }
 
 int rollback_plan(struct cli *cli, struct rollback *rollback, bool to_take)
@@ -87,7 +87,7 @@ int rollback_plan(struct cli *cli, struct rollback *rollback, bool to_take)
     autostrv struct strv notices = {0};
     /* Later, the check of a killed box would take what is restored for that box's work. */
     if (to_take)
-        git_guard_recover(cli->places.data, &notices);
+        git_guard_recover(cli->op.places.data, &notices);
     say_all(&notices);
     if (snapshot_load(workspace->store, rollback->target, &rollback->wanted, &cli->err) < 0)
         return -1;
@@ -132,7 +132,7 @@ static void mark_project(struct cli *cli, const struct record *record)
     struct stat info;
     if (!record->path || project_is_present(record) || lstat(record->path, &info) < 0)
         return;
-    if (project_claim(&cli->places, record->path, CLAIM_CREATE, &claimed, &notice, &err) < 0)
+    if (project_claim(&cli->op.places, record->path, CLAIM_CREATE, &claimed, &notice, &err) < 0)
         say("%s", err.text);
     utimensat(AT_FDCWD, record->path, (struct timespec[]){{.tv_nsec = UTIME_OMIT}, info.st_mtim},
               AT_SYMLINK_NOFOLLOW);

@@ -3,7 +3,7 @@
 
 #include "base/spawn.h"
 #include "base/text.h"
-#include "session/client/start.h"
+#include "session/client/listen.h"
 #include "session/log/events.h"
 #include "session/term/notify.h"
 
@@ -50,13 +50,11 @@ int run_network_start(struct cli *cli, struct client *box, cJSON *config,
 {
     struct proxy proxy;
     autostrv struct strv notices = {0};
-    autojson cJSON *place = cJSON_CreateObject();
     autofree char *name = xformat(RUN_SOCKET_PREFIX "%d", getpid());
-    json_set_string(place, "id", name);
     bool asks = json_int(config, "ask_ms", 0) > 0;
-    autoclose int listener = asks ? start_listen(&cli->places, place, &cli->err) : -1;
-    if (listener >= 0)
-        network->socket_path = xstrdup(json_string(place, "socket", ""));
+    autoclose int listener =
+        asks ? listen_in_runtime_folder(&cli->op.places, name, &network->socket_path, &cli->err)
+             : -1;
     if ((asks && listener < 0) || network_spawn(&proxy, &cli->err) < 0)
         return -1;
     autoclose int factory = proxy.factory;

@@ -19,7 +19,7 @@ static void defer_interrupt(void)
 static int keep_to_itself(struct cli *cli, int *busy, const struct strv *places)
 {
     fd_close(busy);
-    *busy = busy_open(&cli->places);
+    *busy = busy_open(&cli->op.places);
     if (boxes_await_restore(cli, *busy, BUSY_RESTORE, places) < 0)
         return -1;
     return boxes_refuse_others(cli, *busy, places, NULL) < 0
@@ -32,14 +32,14 @@ int run_snapshot_begin(struct cli *cli, const char *project, const struct policy
 {
     bool restores = policy_is_on(policy, OPT_RESTORE), keeps = policy_is_on(policy, OPT_SNAPSHOT);
     if (!project &&
-        (policy_is_on(&cli->policy, OPT_RESTORE) || policy_is_on(&cli->policy, OPT_SNAPSHOT)))
+        (policy_is_on(&cli->op.policy, OPT_RESTORE) || policy_is_on(&cli->op.policy, OPT_SNAPSHOT)))
         return fail(&cli->err, "there is no project to take a snapshot of; run this in one");
     if (!project || (!restores && !keeps))
         return 0;
     autoscope struct scope scope = {0};
     autostrv struct strv places = {0};
     autoworkspace struct workspace workspace = {0};
-    if (scope_from_policy(policy, &cli->places, project, &scope, &cli->err) < 0)
+    if (scope_from_policy(policy, &cli->op.places, project, &scope, &cli->err) < 0)
         return -1;
     rollback_places(project, &scope, &places);
     if ((restores && keep_to_itself(cli, busy, &places) < 0) ||

@@ -21,14 +21,14 @@ int boxes_await_restore(struct cli *cli, int busy, enum busy_role role, const st
     }
     /* Where no mark can be made, no restore begins, so a box has nothing to fear. */
     return restore < 0 && role == BUSY_RESTORE
-               ? fail_errno(&cli->err, "cannot lock %s", cli->places.data)
+               ? fail_errno(&cli->err, "cannot lock %s", cli->op.places.data)
                : 0;
 }
 
 pid_t boxes_own(const struct cli *cli, const struct record *record)
 {
     struct run_holder holder;
-    return record && record->path && run_lock_is_held(&cli->places, record->id, &holder)
+    return record && record->path && run_lock_is_held(&cli->op.places, record->id, &holder)
                ? holder.supervisor
                : 0;
 }
@@ -36,7 +36,7 @@ pid_t boxes_own(const struct cli *cli, const struct record *record)
 static int refuse(struct cli *cli, pid_t process)
 {
     autorecords struct records all = {0};
-    registry_list(&cli->places, &all, &cli->err);
+    registry_list(&cli->op.places, &all, &cli->err);
     for (const struct record *each = all.items; each < all.items + all.count; each++) {
         if (boxes_own(cli, each) != process)
             continue;
@@ -53,7 +53,7 @@ static int refuse(struct cli *cli, pid_t process)
 
 pid_t boxes_find(const struct cli *cli, int busy, const struct strv *paths, pid_t except)
 {
-    autoclose int early = busy_open_early(&cli->places);
+    autoclose int early = busy_open_early(&cli->op.places);
     pid_t found = busy_find(busy, BUSY_BOX, paths, except);
     return found ? found : busy_find(early, BUSY_BOX, paths, getpid());
 }

@@ -13,7 +13,7 @@
 int workspace_policy(struct cli *cli, const char *project, const struct record *record,
                      struct policy *policy)
 {
-    struct layers_input input = {&cli->places, project, record, &cli->policy};
+    struct layers_input input = {&cli->op.places, project, record, &cli->op.policy};
     autolayers struct layers layers = {0};
     if (layers_load(&input, &layers, &cli->err) < 0) {
         /* A box.json that an agent has broken must not stand in the way of undoing that. */
@@ -34,9 +34,9 @@ static int open_found(struct cli *cli, enum store_access access, struct workspac
     if (made->record.newer)
         return fail(&cli->err, "%s", made->record.problem);
     if (workspace_policy(cli, made->project, record, &made->policy) < 0 ||
-        !(made->store = store_open(&cli->places, made->project, record, access, &cli->err)))
+        !(made->store = store_open(&cli->op.places, made->project, record, access, &cli->err)))
         return -1;
-    made->is_live = record && run_lock_is_held(&cli->places, record->id, &holder);
+    made->is_live = record && run_lock_is_held(&cli->op.places, record->id, &holder);
     *workspace = *made;
     *made = (struct workspace){0};
     return 0;
@@ -49,7 +49,7 @@ int workspace_open_at(struct cli *cli, const char *project, enum store_access ac
     if (target_claim(cli, project, false, &made.record) < 0) {
         if (cli->err.kind == ERROR_REFUSED)
             return -1;
-        project_recall(&cli->places, project, &made.record);
+        project_recall(&cli->op.places, project, &made.record);
     }
     return open_found(cli, access, &made, workspace);
 }
@@ -58,19 +58,19 @@ int workspace_open_at(struct cli *cli, const char *project, enum store_access ac
 static char *current_folder(struct cli *cli)
 {
     const char *remembered = getenv("PWD");
-    if (!cli->places.cwd && remembered && *remembered == '/') {
+    if (!cli->op.places.cwd && remembered && *remembered == '/') {
         char *real = path_resolve(remembered, NULL);
         if (real)
             return real;
     }
-    return places_folder(&cli->places, ".", &cli->err);
+    return places_folder(&cli->op.places, ".", &cli->err);
 }
 
 /* `box run --snapshot` leaves no mark in a project, only a store. */
 static bool has_own_store(const struct cli *cli, const char *folder)
 {
     struct error err;
-    autostore struct store *store = store_open(&cli->places, folder, NULL, STORE_READ, &err);
+    autostore struct store *store = store_open(&cli->op.places, folder, NULL, STORE_READ, &err);
     return store || err.code != ENOENT;
 }
 
@@ -78,7 +78,7 @@ static bool has_own_store(const struct cli *cli, const char *folder)
 static char *find_known(const struct cli *cli, const char *start)
 {
     autorecord struct record above = {0};
-    registry_find_above(&cli->places, start, &above);
+    registry_find_above(&cli->op.places, start, &above);
     for (autofree char *folder = xstrdup(start); !text_is(folder, "/");) {
         if (text_is(folder, above.path) || has_own_store(cli, folder))
             return TAKE(folder);
@@ -93,13 +93,13 @@ static char *find_known(const struct cli *cli, const char *start)
 static char *find_project(struct cli *cli, const char *here)
 {
     autorecord struct record record = {0};
-    autofree char *marked = project_search(&cli->places, here);
+    autofree char *marked = project_search(&cli->op.places, here);
     if (marked && target_claim(cli, marked, false, &record) == 0)
         return TAKE(marked);
     char *known = find_known(cli, marked ? marked : here);
     if (known || marked)
         return known ? known : TAKE(marked);
-    const char *refusal = places_refusal(&cli->places, here);
+    const char *refusal = places_refusal(&cli->op.places, here);
     if (!refusal)
         return xstrdup(here);
     error_set(&cli->err, "%s %s, so it has no snapshots; cd to a project, or name a box with -b",
@@ -115,7 +115,7 @@ int workspace_open(struct cli *cli, enum store_access access, struct workspace *
         return project ? workspace_open_at(cli, project, access, workspace) : -1;
     }
     autoworkspace struct workspace made = {0};
-    if (registry_find(&cli->places, name, &made.record, &cli->err) < 0)
+    if (registry_find(&cli->op.places, name, &made.record, &cli->err) < 0)
         return -1;
     if (!made.record.path)
         return fail(&cli->err, "%s", made.record.problem);

@@ -40,8 +40,8 @@ int workspace_snapshot(struct cli *cli, struct workspace *workspace, enum snapsh
 
 /* The snapshot before a job starts in the box that a greeting describes. `is_idle` if that box has
  * run nothing yet. */
-int workspace_before_job(struct cli *cli, const struct record *record, const cJSON *box,
-                         bool is_idle);
+int workspace_before_job(struct cli *cli, const struct record *record,
+                         const struct running_box *box, bool is_idle);
 
 /* For the commands that cannot honour --restore. */
 int workspace_refuse_restore(struct cli *cli);

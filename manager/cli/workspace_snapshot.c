@@ -53,8 +53,8 @@ static int take(struct cli *cli, struct workspace *workspace, enum snapshot_kind
     autoscope struct scope scope = {0};
     autocatalog struct catalog catalog = {0};
     autostrv struct strv marked = {0};
-    if (scope_from_policy(&workspace->policy, &cli->places, workspace->project, &scope, &cli->err) <
-        0)
+    if (scope_from_policy(&workspace->policy, &cli->op.places, workspace->project, &scope,
+                          &cli->err) < 0)
         return -1;
     struct scan_request request = {
         .project = workspace->project,
@@ -91,7 +91,8 @@ int workspace_snapshot(struct cli *cli, struct workspace *workspace, enum snapsh
     return 0;
 }
 
-static int snapshot_start(struct cli *cli, const char *project, const cJSON *box, bool is_idle)
+static int snapshot_start(struct cli *cli, const char *project, const struct running_box *box,
+                          bool is_idle)
 {
     autoworkspace struct workspace workspace = {0};
     autosnapshot struct snapshot earlier = {0};
@@ -99,7 +100,7 @@ static int snapshot_start(struct cli *cli, const char *project, const cJSON *box
     if (workspace_open_at(cli, project, STORE_WRITE, &workspace) < 0)
         return -1;
     workspace.is_live = !is_idle;
-    if (json_bool(box, "agent_running"))
+    if (box->agent_running)
         snapshot_find(workspace.store, NULL, &earlier, &unused);
     if (workspace_snapshot(cli, &workspace, SNAPSHOT_START, NULL, NULL) < 0)
         return -1;
@@ -110,8 +111,8 @@ static int snapshot_start(struct cli *cli, const char *project, const cJSON *box
     return 0;
 }
 
-int workspace_before_job(struct cli *cli, const struct record *record, const cJSON *box,
-                         bool is_idle)
+int workspace_before_job(struct cli *cli, const struct record *record,
+                         const struct running_box *box, bool is_idle)
 {
     if (snapshot_start(cli, record->path, box, is_idle) == 0)
         return 0;
@@ -120,7 +121,7 @@ int workspace_before_job(struct cli *cli, const struct record *record, const cJS
 
 int workspace_refuse_restore(struct cli *cli)
 {
-    if (!policy_is_on(&cli->policy, OPT_RESTORE))
+    if (!policy_is_on(&cli->op.policy, OPT_RESTORE))
         return 0;
     return misuse(cli, "--restore goes with `box run`; in a project's box, `box undo` takes "
                        "changes back");

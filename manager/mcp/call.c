@@ -185,7 +185,7 @@ static void renew_hold(struct server *server)
         return;
     client_close(&server->hold);
     autoclient struct client client = {
-        .socket = client_reach(&server->cli->places, server->record.id, &holder)};
+        .socket = client_reach(&server->cli->op.places, server->record.id, &holder)};
     if (client.socket >= 0 && client_greet(&client, &unused) == 0)
         server->hold.socket = fd_take(&client.socket);
 }

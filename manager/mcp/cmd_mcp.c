@@ -22,20 +22,20 @@ static void server_free(struct server *server)
 /* From here on each call is like a command that the user gives in the project. */
 static int enter_project(struct cli *cli, const struct record *record)
 {
-    policy_anchor(&cli->policy, cli->places.cwd, record->path);
+    policy_anchor(&cli->op.policy, cli->op.places.cwd, record->path);
     if (chdir(record->path) < 0)
         return fail_errno(&cli->err, "cannot enter %s", record->path);
-    free(cli->places.cwd);
-    cli->places.cwd = xstrdup(record->path);
+    free(cli->op.places.cwd);
+    cli->op.places.cwd = xstrdup(record->path);
     strv_free(&cli->words);
     cli->flags[FLAG_BOX] = record->id;
     cli->flags[FLAG_FORCE] = NULL;
-    cli->flags[FLAG_ACTOR] = "mcp";
-    cli->is_server = true;
+    cli->op.actor = "mcp";
+    cli->op.policy_is_users = true;
     /* The client is the agent, and has no use for another's keys and login. */
-    if (policy_last(&cli->policy, OPT_AGENT))
+    if (policy_last(&cli->op.policy, OPT_AGENT))
         return 0;
-    return policy_add(&cli->policy, OPT_AGENT, "shell", START_WITHOUT_AGENT, &cli->err);
+    return policy_add(&cli->op.policy, OPT_AGENT, "shell", START_WITHOUT_AGENT, &cli->err);
 }
 
 static int take_snapshot(struct server *server, bool is_idle)
@@ -55,7 +55,8 @@ static int open_box(struct server *server)
 {
     struct cli *cli = server->cli;
     const struct record *record = &server->record;
-    struct start_request request = {.input = {&cli->places, record->path, record, &cli->policy}};
+    struct start_request request = {
+        .input = {&cli->op.places, record->path, record, &cli->op.policy}};
     autostrv struct strv notices = {0};
     autopolicy struct policy policy = {0};
     if (workspace_policy(cli, record->path, record, &policy) < 0)
@@ -70,7 +71,7 @@ static int open_box(struct server *server)
         return -1;
     server->max_output = policy_number(&policy, OPT_MAX_OUTPUT);
     /* With --snapshot, each call on a file would move the point that `box undo` goes to. */
-    return policy_add(&cli->policy, OPT_SNAPSHOT, "false", "flag", &cli->err);
+    return policy_add(&cli->op.policy, OPT_SNAPSHOT, "false", "flag", &cli->err);
 }
 
 int cmd_mcp(struct cli *cli)

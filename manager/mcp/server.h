@@ -168,4 +168,4 @@ void session_answer(struct call *call, const char *note, bool is_error);
 void sessions_sweep(struct server *server, bool all);
 
 /* tool_changes.c: the mounts of the running box that a greeting describes. */
-int mcp_plan(struct server *server, const cJSON *box, struct plan *plan);
+int mcp_plan(struct server *server, const struct running_box *box, struct plan *plan);

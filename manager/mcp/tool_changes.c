@@ -6,6 +6,7 @@
 #include "cli/diff.h"
 #include "cli/workspace.h"
 #include "project/snapshot/changes.h"
+#include "sandbox/backend/backend.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -44,27 +45,26 @@ static void answer_snapshot(struct call *call)
 
 const struct tool tool_snapshot = {"snapshot", take_snapshot, .resume = answer_snapshot};
 
-int mcp_plan(struct server *server, const cJSON *box, struct plan *plan)
+int mcp_plan(struct server *server, const struct running_box *box, struct plan *plan)
 {
     struct cli *cli = server->cli;
     autopolicy struct policy running = {0}, flags = {0};
     autolayers struct layers layers = {0};
-    struct layers_input input = {&cli->places, server->record.path, &server->record, &flags};
-    if (policy_add_json(&running, json_get(box, "policy"), "the running box", &cli->err) < 0)
-        return -1;
-    policy_extend(&flags, &cli->policy);
+    struct layers_input input = {&cli->op.places, server->record.path, &server->record, &flags};
+    policy_extend(&running, &box->policy);
+    policy_extend(&flags, &cli->op.policy);
     policy_each (rule, &running, OPT_DENY_READ)
         policy_add_rule(&flags, rule);
     if (layers_load(&input, &layers, &cli->err) < 0)
         return -1;
-    return plan_build(&input, &layers, plan, &cli->err);
+    return backend_make_plan(&input, &layers, plan, &cli->err);
 }
 
 static bool plan_shows(const struct plan *plan, const char *path)
 {
     autofree char *inside = path_join(INSIDE_WORK, path), *host = path_join(plan->project, path);
     autofree char *shown = plan_host_path(plan, inside);
-    return plan->unconfined || text_is(shown, host);
+    return !plan->backend->isolates_files || text_is(shown, host);
 }
 
 struct view {
@@ -99,6 +99,7 @@ static int compare(struct call *call)
 {
     struct server *server = call->server;
     struct cli *cli = server->cli;
+    autorunningbox struct running_box box = {0};
     autoplan struct plan now = {0};
     if (worker_check(call, (struct guard_call){0}) < 0)
         return FAILED;
@@ -111,7 +112,8 @@ static int compare(struct call *call)
     if (since && !view.only)
         return fail(&cli->err, "%s is not in the project, and snapshots cover only that", place);
     if (!since || worker_connect(call) < 0 ||
-        mcp_plan(server, json_get(call->worker.report, "box"), &now) < 0)
+        running_box_from_json(json_get(call->worker.report, "box"), &box, &cli->err) < 0 ||
+        mcp_plan(server, &box, &now) < 0)
         return FAILED;
     cli->flags[FLAG_PATCH] = json_bool(call->arguments, "names_only") ? NULL : "";
     return diff_since(cli, since, &(struct diff_filter){view_shows, &view});

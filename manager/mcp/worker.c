@@ -22,7 +22,8 @@ enum {
 static struct layers_input box_of(const struct server *server)
 {
     struct cli *cli = server->cli;
-    return (struct layers_input){&cli->places, server->record.path, &server->record, &cli->policy};
+    return (struct layers_input){&cli->op.places, server->record.path, &server->record,
+                                 &cli->op.policy};
 }
 
 int worker_check(struct call *call, struct guard_call request)
@@ -33,7 +34,7 @@ int worker_check(struct call *call, struct guard_call request)
     request.actor = "mcp";
     request.arguments = call->arguments;
     request.has_users_flags = true;
-    request.tightened = &cli->policy;
+    request.tightened = &cli->op.policy;
     return guard_check(&request, &cli->err);
 }
 
@@ -46,7 +47,7 @@ int worker_connect(struct call *call)
     if (start_box(&request, &client, &notices, &server->cli->err) < 0)
         return FAILED;
     say_all(&notices);
-    json_set(call->worker.report, "box", TAKE(client.box));
+    json_set(call->worker.report, "box", running_box_to_json(client.box));
     call->worker.box = fd_take(&client.socket);
     return 0;
 }
@@ -72,7 +73,7 @@ static _Noreturn void work(struct call *call)
     cJSON *report = call->worker.report = cJSON_CreateObject();
     if (call->tool->work(call) < 0)
         json_set_string(report, "error", cli->err.text);
-    json_set(report, "flags", policy_to_json(&cli->policy));
+    json_set(report, "flags", policy_to_json(&cli->op.policy));
     fflush(stdout);
     autofree char *text = json_print(report, false);
     wire_send_fds(REPORT_FD, MSG_OK, text, strlen(text), &call->worker.box, call->worker.box >= 0);
@@ -163,11 +164,14 @@ int worker_job(const struct call *call, struct job_spec *spec, struct error *err
 {
     const cJSON *report = call->worker.report;
     autopolicy struct policy policy = {0};
-    struct cli cli = {.places = call->server->cli->places};
-    int status = policy_add_json(&cli.policy, json_get(report, "flags"), "flag", &cli.err);
+    struct cli cli = {.op.callbacks = &cli_callbacks, .op.places = call->server->cli->op.places};
+    int status = policy_add_json(&cli.op.policy, json_get(report, "flags"), "flag", &cli.err);
+    autorunningbox struct running_box box = {0};
     if (status == 0)
-        status = job_prepare(&cli, json_get(report, "box"), false, spec, &policy);
-    policy_free(&cli.policy);
+        status = running_box_from_json(json_get(report, "box"), &box, &cli.err);
+    if (status == 0)
+        status = job_prepare(&cli, &box, false, spec, &policy);
+    policy_free(&cli.op.policy);
     *err = cli.err;
     return status;
 }

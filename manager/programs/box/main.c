@@ -24,12 +24,13 @@ static int run(struct cli *cli, char **argv)
         return puts("box " BOX_VERSION) < 0;
     if (policy_file_load(cli) < 0)
         return MISUSED;
-    if (places_find(&cli->places, &cli->err) < 0 ||
-        tenant_choose(&cli->places, &cli->policy, &cli->err) < 0)
+    if (places_find(&cli->op.places, &cli->err) < 0 ||
+        tenant_choose(&cli->op.places, &cli->op.policy, &cli->err) < 0)
         return FAILED;
     /* For the menu and the MCP server, and the calls that they make. */
-    if (cli->places.tenant && setenv("BOX_TENANT", cli->places.tenant, 1) < 0)
+    if (cli->op.places.tenant && setenv("BOX_TENANT", cli->op.places.tenant, 1) < 0)
         mem_exhausted();
+    cli->op.actor = cli->flags[FLAG_ACTOR];
     return cli->command->run(cli);
 }
 
@@ -44,7 +45,7 @@ static int exit_code(const struct cli *cli, int status)
 
 int main(int argc, char **argv)
 {
-    static struct cli cli;
+    static struct cli cli = {.op.callbacks = &cli_callbacks};
     (void)argc;
     if (io_fill_standard() < 0)
         return EXIT_BOX_FAILED;

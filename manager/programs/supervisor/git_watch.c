@@ -56,9 +56,8 @@ static void on_change(evutil_socket_t inotify, short what, void *data)
 
 void git_watch_prepare(struct supervisor *supervisor)
 {
-    struct git_guard *guard =
-        git_guard_begin(json_get(supervisor->box, "git"), supervisor->places.data);
-    json_set(supervisor->box, "git", NULL);
+    struct git_guard *guard = git_guard_begin(supervisor->box.git, supervisor->places.data);
+    json_free(&supervisor->box.git);
     if (!guard)
         return;
     supervisor->git = xalloc(sizeof(struct git_watch));

@@ -133,7 +133,7 @@ static void end_job(struct job *job, struct job_ending ending)
     if (job->kind == JOB_AGENT)
         supervisor->idle_until = 0;
     else if (job->kind != JOB_PROMPT)
-        supervisor->idle_until = io_clock_ms() + json_int(supervisor->box, "idle_ms", 0);
+        supervisor->idle_until = io_clock_ms() + supervisor->box.idle_ms;
     if (job == supervisor->agent)
         end_agent(supervisor, &job->ending);
     /* First, so that whoever hears of the end finds the box stopping if it is going to. */
@@ -318,20 +318,20 @@ static int check(const struct supervisor *supervisor, struct error *err)
 }
 
 /* What the last agent has left is forgotten. */
-static void make_agent(struct job *job, const struct peer *owner, struct redactor *redactor)
+static void make_agent(struct job *job, const struct policy *flags, struct redactor *redactor)
 {
     struct supervisor *supervisor = job->supervisor;
     struct error err;
     supervisor->agent = job;
     job->redactor = redactor;
-    json_set(supervisor->box, "agent_flags",
-             cJSON_Duplicate(json_get(owner->announced, "flags"), true));
+    policy_free(&supervisor->box.agent_flags);
+    policy_extend(&supervisor->box.agent_flags, flags);
     unlinkat(supervisor->logs, JOB_LOG_LAST_SCREEN, 0);
     unlinkat(supervisor->logs, JOB_LOG_LAST_COLORS, 0);
     autojson cJSON *changes = cJSON_CreateObject();
     json_set(changes, "exit_code", cJSON_CreateNull());
     json_set(changes, "limit_reached", cJSON_CreateNull());
-    json_set_string(changes, "last_agent", json_string(supervisor->box, "agent", NULL));
+    json_set_string(changes, "last_agent", supervisor->box.agent);
     registry_update(&supervisor->places, supervisor->id, changes, &err);
 }
 
@@ -349,6 +349,13 @@ void jobs_start(struct peer *owner, enum job_kind kind, struct message *spawn)
     if (kind == JOB_AGENT && supervisor->agent) {
         if (!attaches)
             peer_reply(owner, MSG_OK, NULL);
+        return;
+    }
+    /* Later calls are guarded by these flags too, so none may be dropped. */
+    autopolicy struct policy agent_flags = {0};
+    const cJSON *flags = json_get(owner->announced, "flags");
+    if (kind == JOB_AGENT && policy_add_json(&agent_flags, flags, "the agent's flags", &err) < 0) {
+        peer_refuse(owner, "%s", err.text);
         return;
     }
     /* A job of `box fs` has no record, and so is in no list or log. Nor does it use up one of the
@@ -382,5 +389,5 @@ void jobs_start(struct peer *owner, enum job_kind kind, struct message *spawn)
     owner->job = attaches ? NULL : job;
     owner->interest = kind == JOB_AGENT || kind == JOB_BACKGROUND ? WANTS_START : WANTS_ALL;
     if (kind == JOB_AGENT)
-        make_agent(job, owner, TAKE(redactor));
+        make_agent(job, &agent_flags, TAKE(redactor));
 }

@@ -3,8 +3,11 @@
 
 #include "base/io.h"
 #include "base/spawn.h"
+#include "registry/registry.h"
 #include "registry/run_lock.h"
-#include "session/client/start.h"
+#include "session/client/client.h"
+#include "session/client/listen.h"
+#include "session/protocol/supervisor_start.h"
 
 #include <errno.h>
 #include <event2/event.h>
@@ -39,7 +42,7 @@ static void stop_listening(struct supervisor *supervisor)
     if (!supervisor->listener)
         return;
     run_lock_announce(START_LOCK_FD, getpid(), "");
-    unlink(json_string(supervisor->box, "socket", ""));
+    unlink(supervisor->box.socket);
     event_free(TAKE(supervisor->listener));
     close(START_LISTENER_FD);
 }
@@ -145,16 +148,17 @@ static void on_relisten(evutil_socket_t number, short what, void *data)
     (void)number, (void)what;
     if (!supervisor->listener)
         return;
-    autoclose int probe = client_dial(json_string(supervisor->box, "socket", ""));
+    autoclose int probe = client_dial(supervisor->box.socket);
     if (probe >= 0 || errno == EAGAIN || places_find(&places, &unused) < 0)
         return;
-    autoclose int listener = start_listen(&places, supervisor->box, &unused);
+    autoclose int listener =
+        listen_in_runtime_folder(&places, supervisor->id, &supervisor->box.socket, &unused);
     if (listener < 0)
         return;
     event_del(supervisor->listener);
     dup3(listener, START_LISTENER_FD, O_CLOEXEC);
     event_add(supervisor->listener, NULL);
-    run_lock_announce(START_LOCK_FD, getpid(), json_string(supervisor->box, "socket", ""));
+    run_lock_announce(START_LOCK_FD, getpid(), supervisor->box.socket);
 }
 
 static void on_init_message(void *owner, struct link *link, struct message *message)

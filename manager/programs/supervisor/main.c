@@ -1,4 +1,5 @@
-/* box-supervisor: owns one running box, and serves its clients. box starts it; see session/start.h.
+/* box-supervisor: owns one running box, and serves its clients. box starts it; see
+ * session/protocol/supervisor_start.h.
  *
  * usage: box-supervisor HELPER-ARGV... */
 #include "programs/supervisor/supervisor.h"
@@ -8,8 +9,8 @@
 #include "registry/busy.h"
 #include "registry/project.h"
 #include "registry/run_lock.h"
-#include "session/client/start.h"
 #include "session/log/job_log.h"
+#include "session/protocol/supervisor_start.h"
 
 #include <event2/event.h>
 #include <fcntl.h>
@@ -29,8 +30,7 @@ enum {
 static void mark_busy(const struct supervisor *supervisor)
 {
     autostrv struct strv writable = {0};
-    start_list_writable(json_string(supervisor->box, "path", NULL),
-                        json_get(supervisor->box, "git"), &writable);
+    running_box_list_writable(supervisor->box.path, supervisor->box.git, &writable);
     busy_mark(busy_open(&supervisor->places), BUSY_BOX, &writable);
 }
 
@@ -40,20 +40,22 @@ static int set_up(struct supervisor *supervisor, char **helper_argv, struct erro
     if (io_read_all(START_DESCRIPTION_FD, WIRE_PAYLOAD_MAX, &text) < 0)
         return fail_errno(err, "cannot read the box's description");
     close(START_DESCRIPTION_FD);
-    cJSON *box = supervisor->box = json_parse(buf_text(&text), text.len, err);
-    if (!box || places_find(&supervisor->places, err) < 0)
+    struct running_box *box = &supervisor->box;
+    autojson cJSON *description = json_parse(buf_text(&text), text.len, err);
+    if (!description || running_box_from_json(description, box, err) < 0 ||
+        places_find(&supervisor->places, err) < 0)
         return -1;
-    supervisor->id = json_string(box, "id", "");
-    json_set_int(box, "started", time(NULL));
+    supervisor->id = box->id;
+    box->started = time(NULL);
     supervisor->logs = job_log_folder(&supervisor->places, supervisor->id, true);
     if (supervisor->logs < 0 || chdir("/") < 0 ||
-        run_lock_announce(START_LOCK_FD, getpid(), json_string(box, "socket", "")) < 0)
+        run_lock_announce(START_LOCK_FD, getpid(), box->socket) < 0)
         return registry_fail(&supervisor->places, err);
     mark_busy(supervisor);
     if (!(supervisor->base = event_base_new()))
         return fail_errno(err, "cannot make the supervisor's event loop");
 
-    autolaunch struct launch launch = {.fd_count = (size_t)json_int(box, "helper_fds", 0)};
+    autolaunch struct launch launch = {.fd_count = box->helper_fds};
     launch.fds = xresize(NULL, launch.fd_count, sizeof(int));
     for (size_t i = 0; i < launch.fd_count; i++)
         launch.fds[i] = START_FIRST_FD + (int)i;
@@ -76,9 +78,8 @@ static void raise_file_limit(void)
 static bool note_size(struct supervisor *supervisor, int patience_ms)
 {
     uint64_t bytes, sessions;
-    if (!project_measure(&supervisor->places, supervisor->id,
-                         json_string(supervisor->box, "path", NULL), io_clock_ms() + patience_ms,
-                         &bytes, &sessions))
+    if (!project_measure(&supervisor->places, supervisor->id, supervisor->box.path,
+                         io_clock_ms() + patience_ms, &bytes, &sessions))
         return false;
     autojson cJSON *changes = cJSON_CreateObject();
     struct error unused;
@@ -107,14 +108,15 @@ int main(int argc, char **argv)
     signal(SIGHUP, SIG_IGN);
     signal(SIGUSR1, SIG_IGN);
     if (child < 0 || set_up(&supervisor, argv + 1, &err) < 0) {
-        unlink(json_string(supervisor.box, "socket", ""));
+        if (supervisor.box.socket)
+            unlink(supervisor.box.socket);
         wire_send(START_CLIENT_FD, MSG_ERROR, err.text, strlen(err.text));
         return 1;
     }
     raise_file_limit();
     event_base_dispatch(supervisor.base);
 
-    hostruns_note_end(&supervisor.places, json_string(supervisor.box, "path", ""), supervisor.id);
+    hostruns_note_end(&supervisor.places, supervisor.box.path, supervisor.id);
     bool measured = note_size(&supervisor, QUICK_MEASURE_MS);
     io_close_from(START_LOCK_FD);
     if (!measured)

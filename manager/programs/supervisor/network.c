@@ -89,7 +89,7 @@ static void remove_text(cJSON *list, const char *text)
 /* So that the greeting goes on describing the box as it is. */
 static void note_rule(struct supervisor *supervisor, const cJSON *event)
 {
-    cJSON *policy = json_get(supervisor->box, "policy");
+    autojson cJSON *policy = policy_to_json(&supervisor->box.policy);
     bool allows = text_is(json_string(event, "rule", ""), "allow");
     const char *key = allows ? "allow_net" : "deny_net",
                *pattern = json_string(event, "pattern", "");
@@ -102,6 +102,16 @@ static void note_rule(struct supervisor *supervisor, const cJSON *event)
         json_set(policy, key, cJSON_CreateArray());
     remove_text(json_get(policy, key), pattern);
     cJSON_AddItemToArray(json_get(policy, key), cJSON_CreateString(pattern));
+
+    struct policy changed = {0};
+    struct error unused;
+    if (policy_add_json(&changed, policy, "the running box", &unused) == 0) {
+        policy_free(&supervisor->box.policy);
+        supervisor->box.policy = changed;
+    } else {
+        policy_free(&changed);
+    }
+
     if (allows)
         forget_refusals(supervisor->network.refusals, pattern);
 }
@@ -113,7 +123,7 @@ static void note_question(struct supervisor *supervisor, const cJSON *event,
     cJSON_AddItemToArray(supervisor->network.asks, cJSON_Duplicate(event, true));
     if (cJSON_GetArraySize(supervisor->network.asks) > ANNOUNCED_MAX)
         return;
-    autofree char *name = text_escape(path_name(json_string(supervisor->box, "path", "")));
+    autofree char *name = text_escape(path_name(supervisor->box.path));
     autofree char *text =
         xformat("box: %s wants to reach %s. Answer in the menu or with `box asks`", name,
                 events_place(event).text);
@@ -229,12 +239,11 @@ void network_serve_ready(struct peer *peer, struct message *message, const cJSON
 void network_begin(struct supervisor *supervisor, struct peer *starter)
 {
     cJSON *event = cJSON_CreateObject();
-    supervisor->network =
-        (struct network){.events = -1,
-                         .asks = cJSON_CreateArray(),
-                         .refusals = cJSON_CreateArray(),
-                         .starter = json_bool(supervisor->box, "has_proxy") ? starter : NULL};
-    json_set_string(event, "agent", json_string(supervisor->box, "agent", NULL));
-    json_set_string(event, "modes", json_string(supervisor->box, "modes", NULL));
+    supervisor->network = (struct network){.events = -1,
+                                           .asks = cJSON_CreateArray(),
+                                           .refusals = cJSON_CreateArray(),
+                                           .starter = supervisor->box.has_proxy ? starter : NULL};
+    json_set_string(event, "agent", supervisor->box.agent);
+    json_set_string(event, "modes", supervisor->box.modes);
     network_log(supervisor, "start", event);
 }

@@ -48,8 +48,9 @@ static void greet(struct peer *peer)
 {
     struct supervisor *supervisor = peer->supervisor;
     peer->stage = PEER_GREETED;
-    json_set_bool(supervisor->box, "agent_running", supervisor->agent != NULL);
-    peer_reply(peer, MSG_HELLO, supervisor->box);
+    supervisor->box.agent_running = supervisor->agent != NULL;
+    autojson cJSON *greeting = running_box_to_json(&supervisor->box);
+    peer_reply(peer, MSG_HELLO, greeting);
 }
 
 static bool is_ready_for(const struct peer *peer)

@@ -18,15 +18,16 @@ static void ask_stop(struct peer *peer, struct message *message, const cJSON *re
 static void ask_status(struct peer *peer, struct message *message, const cJSON *request)
 {
     static const char *const activities[] = {"idle", "working", "attention"};
-    static const char *const copied[] = {"protocol", "agent", "modes", "started"};
     struct supervisor *supervisor = peer->supervisor;
     autojson cJSON *status = cJSON_CreateObject();
-    const cJSON *policy = json_get(supervisor->box, "policy");
+    const struct running_box *box = &supervisor->box;
     (void)message, (void)request;
-    for (size_t i = 0; i < COUNT(copied); i++)
-        json_set(status, copied[i], cJSON_Duplicate(json_get(supervisor->box, copied[i]), true));
-    json_set_bool(status, "home", json_bool(policy, "home"));
-    json_set_bool(status, "x11", json_bool(policy, "x11"));
+    json_set_int(status, "protocol", box->protocol);
+    json_set_string(status, "agent", box->agent);
+    json_set_string(status, "modes", box->modes);
+    json_set_int(status, "started", box->started);
+    json_set_bool(status, "home", policy_is_on(&box->policy, OPT_HOME));
+    json_set_bool(status, "x11", policy_is_on(&box->policy, OPT_X11));
     if (supervisor->terminal) {
         struct terminal_state state = terminal_state(supervisor->terminal);
         json_set_string(status, "activity", activities[state.activity]);
@@ -57,7 +58,7 @@ static void ask_call_waits(struct peer *peer, struct message *message, const cJS
     if (!supervisor->terminal || io_clock_ms() < supervisor->quiet_until)
         return;
     supervisor->quiet_until = io_clock_ms() + QUIET_MS;
-    autofree char *name = text_escape(path_name(json_string(supervisor->box, "path", "")));
+    autofree char *name = text_escape(path_name(supervisor->box.path));
     autofree char *text = xformat(
         "box: a call in %s waits for approval. Answer in the menu or with `box asks`", name);
     terminal_notify(supervisor->terminal, text);

@@ -4,6 +4,7 @@
 #include "programs/supervisor/terminal.h"
 #include "registry/places.h"
 #include "sandbox/backend/sandbox.h"
+#include "session/client/running_box.h"
 #include "session/protocol/messages.h"
 
 struct event;
@@ -75,7 +76,7 @@ struct network {
 struct supervisor {
     struct event_base *base;
     struct places places;
-    cJSON *box; /* the greeting */
+    struct running_box box; /* clients get it as their greeting */
     const char *id;
     int logs;
     struct sandbox sandbox;

@@ -1,39 +1,41 @@
-/* From a plan to a running helper. */
+/* Starting the processes of a box, from the command line that its backend has prepared. */
 #pragma once
 
-#include "sandbox/plan/plan.h"
+#include "base/error.h"
+#include "base/strv.h"
 
 #include <sys/types.h>
 
-/* All that the helper is started with. It can be handed to another process to start. */
+enum box_lifetime {
+    BOX_LASTING,   /* has a record and a supervisor, and runs any number of jobs */
+    BOX_THROWAWAY, /* runs one job, and ends with it */
+};
+
+/* All that is needed to start a box. It can be handed to another process, which then starts it. */
 struct launch {
     struct strv argv;
-    int *fds; /* they become the helper's descriptors from LAUNCH_FIRST_FD up */
+    int *fds; /* they become the child's descriptors from LAUNCH_FIRST_FD up */
     size_t fd_count;
 };
 
 enum {
-    LAUNCH_FIRST_FD = 5
+    LAUNCH_FIRST_FD = 5 /* after the standard streams, init's socket and its outbox */
 };
 
 #define autolaunch CLEANUP(launch_free)
 
-/* With `once`, init runs a single job and the box ends with it. */
-int sandbox_prepare(const struct plan *plan, bool once, struct launch *launch, struct error *err);
-
-/* The helper's command line with its options written out, as `--dry-run` shows it. */
-void sandbox_describe(const struct plan *plan, bool once, struct strv *argv);
-
 void launch_free(struct launch *launch);
 
+/* A box that has been started. The caller closes the descriptors and reaps the helper. */
 struct sandbox {
     pid_t helper;
-    int control;    /* init's socket: closing it ends the box */
-    int complaints; /* the helper's standard error */
-    int outbox;     /* where init leaves descriptors for git/guard.h, before any job runs */
+    int control;   /* init's socket: closing it ends the box */
+    int stderr_fd; /* the standard error of the helper and of init */
+    int outbox;    /* where init sends descriptors for project/git/guard.h, before any job runs */
 };
 
+/* Returns once the helper runs. It builds the box while the caller goes on. */
 int sandbox_start(const struct launch *launch, struct sandbox *sandbox, struct error *err);
 
-/* Why the box did not start, once `control` has closed. */
+/* Call it once `control` has closed: sets `err` to why the box did not start, and returns -1. */
 int sandbox_failure(const struct sandbox *sandbox, struct error *err);

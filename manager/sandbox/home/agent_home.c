@@ -210,9 +210,6 @@ int agent_home_prepare(const struct places *places, const struct record *record,
                               .sealed = sealed};
     if (profile < 0)
         return -1;
-    /* Without a box around it, the agent uses the host's own settings. */
-    if (plan->unconfined)
-        return 0;
     if (fill_folders(&seeding, home, plan, err) < 0)
         return -1;
     return plan->login ? login_prepare(places, record, agent, plan->login, notices, err) : 0;

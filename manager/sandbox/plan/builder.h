@@ -1,4 +1,4 @@
-/* The state behind plan_build, shared by the files that each contribute one part of a plan.
+/* The state behind plan_lay_out, shared by the files that each contribute one part of a plan.
  *
  * They collect grants (host paths to show) and covers (host paths to hide or protect);
  * grants_apply and covers_apply then turn those into mounts. */
@@ -116,9 +116,5 @@ void identity_replace(struct builder *builder, const char *file, const char *tex
 int filtered_hide_sources(struct builder *builder, struct error *err);
 void filtered_add(struct builder *builder);
 
-/* strength.c */
-int strength_check(const struct policy *policy, struct error *err);
-void strength_note_landlock(const struct policy *policy, struct plan *plan);
-void strength_allow_all(struct builder *builder);
-int strength_no_sandbox(const struct layers_input *input, const struct layers *layers,
-                        struct plan *plan, struct error *err);
+/* isolation_level.c */
+void isolation_allow_all(struct builder *builder);

@@ -1,4 +1,5 @@
-/* The options that make a box weaker than usual, or insist that it is not. */
+#include "sandbox/plan/isolation_level.h"
+
 #include "sandbox/plan/builder.h"
 
 #include "base/files.h"
@@ -20,7 +21,7 @@ static const char *layer_of(const struct policy *policy, enum option_id id)
     return policy_last(policy, id)->layer;
 }
 
-int strength_check(const struct policy *policy, struct error *err)
+int isolation_check(const struct policy *policy, struct error *err)
 {
     bool nested = policy_is_on(policy, OPT_ALLOW_NESTED);
     autofree char *helper = nested ? spawn_program_path("box-helper") : NULL;
@@ -43,10 +44,10 @@ int strength_check(const struct policy *policy, struct error *err)
     return 0;
 }
 
-void strength_note_landlock(const struct policy *policy, struct plan *plan)
+void isolation_warn_without_landlock(const struct policy *policy, struct plan *plan)
 {
     /* Whoever has turned strict_sandbox off knows. */
-    if (policy_last(policy, OPT_STRICT_SANDBOX) || plan->unconfined || landlock_abi() != 0)
+    if (policy_last(policy, OPT_STRICT_SANDBOX) || landlock_abi() != 0)
         return;
     strv_add_owned(&plan->notices,
                    xformat("this kernel has no Landlock, so %s%s; see `box doctor`, or accept that "
@@ -55,7 +56,7 @@ void strength_note_landlock(const struct policy *policy, struct plan *plan)
                            plan->has_proxy ? ", and box-proxy is not kept from your files" : ""));
 }
 
-void strength_allow_all(struct builder *builder)
+void isolation_allow_all(struct builder *builder)
 {
     autofree char *why = xformat("--allow-all (%s)", layer_of(builder->policy, OPT_ALLOW_ALL));
     autoclose int root = dir_open(AT_FDCWD, "/");
@@ -82,38 +83,4 @@ void strength_allow_all(struct builder *builder)
     strv_add_owned(
         &builder->plan->notices,
         xformat("%s: this box can read and change all that you can, secrets included", why));
-}
-
-int strength_no_sandbox(const struct layers_input *input, const struct layers *layers,
-                        struct plan *plan, struct error *err)
-{
-    static const enum option_id confining[] = {OPT_DENY_READ, OPT_DENY_WRITE, OPT_VOLUMES,
-                                               OPT_DENY_NET,  OPT_SECRETS,    OPT_PUBLISH,
-                                               OPT_HOST_PORTS};
-    const struct policy *policy = &layers->policy;
-    const struct rule *unkept =
-        policy_is_on(policy, OPT_ALLOW_NET) ? NULL : policy_last(policy, OPT_ALLOW_NET);
-    for (size_t i = 0; i < COUNT(confining) && !unkept; i++)
-        unkept = policy_last(policy, confining[i]);
-    const struct rule *login = layers->agent.name ? policy_last(policy, OPT_LOGIN) : NULL;
-    if (!unkept && login && text_is(login->value, "private"))
-        unkept = login;
-    if (!unkept && plan->filtered)
-        unkept = policy_last(policy, policy_is_on(policy, OPT_SEALED) ? OPT_SEALED : OPT_ASK_NET);
-    if (unkept) {
-        autofree char *flag = policy_flag(unkept);
-        return fail(err,
-                    "without a sandbox nothing can enforce %s (%s); remove that, or use "
-                    "--allow-all, which keeps to it",
-                    flag, unkept->layer);
-    }
-    plan->unconfined = true;
-    plan->work = xstrdup(input->project       ? input->project
-                         : input->places->cwd ? input->places->cwd
-                                              : "/");
-    plan->program = layers->agent.name ? agent_find(&layers->agent, input->places) : NULL;
-    strv_add_owned(&plan->notices,
-                   xformat("--no-sandbox (%s): this runs on the host, with no confinement",
-                           layer_of(policy, OPT_NO_SANDBOX)));
-    return 0;
 }

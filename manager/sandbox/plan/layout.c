@@ -1,4 +1,4 @@
-/* plan_build: the layout of every box, and the order in which its parts come together. */
+/* plan_lay_out: the layout of every box, and the order in which its parts come together. */
 #include "sandbox/plan/builder.h"
 
 #include "base/files.h"
@@ -197,7 +197,7 @@ static int collect(struct builder *builder, const struct agent *agent, struct er
     add_private_folders(builder);
     add_system(builder);
     if (policy_is_on(builder->policy, OPT_ALLOW_ALL))
-        strength_allow_all(builder);
+        isolation_allow_all(builder);
     add_project(builder);
     add_path_variables(builder, "path_env");
     if (plan->network || plan->filtered)
@@ -236,8 +236,8 @@ static int report_loose_covers(const struct policy *policy, struct plan *plan, s
     return 0;
 }
 
-static int confine(const struct layers_input *input, const struct layers *layers, struct plan *plan,
-                   struct error *err)
+int plan_lay_out(const struct layers_input *input, const struct layers *layers, struct plan *plan,
+                 struct error *err)
 {
     CLEANUP(builder_free)
     struct builder builder = {
@@ -268,40 +268,4 @@ static int confine(const struct layers_input *input, const struct layers *layers
     if (report_loose_covers(builder.policy, plan, err) < 0)
         return -1;
     return deny_report_missing(&builder, err);
-}
-
-static void add_debug_notices(const struct policy *policy, struct plan *plan)
-{
-    for (const struct rule *rule = policy->rules; rule < policy->rules + policy->count; rule++) {
-        autofree char *flag = policy_flag(rule);
-        strv_add_owned(&plan->notices, xformat("debug: %s (%s)", flag, rule->layer));
-    }
-    autostrv struct strv args = {0};
-    plan_helper_args(plan, 0, &args);
-    autofree char *line = strv_join(&args, " ");
-    if (!plan->unconfined)
-        strv_add_owned(&plan->notices, xformat("debug: %s", line));
-}
-
-int plan_build(const struct layers_input *input, const struct layers *layers, struct plan *plan,
-               struct error *err)
-{
-    const struct policy *policy = &layers->policy;
-    autoplan struct plan made = {.project = input->project,
-                                 .network = net_mode_of(policy) == NET_HOST,
-                                 .filtered = net_mode_of(policy) == NET_FILTERED,
-                                 .nested = policy_is_on(policy, OPT_ALLOW_NESTED)};
-    made.has_proxy =
-        made.filtered || policy_last(policy, OPT_PUBLISH) || policy_last(policy, OPT_HOST_PORTS);
-    strv_extend(&made.notices, &layers->notices);
-    if (strength_check(policy, err) < 0 ||
-        (policy_is_on(policy, OPT_NO_SANDBOX) ? strength_no_sandbox : confine)(input, layers, &made,
-                                                                               err) < 0)
-        return -1;
-    strength_note_landlock(policy, &made);
-    if (policy_is_on(policy, OPT_DEBUG))
-        add_debug_notices(policy, &made);
-    *plan = made;
-    made = (struct plan){0};
-    return 0;
 }

@@ -39,7 +39,8 @@ struct mount {
 };
 
 struct plan {
-    struct mount *mounts; /* finally in the order to mount them */
+    const struct backend *backend; /* that has made it: see sandbox/backend/backend.h */
+    struct mount *mounts;          /* finally in the order to mount them */
     size_t count;
     struct strv env;      /* what the box sets, whatever the caller's environment */
     struct strv withheld; /* the caller's variables that hold a secret's value */
@@ -57,13 +58,14 @@ struct plan {
     bool filtered;
     bool has_proxy;
     bool nested;
-    bool unconfined; /* no_sandbox: there are no mounts, and no helper */
 };
 
 #define autoplan CLEANUP(plan_free)
 
-int plan_build(const struct layers_input *input, const struct layers *layers, struct plan *plan,
-               struct error *err);
+/* Adds the mounts and the environment of a confined box to a plan that backend_make_plan has begun.
+ */
+int plan_lay_out(const struct layers_input *input, const struct layers *layers, struct plan *plan,
+                 struct error *err);
 void plan_free(struct plan *plan);
 
 /* Whether the mount's `source` is content, which the helper reads from a descriptor. */

@@ -21,7 +21,9 @@ void client_close(struct client *client)
 {
     fd_close(&client->socket);
     wire_reader_free(&client->reader);
-    json_free(&client->box);
+    if (client->box)
+        running_box_free(client->box);
+    mem_free(&client->box);
 }
 
 int client_dial(const char *path)
@@ -97,13 +99,14 @@ int client_greet(struct client *client, struct error *err)
 {
     autojson cJSON *hello = cJSON_CreateObject();
     json_set_int(hello, "protocol", PROTOCOL_VERSION);
-    client->box = client_ask_json(client, MSG_HELLO, hello, err);
-    if (!client->box)
+    autojson cJSON *greeting = client_ask_json(client, MSG_HELLO, hello, err);
+    if (!greeting)
         return -1;
     /* Each release speaks all earlier versions, but cannot know later ones. */
-    if (json_int(client->box, "protocol", 0) > PROTOCOL_VERSION)
+    if (json_int(greeting, "protocol", 0) > PROTOCOL_VERSION)
         return fail(err, "a newer release of box started this box; use that one, or `box stop`");
-    return 0;
+    client->box = xalloc(sizeof(*client->box));
+    return running_box_from_json(greeting, client->box, err);
 }
 
 int client_connect(const struct places *places, const char *id, struct client *client,

@@ -4,12 +4,13 @@
 #include "base/json.h"
 #include "base/wire.h"
 #include "registry/run_lock.h"
+#include "session/client/running_box.h"
 #include "session/protocol/messages.h"
 
 struct client {
     int socket;
     struct wire_reader reader;
-    cJSON *box; /* what the supervisor said of the box in its greeting */
+    struct running_box *box; /* from the greeting; NULL before that */
 };
 
 #define CLIENT_NONE \

@@ -29,9 +29,9 @@ struct foreground {
 static int send_output_rules(struct client *client, const struct redact_rules *rules,
                              struct error *err)
 {
-    if (!redact_rules_are_on(rules) || !json_string(client->box, "id", NULL))
+    if (!redact_rules_are_on(rules) || !client->box || !client->box->id)
         return 0;
-    if (!json_bool(client->box, "takes_output_rules"))
+    if (!client->box->takes_output_rules)
         return fail(err, "an older release started this box, and cannot redact or limit output; "
                          "restart the box");
     autojson cJSON *json = redact_rules_to_json(rules);

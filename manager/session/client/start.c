@@ -10,12 +10,15 @@
 #include "registry/project.h"
 #include "registry/run_lock.h"
 #include "sandbox/agent/sealed.h"
+#include "sandbox/backend/backend.h"
 #include "sandbox/backend/sandbox.h"
 #include "sandbox/home/agent_home.h"
 #include "sandbox/plan/briefing.h"
 #include "sandbox/policy/given.h"
+#include "session/client/listen.h"
 #include "session/client/network.h"
 #include "session/log/job_log.h"
+#include "session/protocol/supervisor_start.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -30,13 +33,6 @@ enum {
     RESTORE_PATIENCE_MS = CLIENT_PATIENCE_MS / 2 /* other clients wait for this start */
 };
 
-void start_list_writable(const char *project, const cJSON *git, struct strv *paths)
-{
-    json_strings(git, "writable", paths);
-    if (project)
-        strv_add_unique(paths, project);
-}
-
 /* Tells a folder from a later one of the same name. NULL if there is none. */
 static char *identify(const char *folder)
 {
@@ -46,14 +42,14 @@ static char *identify(const char *folder)
     return xformat("%ju:%ju", (uintmax_t)info.st_dev, (uintmax_t)info.st_ino);
 }
 
-cJSON *start_describe(const struct layers_input *input, const struct layers *layers,
-                      const struct plan *plan)
+static char *copy(const char *text)
 {
-    cJSON *box = cJSON_CreateObject();
-    autofree char *modes = policy_modes(&layers->policy);
-    json_set_int(box, "protocol", PROTOCOL_VERSION);
-    json_set_string(box, "id", input->record ? input->record->id : NULL);
-    json_set_string(box, "path", input->project);
+    return text ? xstrdup(text) : NULL;
+}
+
+void start_describe(const struct layers_input *input, const struct layers *layers,
+                    const struct plan *plan, struct running_box *box)
+{
     /* Flags for one job must not become part of a box that the job happens to start. */
     autopolicy struct policy lasting = {0};
     for (size_t i = 0; i < layers->policy.count; i++) {
@@ -65,39 +61,41 @@ cJSON *start_describe(const struct layers_input *input, const struct layers *lay
         sealed_narrow_policy(&layers->agent, &lasting);
     strv_each (name, &plan->withheld)
         policy_add_rule(&lasting, &(struct rule){OPT_DENY_ENV, (char *)name, "a secret"});
-    json_set(box, "policy", policy_to_json(&lasting));
-    json_set(box, "secret_marks", given_marks());
-    json_set_bool(box, "has_proxy", plan->has_proxy);
-    json_set_string(box, "modes", modes);
-    json_set_strings(box, "env", &plan->env);
-    json_set_string(box, "work", plan->work);
-    json_set_string(box, "agent", layers->agent.name);
-    json_set_bool(box, "agent_is_stand_in", layers->agent_is_stand_in);
-    json_set_bool(box, "agent_left_out", other_agents_are_left_out(input->flags));
-    json_set_string(box, "program", plan->program);
-    json_set_string(box, "briefing", briefing_find(plan));
-    json_set_string(box, "login", plan->login);
-    json_set(box, "login_files",
-             cJSON_Duplicate(json_get(json_get(layers->agent.json, "login"), "files"), true));
-    json_set_bool(box, "takes_output_rules", true);
-    json_set_int(box, "idle_ms", (int64_t)policy_ms(&layers->policy, OPT_IDLE_TIMEOUT));
-    return box;
+    *box = (struct running_box){.protocol = PROTOCOL_VERSION,
+                                .id = input->record ? xstrdup(input->record->id) : NULL,
+                                .path = copy(input->project),
+                                .work = xstrdup(plan->work),
+                                .policy = lasting,
+                                .modes = policy_modes(&layers->policy),
+                                .secret_marks = given_marks(),
+                                .has_proxy = plan->has_proxy,
+                                .takes_output_rules = true,
+                                .idle_ms = (int64_t)policy_ms(&layers->policy, OPT_IDLE_TIMEOUT),
+                                .agent = copy(layers->agent.name),
+                                .program = copy(plan->program),
+                                .briefing = copy(briefing_find(plan)),
+                                .login = copy(plan->login),
+                                .agent_is_stand_in = layers->agent_is_stand_in,
+                                .agent_left_out = other_agents_are_left_out(input->flags)};
+    lasting = (struct policy){0};
+    strv_extend(&box->env, &plan->env);
+    json_strings(json_get(layers->agent.json, "login"), "files", &box->login_files);
 }
 
-int start_check_agent(const struct start_request *request, const cJSON *box, struct error *err)
+static int start_check_agent(const struct start_request *request, const struct running_box *box,
+                             struct error *err)
 {
     const struct places *places = request->input.places;
     autoagent struct agent agent = {0};
-    bool stand_in = request->for_prompt && json_bool(box, "agent_is_stand_in");
-    if (!request->needs_agent || (!stand_in && json_string(box, "program", NULL)))
+    bool stand_in = request->for_prompt && box->agent_is_stand_in;
+    if (!request->needs_agent || (!stand_in && box->program))
         return 0;
     autostrv struct strv names = {0};
     agent_names(places, &names);
-    if (agent_load(places, stand_in ? names.items[0] : json_string(box, "agent", ""), &agent, err) <
-        0)
+    if (agent_load(places, stand_in ? names.items[0] : box->agent, &agent, err) < 0)
         return -1;
     autofree char *found = agent_find(&agent, places);
-    if (found && json_get(box, "started"))
+    if (found && box->started)
         return fail(err, "the box was started without %s; `box stop` it first", agent.name);
     if (found)
         return fail(err,
@@ -115,17 +113,14 @@ int start_check_agent(const struct start_request *request, const cJSON *box, str
     return fail_hint(err, "install %s with `%s`, or choose another with --agent", which, install);
 }
 
-static int check_same_options(const struct policy *flags, const cJSON *box, bool joins_agent,
-                              struct error *err)
+static int check_same_options(const struct policy *flags, const struct running_box *box,
+                              bool joins_agent, struct error *err)
 {
     unsigned free_to_differ = joins_agent ? PER_CLIENT : PER_CLIENT | PER_JOB;
     autopolicy struct policy running = {0};
-    if (flags->count &&
-        policy_add_json(&running, json_get(box, "policy"), "the running box", err) < 0)
-        return -1;
-    const cJSON *of_agent = joins_agent ? json_get(box, "agent_flags") : NULL;
-    if (policy_add_json(&running, of_agent, "the running agent", err) < 0)
-        return -1;
+    policy_extend(&running, &box->policy);
+    if (joins_agent)
+        policy_extend(&running, &box->agent_flags);
     for (const struct rule *rule = flags->rules; rule < flags->rules + flags->count; rule++) {
         bool counts = option_is_list(rule->option) || rule == policy_last(flags, rule->option);
         if (!counts || (option_table[rule->option].traits & free_to_differ) ||
@@ -137,38 +132,19 @@ static int check_same_options(const struct policy *flags, const cJSON *box, bool
                     "leave that option out",
                     flag);
     }
-    return given_check_marks(json_get(box, "secret_marks"), err);
-}
-
-int start_listen(const struct places *places, cJSON *box, struct error *err)
-{
-    autofree char *name = xformat("%s.sock", json_string(box, "id", ""));
-    autofree char *path = path_join(places->runtime, name);
-    autoclose int dir = places_open_runtime(places, err);
-    if (dir < 0)
-        return -1;
-    /* Through the descriptor, since an address holds only a short path. */
-    struct sockaddr_un address = {.sun_family = AF_UNIX};
-    snprintf(address.sun_path, sizeof(address.sun_path), "/proc/self/fd/%d/%s", dir, name);
-    unlinkat(dir, name, 0);
-    autoclose int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-    if (fd < 0 || bind(fd, (struct sockaddr *)&address, sizeof(address)) < 0 ||
-        listen(fd, SOMAXCONN) < 0)
-        return fail_errno(err, "cannot make a socket in %s", places->runtime);
-    json_set_string(box, "socket", path);
-    /* cppcheck-suppress resourceLeak ; the caller takes it */
-    return fd_take(&fd);
+    return given_check_marks(box->secret_marks, err);
 }
 
 /* Returns a connection to the new supervisor. */
-static int spawn_supervisor(const struct places *places, cJSON *box, int lock,
+static int spawn_supervisor(const struct places *places, struct running_box *box, int lock,
                             const struct launch *launch, struct error *err)
 {
-    autoclose int listener = start_listen(places, box, err);
+    autoclose int listener = listen_in_runtime_folder(places, box->id, &box->socket, err);
     if (listener < 0)
         return -1;
-    json_set_int(box, "helper_fds", (int64_t)launch->fd_count);
-    autofree char *text = json_print(box, false);
+    box->helper_fds = launch->fd_count;
+    autojson cJSON *json = running_box_to_json(box);
+    autofree char *text = json_print(json, false);
     autoclose int description = io_memory_file(text, strlen(text));
     int pair[2];
     if (description < 0 || socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair) < 0)
@@ -232,7 +208,7 @@ static int open_network(struct client *box, cJSON *config, const struct policy *
 static int await_restore(int busy, const char *project, const cJSON *git, struct error *err)
 {
     autostrv struct strv writable = {0};
-    start_list_writable(project, git, &writable);
+    running_box_list_writable(project, git, &writable);
     pid_t restore = busy_enter(busy, BUSY_BOX, &writable, RESTORE_PATIENCE_MS);
     if (restore <= 0)
         return 0;
@@ -257,22 +233,22 @@ static int start_stopped(const struct start_request *request, int lock, struct c
     /* First, as only a folder that exists can be kept out of a box that sees everything. */
     autoclose int runtime = places_open_runtime(input->places, err);
     if (runtime < 0 || layers_load(input, &layers, err) < 0 ||
-        plan_build(input, &layers, &plan, err) < 0 ||
+        backend_make_plan(input, &layers, &plan, err) < 0 ||
         await_restore(busy, input->project, plan.git, err) < 0 ||
         network_prepare(input, &layers, &plan, &proxy, err) < 0)
         return -1;
-    autojson cJSON *box = start_describe(input, &layers, &plan);
-    json_set(box, "git", cJSON_Duplicate(plan.git, true));
-    autofree char *folder = plan.unconfined ? NULL : identify(input->project);
-    json_set_string(box, "folder", folder);
+    autorunningbox struct running_box described = {0};
+    struct running_box *box = &described;
+    start_describe(input, &layers, &plan, box);
+    box->git = cJSON_Duplicate(plan.git, true);
+    box->folder_id = plan.backend->isolates_files ? identify(input->project) : NULL;
     strv_extend(notices, &plan.notices);
     if (start_check_agent(request, box, err) < 0 ||
         job_log_refuse_newer(input->places, input->record->id, err) < 0 ||
         (request->fresh && project_reset(input->places, input->record, err) < 0) ||
-        (!plan.unconfined && agent_home_prepare(input->places, input->record, &layers.agent, &plan,
-                                                notices, err) < 0) ||
+        plan.backend->prepare_home(input, &layers, &plan, notices, err) < 0 ||
         remember_agent(request, &layers, err) < 0 ||
-        sandbox_prepare(&plan, false, &launch, err) < 0 ||
+        plan.backend->prepare_launch(&plan, BOX_LASTING, &launch, err) < 0 ||
         hostruns_note_start(input->places, input->project, input->record->id, notices, err) < 0)
         return -1;
     client->socket = spawn_supervisor(input->places, box, lock, &launch, err);
@@ -282,21 +258,21 @@ static int start_stopped(const struct start_request *request, int lock, struct c
 }
 
 /* An MCP client and an agent share a box only if the user has named that agent to both. */
-static int check_same_agent(const struct start_request *request, const cJSON *box,
+static int check_same_agent(const struct start_request *request, const struct running_box *box,
                             struct error *err)
 {
-    const char *running = json_string(box, "agent", "shell");
+    const char *running = box->agent;
     autolayers struct layers layers = {0};
     if (other_agents_are_left_out(request->input.flags) && !text_is(running, "shell"))
         return fail(err,
                     "the box is running for %s, whose keys and login the client would get; "
                     "`box stop` it first, or give `box mcp` --agent %s",
                     running, running);
-    if (other_agents_are_left_out(request->input.flags) && !json_bool(box, "agent_left_out") &&
+    if (other_agents_are_left_out(request->input.flags) && !box->agent_left_out &&
         other_agents_have_run(request->input.places, request->input.record))
         return fail(err, "the box is running with an agent's settings in sight, which may hold "
                          "keys; `box stop` it first, or give `box mcp` --agent shell");
-    if (!request->needs_agent || !json_bool(box, "agent_left_out"))
+    if (!request->needs_agent || !box->agent_left_out)
         return 0;
     if (layers_load(&request->input, &layers, err) < 0)
         return -1;
@@ -307,10 +283,10 @@ static int check_same_agent(const struct start_request *request, const cJSON *bo
 }
 
 /* A box keeps the folder that it was started on, wherever that goes. */
-static int check_same_folder(const char *project, const cJSON *box, struct strv *notices,
-                             struct error *err)
+static int check_same_folder(const char *project, const struct running_box *box,
+                             struct strv *notices, struct error *err)
 {
-    const char *mounted = json_string(box, "folder", NULL);
+    const char *mounted = box->folder_id;
     autofree char *now = mounted ? identify(project) : NULL;
     if (now && !text_is(now, mounted))
         return fail(err,
@@ -339,14 +315,13 @@ int start_box(const struct start_request *request, struct client *client, struct
     }
     if (request->fresh)
         return fail(err, "--new is refused while the box runs; `box stop` it first");
-    bool joins_agent =
-        request->needs_agent && !request->for_prompt && json_bool(client->box, "agent_running");
+    bool joins_agent = request->needs_agent && !request->for_prompt && client->box->agent_running;
     if (check_same_folder(input->project, client->box, notices, err) < 0 ||
         check_same_agent(request, client->box, err) < 0 ||
         check_same_options(input->flags, client->box, joins_agent, err) < 0)
         return -1;
     /* A job may have started the box with options that this command has not asked for. */
-    const char *modes = json_string(client->box, "modes", "");
+    const char *modes = client->box->modes;
     if (request->needs_agent && !joins_agent && !input->flags->count && *modes)
         strv_add_owned(notices, xformat("the box is already running, with: %s", modes));
     return start_check_agent(request, client->box, err);

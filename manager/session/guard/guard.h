@@ -22,7 +22,8 @@ struct guard_call {
     bool has_users_flags;       /* they are a server's, and not chosen by whoever makes the call */
 
     /* Tells the caller that the call has begun to wait. */
-    void (*announce)(const cJSON *question);
+    void (*announce)(void *data, const cJSON *question);
+    void *announce_data;
 
     /* Readable once the caller no longer wants an answer. With 0, a signal ends the wait. */
     int cancel_fd;

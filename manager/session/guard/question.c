@@ -3,7 +3,7 @@
 #include "base/io.h"
 #include "base/text.h"
 #include "session/client/asks.h"
-#include "session/client/start.h"
+#include "session/client/listen.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -25,7 +25,8 @@ enum {
 struct question {
     const struct guard_call *call;
     struct call_record *record;
-    cJSON *json, *place, *answer;
+    cJSON *json, *answer;
+    char *socket_path;
     int listener, signals;
     sigset_t mask; /* as it was, if `signals` is open */
     struct client peers[PEERS_MAX];
@@ -36,12 +37,12 @@ struct question {
 static void question_free(struct question *question)
 {
     if (question->listener >= 0)
-        unlink(json_string(question->place, "socket", ""));
+        unlink(question->socket_path);
     fd_close(&question->listener);
     for (size_t i = 0; i < PEERS_MAX; i++)
         client_close(&question->peers[i]);
     json_free(&question->json);
-    json_free(&question->place);
+    mem_free(&question->socket_path);
     json_free(&question->answer);
     if (question->signals >= 0)
         pthread_sigmask(SIG_SETMASK, &question->mask, NULL);
@@ -203,15 +204,14 @@ int question_ask(const struct guard_call *call, struct call_record *record, uint
     for (size_t i = 0; i < PEERS_MAX; i++)
         question.peers[i].socket = -1;
     question.json = call_record_copy(record, RECORD_ASKED_MAX);
-    question.place = cJSON_CreateObject();
     json_set_int(question.json, "asked", time(NULL));
     json_set_int(question.json, "expires", time(NULL) + (int64_t)(timeout_ms + 999) / 1000);
     autofree char *name =
         xformat(CALL_SOCKET_PREFIX "%d-%s", getpid(), json_string(question.json, "id", ""));
-    json_set_string(question.place, "id", name);
     if (!call->cancel_fd)
         catch_signals(&question);
-    question.listener = start_listen(call->box.places, question.place, err);
+    question.listener =
+        listen_in_runtime_folder(call->box.places, name, &question.socket_path, err);
     if (question.listener < 0) {
         struct error unused;
         call_record_decide(record, "rejected", GUARD_APPROVER, err->text, &unused);
@@ -219,6 +219,6 @@ int question_ask(const struct guard_call *call, struct call_record *record, uint
     }
     tell_box(call->box.places, json_string(question.json, "box_id", NULL));
     if (call->announce)
-        call->announce(question.json);
+        call->announce(call->announce_data, question.json);
     return conclude(&question, await_answer(&question, io_clock_ms() + (int64_t)timeout_ms), err);
 }

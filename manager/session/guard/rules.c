@@ -56,7 +56,7 @@ static int load_flags(const struct layers_input *box, struct guard_rules *rules,
     return 0;
 }
 
-int guard_rules_load(const struct guard_call *call, const cJSON *greeting,
+int guard_rules_load(const struct guard_call *call, const struct running_box *running,
                      struct guard_rules *rules, struct error *err)
 {
     struct policy *sources = rules->sources;
@@ -66,12 +66,11 @@ int guard_rules_load(const struct guard_call *call, const cJSON *greeting,
         return -1;
     policy_extend(&sources[GUARD_FILES], &files->policy);
     policy_extend(&sources[GUARD_PROJECT], &files->project_guards);
-    const cJSON *of_agent =
-        json_bool(greeting, "agent_running") ? json_get(greeting, "agent_flags") : NULL;
-    if (policy_add_json(&sources[GUARD_RUNNING], json_get(greeting, "policy"), "the running box",
-                        err) < 0 ||
-        policy_add_json(&sources[GUARD_AGENT], of_agent, "the running agent", err) < 0 ||
-        load_flags(&call->box, rules, err) < 0)
+    if (running)
+        policy_extend(&sources[GUARD_RUNNING], &running->policy);
+    if (running && running->agent_running)
+        policy_extend(&sources[GUARD_AGENT], &running->agent_flags);
+    if (load_flags(&call->box, rules, err) < 0)
         return -1;
     static const enum guard_source rising[] = {GUARD_RUNNING, GUARD_FILES, GUARD_PROJECT,
                                                GUARD_AGENT, GUARD_FLAGS};

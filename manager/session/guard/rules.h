@@ -20,8 +20,8 @@ struct guard_rules {
 
 #define autoguards CLEANUP(guard_rules_free)
 
-/* `greeting` is NULL unless the box runs. */
-int guard_rules_load(const struct guard_call *call, const cJSON *greeting,
+/* `running` is NULL unless the box runs. */
+int guard_rules_load(const struct guard_call *call, const struct running_box *running,
                      struct guard_rules *rules, struct error *err);
 void guard_rules_free(struct guard_rules *rules);
 

@@ -120,19 +120,18 @@ static void add_members(struct redact_rules *rules, const cJSON *data, const cJS
 }
 
 /* A box may have written these files. */
-static void add_login(struct redact_rules *rules, const cJSON *data, const cJSON *box)
+static void add_login(struct redact_rules *rules, const cJSON *data,
+                      const struct redact_login *login)
 {
-    autostrv struct strv names = {0};
-    const char *path = json_string(box, "login", NULL);
+    const char *path = login->folder;
     autoclose int folder = path ? open(path, O_PATH | O_DIRECTORY | O_CLOEXEC) : -1;
-    json_strings(box, "login_files", &names);
-    strv_each (name, &names) {
+    strv_each (name, login->files) {
         autobuf struct buf text = {0};
         struct error unused;
         if (folder < 0 || file_read(folder, name, FILE_MAX, &text) < 0)
             continue;
-        autojson cJSON *login = json_parse(buf_text(&text), text.len, &unused);
-        add_members(rules, data, login);
+        autojson cJSON *json = json_parse(buf_text(&text), text.len, &unused);
+        add_members(rules, data, json);
     }
 }
 
@@ -147,8 +146,8 @@ void redact_remember_secrets(const struct policy *policy, const cJSON *config)
     pthread_mutex_unlock(&remembered_lock);
 }
 
-void redact_rules_for_job(const struct policy *policy, const cJSON *box, const struct strv *env,
-                          struct redact_rules *rules)
+void redact_rules_for_job(const struct policy *policy, const struct redact_login *login,
+                          const struct strv *env, struct redact_rules *rules)
 {
     rules->secrets = policy_is_on(policy, OPT_REDACT);
     rules->pii = policy_is_on(policy, OPT_REDACT_PII);
@@ -162,7 +161,8 @@ void redact_rules_for_job(const struct policy *policy, const cJSON *box, const s
     add_variables(rules, data, env ? env : &passed);
     policy_each (rule, policy, OPT_SECRETS)
         add_declared(rules, rule->value);
-    add_login(rules, data, box);
+    if (login)
+        add_login(rules, data, login);
     pthread_mutex_lock(&remembered_lock);
     strv_each (value, &remembered)
         add_value(rules, value, DECLARED_MIN);

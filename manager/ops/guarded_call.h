@@ -1,0 +1,10 @@
+/* Takes an operation's call through the guards: see session/guard/guard.h. */
+#pragma once
+
+#include "ops/context.h"
+#include "session/guard/guard.h"
+
+/* `call` names the box and says what is to be done; this adds who asks. It tells the front end if
+ * the call has to wait for approval. For a lasting box, it adds the box's rules about output to the
+ * context's policy. */
+int op_check_call(struct op_context *op, struct guard_call call, struct error *err);

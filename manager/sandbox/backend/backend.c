@@ -1,0 +1,60 @@
+#include "sandbox/backend/backend.h"
+
+#include "sandbox/plan/isolation_level.h"
+#include "sandbox/policy/net_options.h"
+
+const struct backend *backend_for_policy(const struct policy *policy)
+{
+    if (policy_is_on(policy, OPT_NO_SANDBOX))
+        return &backend_none;
+    return &backend_namespaces;
+}
+
+/* For --debug: each rule with the layer that it comes from, then the helper's options. */
+static void add_debug_notices(const struct policy *policy, struct plan *plan)
+{
+    for (size_t i = 0; i < policy->count; i++) {
+        const struct rule *rule = &policy->rules[i];
+        autofree char *flag = policy_flag(rule);
+        strv_add_owned(&plan->notices, xformat("debug: %s (%s)", flag, rule->layer));
+    }
+
+    if (!plan->backend->isolates_files)
+        return;
+
+    autostrv struct strv args = {0};
+    plan_helper_args(plan, 0, &args);
+    autofree char *line = strv_join(&args, " ");
+    strv_add_owned(&plan->notices, xformat("debug: %s", line));
+}
+
+int backend_make_plan(const struct layers_input *input, const struct layers *layers,
+                      struct plan *plan, struct error *err)
+{
+    const struct policy *policy = &layers->policy;
+    if (isolation_check(policy, err) < 0)
+        return -1;
+
+    bool forwards_ports = policy_last(policy, OPT_PUBLISH) || policy_last(policy, OPT_HOST_PORTS);
+    autoplan struct plan made = {
+        .backend = backend_for_policy(policy),
+        .project = input->project,
+        .network = net_mode_of(policy) == NET_HOST,
+        .filtered = net_mode_of(policy) == NET_FILTERED,
+        .nested = policy_is_on(policy, OPT_ALLOW_NESTED),
+    };
+    made.has_proxy = made.filtered || forwards_ports;
+    strv_extend(&made.notices, &layers->notices);
+
+    if (made.backend->fill_plan(input, layers, &made, err) < 0)
+        return -1;
+
+    if (made.backend->uses_landlock)
+        isolation_warn_without_landlock(policy, &made);
+    if (policy_is_on(policy, OPT_DEBUG))
+        add_debug_notices(policy, &made);
+
+    *plan = made;
+    made = (struct plan){0};
+    return 0;
+}

@@ -1,0 +1,143 @@
+/* The default backend: box-helper makes the namespaces and mounts of a plan, then runs box-init. */
+#include "sandbox/backend/backend.h"
+
+#include "base/io.h"
+#include "base/spawn.h"
+#include "project/git/guard.h"
+#include "sandbox/home/agent_home.h"
+
+#include <string.h>
+
+/* The compiled seccomp programs filter_strict and filter_nested: see scripts/make-filter.c. */
+#include "filter.inc"
+
+/* The helper's descriptors, in the order in which prepare_launch adds them. */
+enum {
+    OPTIONS_FD = LAUNCH_FIRST_FD,
+    FILTER_FD,
+    FIRST_DATA_FD
+};
+
+static void add_helper_options(const struct plan *plan, struct strv *args)
+{
+    strv_add(args, "--seccomp");
+    strv_add_owned(args, xformat("%d", FILTER_FD));
+    plan_helper_args(plan, FIRST_DATA_FD, args);
+}
+
+/* The command that the helper runs inside the box. */
+static void add_init_command(const struct plan *plan, enum box_lifetime lifetime, struct strv *argv)
+{
+    strv_add(argv, "--");
+    strv_add(argv, INSIDE_INIT);
+
+    if (lifetime == BOX_THROWAWAY)
+        strv_add(argv, "--once");
+    if (lifetime == BOX_THROWAWAY && plan->has_proxy)
+        strv_add(argv, "--factory");
+    if (plan->nested)
+        strv_add(argv, "--nested");
+
+    if (cJSON_GetArraySize(json_get(plan->git, "copies"))) {
+        strv_add(argv, "--share");
+        strv_add(argv, INSIDE_GIT);
+    }
+
+    strv_each (socket, &plan->sockets) {
+        strv_add(argv, "--socket");
+        strv_add(argv, socket);
+    }
+}
+
+static void describe_launch(const struct plan *plan, enum box_lifetime lifetime, struct strv *argv)
+{
+    strv_add_owned(argv, spawn_program_path("box-helper"));
+    add_helper_options(plan, argv);
+    add_init_command(plan, lifetime, argv);
+}
+
+/* Gives the helper some bytes as its next descriptor. */
+static int add_data(struct launch *launch, const void *data, size_t len)
+{
+    int fd = io_memory_file(data, len);
+    if (fd < 0)
+        return -1;
+
+    launch->fds = xresize(launch->fds, launch->fd_count + 1, sizeof(int));
+    launch->fds[launch->fd_count++] = fd;
+    return 0;
+}
+
+/* The options go by descriptor, each ended by a NUL: there may be thousands of them, and other
+ * users can read a command line. */
+static int add_options_file(struct launch *launch, const struct plan *plan)
+{
+    autostrv struct strv options = {0};
+    add_helper_options(plan, &options);
+
+    autobuf struct buf packed = {0};
+    strv_each (option, &options)
+        buf_add(&packed, option, strlen(option) + 1);
+
+    return add_data(launch, packed.data, packed.len);
+}
+
+static int add_seccomp_filter(struct launch *launch, const struct plan *plan)
+{
+    if (plan->nested)
+        return add_data(launch, filter_nested, sizeof(filter_nested));
+    return add_data(launch, filter_strict, sizeof(filter_strict));
+}
+
+static int add_descriptors(struct launch *launch, const struct plan *plan)
+{
+    if (add_options_file(launch, plan) < 0)
+        return -1;
+    if (add_seccomp_filter(launch, plan) < 0)
+        return -1;
+
+    for (size_t i = 0; i < plan->count; i++) {
+        const struct mount *mount = &plan->mounts[i];
+        if (!plan_is_data(mount))
+            continue;
+        if (add_data(launch, mount->source, mount->source_len) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+static int prepare_launch(const struct plan *plan, enum box_lifetime lifetime,
+                          struct launch *launch, struct error *err)
+{
+    autolaunch struct launch made = {0};
+    if (add_descriptors(&made, plan) < 0)
+        return fail_errno(err, "cannot prepare the sandbox");
+
+    strv_add_owned(&made.argv, spawn_program_path("box-helper"));
+    strv_add(&made.argv, "--args");
+    strv_add_owned(&made.argv, xformat("%d", OPTIONS_FD));
+    add_init_command(plan, lifetime, &made.argv);
+
+    *launch = made;
+    made = (struct launch){0};
+    return 0;
+}
+
+static int prepare_home(const struct layers_input *input, const struct layers *layers,
+                        const struct plan *plan, struct strv *notices, struct error *err)
+{
+    return agent_home_prepare(input->places, input->record, &layers->agent, plan, notices, err);
+}
+
+const struct backend backend_namespaces = {
+    .name = "namespaces",
+    .isolates_files = true,
+    .isolates_processes = true,
+    .isolates_network = true,
+    .uses_landlock = true,
+    .fill_plan = plan_lay_out,
+    .prepare_home = prepare_home,
+    .prepare_launch = prepare_launch,
+    .describe_launch = describe_launch,
+    .explain_path = explain_path,
+};

@@ -1,0 +1,11 @@
+/* The options that make a box weaker than usual, or insist that it is not. */
+#pragma once
+
+#include "sandbox/plan/plan.h"
+
+/* Fails if the policy asks for a level of isolation that this machine or its other rules rule out.
+ */
+int isolation_check(const struct policy *policy, struct error *err);
+
+/* Adds a notice to the plan if the kernel has no Landlock and the user has not accepted that. */
+void isolation_warn_without_landlock(const struct policy *policy, struct plan *plan);
