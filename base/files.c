@@ -8,11 +8,17 @@
 #include <limits.h>
 #include <linux/openat2.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
+
+enum {
+    DIRENT_BLOCK_SIZE = 16384,
+    FIRST_CAPACITY = 16
+};
 
 int file_open(int dir, const char *name, int flags, mode_t mode)
 {
@@ -120,28 +126,83 @@ int dir_ensure_trusted(const char *path)
     return open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 }
 
-int dir_list(int dir, size_t cap, struct strv *names)
+static void add_entry(struct dir_listing *listing, const struct dirent64 *entry)
 {
-    autostrv struct strv found = {0};
-    _Alignas(struct dirent64) char block[16384];
+    if (strcmp(entry->d_name, ".") == 0 || strcmp(entry->d_name, "..") == 0)
+        return;
+
+    if (listing->count == listing->capacity) {
+        listing->capacity = listing->capacity ? listing->capacity * 2 : FIRST_CAPACITY;
+        listing->entries = xresize(listing->entries, listing->capacity, sizeof(*listing->entries));
+    }
+    listing->entries[listing->count++] = (struct dir_entry){xstrdup(entry->d_name), entry->d_type};
+}
+
+int dir_read(int dir, size_t cap, struct dir_listing *listing)
+{
+    autolisting struct dir_listing found = {0};
+    _Alignas(struct dirent64) char block[DIRENT_BLOCK_SIZE];
+
     if (lseek(dir, 0, SEEK_SET) < 0)
         return -1;
-    for (ssize_t len; (len = getdents64(dir, block, sizeof(block)));) {
+
+    for (;;) {
+        ssize_t len = getdents64(dir, block, sizeof(block));
         if (len < 0)
             return -1;
-        for (ssize_t at = 0; at < len;) {
-            const struct dirent64 *entry = (const void *)(block + at);
-            at += entry->d_reclen;
-            if (strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0)
-                strv_add(&found, entry->d_name);
+        if (len == 0)
+            break;
+
+        ssize_t offset = 0;
+        while (offset < len) {
+            const struct dirent64 *entry = (const void *)(block + offset);
+            add_entry(&found, entry);
+            offset += entry->d_reclen;
         }
+
         if (found.count > cap) {
             errno = EFBIG;
             return -1;
         }
     }
-    strv_sort(&found);
-    strv_extend(names, &found);
+
+    *listing = found;
+    found = (struct dir_listing){0};
+    return 0;
+}
+
+static int compare_entries(const void *a, const void *b)
+{
+    const struct dir_entry *first = a;
+    const struct dir_entry *second = b;
+
+    return strcmp(first->name, second->name);
+}
+
+void dir_listing_sort(struct dir_listing *listing)
+{
+    if (listing->count > 1)
+        qsort(listing->entries, listing->count, sizeof(*listing->entries), compare_entries);
+}
+
+void dir_listing_free(struct dir_listing *listing)
+{
+    for (size_t i = 0; i < listing->count; i++)
+        free(listing->entries[i].name);
+    free(listing->entries);
+    *listing = (struct dir_listing){0};
+}
+
+int dir_list(int dir, size_t cap, struct strv *names)
+{
+    autolisting struct dir_listing listing = {0};
+
+    if (dir_read(dir, cap, &listing) < 0)
+        return -1;
+
+    dir_listing_sort(&listing);
+    for (size_t i = 0; i < listing.count; i++)
+        strv_add_owned(names, TAKE(listing.entries[i].name));
     return 0;
 }
 

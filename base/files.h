@@ -4,9 +4,9 @@
  * link in any part of `name` (ELOOP), or blocks on a FIFO. Failures set errno. */
 #pragma once
 
-#include "base/strv.h"
-
 #include "base/buf.h"
+#include "base/strv.h"
+#include "base/tree.h"
 
 #include <stdint.h>
 #include <sys/types.h>
@@ -44,13 +44,21 @@ int dir_list(int dir, size_t cap, struct strv *names);
 /* Likewise for the folder that dir_open finds. */
 int dir_list_at(int dir, const char *path, size_t cap, struct strv *names);
 
-/* Removes `name` and all below it, however deep and whatever its modes. A missing one is fine. */
-int tree_remove(int dir, const char *name);
-
-struct tree_usage {
-    uint64_t bytes; /* on disk */
-    uint64_t files;
+struct dir_entry {
+    char *name;
+    unsigned char type; /* d_type, which may be DT_UNKNOWN */
 };
 
-/* Adds up `name` and all below it. Fails with ETIMEDOUT once io_clock_ms passes `deadline`. */
-int tree_measure(int dir, const char *name, int64_t deadline, struct tree_usage *usage);
+/* The entries of a directory, without `.` and `..`. Zero is empty. */
+struct dir_listing {
+    struct dir_entry *entries;
+    size_t count;
+    size_t capacity;
+};
+
+#define autolisting CLEANUP(dir_listing_free)
+
+/* Fills an empty listing, in the file system's order. Fails with EFBIG past `cap` entries. */
+int dir_read(int dir, size_t cap, struct dir_listing *listing);
+void dir_listing_sort(struct dir_listing *listing);
+void dir_listing_free(struct dir_listing *listing);

@@ -2,6 +2,7 @@
 
 #include <ctype.h>
 #include <inttypes.h>
+#include <limits.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -178,6 +179,21 @@ unsigned text_distance(const char *a, const char *b)
         }
     }
     return rows[i % 3][len];
+}
+
+const char *text_nearest(const char *word, const struct strv *names, unsigned max_distance)
+{
+    const char *nearest = NULL;
+    unsigned nearest_distance = UINT_MAX;
+
+    strv_each (name, names) {
+        unsigned distance = text_distance(word, name);
+        if (distance <= max_distance && distance < nearest_distance) {
+            nearest = name;
+            nearest_distance = distance;
+        }
+    }
+    return nearest;
 }
 
 struct short_text text_size(uint64_t bytes)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/buf.h"
+#include "base/strv.h"
 
 #include <stdbool.h>
 #include <stdint.h>
@@ -32,6 +33,10 @@ bool text_number(const char *text, uint64_t max, uint64_t *number);
 /* How many single-character edits or swaps of neighbours lie between two words, ignoring case and
  * `-` against `_`. */
 unsigned text_distance(const char *a, const char *b);
+
+/* For "did you mean": the name with the smallest text_distance to `word`, and the first of them in
+ * a tie. Returns a string in `names`, or NULL if none is within `max_distance`, inclusive. */
+const char *text_nearest(const char *word, const struct strv *names, unsigned max_distance);
 
 struct short_text {
     char text[24];

@@ -1,6 +1,7 @@
 #include "project/git/includes.h"
 
 #include "base/files.h"
+#include "base/glob.h"
 #include "base/path.h"
 #include "base/text.h"
 
@@ -13,36 +14,14 @@ enum {
     FILES_MAX = 64
 };
 
-/* Git's patterns: a wildcard stays within a name, and `**` stands for any number of names. */
-static bool parts_match(char *const *pattern, char *const *names, int flags)
-{
-    char *const *retry_pattern = NULL, *const *retry_names = NULL;
-    while (*names) {
-        if (*pattern && text_is(*pattern, "**")) {
-            retry_pattern = ++pattern;
-            retry_names = names;
-        } else if (*pattern && fnmatch(*pattern, *names, flags) == 0) {
-            pattern++, names++;
-        } else if (retry_pattern) {
-            pattern = retry_pattern;
-            names = ++retry_names;
-        } else {
-            return false;
-        }
-    }
-    while (*pattern && text_is(*pattern, "**"))
-        pattern++;
-    return !*pattern;
-}
-
+/* In git's patterns, a slash at the end stands for everything below. */
 static bool pattern_matches(const char *pattern, const char *path, int flags)
 {
-    autostrv struct strv parts = {0}, names = {0};
-    strv_split(&parts, pattern, '/');
-    strv_split(&names, path, '/');
+    struct glob glob = {.pattern = pattern, .ignore_case = flags & FNM_CASEFOLD};
+
     if (text_ends(pattern, "/"))
-        strv_add(&parts, "**");
-    return parts_match(strv_argv(&parts), strv_argv(&names), flags);
+        return glob_match_prefix(&glob, path);
+    return glob_match(&glob, path);
 }
 
 static bool folder_matches(const struct git_includes *includes, const char *pattern,
