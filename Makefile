@@ -1,6 +1,13 @@
-# make            build            make check         lint and tests
-# make run        open a box       make check-agents  the real agents against a mock model
-# make install    see README.md    make bench         speed, as ratios to peers
+# make               build
+# make run           install missing packages, build, and open a box on this folder
+# make install       install into PREFIX
+#
+# make check         formatting, quick linters, unit tests, and every feature end to end
+# make check-all     what `check` leaves out: analysers, slow tests, ports and installs
+# make check-agents  the real agents against a mock model
+# make bench         speed, as ratios to peers
+#
+# CONTRIBUTING.md and docs/internals/testing.md describe the rest.
 
 VERSION := 0.1.0
 PREFIX ?= /usr/local
@@ -13,7 +20,7 @@ BUILD ?= build
 all:
 
 include mk/build.mk mk/install.mk mk/fuzz.mk mk/check.mk mk/package.mk
-include mk/analyze.mk mk/sanitize.mk mk/coverage.mk
+include mk/lint.mk mk/analyze.mk mk/sanitize.mk mk/coverage.mk
 
 deps:
 	@scripts/install-deps build

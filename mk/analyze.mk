@@ -1,5 +1,8 @@
 # Static analysis of all C, one file at a time, so that only what has changed is read again.
-.PHONY: analyze analyze-gcc analyze-cppcheck
+.PHONY: tidy analyze analyze-gcc analyze-cppcheck
+
+# make tidy analyze FILES="base/path.c base/text.c"
+FILES ?= $(filter %.c,$(C_FILES))
 
 ANALYZE_CC ?= gcc
 ANALYZER := -O0 -fanalyzer -Werror
@@ -15,11 +18,17 @@ CPPCHECK := cppcheck --quiet --error-exitcode=1 --enable=warning,performance,por
 ANALYZE_OPTIMIZED := base/path.c manager/project/fs/look.c manager/project/fs/watch.c
 $(ANALYZE_OPTIMIZED:%=$(BUILD)/analyze/%.gcc): ANALYZER += -O2
 
+tidy: $(FILES:%=$(BUILD)/tidy/%.ok)
 analyze: analyze-gcc analyze-cppcheck
 analyze-gcc: $(FILES:%=$(BUILD)/analyze/%.gcc)
 analyze-cppcheck: $(FILES:%=$(BUILD)/analyze/%.cppcheck)
 
-# The object stands for the file and every header that it includes.
+# In these rules, the object stands for the file and every header that it includes.
+$(BUILD)/tidy/%.c.ok: $(BUILD)/obj/%.o .clang-tidy
+	@mkdir -p $(@D)
+	@clang-tidy --quiet $*.c -- $(LANGUAGE) >$@.log 2>&1 || { cat $@.log; exit 1; }
+	@touch $@
+
 $(BUILD)/analyze/%.c.gcc: $(BUILD)/obj/%.o mk/analyze.mk
 	@mkdir -p $(@D)
 	$(call BRIEFLY,ANALYZE) $(ANALYZE_CC) $(LANGUAGE) $(ANALYZER) -S -o /dev/null $*.c

@@ -27,5 +27,3 @@ $(SYSROOT)/complete: scripts/install-deps
 
 check-arm64: $(SYSROOT)/complete
 	@$(MAKE) --no-print-directory BUILD=$(BUILD)/arm64 CC="$(ARM64_CC)" AR=aarch64-linux-gnu-ar all
-
-SHELL_FILES += $(wildcard tests/install/*.sh packaging/debian/post*)

@@ -1,4 +1,5 @@
-# A second build, with sanitizers and coverage counters, and the suite on it. See docs/testing.md.
+# A second build, with sanitizers and coverage counters, and the suite on it.
+# See docs/internals/testing.md.
 .PHONY: sanitize sanitized-test
 
 SANITIZED := $(BUILD)/sanitize

@@ -12,12 +12,42 @@ from harness.network import Internet
 from harness.sdk import Awaited, acting_as
 from harness.servers import serving
 
+# The files that `make check` leaves to `make check-all`.
+SLOW_FILES = {"test_fuzz.py", "test_helper_faults.py", "test_kills.py", "test_many_boxes.py"}
+
+# Tests whose id contains one of these start first, in this order, so that no worker begins a long
+# one while the others finish. To find them: make test TESTS="tests/e2e --durations=50"
+LONGEST = [
+    # Slow tests are handed to the workers one by one.
+    "[first start]", "[through_box-setuid]", "[through_box-user]", "[filtered box]",
+    "test_kills.py", "test_helper_faults.py",
+    # The others are handed out a file at a time.
+    "test_limits.py", "test_snapshot_store.py", "test_undo.py", "test_manifest_git.py",
+    "test_registry.py", "test_git_guard.py", "test_adversity.py", "test_real_work.py",
+    "test_helper_links.py", "test_net_clients.py", "test_net_asks.py", "test_sdk.py",
+    "test_net_secrets.py", "test_sdk_concurrency.py", "test_diff_patch.py",
+    "test_containment_sockets.py", "test_sdk_wheel.py",
+]
+
 session_scope = contextlib.ExitStack()
 
 
 def pytest_addoption(parser):
     parser.addoption("--kills", type=int, default=1000, help="how many, in test_kills.py")
     parser.addoption("--seed", type=int, default=1, help="picks their moments")
+
+
+@pytest.hookimpl(tryfirst=True)  # before -m selects by the marker
+def pytest_collection_modifyitems(config, items):
+    for item in items:
+        if item.path.name in SLOW_FILES:
+            item.add_marker("slow")
+
+    def rank(item):
+        return next((n for n, part in enumerate(LONGEST) if part in item.nodeid), len(LONGEST))
+
+    if hasattr(config, "workerinput"):
+        items.sort(key=rank)
 
 
 def pytest_sessionstart(session):

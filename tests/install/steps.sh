@@ -38,7 +38,6 @@ make_run_opens_a_box() {
     apt_install git make
     git clone file:///srv/box.git box
     cd box
-    grep '^make run\b' README.md
     # The terminal stays open, and is typed at once the shell in the box shows its prompt.
     mkfifo ~/keys
     timeout 1800 script --quiet --return --flush --command 'make run' ~/screen 0<>~/keys &
@@ -55,7 +54,6 @@ make_run_opens_a_box() {
 
 make_install_gives_a_working_box() {
     cd box
-    grep '^sudo make install\b' README.md
     sudo make install
     clone_is_clean
     [ "$(command -v box)" = /usr/local/bin/box ]

@@ -29,7 +29,8 @@ def test_install_deps_prints_the_command_that_the_readme_gives(user, manager):
 
 
 @pytest.mark.parametrize("target, strict", [("all", False), ("run", False), ("install", False),
-                                            ("check", True), ("check-clang", True)])
+                                            ("check", True), ("check-all", True),
+                                            ("check-clang", True)])
 def test_a_warning_stops_the_checks_but_not_a_user(user, target, strict):
     commands = in_source("make", "--dry-run", f"BUILD={user.top}/build", target).stdout
     assert {"-Werror" in line for line in commands.splitlines() if " -Wall " in line} == {strict}

@@ -1,0 +1,32 @@
+# Formatting and the linters that take seconds. The slow ones are in analyze.mk.
+.PHONY: format lint lint-c lint-layers lint-shell lint-python lint-types lint-manuals
+
+C_FILES := $(wildcard base/*.[ch] helper/*.[ch] registry/*.[ch] manager/*/*.[ch] \
+	manager/*/*/*.[ch] tui/*.[ch] tests/*/*.[ch] scripts/*.c)
+SHELL_FILES := .ci/run $(shell grep -lE '^\#!/bin/(ba)?sh' scripts/*) \
+	$(wildcard completions/*.bash tests/install/*.sh packaging/debian/post*)
+TYPED_PYTHON := $(wildcard scripts/*.py tests/bench/*.py tests/probe/*.py tests/samples/*.py \
+	sdk/python/box_sandbox/*.py)
+
+format:
+	clang-format -i $(C_FILES)
+
+lint: lint-c lint-layers lint-shell lint-python lint-types lint-manuals
+
+lint-c:
+	@clang-format --dry-run --Werror $(C_FILES)
+
+lint-layers:
+	$(PYTHON) scripts/check_includes.py
+
+lint-shell:
+	@shellcheck $(SHELL_FILES)
+
+lint-python:
+	$(PYTHON) -m flake8 tests scripts sdk
+
+lint-types:
+	@MYPYPATH=tests:sdk/python $(PYTHON) -m mypy --cache-dir $(BUILD)/mypy $(TYPED_PYTHON)
+
+lint-manuals:
+	mandoc -T lint -W warning $(MANUALS)
