@@ -185,7 +185,9 @@ static int compare(struct cli *cli, const char *from, const char *to, char *cons
     if (cli->flags[FLAG_BRIEF] && (!cli->flags[FLAG_JSON] || cli->flags[FLAG_PATCH]))
         return misuse(cli, "--brief goes with --json, and not with --patch");
     int status = workspace_open(cli, STORE_READ, workspace);
-    if (status < 0 || (status = workspace_paths(cli, workspace, paths, &comparison.only)) < 0)
+    if (status < 0 ||
+        (status = workspace_resolve_paths(&cli->op, workspace, paths ? &cli->words : NULL,
+                                          &comparison.only, &cli->err)) < 0)
         return status;
     if (load_sides(cli, from, to, &comparison) < 0 ||
         check_named_paths(&comparison.only, &comparison.from, &comparison.before, &comparison.after,

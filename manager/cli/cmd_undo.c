@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "cli/changes.h"
 #include "cli/earlier.h"
+#include "ops/changes/rollback.h"
 #include "project/hostruns/marks.h"
 #include "project/hostruns/revert.h"
 
@@ -118,7 +119,8 @@ static void say_nothing_to_do(const struct undo *undo, const struct rollback *ro
 
 static int make_plan(struct undo *undo, struct rollback *rollback, bool to_take)
 {
-    if (rollback_plan(undo->cli, rollback, to_take) < 0)
+    if ((to_take ? rollback_prepare : rollback_preview)(&undo->cli->op, rollback, &undo->cli->err) <
+        0)
         return -1;
     struct error *err = &undo->cli->err;
     if (check_named_paths(&undo->only, &undo->target, &rollback->wanted, &rollback->found, err) ==
@@ -151,14 +153,15 @@ static int preview(struct undo *undo)
 {
     struct cli *cli = undo->cli;
     bool dry_run = cli->flags[FLAG_DRY_RUN], force = cli->flags[FLAG_FORCE];
-    if (!dry_run &&
-        boxes_refuse_others(cli, undo->busy, &undo->places, &undo->workspace.record) < 0)
+    if (!dry_run && writers_refuse_boxes(&cli->op, undo->busy, &undo->places,
+                                         &undo->workspace.record, &cli->err) < 0)
         return FAILED;
-    undo->may_stop = boxes_own(cli, &undo->workspace.record);
+    undo->may_stop = writers_supervisor(&cli->op, &undo->workspace.record);
     /* With -f, the only use of a preview is to spare a running box. */
     if (force && !dry_run && !undo->may_stop)
         return 0;
-    undo->workspace.is_live = undo->may_stop || boxes_find(cli, undo->busy, &undo->places, 0);
+    undo->workspace.is_live =
+        undo->may_stop || writers_have_box(&cli->op, undo->busy, &undo->places);
     autorollback struct rollback rollback = {&undo->workspace, &undo->target, .only = &undo->only};
     if (make_plan(undo, &rollback, false) < 0)
         return FAILED;
@@ -182,17 +185,18 @@ static int keep_boxes_out(struct undo *undo)
     struct cli *cli = undo->cli;
     const struct record *record = &undo->workspace.record;
     store_release(&undo->workspace.store);
-    if (boxes_await_restore(cli, undo->busy, BUSY_RESTORE, &undo->places) < 0 ||
-        boxes_refuse_others(cli, undo->busy, &undo->places, record) < 0)
+    if (writers_enter_as_restore(&cli->op, undo->busy, &undo->places, &cli->err) < 0 ||
+        writers_refuse_boxes(&cli->op, undo->busy, &undo->places, record, &cli->err) < 0)
         return FAILED;
-    if (!boxes_own(cli, record))
+    if (!writers_supervisor(&cli->op, record))
         return 0;
     if (undo->was_asked && !undo->may_stop)
         return OUTDATED;
     if (client_stop(&cli->op.places, record->id, &cli->err) < 0)
         return FAILED;
     say("stopped %s; `box` starts it again", record_name(record));
-    return say_news(cli, record->id, boxes_refuse_others(cli, undo->busy, &undo->places, NULL));
+    return say_news(cli, record->id,
+                    writers_refuse_boxes(&cli->op, undo->busy, &undo->places, NULL, &cli->err));
 }
 
 static bool was_agreed(const struct undo *undo, const struct changes *steps)
@@ -224,7 +228,7 @@ static int carry_out(struct undo *undo)
     autorollback struct rollback rollback = {&undo->workspace, &undo->target, .only = &undo->only};
     undo->workspace.is_live = false;
     signal(SIGPIPE, SIG_IGN); /* `| head` must not cut the restore short */
-    if (rollback_reopen(cli, &undo->workspace, STORE_WRITE) < 0 ||
+    if (workspace_reopen_store(&cli->op, &undo->workspace, STORE_WRITE, &cli->err) < 0 ||
         make_plan(undo, &rollback, true) < 0)
         return FAILED;
     if (undo->was_asked && !was_agreed(undo, &rollback.restore.steps))
@@ -232,12 +236,12 @@ static int carry_out(struct undo *undo)
     if (!undo->was_asked)
         show_plan(undo, &rollback);
     if (rollback.restore.steps.count) {
-        if (rollback_save(cli, &rollback) < 0)
+        if (rollback_save(&cli->op, &rollback, &cli->err) < 0)
             return FAILED;
         autofree char *command = earlier_command(cli, rollback.saved_as, NULL);
         say("saved the present state; `%s` brings it back", command);
     }
-    int result = rollback_take(cli, &rollback);
+    int result = rollback_apply(&cli->op, &rollback, &cli->err);
     print_outcome(undo, &rollback, result == 0);
     if (result < 0)
         return FAILED;
@@ -250,7 +254,7 @@ static int carry_out(struct undo *undo)
     autofree char *here = getcwd(NULL, 0);
     if (!here)
         say("your shell is in a folder that was deleted; `cd` to the project again");
-    rollback_prune(&rollback);
+    workspace_prune(&cli->op, &undo->workspace);
     return FINISHED;
 }
 
@@ -260,14 +264,18 @@ static int go_back(struct cli *cli, const char *which, char *const *paths)
     CLEANUP(undo_free) struct undo undo = {cli, .busy = -1, .is_named = which != NULL};
     if (cli->flags[FLAG_JSON] && !cli->flags[FLAG_FORCE] && !cli->flags[FLAG_DRY_RUN])
         return misuse(cli, "--json cannot ask; add -f to restore, or --dry-run to see the plan");
+    autostrv struct strv typed = {0};
+    for (; *paths; paths++)
+        strv_add(&typed, *paths);
     int status = workspace_open(cli, STORE_READ, &undo.workspace);
-    if (status < 0 || (status = workspace_paths(cli, &undo.workspace, paths, &undo.only)) < 0)
+    if (status < 0 || (status = workspace_resolve_paths(&cli->op, &undo.workspace, &typed,
+                                                        &undo.only, &cli->err)) < 0)
         return status;
     if ((which
              ? snapshot_find(undo.workspace.store, which, &undo.target, &cli->err)
              : hostruns_find_point(undo.workspace.store, &undo.only, &undo.target, &cli->err)) < 0)
         return FAILED;
-    rollback_places(undo.workspace.project, &undo.target.scope, &undo.places);
+    rollback_list_roots(undo.workspace.project, &undo.target.scope, &undo.places);
     undo.busy = busy_open(&cli->op.places);
     for (;;) {
         if ((status = preview(&undo)) == 0 && (status = keep_boxes_out(&undo)) == 0)
@@ -276,7 +284,7 @@ static int go_back(struct cli *cli, const char *which, char *const *paths)
             return status == FINISHED ? 0 : status;
         busy_clear(undo.busy, BUSY_RESTORE);
         say("the project or its box has changed meanwhile, so nothing is restored yet");
-        if (rollback_reopen(cli, &undo.workspace, STORE_READ) < 0)
+        if (workspace_reopen_store(&cli->op, &undo.workspace, STORE_READ, &cli->err) < 0)
             return FAILED;
     }
 }

@@ -18,7 +18,8 @@ struct guard_call {
     const struct strv *command; /* the program that is asked for, and its arguments */
     const char *script;         /* or a command line, for which box itself supplies the shell */
     const cJSON *arguments;     /* all else that gives the call its meaning, as an object */
-    bool reads_input;           /* standard input belongs to the call, so a question shows it */
+    bool reads_input;           /* `input_fd` belongs to the call, so a question shows it */
+    int input_fd;               /* 0 is standard input */
     bool has_users_flags;       /* they are a server's, and not chosen by whoever makes the call */
 
     /* Tells the caller that the call has begun to wait. */

@@ -64,18 +64,18 @@ static void catch_signals(struct question *question)
         pthread_sigmask(SIG_BLOCK, &set, &question->mask);
 }
 
-/* Reads what standard input holds by now, and leaves it there. */
-static ssize_t peek_input(char *bytes, size_t room)
+/* Reads what the input holds by now, and leaves it there. */
+static ssize_t peek_input(int fd, char *bytes, size_t room)
 {
-    off_t at = lseek(STDIN_FILENO, 0, SEEK_CUR);
+    off_t at = lseek(fd, 0, SEEK_CUR);
     int ends[2];
     if (at >= 0)
-        return pread(STDIN_FILENO, bytes, room, at);
-    ssize_t len = recv(STDIN_FILENO, bytes, room, MSG_PEEK | MSG_DONTWAIT);
+        return pread(fd, bytes, room, at);
+    ssize_t len = recv(fd, bytes, room, MSG_PEEK | MSG_DONTWAIT);
     if (len >= 0 || pipe2(ends, O_CLOEXEC | O_NONBLOCK) < 0)
         return len;
     autoclose int out = ends[0], in = ends[1];
-    return tee(STDIN_FILENO, in, room, SPLICE_F_NONBLOCK) > 0 ? read(out, bytes, room) : 0;
+    return tee(fd, in, room, SPLICE_F_NONBLOCK) > 0 ? read(out, bytes, room) : 0;
 }
 
 static cJSON *describe(const struct question *question)
@@ -84,7 +84,9 @@ static cJSON *describe(const struct question *question)
     autobuf struct buf shown = {0};
     autofree char *bytes = xalloc(2 * (size_t)INPUT_SHOWN_MAX);
     /* More than is shown, so that a secret across the cut is found. */
-    ssize_t len = question->call->reads_input ? peek_input(bytes, 2 * (size_t)INPUT_SHOWN_MAX) : 0;
+    ssize_t len = question->call->reads_input
+                      ? peek_input(question->call->input_fd, bytes, 2 * (size_t)INPUT_SHOWN_MAX)
+                      : 0;
     if (len <= 0)
         return json;
     redact_bytes(question->record->redactor, bytes, (size_t)len, &shown);

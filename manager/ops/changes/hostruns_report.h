@@ -1,0 +1,34 @@
+/* Reports new and changed files that the host would run unasked, such as git hooks, with the
+ * commands that show and revert each. The whole report is notices. See docs/host-runs.md. */
+#pragma once
+
+#include "ops/context.h"
+#include "project/hostruns/hostruns.h"
+
+/* For a throw-away box, before its command starts: reports what earlier boxes have left unreported,
+ * and records the baseline in `watch`. Does nothing if `project` is NULL. */
+int hostruns_report_before_run(const struct op_context *op, const char *project,
+                               struct hostruns *watch, struct error *err);
+
+/* After the last process of that box. Does nothing if `watch` has no baseline. */
+void hostruns_report_after_run(const struct op_context *op, struct hostruns *watch);
+
+enum hostruns_moment {
+    /* A new snapshot is about to become the one that `box undo` goes back to, so the commands in
+     * the report name their snapshot by number. */
+    HOSTRUNS_BEFORE_AGENT,
+
+    /* Reports only if the box has ended. */
+    HOSTRUNS_BEFORE_JOB,
+
+    /* Reports only if the project is small enough for a quick check. A script may swallow this
+     * report, so it is repeated when the box ends. */
+    HOSTRUNS_AFTER_JOB,
+
+    /* The user has left the box, or it has stopped. */
+    HOSTRUNS_AFTER_RUN,
+};
+
+/* For a lasting box. It passes on the supervisor's news first. */
+void hostruns_report_box(const struct op_context *op, const struct record *record,
+                         enum hostruns_moment moment);

@@ -1,0 +1,43 @@
+/* The stages of taking a project back to a snapshot, which `box undo`, `box snapshot restore` and
+ * `box run --restore` share: plan, save the present state, and apply. */
+#pragma once
+
+#include "ops/changes/workspace.h"
+#include "project/snapshot/restore.h"
+
+/* One scan of the project, and the steps that lead from there to a snapshot. */
+struct rollback {
+    /* The caller sets these. */
+    struct workspace *workspace;
+    const struct snapshot *target;
+    const struct strv *only; /* optional: the paths to restore */
+
+    struct catalog wanted; /* what the target holds */
+    struct catalog found;  /* what the project holds */
+    struct restore restore;
+    uint64_t saved_as; /* the snapshot that rollback_save has made of `found`, or 0 */
+};
+
+#define autorollback CLEANUP(rollback_free)
+
+/* Adds the absolute paths that a restore of this scope writes to. */
+void rollback_list_roots(const char *project, const struct scope *scope, struct strv *roots);
+
+/* Finds the steps, only to show them. */
+int rollback_preview(const struct op_context *op, struct rollback *rollback, struct error *err);
+
+/* Finds the steps, stores the project's present contents, and verifies the contents that the steps
+ * need. The store must be open for writing, and no box may be running. */
+int rollback_prepare(const struct op_context *op, struct rollback *rollback, struct error *err);
+
+/* Counts the steps that change more than a modification time. */
+size_t rollback_count(const struct rollback *rollback);
+
+/* After rollback_prepare: saves the present state as a snapshot. */
+int rollback_save(const struct op_context *op, struct rollback *rollback, struct error *err);
+
+/* Carries out the steps, with a notice for each path that it leaves alone. Fails if any step did.
+ * Prune the store only after this has succeeded, since pruning might remove the target. */
+int rollback_apply(const struct op_context *op, struct rollback *rollback, struct error *err);
+
+void rollback_free(struct rollback *rollback);

@@ -1,0 +1,53 @@
+/* Opens a project together with its policy and its store of snapshots. Every operation on
+ * snapshots begins here. */
+#pragma once
+
+#include "ops/context.h"
+#include "project/snapshot/snapshot.h"
+
+/* The project need not have a box, and need not exist any more. */
+struct workspace {
+    char *project;
+    struct record record; /* its `path` is NULL if there is no box */
+    struct policy policy; /* from workspace_load_policy */
+    struct store *store;
+
+    /* A box may be writing to the project. This starts as whether the project's own box was
+     * running when the workspace was opened, and a caller that knows better changes it. */
+    bool is_live;
+};
+
+#define autoworkspace CLEANUP(workspace_close)
+
+/* Opens the workspace of the named box. For NULL or ".", it searches upward from the current
+ * folder. With STORE_READ, it fails with the code ENOENT if there is no store yet. */
+int workspace_open_box(const struct op_context *op, const char *box, enum store_access access,
+                       struct workspace *workspace, struct error *err);
+
+/* Opens the workspace of exactly this project, with its box if it has one. The paths in the
+ * context's policy must be anchored to the project already. */
+int workspace_open_project(const struct op_context *op, const char *project,
+                           enum store_access access, struct workspace *workspace,
+                           struct error *err);
+
+/* Releases the store, if it is open, and opens it again with this access. */
+int workspace_reopen_store(const struct op_context *op, struct workspace *workspace,
+                           enum store_access access, struct error *err);
+
+void workspace_close(struct workspace *workspace);
+
+/* Returns the record of the project's box, or NULL if it has none. */
+const struct record *workspace_record(const struct workspace *workspace);
+
+/* Adds all layers of a project's policy to `policy`, as they are now and not as a running box was
+ * started with. A box.json that does not parse is left out. `record` may be NULL. */
+int workspace_load_policy(const struct op_context *op, const char *project,
+                          const struct record *record, struct policy *policy, struct error *err);
+
+/* Converts paths that the user typed in the current folder to the form that a catalog uses:
+ * relative inside the project, and absolute outside it. `typed` may be NULL. */
+int workspace_resolve_paths(const struct op_context *op, const struct workspace *workspace,
+                            const struct strv *typed, struct strv *paths, struct error *err);
+
+/* Removes the snapshots that have expired. The store must be open for writing. */
+void workspace_prune(const struct op_context *op, const struct workspace *workspace);
