@@ -202,7 +202,7 @@ static void add_project_rules(const struct policy *rules, const struct policy *u
         }
         const struct option_def *option = &option_table[rule->option];
         bool tightens = only_tightens(rule, &layers->policy, has_whole_network);
-        if (!tightens && (option->traits & BY_NAME)) {
+        if (!tightens && (option->traits & USER_ONLY)) {
             strv_add_owned(&layers->notices, xformat("%s never comes from " PROJECT_POLICY
                                                      "; give --%s if you mean it",
                                                      option->key, option->flag));

@@ -2,44 +2,53 @@
 
 #include "profiles/builtin.h"
 #include "sandbox/policy/net_options.h"
+#include "sandbox/policy/variable.h"
 
-#include <fnmatch.h>
 #include <string.h>
 
-static bool is_named(const struct policy *policy, enum option_id list, const char *name)
+/* Copies the caller's variables that system.json lists as harmless, or that allow_env matches. */
+static void add_allowed(const struct policy *policy, char *const *caller, struct strv *env)
 {
-    policy_each (rule, policy, list)
-        if (fnmatch(rule->value, name, 0) == 0)
-            return true;
-    return false;
+    autojson cJSON *system = builtin_load("system");
+    autostrv struct strv harmless = {0};
+    json_strings(system, "env", &harmless);
+
+    /* The host's proxy settings are of use only on the host's network. */
+    if (net_mode_of(policy) == NET_HOST)
+        json_strings(system, "network_env", &harmless);
+
+    for (size_t i = 0; caller[i]; i++) {
+        const char *pair = caller[i];
+        if (!strchr(pair, '='))
+            continue;
+
+        autofree char *name = variable_name(pair);
+        if (strv_has(&harmless, name) || policy_matches(policy, OPT_ALLOW_ENV, name))
+            strv_put(env, pair);
+    }
 }
 
-static char *name_of(const char *pair)
+static void remove_denied(const struct policy *policy, struct strv *env)
 {
-    return xstrndup(pair, strcspn(pair, "="));
+    size_t i = 0;
+    while (i < env->count) {
+        autofree char *name = variable_name(env->items[i]);
+        if (policy_matches(policy, OPT_DENY_ENV, name))
+            strv_remove(env, i);
+        else
+            i++;
+    }
 }
 
 void environment_build(const struct policy *policy, const struct strv *fixed, char *const *caller,
                        struct strv *env)
 {
-    autojson cJSON *system = builtin_load("system");
-    autostrv struct strv harmless = {0};
-    json_strings(system, "env", &harmless);
-    if (net_mode_of(policy) == NET_HOST)
-        json_strings(system, "network_env", &harmless);
-    for (; *caller; caller++) {
-        autofree char *name = name_of(*caller);
-        if (strchr(*caller, '=') &&
-            (strv_has(&harmless, name) || is_named(policy, OPT_ALLOW_ENV, name)))
-            strv_put(env, *caller);
-    }
+    add_allowed(policy, caller, env);
+
     strv_each (pair, fixed)
         strv_put(env, pair);
     policy_each (rule, policy, OPT_ENV)
         strv_put(env, rule->value);
-    for (size_t i = env->count; i-- > 0;) {
-        autofree char *name = name_of(env->items[i]);
-        if (is_named(policy, OPT_DENY_ENV, name))
-            strv_remove(env, i);
-    }
+
+    remove_denied(policy, env);
 }

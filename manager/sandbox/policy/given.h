@@ -1,33 +1,36 @@
-/* The values of secrets that come with --policy.
+/* "Given" secrets: those whose value is written in the JSON that comes with --policy.
  *
- * Rules are copied, shown and sent on, so a rule says only {"given": true}. The value stays here,
- * in the memory of the process that has read it, until it goes to the proxy. */
+ * Rules are copied, shown and sent to other processes, so the rule of such a secret says only
+ * {"given": true}. The value stays here, in the memory of the process that read it, until it goes
+ * to the proxy. */
 #pragma once
 
 #include "sandbox/policy/policy.h"
+#include "sandbox/policy/secret_rule.h"
 
 enum {
     SECRET_VALUE_MAX = 16 << 10
 };
 
-#define GIVEN_ADVICE \
-    "pass it with --policy on each call, or say where it comes from with \"env\", \"file\" or " \
-    "\"command\""
-
-/* Fails unless the proxy can put the value into a request. */
+/* Fails unless the proxy can put the value into an HTTP header. */
 int given_check_value(const char *name, const char *value, struct error *err);
 
-/* Moves each "value" out of a policy's object "secrets". `file` is where that is stored, or NULL.
- */
+/* Stores each "value" in a policy's "secrets" object, and replaces it there with "given": true.
+ * `file` is the path that the policy was read from, or NULL. */
 int given_take(cJSON *secrets, const char *file, struct error *err);
 
-/* NULL if there is none. */
+/* Returns the stored value of a secret, or NULL. */
 const char *given_value(const char *name);
+
+/* Returns the file that the values were read from, which a box must not see; or NULL. */
 const char *given_file(void);
 
-/* Fails if a policy that is to be saved has such a secret. */
+/* For a policy that is about to be saved: fails if it has a given secret. */
 int given_refuse_saving(const struct policy *policy, struct error *err);
 
-/* Salted hashes of the values, by which a later call can tell whether a running box has its own. */
+/* Returns an object with a salted hash of each stored value, or NULL if there are no values. A
+ * running box keeps it, so that a later call can compare its own values. */
 cJSON *given_marks(void);
-int given_check_marks(const cJSON *marks, struct error *err);
+
+/* Fails unless every stored value matches its hash in `hashes`, which given_marks has made. */
+int given_check_marks(const cJSON *hashes, struct error *err);

@@ -1,14 +1,15 @@
 /* The paths that are the same inside every box. */
 #pragma once
 
-#define INSIDE_WORK "/work"
-#define INSIDE_HOME "/box"
-#define INSIDE_PROFILE "/box/profile"
-#define INSIDE_SESSIONS "/box/sessions"
-#define INSIDE_OWN "/run/box"
-#define INSIDE_INIT "/run/box/init"
-#define INSIDE_LOGIN "/run/box/login"
-#define INSIDE_MOVED "/run/box/host" /* for host paths whose own place is taken */
+#define INSIDE_WORK "/work"             /* the project */
+#define INSIDE_HOME "/box"              /* $HOME */
+#define INSIDE_PROFILE "/box/profile"   /* the agent's settings, stored in the project's .box */
+#define INSIDE_SESSIONS "/box/sessions" /* the agent's history, stored in the project's .box */
+#define INSIDE_OWN "/run/box"           /* the files that box itself provides */
+#define INSIDE_INIT "/run/box/init"     /* the program that runs as PID 1 */
+#define INSIDE_LOGIN "/run/box/login"   /* the agent's login files */
+#define INSIDE_MOVED "/run/box/host"    /* host paths that would collide with one of these */
 
-/* Below the home: the settings that may hold keys, of agents without a folder of their own. */
+/* Relative to the box's home. An agent that has no folder of its own there keeps the settings that
+ * may hold keys below this one. */
 #define HOME_PRIVATE_SETTINGS ".local/state/box/settings"

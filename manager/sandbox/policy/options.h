@@ -1,8 +1,8 @@
-/* The one table of policy options. It gives the flags, the JSON keys, the help and the completions.
- */
+/* The policy options. One table defines their flags, JSON keys, help and completions. */
 #pragma once
 
 #include "base/error.h"
+#include "sandbox/policy/volume.h"
 
 #include <stdbool.h>
 
@@ -59,71 +59,73 @@ enum option_id {
 };
 
 enum option_type {
-    TYPE_SWITCH,  /* "true" or "false"; the flag has a --no- form */
+    /* An option of these types has one value. */
+    TYPE_SWITCH,  /* "true" or "false"; the flag also has a --no- form */
     TYPE_SECONDS, /* may have a fraction */
     TYPE_NUMBER,
     TYPE_TEXT,
-    /* The rest are lists. */
+
+    /* An option of these types is a list. */
     TYPE_PATHS,   /* absolute, or relative to the project */
-    TYPE_VOLUMES, /* SRC:DST:MODE, with such a path as SRC */
-    TYPE_NAMES,   /* a flag takes several, with commas between */
-    TYPE_HOSTS,   /* likewise; see net_options.h for allow_net */
-    TYPE_PORTS,   /* likewise; numbers or strings in JSON */
-    TYPE_SECRETS,
-    TYPE_PAIRS, /* NAME=VALUE; an object in JSON */
+    TYPE_VOLUMES, /* SRC:DST:MODE, with such a path as SRC; see volume.h */
+    TYPE_NAMES,
+    TYPE_HOSTS,   /* allow_net also takes the special values of net_values.h */
+    TYPE_PORTS,   /* numbers or strings in JSON */
+    TYPE_SECRETS, /* see secret_rule.h; an object in JSON */
+    TYPE_PAIRS,   /* NAME=VALUE; an object in JSON */
 };
 
 enum option_trait {
-    PER_JOB = 1,      /* may differ between the jobs of one running box */
-    PER_CLIENT = 2,   /* concerns only the client that gives it */
-    TIGHTENS = 4,     /* any value only takes access away */
-    LIMITS = 8,       /* a smaller value takes access away; 0 is no limit */
-    OFF_IS_SAFE = 16, /* false only takes access away */
-    ON_IS_SAFE = 32,  /* true does */
-    BY_NAME = 64,     /* never comes from a project's box.json, trusted or not */
+    PER_JOB = 1 << 0,    /* may differ between the jobs of one running box */
+    PER_CLIENT = 1 << 1, /* concerns only the client that gives it */
+
+    /* These say which values cannot widen access, and so may come from an untrusted box.json. */
+    TIGHTENS = 1 << 2,    /* any value */
+    LIMITS = 1 << 3,      /* a smaller value, except for 0, which means no limit */
+    OFF_IS_SAFE = 1 << 4, /* false */
+    ON_IS_SAFE = 1 << 5,  /* true */
+
+    /* A value that widens access never comes from box.json, even from a trusted one. */
+    USER_ONLY = 1 << 6,
 };
 
 struct option_def {
-    const char *key;
-    const char *flag; /* without the dashes */
-    char letter;      /* or 0 */
+    const char *key;  /* in JSON */
+    const char *flag; /* the long flag, without its dashes */
+    char letter;      /* the short flag, or 0 */
     enum option_type type;
-    unsigned traits;
-    const char *value; /* its name in the help */
-    const char *topic;
+    unsigned traits;   /* bits of enum option_trait */
+    const char *value; /* what the help calls the flag's argument; NULL for a switch */
+    const char *topic; /* the heading that it stands under in the help */
     const char *help;
-    const char *base; /* the default, where that is not empty */
+    const char *base; /* the default value, or NULL */
+
+    /* Validates a value beyond what its type requires. May be NULL. */
     int (*check)(const char *value, struct error *err);
 };
 
 extern const struct option_def option_table[OPT_COUNT];
+
+/* Prints a double with enough digits for the largest value that an option takes, to 0.001. */
+#define OPTION_NUMBER_FORMAT "%.13g"
 
 static inline bool option_is_list(enum option_id id)
 {
     return option_table[id].type >= TYPE_PATHS;
 }
 
+/* Whether one flag can give several values, with commas between them. */
 static inline bool option_takes_commas(enum option_id id)
 {
-    return option_table[id].type >= TYPE_NAMES && option_table[id].type <= TYPE_PORTS;
+    enum option_type type = option_table[id].type;
+    return type == TYPE_NAMES || type == TYPE_HOSTS || type == TYPE_PORTS;
 }
 
-/* The option with that JSON key; else -1, and an error that suggests the nearest. */
+/* Returns the option with this JSON key; or -1, with an error that suggests the nearest key. */
 int option_by_key(const char *key, struct error *err);
 
-/* Checks a value as people write it, and returns its one standard form. */
+/* Validates a value as people write it, and returns its one standard form; or NULL. */
 char *option_normalize(enum option_id id, const char *value, struct error *err);
 
-/* For the names of agents, profiles and sessions, which become file names. */
+/* Validates the name of an agent, a profile or a session. Such names become file names. */
 int option_check_name(const char *value, struct error *err);
-
-struct volume {
-    char *source, *target;
-    bool writable;
-};
-
-#define autovolume CLEANUP(volume_free)
-
-int volume_parse(const char *text, struct volume *volume, struct error *err);
-NEVER_NULL char *volume_print(const char *source, const struct volume *volume);
-void volume_free(struct volume *volume);

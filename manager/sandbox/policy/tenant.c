@@ -5,103 +5,171 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "registry/tenants.h"
-#include "sandbox/policy/net_options.h"
+#include "sandbox/policy/secret_rule.h"
 
 #include <string.h>
 #include <unistd.h>
 
-/* A mistake in a file that names no tenant must not keep `box stop` and the like from working. */
-static int add_configured(const struct places *places, struct policy *policy, struct error *err)
+/* JSON can also spell the letters of the key as \u00XX escapes. */
+static bool may_name_tenant(const char *json_text)
+{
+    return strstr(json_text, "tenant") || strstr(json_text, "\\u00");
+}
+
+/* Adds the "tenant" of config.json to `policy`. The file is parsed only if it may have that key,
+ * so that an unrelated mistake in it does not break commands such as `box stop`. */
+static int add_configured_tenant(const struct places *places, struct policy *policy,
+                                 struct error *err)
 {
     autofree char *path = path_join(places->config, "config.json");
     autobuf struct buf bytes = {0};
-    autoconfig struct config_text config = {0};
-    if (file_read_trusted(path, CONFIG_SIZE_MAX, &bytes) < 0 ||
-        !(strstr(buf_text(&bytes), "tenant") || strstr(buf_text(&bytes), "\\u00")))
+    if (file_read_trusted(path, CONFIG_SIZE_MAX, &bytes) < 0)
         return 0;
+    if (!may_name_tenant(buf_text(&bytes)))
+        return 0;
+
+    autoconfig struct config_text config = {0};
     if (config_text_parse(path, &bytes, &config, err) < 0)
         return -1;
+
     const cJSON *item = json_get(config.json, "tenant");
-    if (item && policy_add_item(policy, item, "config.json", err) < 0)
+    if (!item)
+        return 0;
+    if (policy_add_item(policy, item, "config.json", err) < 0)
         return config_text_blame(&config, "tenant", err);
     return 0;
 }
 
 int tenant_choose(struct places *places, struct policy *flags, struct error *err)
 {
-    autopolicy struct policy naming = {0};
-    struct policy rest = {0};
-    for (const struct rule *rule = flags->rules; rule < flags->rules + flags->count; rule++)
-        policy_add_rule(rule->option == OPT_TENANT ? &naming : &rest, rule);
-    policy_free(flags);
-    *flags = rest;
-    if (!naming.count && !places->tenant && add_configured(places, &naming, err) < 0)
-        return -1;
-    return naming.count ? places_set_tenant(places, policy_text(&naming, OPT_TENANT), err) : 0;
+    autopolicy struct policy tenant_rules = {0};
+    policy_each (rule, flags, OPT_TENANT)
+        policy_add_rule(&tenant_rules, rule);
+    policy_remove(flags, OPT_TENANT);
+
+    /* `places` already has the tenant of BOX_TENANT, if that is set. */
+    if (tenant_rules.count == 0 && !places->tenant) {
+        if (add_configured_tenant(places, &tenant_rules, err) < 0)
+            return -1;
+    }
+
+    if (tenant_rules.count == 0)
+        return 0;
+    return places_set_tenant(places, policy_text(&tenant_rules, OPT_TENANT), err);
 }
 
-static int check_apart(const struct places *places, const struct records *others, const char *path,
-                       struct error *err)
+/* Returns how `path` overlaps `project`, as the verb for a message; or NULL if it does not. */
+static const char *describe_overlap(const char *path, const char *project)
 {
-    for (const struct record *box = others->items; box < others->items + others->count; box++) {
-        if (!box->path)
+    if (text_is(path, project))
+        return "is";
+    if (path_within(path, project))
+        return "lies in";
+    if (path_within(project, path))
+        return "holds";
+    return NULL;
+}
+
+/* Fails if `path` overlaps the project of another tenant's box, or lies in box's own state. */
+static int check_no_overlap(const struct places *places, const struct records *other_boxes,
+                            const char *path, struct error *err)
+{
+    for (size_t i = 0; i < other_boxes->count; i++) {
+        const char *project = other_boxes->items[i].path;
+        if (!project)
             continue;
-        const char *relation = text_is(path, box->path)       ? "is"
-                               : path_within(path, box->path) ? "lies in"
-                               : path_within(box->path, path) ? "holds"
-                                                              : NULL;
-        if (relation && access(box->path, F_OK) == 0)
+
+        const char *overlap = describe_overlap(path, project);
+        if (overlap && access(project, F_OK) == 0)
             return fail(err,
                         "tenant_isolation: %s %s a project that is not the tenant %s's; use a "
                         "folder of its own",
-                        path, relation, places->tenant);
+                        path, overlap, places->tenant);
     }
-    /* A folder above it is shown without box's state. */
+
+    /* A folder above the state is fine, because a box sees such a folder without the state. */
     if (path_within(path, places->state))
         return fail(err, "tenant_isolation: %s is box's own state; leave it out", path);
     return 0;
 }
 
-/* The host path that a rule lets a box use or a restore change, without links; or NULL. */
-static char *granted_path(const struct places *places, const char *project,
-                          const struct policy *policy, const struct rule *rule)
+/* Returns the host path that a rule lets a box use or a restore change, as the rule spells it; or
+ * NULL if the rule names none. */
+static char *granted_path(const struct policy *policy, const struct rule *rule)
 {
-    autovolume struct volume volume = {0};
-    autosecret struct secret_rule secret = {0};
-    struct error unused;
-    const char *given = NULL;
-    if (rule->option == OPT_ALLOW_READ || rule->option == OPT_ALLOW_WRITE ||
-        rule->option == OPT_SNAPSHOT_PATHS)
-        given = rule->value;
-    else if (rule->option == OPT_VOLUMES && volume_parse(rule->value, &volume, &unused) == 0)
-        given = volume.source;
-    else if (rule->option == OPT_SECRETS && secret_rule_parse(rule->value, &secret, &unused) == 0)
-        given = json_string(secret.source, "file", NULL);
-    else if (rule->option == OPT_HOME && policy_is_on(policy, OPT_HOME))
-        given = "~";
-    const char *base = project ? project : places->cwd ? places->cwd : "/";
-    autofree char *path = given ? path_expand(given, places->home, base) : NULL;
-    return path ? path_resolve(path, NULL) : NULL;
+    struct error ignored;
+
+    switch (rule->option) {
+    case OPT_ALLOW_READ:
+    case OPT_ALLOW_WRITE:
+    case OPT_SNAPSHOT_PATHS:
+        return xstrdup(rule->value);
+
+    case OPT_VOLUMES: {
+        autovolume struct volume volume = {0};
+        if (volume_parse(rule->value, &volume, &ignored) < 0)
+            return NULL;
+        return TAKE(volume.source);
+    }
+
+    case OPT_SECRETS: {
+        autosecret struct secret_rule secret = {0};
+        if (secret_rule_parse(rule->value, &secret, &ignored) < 0)
+            return NULL;
+
+        const char *file = json_string(secret.source, "file", NULL);
+        return file ? xstrdup(file) : NULL;
+    }
+
+    case OPT_HOME:
+        return policy_is_on(policy, OPT_HOME) ? xstrdup("~") : NULL;
+
+    default:
+        return NULL;
+    }
+}
+
+static int check_granted_paths(const struct places *places, const char *project,
+                               const struct policy *policy, const struct records *other_boxes,
+                               struct error *err)
+{
+    const char *base = policy_base_folder(project, places->cwd);
+
+    for (size_t i = 0; i < policy->count; i++) {
+        autofree char *spelled = granted_path(policy, &policy->rules[i]);
+        if (!spelled)
+            continue;
+
+        autofree char *absolute = path_expand(spelled, places->home, base);
+        autofree char *real = path_resolve(absolute, NULL);
+        if (!real)
+            continue;
+
+        if (check_no_overlap(places, other_boxes, real, err) < 0)
+            return -1;
+    }
+    return 0;
 }
 
 int tenant_check_isolation(const struct places *places, const char *project,
                            const struct policy *policy, struct error *err)
 {
-    static const enum option_id boundless[] = {OPT_ALLOW_ALL, OPT_NO_SANDBOX};
-    autorecords struct records others = {0};
+    static const enum option_id unrestricted[] = {OPT_ALLOW_ALL, OPT_NO_SANDBOX};
+
     if (!places->tenant)
         return fail(err, "tenant_isolation: this call has no tenant; add --tenant NAME");
-    for (size_t i = 0; i < COUNT(boundless); i++)
-        if (policy_is_on(policy, boundless[i]))
+
+    for (size_t i = 0; i < COUNT(unrestricted); i++) {
+        if (policy_is_on(policy, unrestricted[i]))
             return fail(err, "tenant_isolation: %s reaches every tenant's files; leave it out",
-                        option_table[boundless[i]].key);
-    if (tenants_list_others(places, &others, err) < 0 ||
-        (project && check_apart(places, &others, project, err) < 0))
-        return -1;
-    for (const struct rule *rule = policy->rules; rule < policy->rules + policy->count; rule++) {
-        autofree char *path = granted_path(places, project, policy, rule);
-        if (path && check_apart(places, &others, path, err) < 0)
-            return -1;
+                        option_table[unrestricted[i]].key);
     }
-    return 0;
+
+    autorecords struct records other_boxes = {0};
+    if (tenants_list_others(places, &other_boxes, err) < 0)
+        return -1;
+
+    if (project && check_no_overlap(places, &other_boxes, project, err) < 0)
+        return -1;
+    return check_granted_paths(places, project, policy, &other_boxes, err);
 }

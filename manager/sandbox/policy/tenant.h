@@ -1,4 +1,4 @@
-/* Which tenant a call is for, and whether it keeps to that tenant's own. */
+/* Choosing the tenant of a call, and checking that the call stays out of other tenants' files. */
 #pragma once
 
 #include "registry/places.h"
@@ -6,11 +6,12 @@
 
 #define TENANT_ADVICE "use --tenant, BOX_TENANT or config.json"
 
-/* Turns `places` to the tenant of the flags, else of BOX_TENANT, else of config.json. Takes the
- * option out of the flags, as it is no setting of a box. */
+/* Points `places` at the tenant that the flags name, else BOX_TENANT, else config.json. Removes the
+ * option from `flags`, since it is not a setting of a box. */
 int tenant_choose(struct places *places, struct policy *flags, struct error *err);
 
-/* For tenant_isolation. Fails without a tenant; and where the project, which may be NULL, or a
- * path that the whole `policy` grants is, lies in or holds another tenant's project. */
+/* The check behind the approval mode tenant_isolation. It fails if the call has no tenant. It also
+ * fails if the project (which may be NULL), or a path that `policy` grants, overlaps a project of
+ * another tenant. `policy` must have all its layers. */
 int tenant_check_isolation(const struct places *places, const char *project,
                            const struct policy *policy, struct error *err);
