@@ -5,7 +5,7 @@
 #include "base/text.h"
 #include "project/hostruns/list.h"
 #include "sandbox/agent/agent_format.h"
-#include "sandbox/agent/sealed.h"
+#include "sandbox/agent/sealed_toml.h"
 #include "sandbox/plan/layers.h"
 
 #include <fnmatch.h>

@@ -1,52 +1,69 @@
-/* An agent's profile: how to find it, what it needs, and how to start it. box-agent(5)
- * describes the keys. */
+/* An agent's profile: how to find the agent, what it needs, and how to start it. box-agent(5)
+ * describes the profile's keys. */
 #pragma once
 
+#include "base/buf.h"
 #include "base/json.h"
 #include "registry/places.h"
 
 struct agent {
     char *name;
-    cJSON *json;
+    cJSON *json; /* the built-in profile, with the user's file merged over it */
 };
 
 #define autoagent CLEANUP(agent_free)
 
+/* Fails if there is no such agent, or if the user's file for it is not valid. */
 int agent_load(const struct places *places, const char *name, struct agent *agent,
                struct error *err);
 void agent_free(struct agent *agent);
 
-/* Lays `over` on `base`: objects merge, null removes a key, and other values replace. */
+/* Merges `over` into `base`: objects are merged in turn, null removes a key, and any other value
+ * replaces the old one. */
 void agent_merge(cJSON *base, const cJSON *over);
 
-/* The agents' names, in order of preference: built-in ones, the user's, and last the shell. */
+/* Adds the agents' names in order of preference: the built-in ones, the user's, then "shell". */
 void agent_names(const struct places *places, struct strv *names);
 
-/* The agent's program as the user's PATH finds it, or NULL. */
+/* Returns the host path of the agent's program, or NULL if it is not installed. */
 char *agent_find(const struct agent *agent, const struct places *places);
 
-/* An executable file in one of the absolute folders of the user's PATH, or NULL. */
+/* Returns the path of an executable file in an absolute folder of the user's PATH, or NULL. */
 char *agent_search_path(const char *name);
 
-/* The first of the host paths under `key` whose variable is set, or NULL. */
+/* `key` is a list of host paths, which may start with a $VARIABLE. Returns the first of them that
+ * can be expanded, whether or not it exists; or NULL. */
 char *agent_host_path(const cJSON *object, const char *key, const struct places *places);
 
-/* Where the agent keeps its settings, and its login, on the host; or NULL. */
+/* Return the host folders in which the agent keeps its settings and its login, or NULL. */
 char *agent_host_folder(const struct agent *agent, const struct places *places);
 char *agent_host_login(const struct agent *agent, const struct places *places);
 
+/* Returns what the profile's "edit" says about the settings file `name`, or NULL. */
+const cJSON *agent_edit_rule(const struct agent *agent, const char *name);
+
+/* Returns the host path that the settings file `name` is copied from: the "from" of its edit rule,
+ * else that name in the agent's host folder, else NULL. */
+char *agent_settings_source(const struct agent *agent, const char *name,
+                            const struct places *places);
+
+/* Parses one of the agent's own JSON files, which may have comments. Returns NULL on failure.
+ * `name` is for the error. */
+cJSON *agent_parse_settings(const char *name, const struct buf *text, struct error *err);
+
+/* What one start of an agent needs to know for its command line. */
 struct agent_call {
-    const char *program; /* inside the box */
-    const char *prompt;  /* NULL: interactive */
-    bool piped_input;
-    const char *session_id;
-    const struct strv *args; /* the user's own, after -- */
+    const char *program;     /* its path inside the box */
+    const char *prompt;      /* NULL for an interactive start */
+    bool piped_input;        /* text on stdin comes before the prompt */
+    const char *session_id;  /* the conversation to start or resume, or NULL */
+    const struct strv *args; /* the user's own, from after -- */
     const char *project;     /* on the host */
-    const char *briefing;    /* what the box allows, or NULL */
-    bool sealed;             /* and so has a history of its own */
-    bool confined;           /* there is a box around it */
+    const char *briefing;    /* the text that says what the box allows, or NULL */
+    bool sealed;             /* a sealed box has a history of its own */
+    bool confined;           /* false with no_sandbox */
 };
 
-/* agent_command.c */
+/* Adds the words of the agent's command line to `argv`. */
 int agent_command(const struct agent *agent, const struct agent_call *call, struct strv *argv,
                   struct error *err);

@@ -1,4 +1,8 @@
-/* An agent's command line, from the forms in its profile. */
+/* Building an agent's command line from a template in its profile ("args" or "prompt_args").
+ *
+ * A template has two kinds of placeholders. {box}, {session} and {args} are whole words, and each
+ * stands for any number of words. {prompt}, {briefing}, {id} and {id8} stand for text within a
+ * word; they are called fields here, and are kept as a list of {NAME}=VALUE pairs. */
 #include "sandbox/agent/agent.h"
 
 #include "base/files.h"
@@ -6,179 +10,291 @@
 #include "base/text.h"
 #include "sandbox/agent/sealed.h"
 
+#include <ctype.h>
 #include <fcntl.h>
 #include <fnmatch.h>
 #include <nettle/sha2.h>
 #include <nettle/version.h>
-#include <stdlib.h>
 #include <string.h>
 
 enum {
     PROMPT_MAX = 128 * 1024 - 64, /* the kernel's limit for one argument, less room for a prefix */
-    SEARCHED_MAX = 100000         /* entries of the history, in the search for one conversation */
+    HISTORY_ENTRIES_MAX = 100000, /* directory entries to read in the search for a conversation */
+    SHORT_ID_LENGTH = 8,
 };
 
-/* Puts the values of `holes` (NAME=VALUE) in a word. A value is never searched for holes. */
-static char *filled(const char *word, const struct strv *holes)
+/* Each x is a hexadecimal digit. The 4 and the 8 mark it as a random UUID. */
+static const char uuid_template[] = "xxxxxxxx-xxxx-4xxx-8xxx-xxxxxxxxxxxx";
+
+/* If `text` starts with a known field, returns its value and sets `*len` to the field's length. */
+static const char *match_field(const char *text, const struct strv *fields, size_t *len)
+{
+    if (text[0] != '{')
+        return NULL;
+
+    const char *closing = strchr(text, '}');
+    if (!closing)
+        return NULL;
+
+    *len = (size_t)(closing + 1 - text);
+    autofree char *field = xstrndup(text, *len);
+    return strv_get(fields, field);
+}
+
+/* Replaces the fields in a word with their values. A value is never searched for further fields. */
+static char *fill_fields(const char *word, const struct strv *fields)
 {
     autobuf struct buf out = {0};
+
     while (*word) {
-        size_t len = *word == '{' ? strcspn(word, "}") : 0;
-        autofree char *name = len && word[len] ? xstrndup(word, len + 1) : NULL;
-        const char *value = name ? strv_get(holes, name) : NULL;
-        if (value)
+        size_t len;
+        const char *value = match_field(word, fields, &len);
+        if (value) {
             buf_add_text(&out, value);
-        else
+            word += len;
+        } else {
             buf_add_char(&out, *word);
-        word += value ? len + 1 : 1;
+            word++;
+        }
     }
     return buf_take(&out);
 }
 
-static char *prepared_prompt(const struct agent *agent, const struct agent_call *call)
+/* Returns the prompt as the agent is to get it. */
+static char *prepare_prompt(const struct agent *agent, const struct agent_call *call)
 {
     const char *prompt = call->prompt ? call->prompt : "";
-    const char *prefix =
-        call->piped_input ? json_string(agent->json, "prompt_after_input", "") : "";
-    if (!*prefix && *prompt && strchr(json_string(agent->json, "prompt_escape", ""), *prompt))
-        prefix = " ";
-    return xformat("%s%s", prefix, prompt);
+
+    /* Some agents join piped input and the prompt with nothing in between. */
+    const char *separator = json_string(agent->json, "prompt_after_input", "");
+    if (call->piped_input && *separator)
+        return xformat("%s%s", separator, prompt);
+
+    /* Some give a meaning to the first character, as in @FILE. A leading space prevents that. */
+    const char *special = json_string(agent->json, "prompt_escape", "");
+    if (*prompt && strchr(special, *prompt))
+        return xformat(" %s", prompt);
+
+    return xstrdup(prompt);
 }
 
-/* A UUID stands for itself, and any other name always gives the same one. */
-static char *as_uuid(const char *name)
+static bool is_uuid(const char *text)
 {
-    static const char form[] = "xxxxxxxx-xxxx-4xxx-8xxx-xxxxxxxxxxxx", hex[] = "0123456789abcdef";
-    bool is_one = strlen(name) == strlen(form);
-    for (size_t i = 0; is_one && form[i]; i++)
-        is_one =
-            form[i] == '-' ? name[i] == '-' : strchr("0123456789abcdefABCDEF", name[i]) != NULL;
-    if (is_one)
-        return xstrdup(name);
+    if (strlen(text) != strlen(uuid_template))
+        return false;
+
+    for (size_t i = 0; text[i]; i++) {
+        if (uuid_template[i] == '-') {
+            if (text[i] != '-')
+                return false;
+        } else if (!isxdigit((unsigned char)text[i])) {
+            return false;
+        }
+    }
+    return true;
+}
+
+/* Derives a UUID from a name. The same name always gives the same UUID. */
+static char *uuid_from_name(const char *name)
+{
+    static const char hex_digits[] = "0123456789abcdef";
+
     struct sha256_ctx hash;
-    uint8_t digest[SHA256_DIGEST_SIZE];
     sha256_init(&hash);
     sha256_update(&hash, strlen(name), (const uint8_t *)name);
+
+    uint8_t digest[SHA256_DIGEST_SIZE];
 #if NETTLE_VERSION_MAJOR < 4
     sha256_digest(&hash, sizeof(digest), digest);
 #else
     sha256_digest(&hash, digest);
 #endif
-    char *uuid = xstrdup(form);
-    for (size_t i = 0, used = 0; uuid[i]; i++)
-        if (uuid[i] == 'x')
-            uuid[i] = hex[digest[used++] & 15];
+
+    /* Each digit comes from the low half of the next byte of the digest. */
+    char *uuid = xstrdup(uuid_template);
+    size_t used = 0;
+    for (char *c = uuid; *c; c++) {
+        if (*c == 'x')
+            *c = hex_digits[digest[used++] & 0xf];
+    }
     return uuid;
 }
 
-static bool has_match(int dir, char *const *patterns, size_t *budget)
+/* Whether a path below `dir` matches `patterns`, a NULL-terminated list with one pattern for each
+ * level. `*budget` is how many directory entries may still be read. */
+static bool has_matching_path(int dir, char *const *patterns, size_t *budget)
 {
     autostrv struct strv names = {0};
-    if (dir < 0 || dir_list(dir, *budget, &names) < 0)
+    if (dir_list(dir, *budget, &names) < 0)
         return false;
     *budget -= names.count;
+
+    bool is_last_level = patterns[1] == NULL;
     strv_each (name, &names) {
         if (fnmatch(patterns[0], name, 0) != 0)
             continue;
-        autoclose int inner = patterns[1] ? dir_open(dir, name) : -1;
-        if (!patterns[1] || has_match(inner, patterns + 1, budget))
+        if (is_last_level)
+            return true;
+
+        autoclose int subdir = dir_open(dir, name);
+        if (subdir < 0)
+            continue;
+        if (has_matching_path(subdir, patterns + 1, budget))
             return true;
     }
     return false;
 }
 
+/* Whether the box's history has the file that the profile's "session_file" describes. */
 static bool session_exists(const struct agent *agent, const struct agent_call *call,
-                           const struct strv *holes)
+                           const struct strv *fields)
 {
-    autofree char *pattern = filled(json_string(agent->json, "session_file", ""), holes);
-    autofree char *path =
-        path_join(call->project, call->sealed ? ".box/sessions/" SEALED_STATE : ".box/sessions");
-    autostrv struct strv parts = {0};
-    strv_split(&parts, pattern, '/');
-    autoclose int dir = parts.count ? dir_open(AT_FDCWD, path) : -1;
-    size_t budget = SEARCHED_MAX;
-    return has_match(dir, parts.items, &budget);
+    autofree char *pattern = fill_fields(json_string(agent->json, "session_file", ""), fields);
+    autostrv struct strv levels = {0};
+    strv_split(&levels, pattern, '/');
+    if (levels.count == 0)
+        return false;
+
+    const char *history = call->sealed ? ".box/sessions/" SEALED_STATE : ".box/sessions";
+    autofree char *path = path_join(call->project, history);
+    autoclose int dir = dir_open(AT_FDCWD, path);
+    if (dir < 0)
+        return false;
+
+    size_t budget = HISTORY_ENTRIES_MAX;
+    return has_matching_path(dir, levels.items, &budget);
 }
 
-/* Chooses between starting the conversation and going on with it. */
-static int session_words(const struct agent *agent, const struct agent_call *call,
-                         struct strv *holes, struct strv *words, struct error *err)
+static void set_session_fields(const struct agent *agent, const char *session_id,
+                               struct strv *fields)
 {
-    const char *given = call->session_id;
-    autofree char *id = json_bool(agent->json, "session_uuid") ? as_uuid(given) : xstrdup(given);
-    autofree char *start = xstrndup(id, strnlen(id, 8));
-    strv_set(holes, "{id}", id);
-    strv_set(holes, "{id8}", start);
-    if (session_exists(agent, call, holes))
+    autofree char *id = NULL;
+    if (json_bool(agent->json, "session_uuid") && !is_uuid(session_id))
+        id = uuid_from_name(session_id);
+    else
+        id = xstrdup(session_id);
+    strv_set(fields, "{id}", id);
+
+    autofree char *short_id = xstrndup(id, strnlen(id, SHORT_ID_LENGTH));
+    strv_set(fields, "{id8}", short_id);
+}
+
+/* Adds the words for {session}: those that resume the conversation if it exists, and else those
+ * that start it. Adds none if the agent has no such words. */
+static int choose_session_words(const struct agent *agent, const struct agent_call *call,
+                                const struct strv *fields, struct strv *words, struct error *err)
+{
+    if (session_exists(agent, call, fields))
         json_strings(agent->json, "resume_args", words);
-    if (!words->count)
+    if (words->count == 0)
         json_strings(agent->json, "session_args", words);
-    if (!words->count && json_get(agent->json, "resume_args"))
+
+    if (words->count == 0 && json_get(agent->json, "resume_args"))
         return fail(err,
                     "%s names its conversations itself, and has none called %s in this box; give "
                     "an id that it has printed, or leave --session-id out",
-                    agent->name, given);
+                    agent->name, call->session_id);
     return 0;
 }
 
-/* The words that one word of a form stands for. */
-static void expand(const struct agent *agent, const struct agent_call *call, const char *word,
-                   const struct strv *session, struct strv *words)
+/* Adds the words for {box}, which adapt the agent to running in a sandbox. */
+static void add_box_words(const struct agent *agent, const struct agent_call *call,
+                          struct strv *words)
 {
-    if (text_is(word, "{session}")) {
-        strv_extend(words, session);
-    } else if (!text_is(word, "{box}")) {
-        strv_add(words, word);
-    } else if (call->confined) {
-        json_strings(agent->json, "confined_args", words);
-        if (call->prompt)
-            json_strings(agent->json, "unattended_args", words);
-        if (call->briefing)
-            json_strings(json_get(agent->json, "briefing"), "args", words);
-    }
+    if (!call->confined)
+        return;
+
+    json_strings(agent->json, "confined_args", words);
+    if (call->prompt)
+        json_strings(agent->json, "unattended_args", words);
+    if (call->briefing)
+        json_strings(json_get(agent->json, "briefing"), "args", words);
 }
 
-/* Runs the rest of the command with the piped input and then the prompt, which stays an argument of
- * the shell, on its standard input. */
-static void add_feeder(const char *prompt, struct strv *argv)
+/* Copies the template to `words`, with {box} and {session} replaced. If the template does not place
+ * them, {box} comes first and {args} last. */
+static void expand_template(const struct agent *agent, const struct agent_call *call,
+                            const struct strv *template, const struct strv *session_words,
+                            struct strv *words)
 {
-    const char *words[] = {"/bin/sh", "-c", "p=$1; shift; { cat; printf %s \"$p\"; } | \"$@\"",
-                           "sh", prompt};
-    for (size_t i = 0; i < COUNT(words); i++)
-        strv_add(argv, words[i]);
+    if (!strv_has(template, "{box}"))
+        add_box_words(agent, call, words);
+
+    strv_each (word, template) {
+        if (text_is(word, "{session}"))
+            strv_extend(words, session_words);
+        else if (text_is(word, "{box}"))
+            add_box_words(agent, call, words);
+        else
+            strv_add(words, word);
+    }
+
+    if (!strv_has(template, "{args}"))
+        strv_add(words, "{args}");
+}
+
+/* For an agent that reads its prompt from stdin: adds a shell that runs the rest of the command,
+ * and feeds it the piped input followed by the prompt. The prompt is an argument of that shell, and
+ * so is never parsed as code. */
+static void add_stdin_wrapper(const char *prompt, struct strv *argv)
+{
+    strv_add(argv, "/bin/sh");
+    strv_add(argv, "-c");
+    strv_add(argv, "p=$1; shift; { cat; printf %s \"$p\"; } | \"$@\"");
+    strv_add(argv, "sh"); /* $0 */
+    strv_add(argv, prompt);
+}
+
+static int load_template(const struct agent *agent, const struct agent_call *call,
+                         struct strv *template, struct error *err)
+{
+    if (!call->prompt) {
+        json_strings(agent->json, "args", template);
+        return 0;
+    }
+
+    json_strings(agent->json, "prompt_args", template);
+    if (template->count == 0)
+        return fail(err, "the agent %s has no \"prompt_args\", so it takes no -p", agent->name);
+    if (strlen(call->prompt) > PROMPT_MAX)
+        return fail(err, "the prompt is over 127 KiB; pipe the long part in instead");
+    return 0;
 }
 
 int agent_command(const struct agent *agent, const struct agent_call *call, struct strv *argv,
                   struct error *err)
 {
-    autostrv struct strv form = {0}, session = {0}, holes = {0}, words = {0};
-    json_strings(agent->json, call->prompt ? "prompt_args" : "args", &form);
-    if (call->prompt && !form.count)
-        return fail(err, "the agent %s has no \"prompt_args\", so it takes no -p", agent->name);
-    if (call->prompt && strlen(call->prompt) > PROMPT_MAX)
-        return fail(err, "the prompt is over 127 KiB; pipe the long part in instead");
-    if (call->session_id && session_words(agent, call, &holes, &session, err) < 0)
+    autostrv struct strv template = {0};
+    if (load_template(agent, call, &template, err) < 0)
         return -1;
-    if (call->session_id && !(session.count && strv_has(&form, "{session}")))
-        return fail(err, "the agent %s takes no --session-id; leave it out", agent->name);
-    autofree char *prompt = prepared_prompt(agent, call);
-    strv_set(&holes, "{prompt}", prompt);
-    strv_set(&holes, "{briefing}", call->briefing ? call->briefing : "");
+
+    autostrv struct strv fields = {0};
+    autostrv struct strv session_words = {0};
+    if (call->session_id) {
+        set_session_fields(agent, call->session_id, &fields);
+        if (choose_session_words(agent, call, &fields, &session_words, err) < 0)
+            return -1;
+        if (session_words.count == 0 || !strv_has(&template, "{session}"))
+            return fail(err, "the agent %s takes no --session-id; leave it out", agent->name);
+    }
+
+    autofree char *prompt = prepare_prompt(agent, call);
+    strv_set(&fields, "{prompt}", prompt);
+    strv_set(&fields, "{briefing}", call->briefing ? call->briefing : "");
+
+    autostrv struct strv words = {0};
+    expand_template(agent, call, &template, &session_words, &words);
 
     if (call->prompt && json_bool(agent->json, "prompt_on_stdin"))
-        add_feeder(prompt, argv);
+        add_stdin_wrapper(prompt, argv);
     strv_add(argv, call->program);
-    if (!strv_has(&form, "{box}"))
-        expand(agent, call, "{box}", &session, &words);
-    if (!strv_has(&form, "{args}"))
-        strv_add(&form, "{args}");
-    strv_each (word, &form)
-        expand(agent, call, word, &session, &words);
+
+    /* The user's own arguments are passed on as they are, even if they look like fields. */
     strv_each (word, &words) {
         if (text_is(word, "{args}"))
             strv_extend(argv, call->args);
         else
-            strv_add_owned(argv, filled(word, &holes));
+            strv_add_owned(argv, fill_fields(word, &fields));
     }
     return 0;
 }

@@ -1,339 +1,329 @@
 #include "sandbox/agent/agent_format.h"
 
+#include "base/json_shape.h"
 #include "base/text.h"
-#include "sandbox/policy/net_options.h"
+#include "sandbox/policy/net_values.h"
+#include "sandbox/policy/policy.h"
 
 #include <string.h>
 
 enum {
     AGENT_VERSION = 1,
-    FILE_NAME_MAX = 128
+    FILE_NAME_MAX = 128,
+    TYPOS_MAX = 3,
 };
 
-enum shape {
-    SHAPE_ONE,
-    SHAPE_LIST,
-    SHAPE_FILES /* an object with a file's name for each key */
-};
-
-/* A value is an object with `keys`, or passes `check`. */
-struct key {
-    const char *name;
-    enum shape shape;
-    int (*check)(const cJSON *value, struct error *err);
-    const struct key *keys;
-};
-
-static int is_text(const cJSON *value, struct error *err)
-{
-    return cJSON_IsString(value) ? 0 : fail(err, "expected a string in quotes");
-}
-
-static int is_switch(const cJSON *value, struct error *err)
-{
-    return cJSON_IsBool(value) ? 0 : fail(err, "expected true or false, without quotes");
-}
-
-static int is_object(const cJSON *value, struct error *err)
-{
-    return cJSON_IsObject(value) ? 0 : fail(err, "expected an object in { }");
-}
-
-static int is_version(const cJSON *value, struct error *err)
+static int check_version(const cJSON *value, struct error *err)
 {
     if (cJSON_IsNumber(value) && value->valuedouble > AGENT_VERSION)
         return fail(err, "this is format %g, for a newer box; upgrade box", value->valuedouble);
-    return cJSON_IsNumber(value) && value->valueint == AGENT_VERSION
-               ? 0
-               : fail(err, "expected %d", AGENT_VERSION);
+    if (!cJSON_IsNumber(value) || value->valueint != AGENT_VERSION)
+        return fail(err, "expected %d", AGENT_VERSION);
+    return 0;
 }
 
-static int check_file_name(const char *name, struct error *err)
+/* A name may not hold `=`, because files are passed around as NAME=TEXT pairs. */
+static int check_plain_name(const char *name, struct error *err)
 {
-    if (!*name || strchr(name, '/') || text_is(name, ".") || text_is(name, "..") ||
-        strchr(name, '=') || strlen(name) > FILE_NAME_MAX)
+    bool is_special = !*name || text_is(name, ".") || text_is(name, "..");
+    if (is_special || strpbrk(name, "/=") || strlen(name) > FILE_NAME_MAX)
         return fail(err, "'%s' is not a plain file name; write one like settings.json", name);
     return 0;
 }
 
-static int is_file_name(const cJSON *value, struct error *err)
+static int check_file_name(const cJSON *value, struct error *err)
 {
-    return is_text(value, err) < 0 ? -1 : check_file_name(value->valuestring, err);
+    return check_plain_name(value->valuestring, err);
 }
 
-/* Makes a file in / unlike the folders that a box has there. */
-static int is_document(const cJSON *value, struct error *err)
+/* The briefing may be placed in /. With a dot in its name, it cannot collide with a folder there.
+ */
+static int check_briefing_name(const cJSON *value, struct error *err)
 {
-    if (is_file_name(value, err) < 0)
+    if (check_file_name(value, err) < 0)
         return -1;
-    return strchr(value->valuestring, '.') ? 0 : fail(err, "expected a name like AGENTS.md");
-}
 
-static bool stays_below(const char *path)
-{
-    autostrv struct strv parts = {0};
-    strv_split(&parts, path, '/');
-    return parts.count && *path != '/' && !strv_has(&parts, "..") && !strv_has(&parts, ".");
-}
-
-static int is_pattern(const cJSON *value, struct error *err)
-{
-    if (is_text(value, err) < 0)
-        return -1;
-    return stays_below(value->valuestring)
-               ? 0
-               : fail(err, "expected a path below /box/sessions, like */{id}.jsonl");
-}
-
-static int is_box_folder(const cJSON *value, struct error *err)
-{
-    if (is_text(value, err) < 0)
-        return -1;
-    const char *path = value->valuestring;
-    autostrv struct strv parts = {0};
-    strv_split(&parts, path, '/');
-    if (!text_starts(path, "~/") || !stays_below(path + 2) || text_is(parts.items[1], "profile") ||
-        text_is(parts.items[1], "sessions"))
-        return fail(err, "'%s' is not a free folder in the box's home; write one like ~/.agent",
-                    path);
+    if (!strchr(value->valuestring, '.'))
+        return fail(err, "expected a name like AGENTS.md");
     return 0;
 }
 
-static int is_host_path(const cJSON *value, struct error *err)
+/* Whether a path is relative, and leads strictly below the folder that it starts at. */
+static bool stays_below(const char *path)
+{
+    if (path[0] == '\0' || path[0] == '/')
+        return false;
+
+    autostrv struct strv parts = {0};
+    strv_split(&parts, path, '/');
+    return !strv_has(&parts, "..") && !strv_has(&parts, ".");
+}
+
+static int check_session_file(const cJSON *value, struct error *err)
+{
+    if (!stays_below(value->valuestring))
+        return fail(err, "expected a path below /box/sessions, like */{id}.jsonl");
+    return 0;
+}
+
+/* Whether a path lies in the box's home, and outside the two folders that box mounts there. */
+static bool is_free_home_folder(const char *path)
+{
+    if (!text_starts(path, "~/"))
+        return false;
+
+    const char *relative = path + strlen("~/");
+    autofree char *top = xstrndup(relative, strcspn(relative, "/"));
+    return stays_below(relative) && !text_is(top, "profile") && !text_is(top, "sessions");
+}
+
+static int check_home_folder(const cJSON *value, struct error *err)
+{
+    if (!is_free_home_folder(value->valuestring))
+        return fail(err, "'%s' is not a free folder in the box's home; write one like ~/.agent",
+                    value->valuestring);
+    return 0;
+}
+
+static int check_host_path(const cJSON *value, struct error *err)
 {
     static const char *const starts[] = {"/",      "~/",      "$",      "{config}",
                                          "{data}", "{state}", "{cache}"};
-    if (is_text(value, err) < 0)
-        return -1;
-    for (size_t i = 0; i < COUNT(starts); i++)
+
+    for (size_t i = 0; i < COUNT(starts); i++) {
         if (text_starts(value->valuestring, starts[i]))
             return 0;
+    }
     return fail(err, "'%s' does not start with /, ~/, a $VARIABLE or {config}", value->valuestring);
 }
 
-static int is_program(const cJSON *value, struct error *err)
+static int check_program(const cJSON *value, struct error *err)
 {
-    if (is_text(value, err) < 0)
-        return -1;
-    const char *path = value->valuestring;
-    if (!*path || (strchr(path, '/') && *path != '/' && !text_starts(path, "~/")))
-        return fail(err, "'%s' is neither a name on your PATH nor a path from / or ~/", path);
+    const char *program = value->valuestring;
+    bool is_name = *program && !strchr(program, '/');
+    bool is_path = text_starts(program, "/") || text_starts(program, "~/");
+
+    if (!is_name && !is_path)
+        return fail(err, "'%s' is neither a name on your PATH nor a path from / or ~/", program);
     return 0;
 }
 
-static int is_environment(const cJSON *value, struct error *err)
+static int check_environment(const cJSON *object, struct error *err)
 {
-    if (is_object(value, err) < 0)
-        return -1;
-    const cJSON *item;
-    cJSON_ArrayForEach (item, value) {
-        if (!*item->string || strchr(item->string, '='))
-            return fail(err, "'%s' is not a variable's name", item->string);
-        if (!cJSON_IsNull(item) && is_text(item, err) < 0)
-            return fail_in(err, "\"%s\"", item->string);
+    const cJSON *variable;
+    cJSON_ArrayForEach (variable, object) {
+        const char *name = variable->string;
+        if (!*name || strchr(name, '='))
+            return fail(err, "'%s' is not a variable's name", name);
+
+        if (cJSON_IsNull(variable))
+            continue;
+        if (json_shape_check(&json_string_shape, variable, NULL, err) < 0)
+            return fail_in(err, "\"%s\"", name);
     }
     return 0;
 }
 
-static int is_policy(const cJSON *value, struct error *err)
+/* Validates a policy by loading it into one that is then thrown away. */
+static int check_policy(const cJSON *object, struct error *err)
 {
-    autopolicy struct policy policy = {0};
-    if (is_object(value, err) < 0)
-        return -1;
+    autopolicy struct policy scratch = {0};
+
     const cJSON *item;
-    cJSON_ArrayForEach (item, value) {
-        if (text_is(item->string, "agent") || text_is(item->string, "profile"))
-            return fail(err, "\"%s\" has no effect here; put it in config.json", item->string);
-        if (cJSON_IsNull(item) ? option_by_key(item->string, err) < 0
-                               : policy_add_item(&policy, item, "", err) < 0)
+    cJSON_ArrayForEach (item, object) {
+        const char *key = item->string;
+
+        /* Both are chosen before the agent's own policy is read. */
+        if (text_is(key, "agent") || text_is(key, "profile"))
+            return fail(err, "\"%s\" has no effect here; put it in config.json", key);
+
+        if (cJSON_IsNull(item)) {
+            if (option_by_key(key, err) < 0)
+                return -1;
+        } else if (policy_add_item(&scratch, item, "", err) < 0) {
             return -1;
+        }
     }
     return 0;
 }
 
-static int is_key_host(const cJSON *value, struct error *err)
+static int check_provider_host(const cJSON *value, struct error *err)
 {
-    autofree char *host =
-        is_text(value, err) < 0 ? NULL : net_normalize_host(value->valuestring, err);
-    if (host && host[0] == '*' && host[1] != '.')
+    autofree char *host = net_normalize_host(value->valuestring, err);
+    if (!host)
+        return -1;
+
+    if (net_matches_every_host(host))
         return fail(err, "a key for every host is no secret; name its hosts");
-    return host ? 0 : -1;
-}
-
-static int is_variable(const cJSON *value, struct error *err)
-{
-    return is_text(value, err) < 0 ? -1 : option_check_name(value->valuestring, err);
-}
-
-static int is_variable_pattern(const cJSON *value, struct error *err)
-{
-    autopolicy struct policy policy = {0};
-    return is_text(value, err) < 0
-               ? -1
-               : policy_add(&policy, OPT_ALLOW_ENV, value->valuestring, "", err);
-}
-
-static const struct key provider_keys[] = {
-    {"hosts", SHAPE_LIST, is_key_host, NULL},
-    {"keys", SHAPE_LIST, is_variable, NULL},
-    {"base_url", SHAPE_LIST, is_variable, NULL},
-    {0},
-};
-
-static const struct key sealed_file_keys[] = {
-    {"provider", SHAPE_ONE, is_text, NULL},   {"keys", SHAPE_LIST, is_text, NULL},
-    {"key_names", SHAPE_LIST, is_text, NULL}, {"headers", SHAPE_LIST, is_text, NULL},
-    {"urls", SHAPE_LIST, is_text, NULL},      {"variables", SHAPE_LIST, is_text, NULL},
-    {"drop", SHAPE_LIST, is_text, NULL},      {0},
-};
-
-static const struct key sealed_keys[] = {
-    {"providers", SHAPE_FILES, NULL, provider_keys},
-    {"env", SHAPE_LIST, is_variable_pattern, NULL},
-    {"settings", SHAPE_FILES, NULL, sealed_file_keys},
-    {"references", SHAPE_LIST, is_text, NULL},
-    {"commands", SHAPE_LIST, is_text, NULL},
-    {"login_key", SHAPE_ONE, is_text, NULL},
-    {"hide", SHAPE_LIST, is_file_name, NULL},
-    {0},
-};
-
-static const struct key edit_keys[] = {
-    {"from", SHAPE_LIST, is_host_path, NULL}, {"keep", SHAPE_LIST, is_text, NULL},
-    {"drop", SHAPE_LIST, is_text, NULL},      {"defaults", SHAPE_ONE, is_object, NULL},
-    {"text", SHAPE_ONE, is_text, NULL},       {0},
-};
-
-static const struct key briefing_keys[] = {
-    {"file", SHAPE_ONE, is_document, NULL},
-    {"in_root", SHAPE_ONE, is_switch, NULL},
-    {"args", SHAPE_LIST, is_text, NULL},
-    {0},
-};
-
-static const struct key import_keys[] = {
-    {"file", SHAPE_ONE, is_file_name, NULL},
-    {"key", SHAPE_ONE, is_text, NULL},
-    {"value", SHAPE_ONE, is_text, NULL},
-    {"names", SHAPE_LIST, is_text, NULL},
-    {0},
-};
-
-static const struct key oauth_keys[] = {
-    {"file", SHAPE_ONE, is_file_name, NULL},
-    {"key", SHAPE_ONE, is_text, NULL},
-    {0},
-};
-
-static const struct key login_keys[] = {
-    {"files", SHAPE_LIST, is_file_name, NULL},
-    {"folder", SHAPE_ONE, is_box_folder, NULL},
-    {"host_folder", SHAPE_LIST, is_host_path, NULL},
-    {"import", SHAPE_ONE, NULL, import_keys},
-    {"oauth", SHAPE_ONE, NULL, oauth_keys},
-    {"hint", SHAPE_ONE, is_text, NULL},
-    {0},
-};
-
-static const struct key agent_keys[] = {
-    {"version", SHAPE_ONE, is_version, NULL},
-    {"program", SHAPE_ONE, is_program, NULL},
-    {"install", SHAPE_ONE, is_text, NULL},
-    {"policy", SHAPE_ONE, is_policy, NULL},
-    {"env", SHAPE_ONE, is_environment, NULL},
-    {"files", SHAPE_FILES, is_text, NULL},
-    {"args", SHAPE_LIST, is_text, NULL},
-    {"prompt_args", SHAPE_LIST, is_text, NULL},
-    {"confined_args", SHAPE_LIST, is_text, NULL},
-    {"unattended_args", SHAPE_LIST, is_text, NULL},
-    {"session_args", SHAPE_LIST, is_text, NULL},
-    {"resume_args", SHAPE_LIST, is_text, NULL},
-    {"session_file", SHAPE_ONE, is_pattern, NULL},
-    {"session_uuid", SHAPE_ONE, is_switch, NULL},
-    {"prompt_on_stdin", SHAPE_ONE, is_switch, NULL},
-    {"prompt_escape", SHAPE_ONE, is_text, NULL},
-    {"prompt_after_input", SHAPE_ONE, is_text, NULL},
-    {"host_folder", SHAPE_LIST, is_host_path, NULL},
-    {"folder", SHAPE_ONE, is_box_folder, NULL},
-    {"seed", SHAPE_LIST, is_file_name, NULL},
-    {"seed_private", SHAPE_LIST, is_file_name, NULL},
-    {"edit", SHAPE_FILES, NULL, edit_keys},
-    {"share", SHAPE_LIST, is_file_name, NULL},
-    {"history", SHAPE_FILES, is_file_name, NULL},
-    {"briefing", SHAPE_ONE, NULL, briefing_keys},
-    {"login", SHAPE_ONE, NULL, login_keys},
-    {"sealed", SHAPE_ONE, NULL, sealed_keys},
-    {0},
-};
-
-static int unknown_key(const struct key *keys, const char *name, struct error *err)
-{
-    const struct key *nearest = keys;
-    for (const struct key *key = keys; key->name; key++)
-        if (text_distance(name, key->name) < text_distance(name, nearest->name))
-            nearest = key;
-    unsigned distance = text_distance(name, nearest->name);
-    struct error unused;
-    if (keys == agent_keys && option_by_key(name, &unused) >= 0)
-        return fail(err, "unknown key \"%s\"; it belongs in \"policy\"", name);
-    if (distance < 4 && distance < strlen(name))
-        return fail(err, "unknown key \"%s\"; did you mean \"%s\"?", name, nearest->name);
-    return fail(err, "unknown key \"%s\"", name);
-}
-
-static int check_item(const struct key *keys, const cJSON *item, struct error *err);
-
-static int check_value(const struct key *key, const cJSON *value, struct error *err)
-{
-    if (key->check)
-        return key->check(value, err);
-    if (is_object(value, err) < 0)
-        return -1;
-    const cJSON *item;
-    cJSON_ArrayForEach (item, value)
-        if (check_item(key->keys, item, err) < 0)
-            return -1;
     return 0;
 }
 
-static int check_shape(const struct key *key, const cJSON *value, struct error *err)
+static int check_variable(const cJSON *value, struct error *err)
 {
-    if (key->shape == SHAPE_ONE)
-        return check_value(key, value, err);
-    if (key->shape == SHAPE_LIST && !cJSON_IsArray(value))
-        return fail(err, "expected a list of strings in [ ]");
-    if (key->shape == SHAPE_FILES && is_object(value, err) < 0)
-        return -1;
-    const cJSON *item;
-    cJSON_ArrayForEach (item, value) {
-        if (item->string && check_file_name(item->string, err) < 0)
-            return -1;
-        if (!(item->string && cJSON_IsNull(item)) && check_value(key, item, err) < 0)
-            return -1;
-    }
-    return 0;
+    return option_check_name(value->valuestring, err);
 }
 
-static int check_item(const struct key *keys, const cJSON *item, struct error *err)
+static int check_variable_pattern(const cJSON *value, struct error *err)
 {
-    const struct key *key = keys;
-    while (key->name && !text_is(key->name, item->string))
-        key++;
-    if (!key->name)
-        return unknown_key(keys, item->string, err);
-    if (!cJSON_IsNull(item) && check_shape(key, item, err) < 0)
-        return fail_in(err, "\"%s\"", key->name);
+    autofree char *pattern = option_normalize(OPT_ALLOW_ENV, value->valuestring, err);
+    return pattern ? 0 : -1;
+}
+
+/* Shorthands for the tables below. Each is a pointer to a shape. */
+#define SHAPE(...) (&(const struct json_shape){__VA_ARGS__})
+#define STRING_WITH(function) SHAPE(.type = JSON_STRING, .check = (function))
+#define MAP_WITH(function) SHAPE(.type = JSON_MAP, .check = (function))
+#define OBJECT_OF(table) SHAPE(.type = JSON_OBJECT, .members = (table))
+#define LIST_OF(shape) SHAPE(.type = JSON_ARRAY, .items = (shape))
+#define BY_FILE_NAME(shape) SHAPE(.type = JSON_MAP, .check_key = check_plain_name, .items = (shape))
+
+static const struct json_shape file_name = {.type = JSON_STRING, .check = check_file_name};
+static const struct json_shape host_path = {.type = JSON_STRING, .check = check_host_path};
+static const struct json_shape home_folder = {.type = JSON_STRING, .check = check_home_folder};
+static const struct json_shape variable_name = {.type = JSON_STRING, .check = check_variable};
+
+// clang-format off
+static const struct json_member provider_members[] = {
+    {"hosts",              LIST_OF(STRING_WITH(check_provider_host))},
+    {"keys",               LIST_OF(&variable_name)},
+    {"base_url",           LIST_OF(&variable_name)},
+    {0},
+};
+
+static const struct json_member sealed_file_members[] = {
+    {"provider",           &json_string_shape},
+    {"keys",               &json_string_list_shape},
+    {"key_names",          &json_string_list_shape},
+    {"headers",            &json_string_list_shape},
+    {"urls",               &json_string_list_shape},
+    {"variables",          &json_string_list_shape},
+    {"drop",               &json_string_list_shape},
+    {0},
+};
+
+static const struct json_member sealed_members[] = {
+    {"providers",          BY_FILE_NAME(OBJECT_OF(provider_members))},
+    {"env",                LIST_OF(STRING_WITH(check_variable_pattern))},
+    {"settings",           BY_FILE_NAME(OBJECT_OF(sealed_file_members))},
+    {"references",         &json_string_list_shape},
+    {"commands",           &json_string_list_shape},
+    {"login_key",          &json_string_shape},
+    {"hide",               LIST_OF(&file_name)},
+    {0},
+};
+
+static const struct json_member edit_members[] = {
+    {"from",               LIST_OF(&host_path)},
+    {"keep",               &json_string_list_shape},
+    {"drop",               &json_string_list_shape},
+    {"defaults",           SHAPE(.type = JSON_MAP)},
+    {"text",               &json_string_shape},
+    {0},
+};
+
+static const struct json_member briefing_members[] = {
+    {"file",               STRING_WITH(check_briefing_name)},
+    {"in_root",            &json_bool_shape},
+    {"args",               &json_string_list_shape},
+    {0},
+};
+
+static const struct json_member import_members[] = {
+    {"file",               &file_name},
+    {"key",                &json_string_shape},
+    {"value",              &json_string_shape},
+    {"names",              &json_string_list_shape},
+    {0},
+};
+
+static const struct json_member oauth_members[] = {
+    {"file",               &file_name},
+    {"key",                &json_string_shape},
+    {0},
+};
+
+static const struct json_member login_members[] = {
+    {"files",              LIST_OF(&file_name)},
+    {"folder",             &home_folder},
+    {"host_folder",        LIST_OF(&host_path)},
+    {"import",             OBJECT_OF(import_members)},
+    {"oauth",              OBJECT_OF(oauth_members)},
+    {"hint",               &json_string_shape},
+    {0},
+};
+
+static const struct json_member agent_members[] = {
+    {"version",            SHAPE(.type = JSON_ANY, .check = check_version)},
+    {"program",            STRING_WITH(check_program)},
+    {"install",            &json_string_shape},
+    {"policy",             MAP_WITH(check_policy)},
+    {"env",                MAP_WITH(check_environment)},
+    {"files",              BY_FILE_NAME(&json_string_shape)},
+    {"args",               &json_string_list_shape},
+    {"prompt_args",        &json_string_list_shape},
+    {"confined_args",      &json_string_list_shape},
+    {"unattended_args",    &json_string_list_shape},
+    {"session_args",       &json_string_list_shape},
+    {"resume_args",        &json_string_list_shape},
+    {"session_file",       STRING_WITH(check_session_file)},
+    {"session_uuid",       &json_bool_shape},
+    {"prompt_on_stdin",    &json_bool_shape},
+    {"prompt_escape",      &json_string_shape},
+    {"prompt_after_input", &json_string_shape},
+    {"host_folder",        LIST_OF(&host_path)},
+    {"folder",             &home_folder},
+    {"seed",               LIST_OF(&file_name)},
+    {"seed_private",       LIST_OF(&file_name)},
+    {"edit",               BY_FILE_NAME(OBJECT_OF(edit_members))},
+    {"share",              LIST_OF(&file_name)},
+    {"history",            BY_FILE_NAME(&file_name)},
+    {"briefing",           OBJECT_OF(briefing_members)},
+    {"login",              OBJECT_OF(login_members)},
+    {"sealed",             OBJECT_OF(sealed_members)},
+    {0},
+};
+// clang-format on
+
+static const struct json_shape agent_shape = {.type = JSON_OBJECT, .members = agent_members};
+
+static int explain_problem(const struct json_problem *problem, struct error *err)
+{
+    if (problem->kind != JSON_UNKNOWN_KEY)
+        return json_shape_explain(problem, err);
+
+    const char *key = problem->key;
+    struct error ignored;
+    if (problem->shape == &agent_shape && option_by_key(key, &ignored) >= 0)
+        return fail(err, "unknown key \"%s\"; it belongs in \"policy\"", key);
+
+    /* A word that must be replaced entirely is not a misspelling. */
+    const char *nearest = json_shape_nearest_key(problem->shape, key, TYPOS_MAX);
+    if (nearest && text_distance(key, nearest) < strlen(key))
+        return fail(err, "unknown key \"%s\"; did you mean \"%s\"?", key, nearest);
+    return fail(err, "unknown key \"%s\"", key);
+}
+
+static int check_member(const struct config_text *file, const cJSON *member, struct error *err)
+{
+    /* Null is valid everywhere: it removes a key of the built-in profile. */
+    static const struct json_format format = {.null_is_absent = true, .explain = explain_problem};
+
+    if (json_shape_check_member(&agent_shape, member, &format, err) < 0)
+        return config_text_blame(file, member->string, err);
     return 0;
 }
 
 int agent_format_check(const struct config_text *file, struct error *err)
 {
-    /* A newer format explains any unknown key, so it is said first. */
-    const cJSON *item = json_get(file->json, "version");
-    if (item && check_item(agent_keys, item, err) < 0)
-        return config_text_blame(file, "version", err);
-    cJSON_ArrayForEach (item, file->json)
-        if (check_item(agent_keys, item, err) < 0)
-            return config_text_blame(file, item->string, err);
+    /* Check the version first, since a newer format would explain any unknown key. */
+    const cJSON *version = json_get(file->json, "version");
+    if (version && check_member(file, version, err) < 0)
+        return -1;
+
+    const cJSON *member;
+    cJSON_ArrayForEach (member, file->json) {
+        if (check_member(file, member, err) < 0)
+            return -1;
+    }
     return 0;
 }

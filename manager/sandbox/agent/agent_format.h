@@ -1,6 +1,7 @@
-/* The keys that an agent's JSON may have, and the check of a user's file against them. */
+/* Validating the user's file for an agent against the format in box-agent(5). */
 #pragma once
 
 #include "base/config_text.h"
 
+/* Fails at the first problem, with the file's name and line in the error. */
 int agent_format_check(const struct config_text *file, struct error *err);

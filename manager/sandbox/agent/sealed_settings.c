@@ -1,360 +1,369 @@
-/* The agent's private settings and its login, as a sealed box gets them. A file that the profile
- * does not describe stays out, as box cannot tell where its keys are. */
-#include "sandbox/agent/sealed.h"
+/* The agent's private settings, as a sealed box gets them.
+ *
+ * For each file, the profile's "sealed.settings" has lists of patterns that say where its keys,
+ * base URLs and so on are. A pattern like "providers.{id}.apiKey" has one step for each level of
+ * the file. A step is an fnmatch(3) pattern, or {id}, which matches any member and takes its name
+ * as the provider's id.
+ *
+ * A file that the profile does not describe is left out, as box cannot tell where its keys are. */
+#include "sandbox/agent/sealed_internal.h"
 
-#include "base/config_text.h"
-#include "base/files.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "sandbox/agent/sealed_toml.h"
 
-#include <errno.h>
 #include <fnmatch.h>
 #include <string.h>
 #include <unistd.h>
 
-enum {
-    SETTINGS_MAX = 16 << 20,
-    NAMED_MAX = 6 /* in one notice */
-};
-
-struct visit {
+/* One pass over one file. */
+struct pass {
     struct seal *seal;
-    const char *file;
-    cJSON *parent;
-    const char *id;    /* of the provider */
-    const char *path;  /* of the value, with dots */
-    struct strv *kept; /* FILE/PATH of what is known to hold no real key */
-    struct strv *dropped;
+    cJSON *file;          /* its `string` is the file's name */
+    struct strv *safe;    /* FILE/PATH of the strings that are known to hold no real key */
+    struct strv *dropped; /* the paths of the removed values that the user should hear about */
 };
 
-typedef void visitor(const struct visit *visit, cJSON *value);
+/* A value that a walk has reached. */
+struct setting {
+    cJSON *value;
+    cJSON *parent;
+    const char *path;        /* from the top of the file, with dots */
+    const char *provider_id; /* "" if it is unknown */
+};
 
-static char *path_to(const struct visit *visit, const cJSON *child, size_t index)
+typedef void setting_action(const struct pass *pass, const struct setting *setting);
+
+/* Returns the path of a member of an object, or of the element of an array at `index`. */
+static char *child_path(const char *parent_path, const cJSON *child, size_t index)
 {
-    const char *dot = *visit->path ? "." : "";
-    return child->string ? xformat("%s%s%s", visit->path, dot, child->string)
-                         : xformat("%s%s%zu", visit->path, dot, index);
+    const char *dot = *parent_path ? "." : "";
+    if (child->string)
+        return xformat("%s%s%s", parent_path, dot, child->string);
+    return xformat("%s%s%zu", parent_path, dot, index);
 }
 
-static void walk(struct visit visit, cJSON *node, char *const *steps, visitor *act)
+static bool step_matches(const char *step, const cJSON *child)
 {
-    if (!*steps) {
-        act(&visit, node);
+    if (text_is(step, "{id}"))
+        return child->string != NULL;
+
+    /* An element of an array has no name, and only `*` matches it. */
+    return fnmatch(step, child->string ? child->string : "", 0) == 0;
+}
+
+/* Calls `action` for each value below `setting` that the NULL-terminated `steps` lead to. */
+static void walk(const struct pass *pass, const struct setting *setting, char *const *steps,
+                 setting_action *action)
+{
+    const char *step = steps[0];
+    if (!step) {
+        action(pass, setting);
         return;
     }
-    bool is_id = text_is(*steps, "{id}");
-    size_t index = 0;
-    for (cJSON *child = node->child, *next; child; child = next, index++) {
+
+    cJSON *next = setting->value->child;
+    for (size_t index = 0; next; index++) {
+        /* Advance first, because the action may delete the child. */
+        cJSON *child = next;
         next = child->next;
-        if (is_id ? !child->string : fnmatch(*steps, child->string ? child->string : "", 0) != 0)
+        if (!step_matches(step, child))
             continue;
-        autofree char *path = path_to(&visit, child, index);
-        struct visit inner = visit;
-        inner.parent = node;
-        inner.path = path;
-        inner.id = is_id ? child->string : visit.id;
-        walk(inner, child, steps + 1, act);
+
+        autofree char *path = child_path(setting->path, child, index);
+        struct setting inner = {
+            .value = child,
+            .parent = setting->value,
+            .path = path,
+            .provider_id = text_is(step, "{id}") ? child->string : setting->provider_id,
+        };
+        walk(pass, &inner, steps + 1, action);
     }
 }
 
-/* Visits what the file's rule lists under `list`. */
-static void visit_all(struct visit visit, cJSON *file, const char *list, visitor *act)
+/* Returns what the profile says about a settings file, or NULL. */
+static const cJSON *file_rule(const struct seal *seal, const char *name)
 {
-    const cJSON *rule = json_get(json_get(visit.seal->rules, "settings"), file->string);
+    return json_get(json_get(seal->rules, "settings"), name);
+}
+
+/* Calls `action` for each value that matches a pattern in one list of the file's rule. */
+static void for_each_listed(const struct pass *pass, const char *list, setting_action *action)
+{
+    const cJSON *rule = file_rule(pass->seal, pass->file->string);
+    struct setting top = {
+        .value = pass->file,
+        .path = "",
+        .provider_id = json_string(rule, "provider", ""),
+    };
+
     autostrv struct strv patterns = {0};
     json_strings(rule, list, &patterns);
-    visit.file = file->string;
-    visit.id = json_string(rule, "provider", "");
-    visit.path = "";
     strv_each (pattern, &patterns) {
         autostrv struct strv steps = {0};
         strv_split(&steps, pattern, '.');
-        if (steps.count)
-            walk(visit, file, steps.items, act);
+        if (steps.count > 0)
+            walk(pass, &top, steps.items, action);
     }
 }
 
-static void take_url(const struct visit *visit, cJSON *value)
+/* Reading the files */
+
+static void collect_base_url(const struct pass *pass, const struct setting *setting)
 {
-    if (cJSON_IsString(value))
-        sealed_add_to_provider(visit->seal, visit->id, "urls", value->valuestring);
+    const char *url = cJSON_GetStringValue(setting->value);
+    if (url)
+        sealed_add_to_provider(pass->seal, setting->provider_id, "urls", url);
 }
 
-static void take_key_name(const struct visit *visit, cJSON *value)
+/* For a setting that names the variable that holds a provider's key. */
+static void collect_key_variable(const struct pass *pass, const struct setting *setting)
 {
-    const char *name = cJSON_GetStringValue(value);
-    struct error unused;
-    if (name && option_check_name(name, &unused) == 0)
-        sealed_add_to_provider(visit->seal, visit->id, "keys", name);
+    const char *name = cJSON_GetStringValue(setting->value);
+    struct error ignored;
+    if (name && option_check_name(name, &ignored) == 0)
+        sealed_add_to_provider(pass->seal, setting->provider_id, "keys", name);
 }
 
-static void take_variable(const struct visit *visit, cJSON *value)
+/* For a setting that the agent turns into an environment variable. */
+static void collect_variable(const struct pass *pass, const struct setting *setting)
 {
-    if (value->string && !strchr(value->string, '=') && cJSON_IsString(value) &&
-        *value->valuestring && !strv_has(&visit->seal->secrets, value->string))
-        strv_set(&visit->seal->variables, value->string, value->valuestring);
+    const char *name = setting->value->string;
+    if (!name || strchr(name, '=') || strv_has(&pass->seal->secrets, name))
+        return;
+
+    const char *value = cJSON_GetStringValue(setting->value);
+    if (value && *value)
+        strv_set(&pass->seal->variables, name, value);
 }
 
-static void erase(const struct visit *visit, cJSON *value)
+/* Applies the "keep" list of an edit rule, and so removes what an unsealed box would not get. */
+static void apply_keep_list(cJSON *file, const cJSON *edit)
 {
-    cJSON_Delete(cJSON_DetachItemViaPointer(visit->parent, value));
-}
+    if (!json_get(edit, "keep"))
+        return;
 
-static void drop(const struct visit *visit, cJSON *value)
-{
-    if (value->child || cJSON_IsString(value) || cJSON_IsRaw(value))
-        strv_add(visit->dropped, visit->path);
-    erase(visit, value);
-}
-
-static void keep(const struct visit *visit, cJSON *value)
-{
-    if (cJSON_IsString(value))
-        strv_add_owned(visit->kept, path_join(visit->file, visit->path));
-}
-
-static void replace_key(const struct visit *visit, cJSON *value)
-{
-    autofree char *where = xformat("%s in %s", visit->path, visit->file);
-    autofree char *placeholder =
-        cJSON_IsString(value) ? sealed_replace(visit->seal, visit->id, where, value->valuestring)
-                              : NULL;
-    if (placeholder && cJSON_SetValuestring(value, placeholder))
-        keep(visit, value);
-    else
-        erase(visit, value);
-}
-
-static bool names_credential(const char *name)
-{
-    static const char *const patterns[] = {"*key",  "*token",  "*secret",       "*password",
-                                           "*auth", "*cookie", "*authorization"};
-    for (size_t i = 0; name && i < COUNT(patterns); i++)
-        if (fnmatch(patterns[i], name, FNM_CASEFOLD) == 0)
-            return true;
-    return false;
-}
-
-/* Any header may hold a key. But the proxy blanks keys in answers, so none is made one lightly. */
-static void replace_header(const struct visit *visit, cJSON *value)
-{
-    (names_credential(value->string) ? replace_key : drop)(visit, value);
-}
-
-/* Keys and base URLs reach the agent through the environment instead. */
-static void filter_variable(const struct visit *visit, cJSON *value)
-{
-    const char *name = value->string ? value->string : "";
-    if (strv_get(&visit->seal->env, name) || strv_has(&visit->seal->secrets, name))
-        erase(visit, value);
-    else if (!sealed_is_harmless(visit->seal, name))
-        drop(visit, value);
-}
-
-static bool has_password(const char *text)
-{
-    const char *rest = strstr(text, "://");
-    if (!rest || text_starts(rest, "://git@"))
-        return false;
-    return memchr(rest + 3, '@', strcspn(rest + 3, "/ "));
-}
-
-/* For what the profile has not foreseen: known keys, and whatever looks like a credential. */
-static void sweep(const struct visit *visit, cJSON *value)
-{
-    const char *text = value->valuestring;
-    autofree char *place = path_join(visit->file, visit->path);
-    if (!text)
-        walk(*visit, value, (char *[]){"*", NULL}, sweep);
-    else if (!strv_has(visit->kept, place) &&
-             (sealed_holds_key(visit->seal, text, strlen(text)) || has_password(text) ||
-              (cJSON_IsString(value) && names_credential(value->string))))
-        drop(visit, value);
-}
-
-static void report_dropped(struct seal *seal, const char *file, struct strv *paths)
-{
-    size_t more = paths->count > NAMED_MAX ? paths->count - NAMED_MAX : 0;
-    while (paths->count > NAMED_MAX)
-        strv_remove(paths, NAMED_MAX);
-    if (more)
-        strv_add_owned(paths, xformat("%zu more", more));
-    autofree char *list = strv_join(paths, ", ");
-    if (paths->count)
-        sealed_notice(seal, "%s comes without %s, which may hold keys; see box-agent(5)", file,
-                      list);
-}
-
-/* NULL for a file that is missing, or cannot be used. */
-static cJSON *read_host(struct seal *seal, const char *path)
-{
-    autostrv struct strv route = {0};
-    autobuf struct buf text = {0};
-    if (file_read_trusted(path, SETTINGS_MAX, &text) < 0) {
-        if (errno != ENOENT && errno != ENOTDIR)
-            sealed_notice(seal, "%s is left out: %s", path, strerror(errno));
-        return NULL;
-    }
-    autofree char *real = path_resolve(path, &route);
-    strv_add(&route, real ? real : path);
-    strv_each (step, &route) {
-        if (!path_within_any(step, seal->projects))
-            continue;
-        sealed_notice(seal,
-                      "%s is left out, as a box could change it: %s lies in a project; move it out",
-                      path, step);
-        return NULL;
-    }
-    if (text_ends(path, ".toml")) {
-        autostrv struct strv skipped = {0};
-        cJSON *json = sealed_toml_parse(buf_text(&text), &skipped);
-        report_dropped(seal, path_name(path), &skipped);
-        return json;
-    }
-    /* An agent's own state can be larger than any file that people write. */
-    struct error err;
-    autoconfig struct config_text file = {.json = json_parse(buf_text(&text), text.len, &err)};
-    if (!file.json && config_text_parse(path, &text, &file, &err) < 0)
-        sealed_notice(seal, "%s is left out, as it is not valid JSON; correct it", path);
-    return TAKE(file.json);
-}
-
-/* Without what an unsealed box would not get either. */
-static void keep_only(cJSON *file, const cJSON *edit)
-{
     autostrv struct strv wanted = {0};
     json_strings(edit, "keep", &wanted);
-    for (cJSON *child = json_get(edit, "keep") ? file->child : NULL, *next; child; child = next) {
-        next = child->next;
-        if (!strv_has(&wanted, child->string))
-            cJSON_Delete(cJSON_DetachItemViaPointer(file, child));
+
+    cJSON *next = file->child;
+    while (next) {
+        cJSON *member = next;
+        next = member->next;
+        if (!strv_has(&wanted, member->string))
+            cJSON_Delete(cJSON_DetachItemViaPointer(file, member));
     }
 }
 
-cJSON *sealed_read_settings(struct seal *seal)
+/* Returns the content of one settings file, or NULL if the box is not to get it. */
+static cJSON *read_settings_file(struct seal *seal, const char *name)
+{
+    autofree char *path = agent_settings_source(seal->agent, name, seal->places);
+    if (!path)
+        return NULL;
+
+    if (!file_rule(seal, name)) {
+        if (access(path, F_OK) == 0)
+            sealed_notice(seal, "%s is left out, as it may hold keys; see box-agent(5)", path);
+        return NULL;
+    }
+
+    cJSON *file = sealed_file_read(seal, path);
+    if (file)
+        apply_keep_list(file, agent_edit_rule(seal->agent, name));
+    return file;
+}
+
+cJSON *sealed_settings_read(struct seal *seal)
 {
     cJSON *files = cJSON_CreateObject();
-    autofree char *folder = agent_host_folder(seal->agent, seal->places);
+
+    /* The user's private settings are not for a tenant. */
+    if (seal->places->tenant)
+        return files;
+
     autostrv struct strv names = {0};
-    if (!seal->places->tenant)
-        json_strings(seal->agent->json, "seed_private", &names);
+    json_strings(seal->agent->json, "seed_private", &names);
     strv_each (name, &names) {
-        const cJSON *edit = json_get(json_get(seal->agent->json, "edit"), name);
-        autofree char *path = agent_host_path(edit, "from", seal->places);
-        if (!path && folder)
-            path = path_join(folder, name);
-        bool described = json_get(json_get(seal->rules, "settings"), name);
-        if (path && !described && access(path, F_OK) == 0)
-            sealed_notice(seal, "%s is left out, as it may hold keys; see box-agent(5)", path);
-        cJSON *file = path && described ? read_host(seal, path) : NULL;
+        cJSON *file = read_settings_file(seal, name);
         if (!file)
             continue;
-        keep_only(file, edit);
         json_set(files, name, file);
-        struct visit visit = {.seal = seal};
-        visit_all(visit, file, "variables", take_variable);
-        visit_all(visit, file, "urls", take_url);
-        visit_all(visit, file, "key_names", take_key_name);
+
+        struct pass pass = {.seal = seal, .file = file};
+        for_each_listed(&pass, "variables", collect_variable);
+        for_each_listed(&pass, "urls", collect_base_url);
+        for_each_listed(&pass, "key_names", collect_key_variable);
     }
     return files;
 }
 
-void sealed_write_settings(struct seal *seal, cJSON *files)
+/* Replacing and removing keys */
+
+static void remove_silently(const struct setting *setting)
 {
-    autostrv struct strv kept = {0};
-    cJSON *file;
-    /* Every key must be known before any file is swept. */
-    cJSON_ArrayForEach (file, files) {
-        autostrv struct strv dropped = {0};
-        struct visit visit = {.seal = seal, .kept = &kept, .dropped = &dropped};
-        visit_all(visit, file, "keys", replace_key);
-        visit_all(visit, file, "headers", replace_header);
-        visit_all(visit, file, "key_names", keep);
-        visit_all(visit, file, "variables", filter_variable);
-        visit_all(visit, file, "drop", drop);
-        report_dropped(seal, file->string, &dropped);
+    cJSON_Delete(cJSON_DetachItemViaPointer(setting->parent, setting->value));
+}
+
+/* Removes a value, and notes it for the user unless it is a mere number, boolean or empty list. */
+static void drop(const struct pass *pass, const struct setting *setting)
+{
+    const cJSON *value = setting->value;
+    if (value->child || cJSON_IsString(value) || cJSON_IsRaw(value))
+        strv_add(pass->dropped, setting->path);
+
+    remove_silently(setting);
+}
+
+/* Exempts a string from drop_suspicious. */
+static void mark_safe(const struct pass *pass, const struct setting *setting)
+{
+    if (cJSON_IsString(setting->value))
+        strv_add_owned(pass->safe, path_join(pass->file->string, setting->path));
+}
+
+static void replace_key(const struct pass *pass, const struct setting *setting)
+{
+    const char *key = cJSON_GetStringValue(setting->value);
+    if (!key) {
+        remove_silently(setting);
+        return;
     }
+
+    autofree char *where = xformat("%s in %s", setting->path, pass->file->string);
+    autofree char *placeholder =
+        sealed_replace_setting(pass->seal, setting->provider_id, where, key);
+    if (!placeholder) {
+        remove_silently(setting);
+        return;
+    }
+
+    if (cJSON_SetValuestring(setting->value, placeholder))
+        mark_safe(pass, setting);
+    else
+        remove_silently(setting);
+}
+
+static bool has_credential_name(const cJSON *value)
+{
+    static const char *const patterns[] = {"*key",  "*token",  "*secret",       "*password",
+                                           "*auth", "*cookie", "*authorization"};
+    if (!value->string)
+        return false;
+
+    for (size_t i = 0; i < COUNT(patterns); i++) {
+        if (fnmatch(patterns[i], value->string, FNM_CASEFOLD) == 0)
+            return true;
+    }
+    return false;
+}
+
+/* Any header may hold a key, so none is passed on as it is. But only one that is named like a
+ * credential is treated as a key, because the proxy blanks out each key's text in responses. */
+static void replace_header(const struct pass *pass, const struct setting *setting)
+{
+    if (has_credential_name(setting->value))
+        replace_key(pass, setting);
+    else
+        drop(pass, setting);
+}
+
+static void filter_variable(const struct pass *pass, const struct setting *setting)
+{
+    const struct seal *seal = pass->seal;
+    const char *name = setting->value->string ? setting->value->string : "";
+
+    /* Keys and base URLs reach the agent through its environment, so nothing is lost. */
+    if (strv_get(&seal->env, name) || strv_has(&seal->secrets, name))
+        remove_silently(setting);
+    else if (!sealed_is_harmless(seal, name))
+        drop(pass, setting);
+}
+
+/* Whether the text has a URL like https://USER:PASSWORD@HOST. The user "git" is no secret. */
+static bool has_url_credentials(const char *text)
+{
+    const char *separator = strstr(text, "://");
+    if (!separator)
+        return false;
+
+    const char *authority = separator + strlen("://");
+    if (text_starts(authority, "git@"))
+        return false;
+    return memchr(authority, '@', strcspn(authority, "/ ")) != NULL;
+}
+
+/* For a string, or a raw value from a TOML file. */
+static bool looks_secret(const struct seal *seal, const cJSON *value)
+{
+    const char *text = value->valuestring;
+    if (sealed_holds_key(seal, text, strlen(text)) || has_url_credentials(text))
+        return true;
+    return cJSON_IsString(value) && has_credential_name(value);
+}
+
+/* Catches what the profile has not foreseen: drops every value at or below `setting` that holds a
+ * known key or looks like a credential. */
+static void drop_suspicious(const struct pass *pass, const struct setting *setting)
+{
+    static char *const every_child[] = {"*", NULL};
+
+    if (!setting->value->valuestring) {
+        walk(pass, setting, every_child, drop_suspicious);
+        return;
+    }
+
+    autofree char *file_and_path = path_join(pass->file->string, setting->path);
+    if (!strv_has(pass->safe, file_and_path) && looks_secret(pass->seal, setting->value))
+        drop(pass, setting);
+}
+
+/* The first pass: handles the values that the profile lists. */
+static void replace_listed(struct seal *seal, cJSON *file, struct strv *safe)
+{
+    autostrv struct strv dropped = {0};
+    struct pass pass = {.seal = seal, .file = file, .safe = safe, .dropped = &dropped};
+
+    for_each_listed(&pass, "keys", replace_key);
+    for_each_listed(&pass, "headers", replace_header);
+    for_each_listed(&pass, "key_names", mark_safe);
+    for_each_listed(&pass, "variables", filter_variable);
+    for_each_listed(&pass, "drop", drop);
+
+    sealed_file_report_dropped(seal, file->string, &dropped);
+}
+
+/* The second pass: searches all the other values. */
+static void drop_unlisted(struct seal *seal, cJSON *file, struct strv *safe)
+{
+    autostrv struct strv dropped = {0};
+    struct pass pass = {.seal = seal, .file = file, .safe = safe, .dropped = &dropped};
+    struct setting top = {.value = file, .path = "", .provider_id = ""};
+
+    drop_suspicious(&pass, &top);
+    sealed_file_report_dropped(seal, file->string, &dropped);
+}
+
+static char *print_file(const cJSON *file)
+{
+    if (text_ends(file->string, ".toml"))
+        return sealed_toml_print(file);
+    return json_print(file, true);
+}
+
+void sealed_settings_replace(struct seal *seal, cJSON *files)
+{
+    autostrv struct strv safe = {0};
+    cJSON *file;
+
+    /* Two loops, because every file's keys must be known before any file is searched for copies. */
+    cJSON_ArrayForEach (file, files)
+        replace_listed(seal, file, &safe);
+
     cJSON_ArrayForEach (file, files) {
-        autostrv struct strv dropped = {0};
-        sweep(&(struct visit){seal, file->string, .path = "", .kept = &kept, .dropped = &dropped},
-              file);
-        report_dropped(seal, file->string, &dropped);
-        autofree char *text =
-            text_ends(file->string, ".toml") ? sealed_toml_print(file) : json_print(file, true);
+        drop_unlisted(seal, file, &safe);
+
+        autofree char *text = print_file(file);
         strv_set(&seal->settings, file->string, text);
     }
-}
-
-static void report_oauth(struct seal *seal, const char *name)
-{
-    sealed_notice(seal,
-                  "your OAuth login (%s) is left out, as only API keys can be sealed; use one, or "
-                  "start without --sealed",
-                  name);
-}
-
-/* The provider that has a key variable of this name. */
-static const char *provider_of(const struct seal *seal, const char *variable)
-{
-    const cJSON *provider;
-    cJSON_ArrayForEach (provider, seal->providers) {
-        autostrv struct strv names = {0};
-        json_strings(provider, "keys", &names);
-        if (strv_has(&names, variable))
-            return provider->string;
-    }
-    return "";
-}
-
-/* Only the kind and the key come across: an entry may hold other secrets. */
-static cJSON *seal_entry(struct seal *seal, const cJSON *rule, const cJSON *entry)
-{
-    const char *tag = json_string(rule, "key", ""), *kind = json_string(entry, tag, NULL);
-    const char *field = json_string(seal->rules, "login_key", "key");
-    autofree char *where = xformat("%s in %s", entry->string, json_string(rule, "file", ""));
-    autostrv struct strv names = {0};
-    json_strings(rule, "names", &names);
-    if (cJSON_IsString(entry) && strv_has(&names, entry->string)) {
-        autofree char *placeholder =
-            sealed_replace(seal, provider_of(seal, entry->string), where, entry->valuestring);
-        return placeholder ? cJSON_CreateString(placeholder) : NULL;
-    }
-    if (!kind)
-        return NULL;
-    if (!text_is(kind, json_string(rule, "value", ""))) {
-        report_oauth(seal, entry->string);
-        return NULL;
-    }
-    autofree char *placeholder =
-        sealed_replace(seal, entry->string, where, json_string(entry, field, ""));
-    if (!placeholder)
-        return NULL;
-    cJSON *made = cJSON_CreateObject();
-    json_set_string(made, tag, kind);
-    json_set_string(made, field, placeholder);
-    return made;
-}
-
-static cJSON *read_login(struct seal *seal, const cJSON *rule)
-{
-    const char *name = json_string(rule, "file", NULL);
-    autofree char *folder = agent_host_login(seal->agent, seal->places);
-    autofree char *path = name && folder ? path_join(folder, name) : NULL;
-    return path && !seal->places->tenant ? read_host(seal, path) : NULL;
-}
-
-void sealed_write_login(struct seal *seal)
-{
-    const cJSON *login = json_get(seal->agent->json, "login"), *entry;
-    const cJSON *import = json_get(login, "import"), *oauth = json_get(login, "oauth");
-    autojson cJSON *host = read_login(seal, import), *tokens = read_login(seal, oauth),
-                   *made = cJSON_CreateObject();
-    const cJSON *token = json_get(tokens, json_string(oauth, "key", ""));
-    if (token && !cJSON_IsNull(token))
-        report_oauth(seal, seal->agent->name);
-    cJSON_ArrayForEach (entry, host)
-        json_set(made, entry->string, seal_entry(seal, import, entry));
-    autofree char *text = json_print(made, true);
-    if (made->child)
-        strv_set(&seal->login, json_string(import, "file", ""), text);
 }

@@ -1,10 +1,17 @@
-/* An agent finds its settings in one folder. Those that may hold keys lie in the box's home, the
- * others in the project's .box, and links bring them together. */
+/* An agent looks for all its settings in one folder, but box stores them in two:
+ *
+ * - the profile folder, in the project's .box, has the files that the profile lists in "seed";
+ * - the private folder, in the box's home, has those in "seed_private", which may hold keys.
+ *
+ * The agent uses the private folder if its profile names a "folder", and else the profile folder.
+ * The one that it uses gets links to the files in the other. To "seed" a file is to copy it from
+ * the host. */
 #include "sandbox/home/agent_home.h"
 
 #include "base/files.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "base/tree.h"
 #include "registry/project.h"
 #include "sandbox/agent/sealed.h"
 #include "sandbox/home/agent_home_files.h"
@@ -12,172 +19,293 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-struct seeding {
+struct home_setup {
     const struct places *places;
     const struct record *record;
     const struct agent *agent;
-    char *host;         /* the agent's folder on the host, or NULL */
-    char *place;        /* of `profile`, below .box */
-    char *secret_place; /* of the settings that may hold keys, below the box's home */
-    int profile;        /* in the project */
-    int folder;         /* where the agent looks: the one or the other */
-    int originals;      /* what was last copied or linked, out of the box's reach */
     struct strv *notices;
     bool sealed;
+
+    char *profile_path; /* relative to .box */
+    char *private_path; /* relative to the box's home */
+
+    int home_dir;
+    int profile_dir;
+    int private_dir;  /* -1 if the agent needs none */
+    int agent_dir;    /* the same descriptor as one of the two above */
+    int baseline_dir; /* a copy of what box last wrote or linked, where the box cannot reach it */
 };
 
-static int cannot_use(const struct seeding *seeding, int dir, const char *name, struct error *err)
+static void home_setup_free(struct home_setup *setup)
 {
-    autofree char *inner = path_join(seeding->place, name);
-    if (dir == seeding->profile)
-        return project_fail(seeding->record->path, inner, err);
+    free(setup->profile_path);
+    free(setup->private_path);
+    fd_close(&setup->home_dir);
+    fd_close(&setup->profile_dir);
+    fd_close(&setup->private_dir);
+    fd_close(&setup->baseline_dir);
+}
+
+/* Turns the errno of a failure at `name`, in the profile or the private folder, into an error. */
+static int fail_to_write(const struct home_setup *setup, int dir, const char *name,
+                         struct error *err)
+{
+    if (dir == setup->profile_dir) {
+        autofree char *path = path_join(setup->profile_path, name);
+        return project_fail(setup->record->path, path, err);
+    }
+
     error_set_errno(err, "cannot write " INSIDE_HOME "/%s/%s in the box's home",
-                    seeding->secret_place, name);
+                    setup->private_path, name);
     return fail_hint(err, "--new starts the box afresh");
 }
 
-/* Copies the host's file, and copies it again when that changes while the box's has not. */
-static int seed(const struct seeding *seeding, int dir, const char *name)
+/* Seeds one file in `dir`. A host file that cannot be used gets a notice, and is not a failure. */
+static int seed_file(const struct home_setup *setup, int dir, const char *name)
 {
-    /* What may hold the user's keys is not for a tenant, which gets only the defaults. */
-    bool from_host = !seeding->places->tenant || dir == seeding->profile;
-    const cJSON *edit = json_get(json_get(seeding->agent->json, "edit"), name);
-    autofree char *source = from_host ? agent_host_path(edit, "from", seeding->places) : NULL;
-    if (from_host && !source && seeding->host)
-        source = path_join(seeding->host, name);
-    autobuf struct buf fresh = {0};
-    bool found = source && file_read_trusted(source, AGENT_FILE_MAX, &fresh) == 0;
-    if (source && !found && errno != ENOENT && errno != ENOTDIR) {
-        strv_add_owned(seeding->notices, xformat("not copied: %s: %s", source, strerror(errno)));
-        return 0;
+    /* A tenant gets only the defaults of the private files, since the user's may hold keys. */
+    autofree char *source = NULL;
+    if (!setup->places->tenant || dir == setup->profile_dir)
+        source = agent_settings_source(setup->agent, name, setup->places);
+
+    autobuf struct buf content = {0};
+    bool found = false;
+    if (source) {
+        found = file_read_trusted(source, AGENT_FILE_MAX, &content) == 0;
+        if (!found && errno != ENOENT && errno != ENOTDIR) {
+            strv_add_owned(setup->notices, xformat("not copied: %s: %s", source, strerror(errno)));
+            return 0;
+        }
     }
-    if (!found)
-        buf_add_text(&fresh, json_string(edit, "text", json_get(edit, "defaults") ? "{}" : ""));
-    if (!found && !fresh.len)
-        return agent_file_seed(dir, seeding->originals, name, NULL);
+
+    const cJSON *edit = agent_edit_rule(setup->agent, name);
+    if (!found) {
+        buf_add_text(&content, agent_file_default_text(edit));
+        if (content.len == 0)
+            return agent_file_seed(dir, setup->baseline_dir, name, NULL);
+    }
+
     struct error err;
-    if (agent_file_edit(edit, source ? source : name, &fresh, &err) < 0) {
-        strv_add_owned(seeding->notices, xformat("not copied: %s", err.text));
+    if (agent_file_edit(edit, source ? source : name, &content, &err) < 0) {
+        strv_add_owned(setup->notices, xformat("not copied: %s", err.text));
         return 0;
     }
-    return agent_file_seed(dir, seeding->originals, name, &fresh);
+    return agent_file_seed(dir, setup->baseline_dir, name, &content);
 }
 
-/* Seeds the files under `key` in `dir`, which the box sees as `inside`. */
-static int seed_all(const struct seeding *seeding, const char *key, int dir, const char *inside,
-                    struct error *err)
+/* Seeds the files that the profile lists under `key` in `dir`, which the box sees at `inside`. */
+static int seed_files(const struct home_setup *setup, const char *key, int dir, const char *inside,
+                      struct error *err)
 {
     autostrv struct strv names = {0};
-    json_strings(seeding->agent->json, key, &names);
+    json_strings(setup->agent->json, key, &names);
+
     strv_each (name, &names) {
-        autofree char *target = path_join(inside, name);
-        if (dir != seeding->folder && agent_file_relink(seeding->folder, name, dir, target) < 0)
-            return cannot_use(seeding, seeding->folder, name, err);
-        if (seed(seeding, dir, name) < 0)
-            return cannot_use(seeding, dir, name, err);
+        if (dir != setup->agent_dir) {
+            autofree char *target = path_join(inside, name);
+            if (agent_file_relink(setup->agent_dir, name, dir, target) < 0)
+                return fail_to_write(setup, setup->agent_dir, name, err);
+        }
+
+        if (seed_file(setup, dir, name) < 0)
+            return fail_to_write(setup, dir, name, err);
     }
     return 0;
 }
 
-/* Links to the host's add-ons, or no longer, unless the box has a folder or link of its own. */
-static int share(const struct seeding *seeding, const char *name, const char *inside)
+/* Replaces whatever `name` is with a link. `dir` may be -1, with the reason in errno. */
+static int force_link(int dir, const char *name, const char *target)
 {
-    autofree char *now = file_link_text(seeding->folder, name);
-    autofree char *made = file_link_text(seeding->originals, name);
-    if (now && !text_is(now, made) && !text_is(now, inside))
-        return 0;
-    if (!inside)
-        return now ? unlinkat(seeding->folder, name, 0) : 0;
-    return agent_file_link(seeding->folder, name, inside) < 0
-               ? -1
-               : agent_file_link(seeding->originals, name, inside);
-}
-
-static const char *sessions_place(bool sealed)
-{
-    return sealed ? "sessions/" SEALED_STATE : "sessions";
-}
-
-/* Links the files under `key` to those that each start makes anew, whatever the last run left. */
-static int link_sealed(int dir, const cJSON *object, const char *key, const char *inside,
-                       struct error *err)
-{
-    autostrv struct strv names = {0};
-    json_strings(object, key, &names);
-    strv_each (name, &names) {
-        autofree char *target = path_join(inside, name);
-        if (dir >= 0 && tree_remove(dir, name) == 0 && symlinkat(target, dir, name) == 0)
-            continue;
-        error_set_errno(err, "cannot link %s in the sealed box", name);
-        return fail_hint(err, "--new starts the box afresh");
-    }
-    return 0;
-}
-
-static int link_sealed_files(const struct seeding *seeding, int home, struct error *err)
-{
-    const cJSON *json = seeding->agent->json, *login = json_get(json, "login");
-    const char *apart = json_string(login, "folder", NULL);
-    autoclose int own = apart ? dir_ensure(home, apart + strlen("~/")) : -1;
-    if (link_sealed(seeding->folder, json, "seed_private", INSIDE_SEALED, err) < 0)
+    if (dir < 0)
         return -1;
-    return link_sealed(apart ? own : seeding->folder, login, "files", INSIDE_LOGIN, err);
+    if (tree_remove(dir, name) < 0)
+        return -1;
+    return symlinkat(target, dir, name);
 }
 
-static int link_folders(const struct seeding *seeding, const struct plan *plan, struct error *err)
+/* Links each of the `names` in `dir` to the file of that name in the folder `inside`. */
+static int link_sealed_names(int dir, const struct strv *names, const char *inside,
+                             struct error *err)
 {
-    autostrv struct strv shares = {0};
-    json_strings(seeding->agent->json, "share", &shares);
-    strv_each (name, &shares)
-        if (share(seeding, name, strv_get(&plan->shared, name)) < 0)
-            return cannot_use(seeding, seeding->folder, name, err);
-    const cJSON *history = json_get(seeding->agent->json, "history"), *entry;
+    strv_each (name, names) {
+        autofree char *target = path_join(inside, name);
+        if (force_link(dir, name, target) < 0) {
+            error_set_errno(err, "cannot link %s in the sealed box", name);
+            return fail_hint(err, "--new starts the box afresh");
+        }
+    }
+    return 0;
+}
+
+/* A sealed box gets its private settings and its login anew at each start, in /run. Whatever the
+ * last run left in their places gives way to links to them. */
+static int link_sealed_files(const struct home_setup *setup, struct error *err)
+{
+    autostrv struct strv settings = {0};
+    json_strings(setup->agent->json, "seed_private", &settings);
+    if (link_sealed_names(setup->agent_dir, &settings, INSIDE_SEALED, err) < 0)
+        return -1;
+
+    const cJSON *login = json_get(setup->agent->json, "login");
+    autostrv struct strv login_files = {0};
+    json_strings(login, "files", &login_files);
+
+    const char *login_folder = json_string(login, "folder", NULL);
+    if (!login_folder)
+        return link_sealed_names(setup->agent_dir, &login_files, INSIDE_LOGIN, err);
+
+    autoclose int login_dir = dir_ensure(setup->home_dir, login_folder + strlen("~/"));
+    return link_sealed_names(login_dir, &login_files, INSIDE_LOGIN, err);
+}
+
+static int set_up_private_files(const struct home_setup *setup, struct error *err)
+{
+    if (setup->sealed)
+        return link_sealed_files(setup, err);
+
+    autofree char *inside = path_join(INSIDE_HOME, setup->private_path);
+    return seed_files(setup, "seed_private", setup->private_dir, inside, err);
+}
+
+/* Links `name` to a folder of add-ons that the host shares, which the box sees at `inside`. If that
+ * is NULL, the host no longer has the folder, and the link is removed. */
+static int link_shared_folder(const struct home_setup *setup, const char *name, const char *inside)
+{
+    autofree char *current = file_link_text(setup->agent_dir, name);
+    autofree char *baseline = file_link_text(setup->baseline_dir, name);
+
+    /* A link that the box has made itself stays. */
+    if (current && !text_is(current, baseline) && !text_is(current, inside))
+        return 0;
+
+    if (!inside) {
+        if (!current)
+            return 0;
+        return unlinkat(setup->agent_dir, name, 0);
+    }
+
+    if (agent_file_link(setup->agent_dir, name, inside) < 0)
+        return -1;
+    return agent_file_link(setup->baseline_dir, name, inside);
+}
+
+static int link_shared_folders(const struct home_setup *setup, const struct plan *plan,
+                               struct error *err)
+{
+    autostrv struct strv names = {0};
+    json_strings(setup->agent->json, "share", &names);
+
+    strv_each (name, &names) {
+        if (link_shared_folder(setup, name, strv_get(&plan->shared, name)) < 0)
+            return fail_to_write(setup, setup->agent_dir, name, err);
+    }
+    return 0;
+}
+
+/* Returns the folder of the box's history, relative to .box. */
+static const char *sessions_path(const struct home_setup *setup)
+{
+    return setup->sealed ? "sessions/" SEALED_STATE : "sessions";
+}
+
+/* The profile's "history" maps names in the agent's folder to subfolders of the box's history. */
+static int link_history_folders(const struct home_setup *setup, struct error *err)
+{
+    const cJSON *history = json_get(setup->agent->json, "history");
+
+    const cJSON *entry;
     cJSON_ArrayForEach (entry, history) {
-        autofree char *place = path_join(sessions_place(seeding->sealed), entry->valuestring);
-        autofree char *inside = path_join(INSIDE_SESSIONS, entry->valuestring);
-        autoclose int dir = project_open_folder(seeding->record->path, place, err);
-        if (dir < 0)
+        const char *name = entry->string;
+        const char *subfolder = entry->valuestring;
+
+        autofree char *path = path_join(sessions_path(setup), subfolder);
+        autoclose int created = project_open_folder(setup->record->path, path, err);
+        if (created < 0)
             return -1;
-        if (agent_file_link(seeding->folder, entry->string, inside) < 0)
-            return cannot_use(seeding, seeding->folder, entry->string, err);
+
+        autofree char *inside = path_join(INSIDE_SESSIONS, subfolder);
+        if (agent_file_link(setup->agent_dir, name, inside) < 0)
+            return fail_to_write(setup, setup->agent_dir, name, err);
     }
     return 0;
 }
 
-static int fill_folders(struct seeding *seeding, int home, const struct plan *plan,
-                        struct error *err)
-{
-    const cJSON *json = seeding->agent->json;
-    const char *own = json_string(json, "folder", NULL);
-    autofree char *place =
-        own ? xstrdup(own + strlen("~/")) : path_join(HOME_PRIVATE_SETTINGS, seeding->agent->name);
-    autofree char *inside = path_join(INSIDE_HOME, place);
-    bool needed = own || json_get(json, "seed_private");
-    autoclose int secret = needed ? dir_ensure(home, place) : -1;
-    seeding->secret_place = place;
-    seeding->folder = own ? secret : seeding->profile;
-    if (needed && secret < 0)
-        return cannot_use(seeding, secret, "", err);
-    if (seed_all(seeding, "seed", seeding->profile, INSIDE_PROFILE, err) < 0 ||
-        (seeding->sealed ? link_sealed_files(seeding, home, err)
-                         : seed_all(seeding, "seed_private", secret, inside, err)) < 0)
-        return -1;
-    return link_folders(seeding, plan, err);
-}
-
-/* Makes the mount points in the home, in place of whatever else an earlier run left there. */
-static int clear_mount_points(int home)
+/* Creates the mount points in the home, in place of any file or link that an earlier run left. */
+static int create_mount_points(int home_dir)
 {
     static const char *const names[] = {"profile", "sessions"};
+
     for (size_t i = 0; i < COUNT(names); i++) {
-        unlinkat(home, names[i], 0);
-        if (mkdirat(home, names[i], 0700) < 0 && errno != EEXIST)
+        unlinkat(home_dir, names[i], 0);
+        if (mkdirat(home_dir, names[i], 0700) < 0 && errno != EEXIST)
             return -1;
     }
+    return 0;
+}
+
+/* Creates and opens the folders that the box has in the registry: its home and the baseline. */
+static int open_registry_folders(struct home_setup *setup, struct error *err)
+{
+    const char *prefix = setup->sealed ? SEALED_STATE "/" : "";
+    autofree char *home_name = xformat("%shome", prefix);
+    autofree char *home = registry_path(setup->places, setup->record->id, home_name);
+    autofree char *baseline_name = xformat("%sseeded/%s", prefix, setup->agent->name);
+    autofree char *baseline = registry_path(setup->places, setup->record->id, baseline_name);
+
+    /* An earlier run may have changed the home's mode. */
+    chmod(home, 0700);
+
+    setup->home_dir = dir_ensure_trusted(home);
+    if (setup->home_dir < 0)
+        return fail_errno(err, "cannot make the box's home %s", home);
+
+    setup->baseline_dir = dir_ensure_trusted(baseline);
+    if (setup->baseline_dir < 0)
+        return fail_errno(err, "cannot make the box's home %s", home);
+
+    if (create_mount_points(setup->home_dir) < 0)
+        return fail_errno(err, "cannot make the box's home %s", home);
+    return 0;
+}
+
+/* Creates the folders that the box has in the project's .box, and opens the profile folder. */
+static int open_project_folders(struct home_setup *setup, struct error *err)
+{
+    const char *project = setup->record->path;
+    autoclose int sessions_dir = project_open_folder(project, sessions_path(setup), err);
+    if (sessions_dir < 0)
+        return -1;
+
+    const char *suffix = setup->sealed ? SEALED_PROFILE : "";
+    setup->profile_path = xformat("profile/%s%s", setup->agent->name, suffix);
+    setup->profile_dir = project_open_folder(project, setup->profile_path, err);
+    if (setup->profile_dir < 0)
+        return -1;
+    return 0;
+}
+
+/* Creates and opens the private folder if the agent needs one, and sets `agent_dir`. */
+static int open_private_folder(struct home_setup *setup, struct error *err)
+{
+    const cJSON *json = setup->agent->json;
+    const char *own_folder = json_string(json, "folder", NULL);
+    if (own_folder)
+        setup->private_path = xstrdup(own_folder + strlen("~/"));
+    else
+        setup->private_path = path_join(HOME_PRIVATE_SETTINGS, setup->agent->name);
+
+    if (own_folder || json_get(json, "seed_private")) {
+        setup->private_dir = dir_ensure(setup->home_dir, setup->private_path);
+        if (setup->private_dir < 0)
+            return fail_to_write(setup, setup->private_dir, "", err);
+    }
+
+    setup->agent_dir = own_folder ? setup->private_dir : setup->profile_dir;
     return 0;
 }
 
@@ -185,32 +313,38 @@ int agent_home_prepare(const struct places *places, const struct record *record,
                        const struct agent *agent, const struct plan *plan, struct strv *notices,
                        struct error *err)
 {
-    bool sealed = sealed_is_planned(plan);
-    autofree char *home_path =
-        registry_path(places, record->id, sealed ? SEALED_STATE "/home" : "home");
-    autofree char *seeded = xformat("%sseeded/%s", sealed ? SEALED_STATE "/" : "", agent->name);
-    autofree char *originals_path = registry_path(places, record->id, seeded);
-    autofree char *place = xformat("profile/%s%s", agent->name, sealed ? SEALED_PROFILE : "");
-    autofree char *host = agent_host_folder(agent, places);
-    chmod(home_path, 0700);
-    autoclose int home = dir_ensure_trusted(home_path);
-    autoclose int originals = home < 0 ? -1 : dir_ensure_trusted(originals_path);
-    if (originals < 0 || clear_mount_points(home) < 0)
-        return fail_errno(err, "cannot make the box's home %s", home_path);
-    autoclose int sessions = project_open_folder(record->path, sessions_place(sealed), err);
-    autoclose int profile = sessions < 0 ? -1 : project_open_folder(record->path, place, err);
-    struct seeding seeding = {places,
-                              record,
-                              agent,
-                              host,
-                              place,
-                              .profile = profile,
-                              .originals = originals,
-                              .notices = notices,
-                              .sealed = sealed};
-    if (profile < 0)
+    CLEANUP(home_setup_free)
+    struct home_setup setup = {
+        .places = places,
+        .record = record,
+        .agent = agent,
+        .notices = notices,
+        .sealed = sealed_is_planned(plan),
+        .home_dir = -1,
+        .profile_dir = -1,
+        .private_dir = -1,
+        .agent_dir = -1,
+        .baseline_dir = -1,
+    };
+
+    if (open_registry_folders(&setup, err) < 0)
         return -1;
-    if (fill_folders(&seeding, home, plan, err) < 0)
+    if (open_project_folders(&setup, err) < 0)
         return -1;
-    return plan->login ? login_prepare(places, record, agent, plan->login, notices, err) : 0;
+    if (open_private_folder(&setup, err) < 0)
+        return -1;
+
+    if (seed_files(&setup, "seed", setup.profile_dir, INSIDE_PROFILE, err) < 0)
+        return -1;
+    if (set_up_private_files(&setup, err) < 0)
+        return -1;
+
+    if (link_shared_folders(&setup, plan, err) < 0)
+        return -1;
+    if (link_history_folders(&setup, err) < 0)
+        return -1;
+
+    if (!plan->login)
+        return 0;
+    return login_prepare(places, record, agent, plan->login, notices, err);
 }

@@ -1,9 +1,10 @@
-/* Readies the folders that a lasting box mounts: its home, and its agent's settings and login. */
+/* Preparing the folders that a lasting box mounts: its home, and its agent's settings and login. */
 #pragma once
 
 #include "sandbox/plan/plan.h"
 
-/* Call it with the box's run lock held. Adds what the user should know to `notices`. */
+/* Creates those folders, and brings the copies of the host's settings up to date. Adds what the
+ * user should know to `notices`. The caller holds the box's run lock. */
 int agent_home_prepare(const struct places *places, const struct record *record,
                        const struct agent *agent, const struct plan *plan, struct strv *notices,
                        struct error *err);

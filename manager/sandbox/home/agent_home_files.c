@@ -1,6 +1,5 @@
 #include "sandbox/home/agent_home_files.h"
 
-#include "base/config_text.h"
 #include "base/files.h"
 #include "base/text.h"
 #include "sandbox/agent/agent.h"
@@ -12,43 +11,88 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-bool agent_file_exists(int dir, const char *name, int64_t *written_ns)
+/* Returns false unless `name` is a regular file. */
+static bool get_mtime(int dir, const char *name, struct timespec *mtime)
 {
     struct stat info;
     if (fstatat(dir, name, &info, AT_SYMLINK_NOFOLLOW) < 0 || !S_ISREG(info.st_mode))
         return false;
-    /* A box can set any date. */
-    int64_t seconds = info.st_mtim.tv_sec < 0 ? 0 : info.st_mtim.tv_sec & UINT32_MAX;
-    *written_ns = seconds * 1000000000 + info.st_mtim.tv_nsec;
+
+    /* A box can set any date, so bring it into a range that every file system can store. */
+    *mtime = info.st_mtim;
+    if (mtime->tv_sec < 0)
+        mtime->tv_sec = 0;
+    mtime->tv_sec &= UINT32_MAX;
     return true;
+}
+
+static bool is_later(const struct timespec *a, const struct timespec *b)
+{
+    if (a->tv_sec != b->tv_sec)
+        return a->tv_sec > b->tv_sec;
+    return a->tv_nsec > b->tv_nsec;
+}
+
+bool agent_file_is_regular(int dir, const char *name)
+{
+    struct timespec mtime;
+    return get_mtime(dir, name, &mtime);
 }
 
 int agent_file_link(int dir, const char *name, const char *target)
 {
-    autofree char *text = file_link_text(dir, name);
-    if (text_is(text, target))
+    autofree char *current = file_link_text(dir, name);
+    if (text_is(current, target))
         return 0;
-    unlinkat(dir, name, text ? 0 : AT_REMOVEDIR);
-    return symlinkat(target, dir, name) < 0 && errno != EEXIST ? -1 : 0;
+
+    /* AT_REMOVEDIR removes an empty folder, and nothing else. */
+    unlinkat(dir, name, current ? 0 : AT_REMOVEDIR);
+
+    if (symlinkat(target, dir, name) < 0 && errno != EEXIST)
+        return -1;
+    return 0;
 }
 
-int agent_file_relink(int dir, const char *name, int proper, const char *target)
+/* Copies a file that has the date `mtime` to `storage_dir`, unless the file there is newer. */
+static int store_unless_older(int dir, const char *name, const struct timespec *mtime,
+                              int storage_dir)
 {
-    int64_t stray, kept;
-    if (!agent_file_exists(dir, name, &stray))
-        return agent_file_link(dir, name, target);
+    struct timespec stored_mtime;
+    if (get_mtime(storage_dir, name, &stored_mtime) && is_later(&stored_mtime, mtime))
+        return 0;
+
     autobuf struct buf text = {0};
-    if (!agent_file_exists(proper, name, &kept) || stray >= kept) {
-        struct timespec when = {stray / 1000000000, stray % 1000000000};
-        if (file_read(dir, name, AGENT_FILE_MAX, &text) < 0 ||
-            file_replace(proper, name, text.data, text.len, true) < 0)
-            return -1;
-        utimensat(proper, name, (struct timespec[]){when, when}, AT_SYMLINK_NOFOLLOW);
-    }
-    /* In one step, as the agent may be running. */
-    autofree char *draft = xformat(".%s.link", name);
-    unlinkat(dir, draft, 0);
-    return symlinkat(target, dir, draft) < 0 ? -1 : renameat(dir, draft, dir, name);
+    if (file_read(dir, name, AGENT_FILE_MAX, &text) < 0)
+        return -1;
+    if (file_replace(storage_dir, name, text.data, text.len, true) < 0)
+        return -1;
+
+    /* The copy keeps the date, since another box's file may be compared with it next. */
+    struct timespec times[] = {*mtime, *mtime};
+    utimensat(storage_dir, name, times, AT_SYMLINK_NOFOLLOW);
+    return 0;
+}
+
+/* The name never goes missing, as the agent may be running. */
+static int replace_with_link(int dir, const char *name, const char *target)
+{
+    autofree char *temporary = xformat(".%s.link", name);
+    unlinkat(dir, temporary, 0);
+
+    if (symlinkat(target, dir, temporary) < 0)
+        return -1;
+    return renameat(dir, temporary, dir, name);
+}
+
+int agent_file_relink(int dir, const char *name, int storage_dir, const char *target)
+{
+    struct timespec mtime;
+    if (!get_mtime(dir, name, &mtime))
+        return agent_file_link(dir, name, target);
+
+    if (store_unless_older(dir, name, &mtime, storage_dir) < 0)
+        return -1;
+    return replace_with_link(dir, name, target);
 }
 
 static bool is_same(const struct buf *a, const struct buf *b)
@@ -56,55 +100,115 @@ static bool is_same(const struct buf *a, const struct buf *b)
     return a->len == b->len && memcmp(buf_text(a), buf_text(b), a->len) == 0;
 }
 
-int agent_file_seed(int dir, int originals, const char *name, const struct buf *fresh)
+static bool matches_baseline(int baseline_dir, const char *name, const struct buf *current)
 {
-    autobuf struct buf current = {0}, original = {0};
-    bool exists = file_read(dir, name, AGENT_FILE_MAX, &current) == 0;
-    if (!exists && errno != ENOENT)
-        return errno == EFBIG || errno == EACCES ? 0 : -1;
-    bool untouched = exists && file_read(originals, name, AGENT_FILE_MAX, &original) == 0 &&
-                     is_same(&original, &current);
-    if (!fresh)
-        return untouched && (unlinkat(dir, name, 0) < 0 || unlinkat(originals, name, 0) < 0) ? -1
-                                                                                             : 0;
-    if (exists && (!untouched || is_same(fresh, &current)))
-        return 0;
-    if (file_replace(dir, name, fresh->data, fresh->len, false) < 0)
-        return -1;
-    return file_replace(originals, name, fresh->data, fresh->len, false);
+    autobuf struct buf baseline = {0};
+    if (file_read(baseline_dir, name, AGENT_FILE_MAX, &baseline) < 0)
+        return false;
+    return is_same(&baseline, current);
 }
 
-/* A dot in `path` leads into an object. */
-static void drop_key(cJSON *object, const char *path)
+static int write_with_baseline(int dir, int baseline_dir, const char *name,
+                               const struct buf *content)
+{
+    if (file_replace(dir, name, content->data, content->len, false) < 0)
+        return -1;
+    return file_replace(baseline_dir, name, content->data, content->len, false);
+}
+
+static int remove_with_baseline(int dir, int baseline_dir, const char *name)
+{
+    if (unlinkat(dir, name, 0) < 0)
+        return -1;
+    return unlinkat(baseline_dir, name, 0);
+}
+
+int agent_file_seed(int dir, int baseline_dir, const char *name, const struct buf *content)
+{
+    autobuf struct buf current = {0};
+    if (file_read(dir, name, AGENT_FILE_MAX, &current) < 0) {
+        /* Box never writes a file that is too large or unreadable, so the box has changed it. */
+        if (errno == EFBIG || errno == EACCES)
+            return 0;
+        if (errno != ENOENT)
+            return -1;
+
+        if (!content)
+            return 0;
+        return write_with_baseline(dir, baseline_dir, name, content);
+    }
+
+    if (!matches_baseline(baseline_dir, name, &current))
+        return 0;
+
+    if (!content)
+        return remove_with_baseline(dir, baseline_dir, name);
+    if (is_same(content, &current))
+        return 0;
+    return write_with_baseline(dir, baseline_dir, name, content);
+}
+
+const char *agent_file_default_text(const cJSON *edit)
+{
+    /* "defaults" need an object to be merged into. */
+    const char *fallback = json_get(edit, "defaults") ? "{}" : "";
+    return json_string(edit, "text", fallback);
+}
+
+/* Returns a copy of the members of `settings` that the edit rule's "keep" lists. */
+static cJSON *copy_kept_members(const cJSON *settings, const cJSON *edit)
+{
+    autostrv struct strv keys = {0};
+    json_strings(edit, "keep", &keys);
+
+    cJSON *kept = cJSON_CreateObject();
+    strv_each (key, &keys)
+        json_set(kept, key, cJSON_Duplicate(json_get(settings, key), true));
+    return kept;
+}
+
+/* Removes a member by a path like "a.b", in which each dot leads into an object. */
+static void remove_member(cJSON *object, const char *path)
 {
     autostrv struct strv keys = {0};
     strv_split(&keys, path, '.');
-    for (size_t i = 0; i + 1 < keys.count; i++)
+    if (keys.count == 0)
+        return;
+
+    size_t last = keys.count - 1;
+    for (size_t i = 0; i < last; i++)
         object = json_get(object, keys.items[i]);
-    if (keys.count && cJSON_IsObject(object))
-        json_set(object, keys.items[keys.count - 1], NULL);
+
+    if (cJSON_IsObject(object))
+        json_set(object, keys.items[last], NULL);
 }
 
 int agent_file_edit(const cJSON *edit, const char *source, struct buf *text, struct error *err)
 {
     if (!json_get(edit, "keep") && !json_get(edit, "drop") && !json_get(edit, "defaults"))
         return 0;
-    /* An agent's own state can be larger than any file that people write. */
-    autoconfig struct config_text host = {.json = json_parse(buf_text(text), text->len, err)};
-    if (!host.json && config_text_parse(source, text, &host, err) < 0)
+
+    autojson cJSON *settings = agent_parse_settings(source, text, err);
+    if (!settings)
         return -1;
-    autostrv struct strv keep = {0}, drop = {0};
-    json_strings(edit, "keep", &keep);
-    json_strings(edit, "drop", &drop);
-    autojson cJSON *made = cJSON_CreateObject(), *kept = cJSON_CreateObject();
-    strv_each (key, &keep)
-        json_set(kept, key, cJSON_Duplicate(json_get(host.json, key), true));
-    cJSON *wanted = json_get(edit, "keep") ? kept : host.json;
-    strv_each (path, &drop)
-        drop_key(wanted, path);
-    agent_merge(made, json_get(edit, "defaults"));
-    agent_merge(made, wanted);
-    autofree char *printed = json_print(made, true);
+
+    if (json_get(edit, "keep")) {
+        cJSON *kept = copy_kept_members(settings, edit);
+        cJSON_Delete(settings);
+        settings = kept;
+    }
+
+    autostrv struct strv dropped = {0};
+    json_strings(edit, "drop", &dropped);
+    strv_each (path, &dropped)
+        remove_member(settings, path);
+
+    /* The user's own values override the defaults. */
+    autojson cJSON *result = cJSON_CreateObject();
+    agent_merge(result, json_get(edit, "defaults"));
+    agent_merge(result, settings);
+
+    autofree char *printed = json_print(result, true);
     buf_truncate(text, 0);
     buf_add_text(text, printed);
     return 0;

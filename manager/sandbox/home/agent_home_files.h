@@ -1,5 +1,7 @@
-/* The files and links that box keeps in an agent's folders. The agent can write to all of those, so
- * nothing in them is followed. Failures set errno. */
+/* The files and links that box keeps in an agent's folders.
+ *
+ * The agent can write to all of those folders, so no link in them is followed. Functions without an
+ * `err` return -1 and set errno on failure. */
 #pragma once
 
 #include "base/buf.h"
@@ -9,20 +11,26 @@ enum {
     AGENT_FILE_MAX = 16 << 20
 };
 
-/* Whether `name` is a regular file, and when it was written. */
-bool agent_file_exists(int dir, const char *name, int64_t *written_ns);
+bool agent_file_is_regular(int dir, const char *name);
 
-/* Points `name` at a place inside the box, unless a file or a folder with something in it is there.
- */
+/* Makes `name` a link to `target`, a path inside the box. It replaces another link or an empty
+ * folder. A file, or a folder with something in it, stays, and that is not a failure. */
 int agent_file_link(int dir, const char *name, const char *target);
 
-/* Where an agent has put a file in place of the link to `name` in `proper`: moves it there, unless
- * that one is newer, and points the link at `target` again. */
-int agent_file_relink(int dir, const char *name, int proper, const char *target);
+/* Like agent_file_link, for a link to the file `name` in `storage_dir`.
+ *
+ * An agent that saves by renaming puts a regular file in place of such a link. That file is first
+ * moved to `storage_dir`, unless the one there is newer. */
+int agent_file_relink(int dir, const char *name, int storage_dir, const char *target);
 
-/* Writes `fresh` as `name` unless the box has changed what was last written, which is noted in
- * `originals`. With `fresh` NULL it removes the file, on the same condition. */
-int agent_file_seed(int dir, int originals, const char *name, const struct buf *fresh);
+/* Writes `content` as `name`, or removes the file if `content` is NULL. But a file that the box has
+ * changed is left alone: `baseline_dir` has a copy of what was last written, to compare with. */
+int agent_file_seed(int dir, int baseline_dir, const char *name, const struct buf *content);
 
-/* Applies the "keep", "drop" and "defaults" of `edit` to the JSON in `text`. */
+/* Returns the text that a settings file with this edit rule starts from if the host has no such
+ * file. "" means that the box has none either. */
+NEVER_NULL const char *agent_file_default_text(const cJSON *edit);
+
+/* Applies the "keep", "drop" and "defaults" of an edit rule to the JSON in `text`. `source` names
+ * the file in errors. */
 int agent_file_edit(const cJSON *edit, const char *source, struct buf *text, struct error *err);

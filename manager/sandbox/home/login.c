@@ -1,5 +1,6 @@
-/* A box reaches its login through links. An agent that saves by rename puts a file in place of the
- * link, so each start takes such files back, from every box that uses the same login. */
+/* A box reaches its login files through links. An agent that saves by renaming puts a file in place
+ * of the link, where other boxes do not see it. So each start collects such files, from every box
+ * that uses the same login. */
 #include "sandbox/home/login.h"
 
 #include "base/files.h"
@@ -7,62 +8,118 @@
 #include "base/text.h"
 #include "registry/project.h"
 #include "sandbox/home/agent_home_files.h"
+#include "sandbox/home/login_import.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <string.h>
-#include <unistd.h>
 
-/* Opens the folder in which the agent looks for its login. */
-static int open_links(const struct places *places, const struct record *record,
-                      const struct agent *agent, int (*open_folder)(int, const char *))
+struct login_setup {
+    const struct places *places;
+    const struct agent *agent;
+    const char *folder;       /* the login that the starting box gets */
+    const struct strv *files; /* the names of the agent's login files */
+};
+
+/* Opens the folder of a box in which the agent looks for its login files, and so finds the links.
+ * `open_below` is dir_open or dir_ensure. */
+static int open_link_folder(const struct login_setup *setup, const struct record *box,
+                            int (*open_below)(int dir, const char *path))
 {
-    const char *own = json_string(json_get(agent->json, "login"), "folder",
-                                  json_string(agent->json, "folder", NULL));
-    autofree char *top = own ? registry_path(places, record->id, "home") : xstrdup(record->path);
-    autofree char *place =
-        own ? xstrdup(own + strlen("~/")) : path_join(".box/profile", agent->name);
-    autoclose int dir = open(top, O_PATH | O_DIRECTORY | O_CLOEXEC);
-    return dir < 0 ? -1 : open_folder(dir, place);
+    const cJSON *json = setup->agent->json;
+    const char *in_home = json_string(json_get(json, "login"), "folder", NULL);
+    if (!in_home)
+        in_home = json_string(json, "folder", NULL);
+
+    /* The box controls everything below `top`, so links are followed only up to there. */
+    autofree char *top = NULL;
+    autofree char *relative = NULL;
+    if (in_home) {
+        top = registry_path(setup->places, box->id, "home");
+        relative = xstrdup(in_home + strlen("~/"));
+    } else {
+        top = xstrdup(box->path);
+        relative = path_join(".box/profile", setup->agent->name);
+    }
+
+    autoclose int top_dir = open(top, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    if (top_dir < 0)
+        return -1;
+    return open_below(top_dir, relative);
 }
 
-/* A link, out of the box's reach, to the login that it last started with. */
-static char *marker_path(const struct places *places, const struct record *record,
-                         const struct agent *agent)
+/* The marker is a link, out of the box's reach, to the login that the box last started with. */
+static char *marker_path(const struct login_setup *setup, const struct record *box)
 {
-    autofree char *name = xformat("seeded/%s.login", agent->name);
-    return registry_path(places, record->id, name);
+    autofree char *name = xformat("seeded/%s.login", setup->agent->name);
+    return registry_path(setup->places, box->id, name);
 }
 
-/* A box in a bad state, or one that is hostile, must not keep others from starting. */
-static void take_back(const struct places *places, const struct record *record,
-                      const struct agent *agent, const struct strv *names, const char *only)
+/* Moves the login files that a box has saved to `folder`, and restores its links. Errors are
+ * ignored: a box that is broken or hostile must not keep others from starting. */
+static void collect_from_box(const struct login_setup *setup, const struct record *box,
+                             const char *folder)
 {
-    autofree char *marker = marker_path(places, record, agent);
-    autofree char *folder = file_link_text(AT_FDCWD, marker);
-    if (!folder || (only && !text_is(folder, only)) || !project_is_present(record))
+    if (!project_is_present(box))
         return;
-    autoclose int links = open_links(places, record, agent, dir_open);
-    autoclose int login = links < 0 ? -1 : dir_ensure_trusted(folder);
-    strv_each (name, names) {
-        int64_t written;
-        autofree char *inside = path_join(INSIDE_LOGIN, name);
-        if (login >= 0 && agent_file_exists(links, name, &written))
-            agent_file_relink(links, name, login, inside);
+
+    autoclose int link_dir = open_link_folder(setup, box, dir_open);
+    if (link_dir < 0)
+        return;
+
+    autoclose int login_dir = dir_ensure_trusted(folder);
+    if (login_dir < 0)
+        return;
+
+    strv_each (name, setup->files) {
+        autofree char *target = path_join(INSIDE_LOGIN, name);
+        if (agent_file_is_regular(link_dir, name))
+            agent_file_relink(link_dir, name, login_dir, target);
     }
 }
 
-static int link_files(const struct places *places, const struct record *record,
-                      const struct agent *agent, const struct strv *names, int login,
+static int collect_saved_files(const struct login_setup *setup, const struct record *starting,
+                               struct error *err)
+{
+    autorecords struct records boxes = {0};
+    if (registry_list(setup->places, &boxes, err) < 0)
+        return -1;
+
+    for (size_t i = 0; i < boxes.count; i++) {
+        const struct record *box = &boxes.items[i];
+        if (!box->path)
+            continue;
+
+        autofree char *marker = marker_path(setup, box);
+        autofree char *last_folder = file_link_text(AT_FDCWD, marker);
+        if (!last_folder)
+            continue;
+
+        /* The starting box may be changing to another login. Its files still go to the login that
+         * they came from. */
+        if (text_is(last_folder, setup->folder) || text_is(box->id, starting->id))
+            collect_from_box(setup, box, last_folder);
+    }
+    return 0;
+}
+
+static int fail_to_link(const char *name, struct error *err)
+{
+    error_set_errno(err, "cannot link the login %s in the box", name);
+    return fail_hint(err, "--new starts the box afresh");
+}
+
+static int link_files(const struct login_setup *setup, const struct record *box, int login_dir,
                       struct error *err)
 {
-    autoclose int links = open_links(places, record, agent, dir_ensure);
-    strv_each (name, names) {
-        autofree char *inside = path_join(INSIDE_LOGIN, name);
-        if (links < 0 || agent_file_relink(links, name, login, inside) < 0) {
-            error_set_errno(err, "cannot link the login %s in the box", name);
-            return fail_hint(err, "--new starts the box afresh");
-        }
+    autoclose int link_dir = open_link_folder(setup, box, dir_ensure);
+
+    strv_each (name, setup->files) {
+        if (link_dir < 0)
+            return fail_to_link(name, err);
+
+        autofree char *target = path_join(INSIDE_LOGIN, name);
+        if (agent_file_relink(link_dir, name, login_dir, target) < 0)
+            return fail_to_link(name, err);
     }
     return 0;
 }
@@ -71,23 +128,32 @@ int login_prepare(const struct places *places, const struct record *record,
                   const struct agent *agent, const char *folder, struct strv *notices,
                   struct error *err)
 {
-    autoclose int dir = dir_ensure_trusted(folder);
-    if (dir < 0)
+    autoclose int login_dir = dir_ensure_trusted(folder);
+    if (login_dir < 0)
         return fail_errno(err, "cannot make the login folder %s", folder);
-    autostrv struct strv names = {0};
-    json_strings(json_get(agent->json, "login"), "files", &names);
-    autorecords struct records all = {0};
+
+    autostrv struct strv files = {0};
+    json_strings(json_get(agent->json, "login"), "files", &files);
+    struct login_setup setup = {
+        .places = places,
+        .agent = agent,
+        .folder = folder,
+        .files = &files,
+    };
+
+    /* Boxes that start at the same time share the login, and so take turns. */
     autoclose int lock = registry_lock(places, err);
-    if (lock < 0 || registry_list(places, &all, err) < 0)
+    if (lock < 0)
         return -1;
-    /* This box's own file goes to the login that it came from, which may not be the one it gets. */
-    for (const struct record *box = all.items; box < all.items + all.count; box++)
-        if (box->path)
-            take_back(places, box, agent, &names, text_is(box->id, record->id) ? NULL : folder);
-    autofree char *marker = marker_path(places, record, agent);
+
+    if (collect_saved_files(&setup, record, err) < 0)
+        return -1;
+
+    autofree char *marker = marker_path(&setup, record);
     if (agent_file_link(AT_FDCWD, marker, folder) < 0)
         return registry_fail(places, err);
-    if (link_files(places, record, agent, &names, dir, err) < 0)
+
+    if (link_files(&setup, record, login_dir, err) < 0)
         return -1;
-    return login_import(places, agent, dir, folder, notices, err);
+    return login_import(places, agent, login_dir, folder, notices, err);
 }

@@ -1,17 +1,13 @@
-/* Boxes share a login of their own, apart from the host's.
+/* Boxes share a login of their own, which is separate from the host's.
  *
- * An OAuth refresh token works once, so a copy would log out both sides; and the host's file must
- * not be writable, as an agent may run a command that it finds there. Only API keys come across. */
+ * It cannot be a copy: an OAuth refresh token works only once, so a copy would log both sides out.
+ * Nor can it be the host's own file, which a box must not write to, since an agent may run a
+ * command that it finds there. So only API keys are imported from the host. */
 #pragma once
 
 #include "sandbox/plan/plan.h"
 
-/* Readies the login in `folder`, and the box's links to it. */
+/* Prepares the login in the host folder `folder`, and the box's links to its files. */
 int login_prepare(const struct places *places, const struct record *record,
                   const struct agent *agent, const char *folder, struct strv *notices,
                   struct error *err);
-
-/* login_import.c, with the registry locked: brings in the host's API keys, and tells of an OAuth
- * login that stays behind. `dir` is `folder`. */
-int login_import(const struct places *places, const struct agent *agent, int dir,
-                 const char *folder, struct strv *notices, struct error *err);

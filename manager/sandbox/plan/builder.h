@@ -102,6 +102,8 @@ void tools_set_path(struct builder *builder);
 void agent_mounts_hide_logins(struct builder *builder);
 void agent_mounts_add(struct builder *builder, const struct agent *agent);
 
+void sealed_mounts_add(struct builder *builder, const struct agent *agent, struct strv *hosts);
+
 /* other_agents.c: after agent_mounts_add. */
 void other_agents_hide(struct builder *builder);
 

@@ -88,3 +88,5 @@ void plan_sort(struct plan *plan);
 /* The helper's options. The content of each data mount is read from a descriptor: they are
  * numbered from `first_data_fd`, in the order of the mounts. */
 void plan_helper_args(const struct plan *plan, int first_data_fd, struct strv *args);
+
+bool sealed_is_planned(const struct plan *plan);

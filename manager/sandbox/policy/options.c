@@ -18,8 +18,8 @@ enum {
 
 #define SECONDS_MIN 0.001
 
-/* Returns the key that `key` may be a misspelling of, or NULL. People also write an option's flag in
- * place of its key, so the flags are compared too. */
+/* Returns the key that `key` may be a misspelling of, or NULL. People also write an option's flag
+ * in place of its key, so the flags are compared too. */
 static const char *nearest_key(const char *key)
 {
     autostrv struct strv spellings = {0};
