@@ -1,4 +1,4 @@
-/* What `box snapshot` and `box mcp` take from `box diff`. */
+/* The old way to op_diff, for callers that still pass a struct cli. See legacy_changes.c. */
 #pragma once
 
 #include "cli/cli.h"

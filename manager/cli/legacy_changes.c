@@ -1,7 +1,12 @@
 /* Wrappers over ops/changes, for callers that still pass a struct cli. */
+#include "cli/changes.h"
+#include "cli/diff.h"
 #include "cli/host_runs.h"
+#include "cli/snapshots.h"
 #include "cli/undo.h"
+#include "ops/changes/diff.h"
 #include "ops/changes/snapshot_create.h"
+#include "ops/changes/snapshot_list.h"
 
 int workspace_open(struct cli *cli, enum store_access access, struct workspace *workspace)
 {
@@ -66,4 +71,34 @@ int run_snapshot_end(struct cli *cli, const char *project, struct run_snapshot *
     if (run_snapshot_finish(&cli->op, run, status < 0, &cli->err) < 0)
         return -1;
     return status;
+}
+
+void snapshots_add_names(struct cli *line, struct strv *found)
+{
+    op_snapshot_names(&line->op, line->flags[FLAG_BOX], found);
+}
+
+int diff_since(struct cli *cli, const char *from, const struct diff_filter *filter)
+{
+    struct diff_request request = {
+        .box = cli->flags[FLAG_BOX],
+        .from = from,
+        .filter = filter->shows,
+        .filter_data = filter->data,
+    };
+    autodiff struct diff_result diff = {0};
+    if (op_diff(&cli->op, &request, &diff, &cli->err) < 0)
+        return -1;
+
+    autofree char *heading = diff_heading(&diff);
+    say("%s", heading);
+
+    struct change_writer writer = change_writer_for_stdout(false);
+    struct patch_source patch = diff_patch_source(&diff, true);
+    struct change_list list = diff_change_list(&diff);
+    if (cli->flags[FLAG_PATCH])
+        change_text_patch(&cli->op, &patch, &writer);
+    else
+        change_text_summary(&list, &writer);
+    return 0;
 }

@@ -1,0 +1,49 @@
+#include "ops/changes/named_paths.h"
+
+#include "project/snapshot/changes.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+static bool contains_a_root(const char *path, const struct scope *scope)
+{
+    strv_each (root, &scope->roots) {
+        if (changes_path_within(root, path))
+            return true;
+    }
+    return false;
+}
+
+static int fail_for_unknown_path(const char *path, const struct snapshot *snapshot,
+                                 struct error *err)
+{
+    bool is_number = *path && strspn(path, "0123456789") == strlen(path);
+    if (is_number)
+        return fail(err,
+                    "there is no path %s; for that snapshot, use `box snapshot diff %s` or "
+                    "`box snapshot restore %s`",
+                    path, path, path);
+
+    if (scope_covers(&snapshot->scope, path, true))
+        return fail(err,
+                    "%s is neither in snapshot %" PRIu64
+                    " nor in the project; `box diff` lists what has changed",
+                    path, snapshot->id);
+
+    return fail(err,
+                "snapshot %" PRIu64 " does not cover %s; see snapshot_paths and "
+                "snapshot_exclude in box-policy(5)",
+                snapshot->id, *path ? path : ".");
+}
+
+int named_paths_check(const struct strv *paths, const struct snapshot *snapshot,
+                      const struct catalog *before, const struct catalog *after, struct error *err)
+{
+    strv_each (path, paths) {
+        if (catalog_find(before, path) || catalog_find(after, path))
+            continue;
+        if (!contains_a_root(path, &snapshot->scope))
+            return fail_for_unknown_path(path, snapshot, err);
+    }
+    return 0;
+}

@@ -1,0 +1,49 @@
+/* Takes a project, or some paths in it, back to a snapshot: `box undo` and `box snapshot restore`.
+ * The present state is saved as a snapshot first. */
+#pragma once
+
+#include "ops/changes/change_text.h"
+#include "ops/changes/rollback.h"
+#include "project/hostruns/marks.h"
+
+struct undo_request {
+    const char *box;
+    const char *snapshot;     /* a number or a name; NULL for the latest start or manual one */
+    const struct strv *paths; /* optional: only at and below these, as the user typed them */
+    bool force;               /* do not ask, not even to stop the project's box */
+    bool dry_run;             /* only make the plan */
+
+    /* Optional. Shows a plan that is not empty, before the question or before it is carried out.
+     * It is called again if the plan has grown while the question was open. */
+    void (*show_plan)(void *data, const struct snapshot *target, const struct change_list *plan);
+    void *show_plan_data;
+};
+
+/* It points into itself, and so must not be copied. */
+struct undo_result {
+    /* The plan is final. This can be set although the operation has failed, namely when some steps
+     * could not be carried out. */
+    bool has_plan;
+    bool is_restored;   /* all steps were carried out; there may have been none */
+    bool nothing_to_do; /* the project was as in the snapshot already */
+
+    struct workspace workspace; /* its store is closed */
+    struct snapshot target;
+    struct strv only;            /* the request's paths, in the form that a catalog uses */
+    struct rollback rollback;    /* the steps, the remarks on them, and `saved_as` */
+    struct hostruns_marks marks; /* which of the steps write files that the host will run */
+
+    char *advice;         /* with `nothing_to_do`: how to reach an earlier state, or NULL */
+    uint64_t other_point; /* the snapshot that `box undo` still goes to, if not `target`; or 0 */
+};
+
+#define autoundo CLEANUP(undo_result_free)
+
+/* The caller frees the result even after a failure. Once this begins to restore, the process
+ * ignores SIGPIPE, so that a reader such as `head` cannot cut the restore short. */
+int op_undo(const struct op_context *op, const struct undo_request *request,
+            struct undo_result *result, struct error *err);
+void undo_result_free(struct undo_result *result);
+
+/* Returns the plan, which points into the result. */
+struct change_list undo_change_list(const struct undo_result *result);
