@@ -5,12 +5,28 @@ CFLAGS ?= -O2 -g
 export WERROR ?= $(if $(filter-out all run install install-setuid deb clean,$(MAKECMDGOALS)),-Werror)
 # The helper and init start with every box, and init must not depend on the box's libraries.
 STATIC ?= -static-pie
-static_library = $(filter /%,$(shell $(CC) -print-file-name=lib$(1).a 2>/dev/null || :))
+find_library = $(filter /%,$(shell $(CC) -print-file-name=$(1) 2>/dev/null || :))
+static_library = $(call find_library,lib$(1).a)
 # One hash function, or one compressor, is not worth a shared library at each start.
 ZLIB ?= $(or $(call static_library,z),-lz)
 NETTLE ?= $(or $(call static_library,nettle),-lnettle)
 # Arch has no static libcap. The helper runs on the host, so it can do without.
 HELPER_STATIC ?= $(if $(call static_library,cap),$(STATIC))
+
+# llhttp is the system's library where there is one. Debian 12 has only its source, in the package
+# node-llhttp, and that is then compiled into the archive. `LLHTTP_SOURCES=` insists on the library.
+DEBIAN_LLHTTP := /usr/share/llhttp
+ifeq ($(call find_library,libllhttp.so),)
+LLHTTP_SOURCES ?= $(wildcard $(DEBIAN_LLHTTP)/*.c)
+endif
+ifeq ($(LLHTTP_SOURCES),)
+LLHTTP := -lllhttp
+else
+# Version 8 parses loosely unless it is compiled in strict mode. Version 9 is always strict.
+LLHTTP_FLAGS := -isystem /usr/share/include/llhttp -DLLHTTP_STRICT_MODE=1
+endif
+# $(call llhttp_objects,OBJECT FOLDER)
+llhttp_objects = $(patsubst $(DEBIAN_LLHTTP)/%.c,$(1)/llhttp/%.o,$(LLHTTP_SOURCES))
 
 WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes \
 	-Wvla -Wundef $(WERROR)
@@ -20,14 +36,15 @@ BRANCH_GUARD_x86_64 := -fcf-protection
 BRANCH_GUARD_aarch64 := -mbranch-protection=standard
 HARDENING := -fPIE -fstack-protector-strong -fstack-clash-protection $(BRANCH_GUARD_$(PROCESSOR)) \
 	$(if $(findstring _FORTIFY_SOURCE,$(CPPFLAGS) $(CFLAGS)),,-U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2)
-LANGUAGE := -std=gnu11 -D_GNU_SOURCE -DBOX_VERSION='"$(VERSION)"' -I. -Imanager -I$(BUILD)/generated
+LANGUAGE := -std=gnu11 -D_GNU_SOURCE -DBOX_VERSION='"$(VERSION)"' -I. -Imanager -I$(BUILD)/generated \
+	$(LLHTTP_FLAGS)
 # V=1 shows the commands.
 BRIEFLY = $(if $(V),,@echo "  $(1) $@";)
 COMPILE = $(call BRIEFLY,CC) $(CC) $(LANGUAGE) $(WARNINGS) $(HARDENING) -ffunction-sections -fdata-sections \
 	$(CPPFLAGS) $(CFLAGS)
 LINK = $(CC) -pthread $(CFLAGS) -Wl,-z,relro,-z,now,-z,noexecstack,--as-needed,--gc-sections $(LDFLAGS)
 # What a unit test or a fuzz target may need.
-TEST_LIBRARIES = -lcjson $(NETTLE) $(ZLIB) -levent_core -lvterm -lseccomp -lhttp_parser -larchive \
+TEST_LIBRARIES = -lcjson $(NETTLE) $(ZLIB) -levent_core -lvterm -lseccomp $(LLHTTP) -larchive \
 	-lncursesw -ltinfo -lutil -lcap
 
 SOURCES := $(wildcard base/*.c registry/*.c manager/*/*.c manager/*/*/*.c tui/*.c)
@@ -52,7 +69,7 @@ $(eval $(call program,$(BUILD)/bin/box,manager/programs/box/main.c,-pie -lcjson 
 $(eval $(call program,$(LIBEXEC)/box-init,manager/programs/init/main.c,$(or $(STATIC),-pie) -lz -lutil))
 $(eval $(call program,$(LIBEXEC)/box-supervisor,manager/programs/supervisor/main.c,-pie -lcjson $(NETTLE) -levent_core))
 $(eval $(call program,$(LIBEXEC)/box-screen,manager/programs/screen/main.c,-pie -lvterm -lseccomp))
-$(eval $(call program,$(LIBEXEC)/box-proxy,manager/programs/proxy/main.c,-pie -lcjson -lseccomp -lssl -lcrypto -lhttp_parser))
+$(eval $(call program,$(LIBEXEC)/box-proxy,manager/programs/proxy/main.c,-pie -lcjson -lseccomp -lssl -lcrypto $(LLHTTP)))
 $(eval $(call program,$(LIBEXEC)/box-archive,manager/programs/archive/main.c,-pie -lcjson $(NETTLE) -larchive))
 $(eval $(call program,$(LIBEXEC)/box-unpack,manager/programs/unpack/main.c,-pie -lcjson -larchive))
 $(eval $(call program,$(LIBEXEC)/box-menu,tui/main.c,-pie -lcjson $(NETTLE) $(ZLIB) -lncursesw -ltinfo))
@@ -66,13 +83,18 @@ $(LIBEXEC)/box-helper: $(call objects,$(wildcard helper/*.c))
 
 all: $(ARCHIVE) $(PROGRAMS)
 
-$(ARCHIVE): $(call objects,$(filter-out %/main.c,$(SOURCES)))
+$(ARCHIVE): $(call objects,$(filter-out %/main.c,$(SOURCES))) $(call llhttp_objects,$(BUILD)/obj)
 	@rm -f $@
 	$(call BRIEFLY,AR) $(AR) qcs $@ $^
 
 $(BUILD)/obj/%.o: %.c
 	@mkdir -p $(@D)
 	$(COMPILE) -MMD -MP -c -o $@ $<
+
+# Warnings about another project's source are of no use here.
+$(BUILD)/obj/llhttp/%.o: $(DEBIAN_LLHTTP)/%.c
+	@mkdir -p $(@D)
+	$(COMPILE) -w -c -o $@ $<
 
 PROFILES := $(sort $(wildcard manager/profiles/*.json manager/profiles/*/*.json))
 $(BUILD)/obj/manager/profiles/builtin.o: $(BUILD)/generated/builtin.inc

@@ -13,10 +13,15 @@ $(BUILD)/fuzz/obj/%.o: %.c
 	@mkdir -p $(@D)
 	$(call BRIEFLY,CC) $(FUZZ_CC) $(LANGUAGE) $(WARNINGS) $(FUZZ_FLAGS) -MMD -MP -c -o $@ $<
 
+$(BUILD)/fuzz/obj/llhttp/%.o: $(DEBIAN_LLHTTP)/%.c
+	@mkdir -p $(@D)
+	$(call BRIEFLY,CC) $(FUZZ_CC) $(LANGUAGE) $(FUZZ_FLAGS) -w -c -o $@ $<
+
 $(BUILD)/fuzz/obj/manager/profiles/builtin.o: $(BUILD)/generated/builtin.inc
 $(BUILD)/fuzz/obj/manager/sandbox/backend/namespaces.o: $(BUILD)/generated/filter.inc
 
-$(FUZZ_ARCHIVE): $(patsubst %.c,$(BUILD)/fuzz/obj/%.o,$(filter-out %/main.c,$(SOURCES)))
+$(FUZZ_ARCHIVE): $(patsubst %.c,$(BUILD)/fuzz/obj/%.o,$(filter-out %/main.c,$(SOURCES))) \
+	$(call llhttp_objects,$(BUILD)/fuzz/obj)
 	@rm -f $@
 	$(call BRIEFLY,AR) $(AR) qcs $@ $^
 

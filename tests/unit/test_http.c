@@ -71,6 +71,21 @@ TEST(an_ambiguous_head_never_reaches_the_server)
         "POST / HTTP/1.0\r\nTransfer-Encoding: chunked",
         "GET / HTTP/2.0",
         "GET /",
+        "GET / RTSP/1.0",
+        "DESCRIBE / RTSP/1.0",
+        "SOURCE / ICE/1.0",
+        "PRI * HTTP/2.0\r\n\r\nSM",
+        "GET / HTTP/1.1\rHost: a",
+        POST "X:\rContent-Length: 1",
+        POST "X: a\r\n\rContent-Length: 1",
+        POST "X: a\r\r\nContent-Length: 1",
+        POST ": nameless",
+        POST "Empty:\r\n: nameless",
+        "GET / HTTP/1.1\r\n: nameless",
+        "GET / \xc3\xa9HTTP/1.1",
+        "GET /a\tb HTTP/1.1",
+        "G\xc3\xa9T / HTTP/1.1",
+        "GET / HT\xc3\xa9TP/1.1",
     };
     for (size_t i = 0; i < COUNT(heads); i++) {
         for (size_t step = 1; step < 999; step += 500) {
@@ -79,6 +94,64 @@ TEST(an_ambiguous_head_never_reaches_the_server)
             if (feed(text, step, &out) == 0 || out.len)
                 fail_msg("accepted in steps of %zu: %s", step, heads[i]);
         }
+    }
+}
+
+/* Checks what the server gets for `text`, wherever that is split. */
+static void assert_forwarded(const char *text, const char *expected)
+{
+    for (size_t step = 1; step <= strlen(text); step++) {
+        autobuf struct buf out = {0};
+        assert_int_equal(feed(text, step, &out), 0);
+        assert_string_equal(buf_text(&out), expected);
+    }
+}
+
+TEST(what_ordinary_clients_send_passes_unchanged)
+{
+    static const char *const requests[] = {
+        "GET /caf\xc3\xa9?q=\xe2\x82\xac HTTP/1.1\r\nX: \xc3\xa9\r\n\r\n",
+        "GET /a?b={1|2}&c[]=^`\\\"<> HTTP/1.1\r\n\r\n",
+        "GET http://under_score.example:8080 HTTP/1.0\r\n\r\n",
+        "CONNECT under_score.example:443 HTTP/1.0\r\n\r\n",
+        "CONNECT [2001:db8::1]:443 HTTP/1.1\r\nContent-Length: 0\r\n\r\n",
+        "OPTIONS * HTTP/1.1\r\nFirst: \r\nLast: \r\n\r\n",
+        "PROPFIND / HTTP/1.1\r\nDepth: 1\r\n\r\n",
+        POST "Connection: upgrade\r\nUpgrade: h2c\r\nContent-Length: 2\r\n\r\nab\rc\n",
+    };
+    for (size_t i = 0; i < COUNT(requests); i++)
+        assert_forwarded(requests[i], requests[i]);
+}
+
+TEST(a_line_of_a_head_may_end_in_a_line_feed_alone)
+{
+    assert_forwarded("\nPUT / HTTP/1.1\nEmpty:\nContent-Length: 1\n\n\nGET / HTTP/1.1\n\n",
+                     "PUT / HTTP/1.1\r\nEmpty: \r\nContent-Length: 1\r\n\r\n\n"
+                     "GET / HTTP/1.1\r\n\r\n");
+}
+
+TEST(nothing_follows_a_request_that_closes_the_connection)
+{
+    static const char kept_alive[] = "GET / HTTP/1.0\r\nConnection: keep-alive\r\n\r\n" POST "\r\n";
+
+    assert_forwarded(POST "Connection: close\r\n\r\n" POST "\r\n",
+                     POST "Connection: close\r\n\r\n");
+    assert_forwarded("GET / HTTP/1.0\r\n\r\n" POST "\r\n", "GET / HTTP/1.0\r\n\r\n");
+    assert_forwarded(kept_alive, kept_alive);
+}
+
+TEST(a_malformed_chunk_is_refused)
+{
+    static const char *const bodies[] = {
+        "1\r\naXX0",   "1\r\na\n0",     "1\na\r\n0",
+        "1;x\na\r\n0", "0x1\r\na\r\n0", "10000000000000001\r\na\r\n0",
+    };
+    for (size_t i = 0; i < COUNT(bodies); i++) {
+        autofree char *text =
+            xformat(POST "Transfer-Encoding: chunked\r\n\r\n%s\r\n\r\n", bodies[i]);
+        autobuf struct buf out = {0};
+        if (feed(text, strlen(text), &out) == 0 || out.len)
+            fail_msg("accepted: %s", bodies[i]);
     }
 }
 
@@ -135,6 +208,10 @@ int main(void)
         cmocka_unit_test(requests_pass_however_they_are_split),
         cmocka_unit_test(chunks_are_written_anew_without_extensions_or_trailers),
         cmocka_unit_test(an_ambiguous_head_never_reaches_the_server),
+        cmocka_unit_test(what_ordinary_clients_send_passes_unchanged),
+        cmocka_unit_test(a_line_of_a_head_may_end_in_a_line_feed_alone),
+        cmocka_unit_test(nothing_follows_a_request_that_closes_the_connection),
+        cmocka_unit_test(a_malformed_chunk_is_refused),
         cmocka_unit_test(a_head_is_capped),
         cmocka_unit_test(a_request_cannot_grow_without_bound),
         cmocka_unit_test(a_value_that_spans_two_pieces_loses_its_second_part),
