@@ -11,189 +11,355 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-/* A direction that carries bulk moves to a pipe, which saves two copies. There are few of those, as
- * the user's other programs draw on the same allowance of pipe memory. */
 enum {
-    BLOCK = 16384,
+    BLOCK_SIZE = 16384,
+    LAST_MESSAGE_TIMEOUT_MS = 1000
+};
+
+/* A direction that carries bulk data switches to splicing through a pipe, which saves two copies.
+ * Few directions may do so, as the user's other programs share the same quota of pipe memory. */
+enum {
     PIPE_SIZE = 1 << 20,
     PIPES_MAX = 12,
-    FAREWELL_MS = 1000
-};
-enum {
-    AGAIN = -1,
-    BROKEN = -2
 };
 
 static atomic_int pipes_in_use;
 
-struct flow {
-    const struct relay_side *from, *to;
-    short *from_events, *to_events;
-    struct buf pending, reply;
-    int pipe[2];
-    size_t piped;
-    bool is_filtered, ended, closed;
+/* The functions that read or write return a count of bytes, 0 at the end of input, or one of these.
+ * With IO_BLOCKED they add the event to wait for to `*events`. */
+enum {
+    IO_BLOCKED = -1,
+    IO_FAILED = -2
 };
 
-static ssize_t outcome(const struct relay_side *side, ssize_t n, short wanted, short *events)
+/* One direction of the relay. */
+struct flow {
+    const struct relay_side *from;
+    const struct relay_side *to;
+    short *from_events; /* what poll should wait for on each side */
+    short *to_events;
+
+    /* What has been read but not yet written. */
+    struct buf pending;
+    size_t bytes_in_pipe;
+    int pipe_read; /* -1 until the flow splices */
+    int pipe_write;
+
+    bool is_filtered;
+    struct buf reply; /* from a filter that aborts */
+
+    bool input_ended;
+    bool output_closed;
+};
+
+/* Reading and writing one side */
+
+/* Interprets what read, write or splice has returned. `direction` is POLLIN or POLLOUT. */
+static ssize_t socket_result(ssize_t count, short direction, short *events)
 {
-    if (n > 0 || (n == 0 && !side->tls))
-        return n;
-    int why = side->tls ? SSL_get_error(side->tls, (int)n) : 0;
-    if (why == SSL_ERROR_ZERO_RETURN)
-        return wanted == POLLIN ? 0 : BROKEN;
-    if (side->tls ? why != SSL_ERROR_WANT_READ && why != SSL_ERROR_WANT_WRITE
-                  : errno != EAGAIN && errno != EINTR)
-        return BROKEN;
-    *events = (short)(*events | (!side->tls                   ? wanted
-                                 : why == SSL_ERROR_WANT_READ ? POLLIN
-                                                              : POLLOUT));
-    return AGAIN;
+    if (count >= 0)
+        return count;
+    if (errno != EAGAIN && errno != EINTR)
+        return IO_FAILED;
+
+    *events = (short)(*events | direction);
+    return IO_BLOCKED;
 }
 
-static ssize_t side_read(const struct relay_side *side, char *block, short *events)
+/* The same for OpenSSL, which may have to write in order to read, and the reverse. */
+static ssize_t tls_result(const SSL *tls, int count, short direction, short *events)
 {
-    ssize_t n = side->tls ? SSL_read(side->tls, block, BLOCK) : read(side->socket, block, BLOCK);
-    return outcome(side, n, POLLIN, events);
+    if (count > 0)
+        return count;
+
+    switch (SSL_get_error(tls, count)) {
+    case SSL_ERROR_ZERO_RETURN:
+        return direction == POLLIN ? 0 : IO_FAILED;
+    case SSL_ERROR_WANT_READ:
+        *events |= POLLIN;
+        return IO_BLOCKED;
+    case SSL_ERROR_WANT_WRITE:
+        *events |= POLLOUT;
+        return IO_BLOCKED;
+    default:
+        return IO_FAILED;
+    }
+}
+
+static ssize_t side_read(const struct relay_side *side, char block[BLOCK_SIZE], short *events)
+{
+    if (side->tls)
+        return tls_result(side->tls, SSL_read(side->tls, block, BLOCK_SIZE), POLLIN, events);
+    return socket_result(read(side->socket, block, BLOCK_SIZE), POLLIN, events);
 }
 
 static ssize_t side_write(const struct relay_side *side, const char *bytes, size_t len,
                           short *events)
 {
-    ssize_t n = side->tls ? SSL_write(side->tls, bytes, (int)len) : write(side->socket, bytes, len);
-    return outcome(side, n, POLLOUT, events);
+    if (side->tls)
+        return tls_result(side->tls, SSL_write(side->tls, bytes, (int)len), POLLOUT, events);
+    return socket_result(write(side->socket, bytes, len), POLLOUT, events);
 }
 
-static void take_pipe(struct flow *flow)
+/* One direction */
+
+static void try_to_start_splicing(struct flow *flow)
 {
     if (flow->from->tls || flow->to->tls)
         return;
-    if (atomic_fetch_add(&pipes_in_use, 1) < PIPES_MAX &&
-        pipe2(flow->pipe, O_CLOEXEC | O_NONBLOCK) == 0)
-        fcntl(flow->pipe[0], F_SETPIPE_SZ, PIPE_SIZE);
-    else
+
+    if (atomic_fetch_add(&pipes_in_use, 1) >= PIPES_MAX) {
         atomic_fetch_sub(&pipes_in_use, 1);
+        return;
+    }
+
+    int ends[2];
+    if (pipe2(ends, O_CLOEXEC | O_NONBLOCK) < 0) {
+        atomic_fetch_sub(&pipes_in_use, 1);
+        return;
+    }
+
+    flow->pipe_read = ends[0];
+    flow->pipe_write = ends[1];
+    fcntl(flow->pipe_read, F_SETPIPE_SZ, PIPE_SIZE);
 }
 
-static ssize_t fill(struct flow *flow)
+static ssize_t read_into_pipe(struct flow *flow)
 {
-    char block[BLOCK];
-    if (flow->pipe[0] >= 0) {
-        ssize_t n =
-            splice(flow->from->socket, NULL, flow->pipe[1], NULL, PIPE_SIZE, SPLICE_F_NONBLOCK);
-        flow->piped = n > 0 ? (size_t)n : 0;
-        return outcome(flow->from, n, POLLIN, flow->from_events);
-    }
-    ssize_t n = side_read(flow->from, block, flow->from_events);
-    if (n > 0 && flow->is_filtered) {
-        int result =
-            flow->from->filter(flow->from->data, block, (size_t)n, &flow->pending, &flow->reply);
-        flow->is_filtered = result != RELAY_FILTER_DONE;
-        return result < 0 ? BROKEN : n;
-    }
-    if (n > 0)
-        buf_add(&flow->pending, block, (size_t)n);
-    if (n == BLOCK)
-        take_pipe(flow);
-    return n;
+    ssize_t count =
+        splice(flow->from->socket, NULL, flow->pipe_write, NULL, PIPE_SIZE, SPLICE_F_NONBLOCK);
+
+    if (count > 0)
+        flow->bytes_in_pipe = (size_t)count;
+    return socket_result(count, POLLIN, flow->from_events);
 }
 
-static ssize_t drain(struct flow *flow)
+static ssize_t read_into_buffer(struct flow *flow)
 {
-    if (flow->pending.len) {
-        ssize_t n = side_write(flow->to, flow->pending.data, flow->pending.len, flow->to_events);
-        buf_drop(&flow->pending, n > 0 ? (size_t)n : 0);
-        return n;
+    const struct relay_side *from = flow->from;
+    char block[BLOCK_SIZE];
+
+    ssize_t count = side_read(from, block, flow->from_events);
+    if (count <= 0)
+        return count;
+
+    if (flow->is_filtered) {
+        enum relay_verdict verdict =
+            from->filter(from->filter_data, block, (size_t)count, &flow->pending, &flow->reply);
+
+        if (verdict == RELAY_STOP_FILTERING)
+            flow->is_filtered = false;
+        return verdict == RELAY_ABORT ? IO_FAILED : count;
     }
-    ssize_t n = splice(flow->pipe[0], NULL, flow->to->socket, NULL, flow->piped, SPLICE_F_NONBLOCK);
-    flow->piped -= n > 0 ? (size_t)n : 0;
-    return outcome(flow->to, n, POLLOUT, flow->to_events);
+
+    buf_add(&flow->pending, block, (size_t)count);
+
+    /* A full block is the sign of bulk data. */
+    if (count == BLOCK_SIZE)
+        try_to_start_splicing(flow);
+    return count;
 }
 
-/* One read or write: a count, AGAIN or BROKEN. */
-static ssize_t step(struct flow *flow)
+static ssize_t flow_read(struct flow *flow)
 {
-    if (flow->closed)
-        return AGAIN;
-    if (flow->pending.len || flow->piped) {
-        ssize_t n = drain(flow);
-        /* A server may answer and close before it has read all: the answer still counts. */
-        flow->closed = n == BROKEN;
-        return flow->closed ? 0 : n;
+    if (flow->pipe_read >= 0)
+        return read_into_pipe(flow);
+    return read_into_buffer(flow);
+}
+
+/* The buffer comes first: it holds the block that was read before splicing began. */
+static ssize_t flow_write(struct flow *flow)
+{
+    ssize_t count;
+
+    if (flow->pending.len > 0) {
+        count = side_write(flow->to, flow->pending.data, flow->pending.len, flow->to_events);
+        if (count > 0)
+            buf_drop(&flow->pending, (size_t)count);
+        return count;
     }
-    if (!flow->ended) {
-        ssize_t n = fill(flow);
-        flow->ended = n == 0;
-        return n;
+
+    count = splice(flow->pipe_read, NULL, flow->to->socket, NULL, flow->bytes_in_pipe,
+                   SPLICE_F_NONBLOCK);
+    if (count > 0)
+        flow->bytes_in_pipe -= (size_t)count;
+    return socket_result(count, POLLOUT, flow->to_events);
+}
+
+/* Passes the end of input on. */
+static ssize_t flow_close_output(struct flow *flow)
+{
+    SSL *tls = flow->to->tls;
+
+    if (tls && SSL_shutdown(tls) < 0) {
+        if (tls_result(tls, -1, POLLOUT, flow->to_events) == IO_BLOCKED)
+            return IO_BLOCKED;
     }
-    if (flow->to->tls && SSL_shutdown(flow->to->tls) < 0 &&
-        outcome(flow->to, -1, POLLOUT, flow->to_events) == AGAIN)
-        return AGAIN;
+
     shutdown(flow->to->socket, SHUT_WR);
-    flow->closed = true;
+    flow->output_closed = true;
     return 0;
+}
+
+/* Does one write, or else one read. Only a read gives IO_FAILED. */
+static ssize_t flow_step(struct flow *flow)
+{
+    if (flow->output_closed)
+        return IO_BLOCKED;
+
+    if (flow->pending.len > 0 || flow->bytes_in_pipe > 0) {
+        ssize_t written = flow_write(flow);
+
+        /* A server may answer and close before it has read everything. Its answer still counts, so
+         * a failed write ends this direction only. */
+        if (written == IO_FAILED) {
+            flow->output_closed = true;
+            return 0;
+        }
+        return written;
+    }
+
+    if (flow->input_ended)
+        return flow_close_output(flow);
+
+    ssize_t count = flow_read(flow);
+    flow->input_ended = count == 0;
+    return count;
+}
+
+static struct flow flow_new(const struct relay_side *from, struct pollfd *from_entry,
+                            const struct relay_side *to, struct pollfd *to_entry)
+{
+    return (struct flow){
+        .from = from,
+        .to = to,
+        .from_events = &from_entry->events,
+        .to_events = &to_entry->events,
+        .pipe_read = -1,
+        .pipe_write = -1,
+        .is_filtered = from->filter != NULL,
+    };
 }
 
 static void flow_free(struct flow *flow)
 {
-    atomic_fetch_sub(&pipes_in_use, flow->pipe[0] >= 0);
-    fd_close(&flow->pipe[0]);
-    fd_close(&flow->pipe[1]);
+    if (flow->pipe_read >= 0)
+        atomic_fetch_sub(&pipes_in_use, 1);
+
+    fd_close(&flow->pipe_read);
+    fd_close(&flow->pipe_write);
     buf_free(&flow->pending);
     buf_free(&flow->reply);
+}
+
+/* Both directions */
+
+static bool is_finished(const struct flow *upload, const struct flow *download)
+{
+    if (!download->output_closed)
+        return false;
+
+    /* If the download has closed before its end, the client could not be written to, and is gone.
+     */
+    return upload->output_closed || !download->input_ended;
 }
 
 void relay_run(const struct relay_side *client, const struct relay_side *server,
                const struct buf *first)
 {
-    struct pollfd watched[2];
-    CLEANUP(flow_free)
-    struct flow up = {client, server, &watched[0].events, &watched[1].events, .pipe = {-1, -1}};
-    CLEANUP(flow_free)
-    struct flow down = {server, client, &watched[1].events, &watched[0].events, .pipe = {-1, -1}};
-    up.is_filtered = client->filter;
-    down.is_filtered = server->filter;
+    struct pollfd entries[2];
+    struct pollfd *client_entry = &entries[0];
+    struct pollfd *server_entry = &entries[1];
+
+    CLEANUP(flow_free) struct flow upload = flow_new(client, client_entry, server, server_entry);
+    CLEANUP(flow_free) struct flow download = flow_new(server, server_entry, client, client_entry);
     if (first)
-        buf_add(&up.pending, first->data, first->len);
-    /* A client that cannot be written to is gone. */
-    while (!down.closed || (!up.closed && down.ended)) {
-        watched[0].events = watched[1].events = 0;
+        buf_add(&upload.pending, first->data, first->len);
+
+    while (!is_finished(&upload, &download)) {
+        client_entry->events = 0;
+        server_entry->events = 0;
         ERR_clear_error();
-        ssize_t sent = step(&up), received = sent == BROKEN ? BROKEN : step(&down);
-        if (up.reply.len) {
-            relay_farewell(client, up.reply.data, up.reply.len);
+
+        /* When one side fails, the other gets a reset, so that it does not take what it has
+         * received for the whole. */
+        ssize_t uploaded = flow_step(&upload);
+        if (upload.reply.len > 0) {
+            relay_send_last(client, upload.reply.data, upload.reply.len);
             return;
         }
-        if (received == BROKEN) {
-            /* A reset, so that neither side takes what it has got for the whole. */
-            struct linger reset = {1, 0};
-            setsockopt(sent == BROKEN ? server->socket : client->socket, SOL_SOCKET, SO_LINGER,
-                       &reset, sizeof(reset));
+        if (uploaded == IO_FAILED) {
+            relay_reset_on_close(server->socket);
             return;
         }
-        watched[0].fd = watched[0].events ? client->socket : -1;
-        watched[1].fd = watched[1].events ? server->socket : -1;
-        if (sent == AGAIN && received == AGAIN && poll(watched, 2, -1) < 0 && errno != EINTR)
+
+        ssize_t downloaded = flow_step(&download);
+        if (downloaded == IO_FAILED) {
+            relay_reset_on_close(client->socket);
+            return;
+        }
+
+        if (uploaded != IO_BLOCKED || downloaded != IO_BLOCKED)
+            continue;
+
+        /* Leave out a side on which nothing is awaited, or its hang-up would wake poll at once. */
+        client_entry->fd = client_entry->events ? client->socket : -1;
+        server_entry->fd = server_entry->events ? server->socket : -1;
+        if (poll(entries, COUNT(entries), -1) < 0 && errno != EINTR)
             return;
     }
 }
 
-void relay_farewell(const struct relay_side *side, const void *bytes, size_t len)
+/* Ending a connection */
+
+static bool write_all(const struct relay_side *side, const char *bytes, size_t len)
 {
-    char block[BLOCK];
-    int64_t deadline = io_clock_ms() + FAREWELL_MS;
-    for (size_t done = 0; done < len;) {
+    size_t done = 0;
+
+    while (done < len) {
         short events = 0;
-        ssize_t n = side_write(side, (const char *)bytes + done, len - done, &events);
-        if (n == BROKEN || (n == AGAIN && io_wait(side->socket, events, FAREWELL_MS) <= 0))
-            return;
-        done += n > 0 ? (size_t)n : 0;
+        ssize_t count = side_write(side, bytes + done, len - done, &events);
+
+        if (count == IO_FAILED)
+            return false;
+        if (count >= 0)
+            done += (size_t)count;
+        else if (io_wait(side->socket, events, LAST_MESSAGE_TIMEOUT_MS) <= 0)
+            return false;
     }
+    return true;
+}
+
+static void discard_input(int socket, int64_t deadline)
+{
+    char block[BLOCK_SIZE];
+
+    while (io_clock_ms() < deadline) {
+        if (io_wait(socket, POLLIN, LAST_MESSAGE_TIMEOUT_MS) <= 0)
+            return;
+        if (read(socket, block, sizeof(block)) <= 0)
+            return;
+    }
+}
+
+void relay_send_last(const struct relay_side *side, const void *bytes, size_t len)
+{
+    int64_t deadline = io_clock_ms() + LAST_MESSAGE_TIMEOUT_MS;
+
+    if (!write_all(side, bytes, len))
+        return;
+
     if (side->tls)
         SSL_shutdown(side->tls);
     shutdown(side->socket, SHUT_WR);
-    /* Closing with unread input would send a reset, which can overtake the words. */
-    while (io_clock_ms() < deadline && io_wait(side->socket, POLLIN, FAREWELL_MS) > 0 &&
-           read(side->socket, block, sizeof(block)) > 0)
-        continue;
+
+    /* Closing with unread input would send a reset, which can overtake the message. */
+    discard_input(side->socket, deadline);
+}
+
+void relay_reset_on_close(int socket)
+{
+    struct linger no_wait = {.l_onoff = 1, .l_linger = 0};
+
+    setsockopt(socket, SOL_SOCKET, SO_LINGER, &no_wait, sizeof(no_wait));
 }

@@ -1,27 +1,33 @@
-/* Moves bytes both ways between two sockets until both directions have ended. */
+/* Moves bytes both ways between two sockets, until both directions have ended. */
 #pragma once
 
 #include "base/buf.h"
 
 #include <openssl/types.h>
 
-/* What a filter returns once all that follows may pass as it is. */
-enum {
-    RELAY_FILTER_DONE = 1
+enum relay_verdict {
+    RELAY_CONTINUE,
+    RELAY_STOP_FILTERING, /* all further bytes may pass unchanged */
+    RELAY_ABORT,          /* end the relay; the client first gets what is in `reply` */
 };
 
+/* Takes bytes that were read from one side, and appends to `out` what should go to the other. */
+typedef enum relay_verdict relay_filter(void *data, char *bytes, size_t len, struct buf *out,
+                                        struct buf *reply);
+
 struct relay_side {
-    int socket; /* not blocking */
-    SSL *tls;   /* or NULL */
-    /* Optional: turns what is read from this side into what goes to the other. If it fails, what it
-     * has put in `reply` goes back instead, and the relay ends. */
-    int (*filter)(void *data, char *bytes, size_t len, struct buf *out, struct buf *reply);
-    void *data;
+    int socket;           /* must not block */
+    SSL *tls;             /* or NULL */
+    relay_filter *filter; /* for what is read from this side, or NULL */
+    void *filter_data;
 };
 
 /* `first` goes to the server before anything else, and may be NULL. */
 void relay_run(const struct relay_side *client, const struct relay_side *server,
                const struct buf *first);
 
-/* Sends last words, and lets the peer read them before the connection is closed. */
-void relay_farewell(const struct relay_side *side, const void *bytes, size_t len);
+/* Sends a last message, and gives the peer time to read it before the socket is closed. */
+void relay_send_last(const struct relay_side *side, const void *bytes, size_t len);
+
+/* Makes closing the socket send a TCP reset, which the peer sees as an error and not as the end. */
+void relay_reset_on_close(int socket);

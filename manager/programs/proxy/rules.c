@@ -1,20 +1,21 @@
-/* What may be reached, and the questions to the user about the rest. One lock covers it all. */
-#include "programs/proxy/proxy.h"
+#include "programs/proxy/rules.h"
 
 #include "base/io.h"
 #include "base/text.h"
+#include "programs/proxy/events.h"
+#include "session/net/address.h"
 
-#include <errno.h>
 #include <inttypes.h>
 #include <pthread.h>
 #include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
 #include <sys/random.h>
 #include <time.h>
 
 enum {
-    QUESTIONS_MAX = 32
+    CONNECTIONS_MAX = 4096,
+    QUESTIONS_MAX = 32,
+    MS_PER_SECOND = 1000,
+    NS_PER_MS = 1000000
 };
 
 enum answer {
@@ -23,254 +24,367 @@ enum answer {
     REJECTED
 };
 
-/* Connections to one place share a question. */
+/* All connections to the same host and port share one question. */
 struct question {
-    char id[9]; /* random, and never told to the box */
+    char id[9]; /* six random hex digits, which the box is never told */
     struct endpoint about;
-    int64_t asked, deadline;
-    unsigned waiting; /* 0: this slot is free */
+    int64_t asked_at;    /* in seconds since the epoch */
+    int64_t deadline_ms; /* on the clock of io_clock_ms */
+    unsigned waiters;    /* the threads that wait for the answer; 0 marks a free slot */
     enum answer answer;
 };
 
+/* These two are fixed once they are loaded. */
+static int64_t ask_timeout_ms; /* 0 if the user is never asked */
+static char *allow_command;    /* what a refusal tells the user to run */
+
+/* One lock covers the rest. Each public function takes it, and the static ones expect it held. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static pthread_cond_t changed = PTHREAD_COND_INITIALIZER;
-static struct host_list allowed, denied;
-static int64_t ask_ms; /* 0: nobody is asked */
-static char *allow_command;
+static pthread_cond_t answered = PTHREAD_COND_INITIALIZER;
+static struct host_list allowed;
+static struct host_list denied;
 static struct question questions[QUESTIONS_MAX];
 static struct connection *connections;
 static size_t connection_count;
 
-static void unlock(pthread_mutex_t **held)
+static pthread_mutex_t *take_lock(void)
+{
+    pthread_mutex_lock(&lock);
+    return &lock;
+}
+
+static void release_lock(pthread_mutex_t **held)
 {
     pthread_mutex_unlock(*held);
 }
 
-#define LOCKED \
-    CLEANUP(unlock) \
-    pthread_mutex_t *held_ = (pthread_mutex_lock(&lock), &lock)
+/* Holds the lock until the function returns. */
+#define HOLD_LOCK() CLEANUP(release_lock) pthread_mutex_t *held_lock = take_lock()
 
 static int load_list(const cJSON *config, const char *key, struct host_list *list,
                      struct error *err)
 {
-    autostrv struct strv texts = {0};
-    json_strings(config, key, &texts);
-    strv_each (text, &texts)
-        if (host_list_add(list, text, err) < 0)
-            return -1;
-    return 0;
+    autostrv struct strv patterns = {0};
+
+    json_strings(config, key, &patterns);
+    return host_list_add_all(list, &patterns, err);
 }
 
 int rules_load(const cJSON *config, struct error *err)
 {
-    ask_ms = json_int(config, "ask_ms", 0);
+    ask_timeout_ms = json_int(config, "ask_ms", 0);
     allow_command = xstrdup(json_string(config, "allow_command", "box allow"));
-    return load_list(config, "allow", &allowed, err) < 0 ? -1
-                                                         : load_list(config, "deny", &denied, err);
+
+    if (load_list(config, "allow", &allowed, err) < 0)
+        return -1;
+    return load_list(config, "deny", &denied, err);
 }
 
-static bool is_denied(const struct connection *connection)
-{
-    return host_list_find(&denied, &connection->to) ||
-           (connection->dialled.is_address && host_list_names(&denied, &connection->dialled));
-}
-
-static void settle(struct question *question, enum answer answer, const char *how,
-                   const cJSON *request)
-{
-    cJSON *event = proxy_event(&question->about);
-    question->answer = answer;
-    json_set_string(event, "id", question->id);
-    json_set_string(event, "decision", answer == APPROVED ? "approved" : "rejected");
-    json_set_string(event, "reason", how);
-    json_set_string(event, "approver", json_string(request, "approver", NULL));
-    json_set_string(event, "note", json_string(request, "note", NULL));
-    proxy_report("decision", event);
-    pthread_cond_broadcast(&changed);
-}
+/* Questions */
 
 static bool is_open(const struct question *question)
 {
-    return question->waiting && question->answer == UNANSWERED;
+    return question->waiters > 0 && question->answer == UNANSWERED;
 }
 
-/* A new rule also answers the questions that it is about, and a denial ends what is under way. */
-static int change(const char *pattern, bool allow, struct error *err)
+static cJSON *question_to_json(const struct question *question)
 {
-    if (host_list_add(allow ? &allowed : &denied, pattern, err) < 0)
-        return -1;
-    cJSON *event = cJSON_CreateObject();
-    json_set_string(event, "rule", allow ? "allow" : "deny");
-    json_set_string(event, "pattern", pattern);
-    proxy_report("rule", event);
-    for (struct question *each = questions; each < questions + QUESTIONS_MAX; each++) {
-        bool refused = host_list_find(&denied, &each->about);
-        if (is_open(each) && (refused || host_list_find(&allowed, &each->about)))
-            settle(each, refused ? REJECTED : APPROVED, "by a new rule", NULL);
+    int64_t timeout_seconds = (ask_timeout_ms + MS_PER_SECOND - 1) / MS_PER_SECOND;
+    cJSON *json = events_new(&question->about);
+
+    json_set_string(json, "id", question->id);
+    json_set_int(json, "asked", question->asked_at);
+    json_set_int(json, "expires", question->asked_at + timeout_seconds);
+    return json;
+}
+
+/* Records the answer, reports it, and wakes the waiting threads. `request` may be NULL. */
+static void set_answer(struct question *question, enum answer answer, const char *reason,
+                       const cJSON *request)
+{
+    question->answer = answer;
+
+    cJSON *event = events_new(&question->about);
+    json_set_string(event, "id", question->id);
+    json_set_string(event, "decision", answer == APPROVED ? "approved" : "rejected");
+    json_set_string(event, "reason", reason);
+    json_set_string(event, "approver", json_string(request, "approver", NULL));
+    json_set_string(event, "note", json_string(request, "note", NULL));
+    events_report("decision", event);
+
+    pthread_cond_broadcast(&answered);
+}
+
+static struct question *find_question_about(const struct endpoint *about)
+{
+    for (size_t i = 0; i < QUESTIONS_MAX; i++)
+        if (is_open(&questions[i]) && endpoint_equals(&questions[i].about, about))
+            return &questions[i];
+    return NULL;
+}
+
+static struct question *find_question_by_id(const char *id)
+{
+    for (size_t i = 0; i < QUESTIONS_MAX; i++)
+        if (is_open(&questions[i]) && text_is(questions[i].id, id))
+            return &questions[i];
+    return NULL;
+}
+
+/* Puts a new question to the user. Returns NULL if too many are open. */
+static struct question *new_question(const struct endpoint *about)
+{
+    /* Take the last free slot. */
+    struct question *question = NULL;
+    for (size_t i = 0; i < QUESTIONS_MAX; i++)
+        if (questions[i].waiters == 0)
+            question = &questions[i];
+    if (!question)
+        return NULL;
+
+    uint32_t random;
+    if (getrandom(&random, sizeof(random), 0) != sizeof(random))
+        return NULL;
+
+    *question = (struct question){
+        .about = *about,
+        .asked_at = time(NULL),
+        .deadline_ms = io_clock_ms() + ask_timeout_ms,
+    };
+    snprintf(question->id, sizeof(question->id), "%06" PRIx32, random & 0xffffff);
+
+    events_report("ask", question_to_json(question));
+    return question;
+}
+
+/* Waits for the answer, or until the time is up. It waits even if the client has given up, because
+ * that client will try again. UNANSWERED means that the question could not be asked. */
+static enum answer ask_user(const struct endpoint *about)
+{
+    struct question *question = find_question_about(about);
+    if (!question)
+        question = new_question(about);
+    if (!question)
+        return UNANSWERED;
+
+    struct timespec deadline = {
+        .tv_sec = question->deadline_ms / MS_PER_SECOND,
+        .tv_nsec = question->deadline_ms % MS_PER_SECOND * NS_PER_MS,
+    };
+
+    question->waiters++;
+    while (question->answer == UNANSWERED) {
+        bool timed_out = pthread_cond_clockwait(&answered, &lock, CLOCK_MONOTONIC, &deadline) != 0;
+        if (timed_out && question->answer == UNANSWERED)
+            set_answer(question, REJECTED, "no answer in time", NULL);
     }
-    for (const struct connection *each = connections; each && !allow; each = each->next) {
+    question->waiters--;
+
+    return question->answer;
+}
+
+cJSON *rules_questions(void)
+{
+    HOLD_LOCK();
+    cJSON *list = cJSON_CreateArray();
+
+    for (size_t i = 0; i < QUESTIONS_MAX; i++)
+        if (is_open(&questions[i]))
+            cJSON_AddItemToArray(list, question_to_json(&questions[i]));
+    return list;
+}
+
+/* Changing the rules */
+
+static bool is_denied(const struct connection *connection)
+{
+    if (host_list_find(&denied, &connection->to))
+        return true;
+    return connection->address.is_address && host_list_names(&denied, &connection->address);
+}
+
+static void answer_questions_by_rules(void)
+{
+    for (size_t i = 0; i < QUESTIONS_MAX; i++) {
+        struct question *question = &questions[i];
+        if (!is_open(question))
+            continue;
+
+        if (host_list_find(&denied, &question->about))
+            set_answer(question, REJECTED, "by a new rule", NULL);
+        else if (host_list_find(&allowed, &question->about))
+            set_answer(question, APPROVED, "by a new rule", NULL);
+    }
+}
+
+static void close_denied_connections(void)
+{
+    for (const struct connection *each = connections; each; each = each->next) {
         if (each->is_admitted && is_denied(each)) {
             shutdown(each->client, SHUT_RDWR);
             shutdown(each->server, SHUT_RDWR);
         }
     }
+}
+
+static int add_rule(const char *pattern, bool allow, struct error *err)
+{
+    if (host_list_add(allow ? &allowed : &denied, pattern, err) < 0)
+        return -1;
+
+    cJSON *event = cJSON_CreateObject();
+    json_set_string(event, "rule", allow ? "allow" : "deny");
+    json_set_string(event, "pattern", pattern);
+    events_report("rule", event);
+
+    answer_questions_by_rules();
+    if (!allow)
+        close_denied_connections();
     return 0;
 }
 
 int rules_change(const char *pattern, bool allow, struct error *err)
 {
-    LOCKED;
+    HOLD_LOCK();
+
     if (allow)
         host_list_remove(&denied, pattern);
-    return change(pattern, allow, err);
-}
-
-static cJSON *describe(const struct question *question)
-{
-    cJSON *json = proxy_event(&question->about);
-    json_set_string(json, "id", question->id);
-    json_set_int(json, "asked", question->asked);
-    json_set_int(json, "expires", question->asked + (ask_ms + 999) / 1000);
-    return json;
-}
-
-static struct question *join_question(const struct endpoint *about)
-{
-    struct question *spare = NULL;
-    uint32_t random;
-    for (struct question *each = questions; each < questions + QUESTIONS_MAX; each++) {
-        if (is_open(each) && text_is(each->about.host, about->host) &&
-            each->about.port == about->port) {
-            each->waiting++;
-            return each;
-        }
-        spare = each->waiting ? spare : each;
-    }
-    if (!spare || getrandom(&random, sizeof(random), 0) != sizeof(random))
-        return NULL;
-    *spare = (struct question){
-        .about = *about, .asked = time(NULL), .deadline = io_clock_ms() + ask_ms, .waiting = 1};
-    snprintf(spare->id, sizeof(spare->id), "%06" PRIx32, random >> 8);
-    proxy_report("ask", describe(spare));
-    return spare;
-}
-
-/* A question stays until its time is up, also if the client has given up: it will try again. */
-static enum answer ask_user(const struct endpoint *about)
-{
-    struct question *question = join_question(about);
-    if (!question)
-        return UNANSWERED;
-    struct timespec until = {question->deadline / 1000, question->deadline % 1000 * 1000000};
-    while (question->answer == UNANSWERED)
-        if (pthread_cond_clockwait(&changed, &lock, CLOCK_MONOTONIC, &until) != 0 &&
-            question->answer == UNANSWERED)
-            settle(question, REJECTED, "no answer in time", NULL);
-    question->waiting--;
-    return question->answer;
-}
-
-static int refuse(struct error *err)
-{
-    err->code = EPERM;
-    return -1;
-}
-
-int rules_admit(const struct endpoint *to, struct error *err)
-{
-    LOCKED;
-    struct endpoint suggested = *to;
-    if (to->port == 80 || to->port == 443)
-        suggested.port = 0;
-    const struct host_pattern *denial = host_list_find(&denied, to);
-    autofree char *rule = denial ? host_pattern_print(denial) : NULL;
-    bool listed = host_list_find(&allowed, to);
-    enum answer answer = !rule && !listed && ask_ms ? ask_user(to) : UNANSWERED;
-    const char *lack = !ask_ms              ? "on the allow list"
-                       : answer == REJECTED ? "approved"
-                                            : "asked about, as too many questions wait";
-    if (rule)
-        error_set(err, "%s is denied by the rule %s; the user can lift that with: %s '%s'",
-                  endpoint_print(to).text, rule, allow_command, rule);
-    else if (listed || answer == APPROVED)
-        return 0;
-    else
-        error_set(err, "%s is not %s; the user can allow it with: %s %s", endpoint_print(to).text,
-                  lack, allow_command, endpoint_print(&suggested).text);
-    return refuse(err);
-}
-
-int rules_admit_address(const struct endpoint *to, const struct endpoint *address,
-                        const char *special, struct error *err)
-{
-    LOCKED;
-    if (host_list_names(&denied, address))
-        error_set(err, "%s leads to %s, which is denied", to->host, address->host);
-    else if (special && !host_list_names(&allowed, address))
-        error_set(err, "%s leads to %s, %s address, which only a rule naming it allows: %s %s",
-                  to->host, address->host, special, allow_command, endpoint_print(address).text);
-    else
-        return 0;
-    return refuse(err);
-}
-
-int rules_confirm(struct connection *connection, struct error *err)
-{
-    LOCKED;
-    connection->is_admitted = !is_denied(connection);
-    if (connection->is_admitted)
-        return 0;
-    error_set(err, "%s has just been denied", endpoint_print(&connection->to).text);
-    return refuse(err);
-}
-
-size_t rules_doors(const struct endpoint *name, struct endpoint *doors, size_t room)
-{
-    LOCKED;
-    size_t count = 0;
-    for (size_t i = 0; i < allowed.count && count < room; i++) {
-        const struct host_pattern *rule = &allowed.items[i];
-        struct endpoint door = name ? *name : rule->base;
-        door.port = rule->base.port;
-        if (door.port && (name ? host_pattern_matches(rule, &door) : door.is_address))
-            doors[count++] = door;
-    }
-    return count;
-}
-
-cJSON *rules_questions(void)
-{
-    LOCKED;
-    cJSON *list = cJSON_CreateArray();
-    for (const struct question *each = questions; each < questions + QUESTIONS_MAX; each++)
-        if (is_open(each))
-            cJSON_AddItemToArray(list, describe(each));
-    return list;
+    return add_rule(pattern, allow, err);
 }
 
 cJSON *rules_answer(const cJSON *request, struct error *err)
 {
-    const char *id = json_string(request, "id", ""), *scope = json_string(request, "scope", "once");
+    const char *id = json_string(request, "id", "");
+    const char *scope = json_string(request, "scope", "once");
     bool allow = json_bool(request, "allow");
-    LOCKED;
-    for (struct question *each = questions; each < questions + QUESTIONS_MAX; each++) {
-        if (!is_open(each) || !text_is(each->id, id))
-            continue;
-        settle(each, allow ? APPROVED : REJECTED, scope, request);
-        if (!text_is(scope, "once") && change(endpoint_print(&each->about).text, allow, err) < 0)
-            return NULL;
-        return describe(each);
+    HOLD_LOCK();
+
+    struct question *question = find_question_by_id(id);
+    if (!question) {
+        error_set(err, "no question has the id '%s'; it may have run out of time", id);
+        return NULL;
     }
-    error_set(err, "no question has the id '%s'; it may have run out of time", id);
-    return NULL;
+
+    set_answer(question, allow ? APPROVED : REJECTED, scope, request);
+
+    if (!text_is(scope, "once")) {
+        struct endpoint_text pattern = endpoint_print(&question->about);
+        if (add_rule(pattern.text, allow, err) < 0)
+            return NULL;
+    }
+    return question_to_json(question);
 }
 
-bool rules_track(struct connection *connection)
+/* Checks */
+
+/* `lacking` completes "HOST is not ...". */
+static int refuse_unlisted(const struct endpoint *to, const char *lacking, struct error *err)
 {
-    LOCKED;
+    /* For the web's ports, suggest a rule for the whole host. */
+    struct endpoint suggested = *to;
+    if (to->port == PORT_HTTP || to->port == PORT_HTTPS)
+        suggested.port = 0;
+
+    return fail_refused(err, "%s is not %s; the user can allow it with: %s %s",
+                        endpoint_print(to).text, lacking, allow_command,
+                        endpoint_print(&suggested).text);
+}
+
+int rules_check_host(const struct endpoint *to, struct error *err)
+{
+    HOLD_LOCK();
+
+    const struct host_pattern *denial = host_list_find(&denied, to);
+    if (denial) {
+        autofree char *rule = host_pattern_print(denial);
+        return fail_refused(err,
+                            "%s is denied by the rule %s; the user can lift that with: %s '%s'",
+                            endpoint_print(to).text, rule, allow_command, rule);
+    }
+
+    if (host_list_find(&allowed, to))
+        return 0;
+    if (ask_timeout_ms == 0)
+        return refuse_unlisted(to, "on the allow list", err);
+
+    enum answer answer = ask_user(to);
+    if (answer == APPROVED)
+        return 0;
+    if (answer == REJECTED)
+        return refuse_unlisted(to, "approved", err);
+    return refuse_unlisted(to, "asked about, as too many questions wait", err);
+}
+
+int rules_check_address(const struct endpoint *to, const struct endpoint *address,
+                        const char *special, struct error *err)
+{
+    HOLD_LOCK();
+
+    if (host_list_names(&denied, address))
+        return fail_refused(err, "%s leads to %s, which is denied", to->host, address->host);
+
+    if (special && !host_list_names(&allowed, address))
+        return fail_refused(
+            err, "%s leads to %s, %s address, which only a rule naming it allows: %s %s", to->host,
+            address->host, special, allow_command, endpoint_print(address).text);
+    return 0;
+}
+
+int rules_admit_connection(struct connection *connection, struct error *err)
+{
+    HOLD_LOCK();
+
+    if (is_denied(connection))
+        return fail_refused(err, "%s has just been denied", endpoint_print(&connection->to).text);
+
+    connection->is_admitted = true;
+    return 0;
+}
+
+/* Allow rules that name a port */
+
+size_t rules_ports_of_name(const struct endpoint *name, struct endpoint *out, size_t capacity)
+{
+    HOLD_LOCK();
+    size_t count = 0;
+
+    for (size_t i = 0; i < allowed.count && count < capacity; i++) {
+        const struct host_pattern *rule = &allowed.items[i];
+        if (rule->base.port == 0)
+            continue;
+
+        struct endpoint with_port = *name;
+        with_port.port = rule->base.port;
+        if (host_pattern_matches(rule, &with_port))
+            out[count++] = with_port;
+    }
+    return count;
+}
+
+size_t rules_addresses_with_port(struct endpoint *out, size_t capacity)
+{
+    HOLD_LOCK();
+    size_t count = 0;
+
+    for (size_t i = 0; i < allowed.count && count < capacity; i++) {
+        const struct endpoint *listed = &allowed.items[i].base;
+
+        if (listed->is_address && listed->port != 0)
+            out[count++] = *listed;
+    }
+    return count;
+}
+
+/* Open connections */
+
+bool rules_add_connection(struct connection *connection)
+{
+    HOLD_LOCK();
+
     if (connection_count == CONNECTIONS_MAX)
         return false;
     connection_count++;
+
     connection->next = connections;
     connection->link = &connections;
     if (connections)
@@ -279,19 +393,21 @@ bool rules_track(struct connection *connection)
     return true;
 }
 
-void rules_end_host_port(uint16_t port)
+void rules_remove_connection(struct connection *connection)
 {
-    LOCKED;
-    for (const struct connection *each = connections; each; each = each->next)
-        if (each->door == DOOR_HOST_PORT && each->to.port == port)
-            shutdown(each->client, SHUT_RDWR);
-}
+    HOLD_LOCK();
 
-void rules_forget(struct connection *connection)
-{
-    LOCKED;
     connection_count--;
     *connection->link = connection->next;
     if (connection->next)
         connection->next->link = connection->link;
+}
+
+void rules_close_host_port(uint16_t port)
+{
+    HOLD_LOCK();
+
+    for (const struct connection *each = connections; each; each = each->next)
+        if (each->kind == LISTENER_HOST_PORT && each->to.port == port)
+            shutdown(each->client, SHUT_RDWR);
 }

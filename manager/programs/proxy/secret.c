@@ -2,46 +2,70 @@
 
 #include "base/text.h"
 
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
-/* A shorter value would match ordinary text. */
 enum {
-    SCRUBBED_MIN = 8
+    SCRUBBED_LENGTH_MIN = 8, /* a shorter value would match ordinary text */
+    BASE64_GROUP_BYTES = 3,
+    BASE64_LETTER_BITS = 6
 };
 
-/* Base64 spells the value in three ways, by how many bytes come before it. The letters at either
- * end also hold bits of the neighbours, and are left out. */
-static void find_telltales(struct secret *secret)
+/* Loading */
+
+/* How base64 spells `value` when `offset` other bytes come before it. The letters at either end
+ * that also hold bits of the neighbouring bytes are left out. */
+static char *base64_spelling(const char *value, size_t offset)
 {
-    if (strlen(secret->value) < SCRUBBED_MIN)
+    autofree char *shifted = xformat("%*s%s", (int)offset, "", value);
+    autobuf struct buf encoded = {0};
+    text_base64(shifted, strlen(shifted), &encoded);
+
+    size_t start_bit = offset * CHAR_BIT;
+    size_t end_bit = strlen(shifted) * CHAR_BIT;
+    size_t start = (start_bit + BASE64_LETTER_BITS - 1) / BASE64_LETTER_BITS;
+    size_t end = end_bit / BASE64_LETTER_BITS;
+    return xstrndup(buf_text(&encoded) + start, end - start);
+}
+
+static void list_spellings(struct secret *secret)
+{
+    if (strlen(secret->value) < SCRUBBED_LENGTH_MIN)
         return;
-    strv_add(&secret->telltales, secret->value);
-    for (size_t before = 0; before < 3; before++) {
-        autofree char *shifted = xformat("%*s%s", (int)before, "", secret->value);
-        autobuf struct buf encoded = {0};
-        size_t first = (before * 8 + 5) / 6, end = strlen(shifted) * 8 / 6;
-        text_base64(shifted, strlen(shifted), &encoded);
-        strv_add_owned(&secret->telltales, xstrndup(buf_text(&encoded) + first, end - first));
-    }
+
+    strv_add(&secret->spellings, secret->value);
+    for (size_t offset = 0; offset < BASE64_GROUP_BYTES; offset++)
+        strv_add_owned(&secret->spellings, base64_spelling(secret->value, offset));
+}
+
+static int load_secret(struct secret *secret, const cJSON *json, struct error *err)
+{
+    *secret = (struct secret){
+        .placeholder = xstrdup(json_string(json, "placeholder", "")),
+        .value = xstrdup(json_string(json, "value", "")),
+    };
+    if (secret->placeholder[0] == '\0')
+        return fail(err, "a secret has no placeholder");
+
+    list_spellings(secret);
+
+    autostrv struct strv hosts = {0};
+    json_strings(json, "hosts", &hosts);
+    return host_list_add_all(&secret->hosts, &hosts, err);
 }
 
 int secret_list_load(struct secret_list *list, const cJSON *array, struct error *err)
 {
-    const cJSON *entry;
-    cJSON_ArrayForEach (entry, array) {
-        autostrv struct strv hosts = {0};
+    const cJSON *json;
+
+    cJSON_ArrayForEach (json, array) {
         list->items = xresize(list->items, list->count + 1, sizeof(struct secret));
         struct secret *secret = &list->items[list->count++];
-        *secret = (struct secret){.placeholder = xstrdup(json_string(entry, "placeholder", "")),
-                                  .value = xstrdup(json_string(entry, "value", ""))};
-        find_telltales(secret);
-        if (!*secret->placeholder)
-            return fail(err, "a secret has no placeholder");
-        json_strings(entry, "hosts", &hosts);
-        strv_each (host, &hosts)
-            if (host_list_add(&secret->hosts, host, err) < 0)
-                return -1;
+
+        if (load_secret(secret, json, err) < 0)
+            return -1;
     }
     return 0;
 }
@@ -54,102 +78,151 @@ bool secret_list_wants(const struct secret_list *list, const struct endpoint *se
     return false;
 }
 
-static bool replace(const struct secret *secret, const char *bytes, size_t len, size_t *uses,
-                    struct buf *out)
+/* Putting values into a request. `uses` counts the replacements of one secret in the request. */
+
+/* Appends the bytes with the value in place of each placeholder. Returns whether there was one. */
+static bool replace_placeholders(const struct secret *secret, const char *bytes, size_t len,
+                                 size_t *uses, struct buf *out)
 {
-    size_t size = strlen(secret->placeholder);
-    size_t before = *uses;
-    for (const char *found;
-         *uses < SECRET_USES_MAX && (found = memmem(bytes, len, secret->placeholder, size));
-         ++*uses) {
+    size_t placeholder_len = strlen(secret->placeholder);
+    const char *end = bytes + len;
+    bool replaced = false;
+
+    while (*uses < SECRET_USES_MAX) {
+        const char *found =
+            memmem(bytes, (size_t)(end - bytes), secret->placeholder, placeholder_len);
+        if (!found)
+            break;
+
         buf_add(out, bytes, (size_t)(found - bytes));
         buf_add_text(out, secret->value);
-        len -= (size_t)(found - bytes) + size;
-        bytes = found + size;
+        bytes = found + placeholder_len;
+        *uses += 1;
+        replaced = true;
     }
-    buf_add(out, bytes, len);
-    return *uses > before;
+
+    buf_add(out, bytes, (size_t)(end - bytes));
+    return replaced;
 }
 
-/* As in "Basic dXNlcjpwYXNz", which git, curl -u and package managers send. */
-static void add_word(const struct secret *secret, const char *word, size_t *uses, struct buf *out)
+/* A word may hold the placeholder in base64, as in "Basic dXNlcjpwYXNz", which git, curl -u and
+ * package managers send. */
+static void replace_in_word(const struct secret *secret, const char *word, size_t *uses,
+                            struct buf *out)
 {
-    autobuf struct buf decoded = {0}, filled = {0};
-    if (text_unbase64(word, &decoded) == 0 &&
-        replace(secret, buf_text(&decoded), decoded.len, uses, &filled))
-        text_base64(filled.data, filled.len, out);
-    else
-        replace(secret, word, strlen(word), uses, out);
+    autobuf struct buf decoded = {0};
+
+    if (text_unbase64(word, &decoded) == 0) {
+        autobuf struct buf replaced = {0};
+
+        if (replace_placeholders(secret, buf_text(&decoded), decoded.len, uses, &replaced)) {
+            text_base64(replaced.data, replaced.len, out);
+            return;
+        }
+    }
+
+    replace_placeholders(secret, word, strlen(word), uses, out);
 }
 
-static char *filled_in(const struct secret *secret, const char *value, size_t *uses)
+/* Returns a header's new value. */
+static char *replace_in_value(const struct secret *secret, const char *value, size_t *uses)
 {
     static const char separators[] = " \t,;\"";
     struct buf out = {0};
+
     while (*value) {
-        autofree char *word = xstrndup(value, strcspn(value, separators));
-        add_word(secret, word, uses, &out);
-        value += strlen(word);
-        buf_add(&out, value, strspn(value, separators));
-        value += strspn(value, separators);
+        size_t word_len = strcspn(value, separators);
+        autofree char *word = xstrndup(value, word_len);
+        replace_in_word(secret, word, uses, &out);
+        value += word_len;
+
+        size_t gap_len = strspn(value, separators);
+        buf_add(&out, value, gap_len);
+        value += gap_len;
     }
     return buf_take(&out);
 }
 
-/* Headers that frame or route a request, or that servers are known to send back or to show. */
-static bool is_unfit(const char *name)
+/* No secret goes into headers that frame or route a request, or that servers are known to send back
+ * or to show. */
+static bool may_carry_secret(const char *header_name)
 {
-    static const char *const unfit[] = {
+    static const char *const excluded_prefixes[] = {
         "Host",   "Origin",          "Referer",      "User-Agent",   "Content-",
         "Accept", "Access-Control-", "X-Forwarded-", "X-Request-Id", "Transfer-Encoding"};
-    for (size_t i = 0; i < COUNT(unfit); i++)
-        if (strncasecmp(name, unfit[i], strlen(unfit[i])) == 0)
-            return true;
-    return false;
+
+    for (size_t i = 0; i < COUNT(excluded_prefixes); i++)
+        if (strncasecmp(header_name, excluded_prefixes[i], strlen(excluded_prefixes[i])) == 0)
+            return false;
+    return true;
+}
+
+static void insert_secret(const struct secret *secret, struct strv *headers)
+{
+    size_t uses = 0;
+
+    for (size_t i = 0; i < headers->count; i += 2) {
+        if (!may_carry_secret(headers->items[i]))
+            continue;
+
+        char *old_value = headers->items[i + 1];
+        headers->items[i + 1] = replace_in_value(secret, old_value, &uses);
+        free(old_value);
+    }
 }
 
 void secret_list_insert(const struct secret_list *list, const struct endpoint *server,
                         struct http_request *request)
 {
-    /* TRACE asks for the request back. */
-    for (size_t n = 0; n < list->count && !text_is(request->method, "TRACE"); n++) {
-        if (!host_list_find(&list->items[n].hosts, server))
-            continue;
-        for (size_t i = 0, uses = 0; i < request->headers.count; i += 2) {
-            char **value = &request->headers.items[i + 1];
-            if (is_unfit(request->headers.items[i]))
-                continue;
-            autofree char *before = *value;
-            *value = filled_in(&list->items[n], before, &uses);
-        }
-    }
+    /* TRACE asks the server to send the request back. */
+    if (text_is(request->method, "TRACE"))
+        return;
+
+    for (size_t i = 0; i < list->count; i++)
+        if (host_list_find(&list->items[i].hosts, server))
+            insert_secret(&list->items[i], &request->headers);
 }
 
-/* `seen` ends with a copy of the `len` bytes. */
-static void overwrite(const char *telltale, const struct buf *seen, char *bytes, size_t len)
+/* Taking values out of a response */
+
+/* `window` is the end of the earlier pieces, followed by a copy of `bytes`. Each match in it is
+ * overwritten in `bytes`, as far as it lies there. */
+static void overwrite_matches(const char *spelling, const struct buf *window, char *bytes,
+                              size_t len)
 {
-    size_t size = strlen(telltale), carried = seen->len - len;
-    for (const char *found = seen->data;
-         (found = memmem(found, seen->len - (size_t)(found - seen->data), telltale, size));
-         found += size) {
-        size_t at = (size_t)(found - seen->data);
-        for (size_t i = at > carried ? at : carried; i < at + size; i++)
+    size_t spelling_len = strlen(spelling);
+    size_t carried = window->len - len;
+    size_t offset = 0;
+
+    for (;;) {
+        const char *found =
+            memmem(window->data + offset, window->len - offset, spelling, spelling_len);
+        if (!found)
+            return;
+
+        size_t start = (size_t)(found - window->data);
+        size_t end = start + spelling_len;
+        for (size_t i = MAX(start, carried); i < end; i++)
             bytes[i - carried] = '*';
+        offset = end;
     }
 }
 
 void secret_list_scrub(const struct secret_list *list, struct buf *tail, char *bytes, size_t len)
 {
-    size_t longest = 0;
-    if (!len)
+    if (len == 0)
         return;
     buf_add(tail, bytes, len);
-    for (size_t n = 0; n < list->count; n++) {
-        strv_each (telltale, &list->items[n].telltales) {
-            longest = strlen(telltale) > longest ? strlen(telltale) : longest;
-            overwrite(telltale, tail, bytes, len);
+
+    size_t longest = 0;
+    for (size_t i = 0; i < list->count; i++) {
+        strv_each (spelling, &list->items[i].spellings) {
+            overwrite_matches(spelling, tail, bytes, len);
+            longest = MAX(longest, strlen(spelling));
         }
     }
+
+    /* Keep enough to find a value that ends in the next piece. */
     if (tail->len > longest)
         buf_drop(tail, tail->len - longest);
 }

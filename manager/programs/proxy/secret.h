@@ -1,4 +1,5 @@
-/* Secrets that the box knows only by placeholder. The list is fixed before the first connection. */
+/* Secrets that the box knows only by a placeholder. The proxy puts the real value into requests,
+ * and takes it out of responses. The list does not change after the first connection. */
 #pragma once
 
 #include "base/json.h"
@@ -10,9 +11,10 @@ enum {
 };
 
 struct secret {
-    char *placeholder, *value;
-    struct host_list hosts;
-    struct strv telltales; /* how the value looks in an answer */
+    char *placeholder;
+    char *value;
+    struct host_list hosts; /* the servers that may get the value */
+    struct strv spellings;  /* the forms that the value can have in a response */
 };
 
 struct secret_list {
@@ -20,16 +22,21 @@ struct secret_list {
     size_t count;
 };
 
-/* From an array of objects with "placeholder", "value" and "hosts". */
+/* Loads an array of objects with "placeholder", "value" and "hosts". */
 int secret_list_load(struct secret_list *list, const cJSON *array, struct error *err);
+
+/* Whether any secret is meant for this server. */
 bool secret_list_wants(const struct secret_list *list, const struct endpoint *server);
 
-/* Puts the values that are meant for this server into the request's headers, also within base64.
- * Past SECRET_USES_MAX uses of one, its placeholder stays. */
+/* Replaces the placeholders of this server's secrets in the request's headers, also inside base64.
+ * After SECRET_USES_MAX uses of one secret, its placeholder stays. */
 void secret_list_insert(const struct secret_list *list, const struct endpoint *server,
                         struct http_request *request);
 
-/* Overwrites the values where a server's answer repeats them, plainly or in base64. `tail` carries
- * the end of one piece to the next. No byte is held back: to wait on what may be a value's start
- * would stall streams, and would let a box guess the value letter by letter. */
+/* Overwrites the values with '*' where a piece of a response repeats them, plainly or in base64.
+ * `tail` carries the end of one piece over to the next call.
+ *
+ * No byte is held back, so a value that spans two pieces loses only its second part. Holding back
+ * what may be the start of a value would stall streams, and would let a box guess the value letter
+ * by letter. */
 void secret_list_scrub(const struct secret_list *list, struct buf *tail, char *bytes, size_t len);

@@ -1,12 +1,26 @@
-/* What a SOCKS5 client says before its data. Each parser returns how long the message is, as far as
- * the bytes at hand tell; it is complete once that is no more than `len`. */
+/* Parses the two messages that a SOCKS5 client (RFC 1928) sends before its data.
+ *
+ * Each parser returns the length of the message, as far as the bytes so far show it. If that is
+ * more than `len`, read up to that length and call the parser again. */
 #pragma once
 
 #include "session/net/hosts.h"
 
 enum {
     SOCKS_VERSION = 5,
-    SOCKS_MESSAGE_MAX = 262
+    SOCKS_MESSAGE_MAX = 262, /* a request with a name of 255 bytes */
+    SOCKS_ANSWER_SIZE = 10,  /* the answer to a request, with an IPv4 address */
+};
+
+enum socks_method {
+    SOCKS_NO_AUTHENTICATION = 0,
+    SOCKS_NO_USABLE_METHOD = 0xff,
+};
+
+enum socks_address_type {
+    SOCKS_ADDRESS_IPV4 = 1,
+    SOCKS_ADDRESS_NAME = 3,
+    SOCKS_ADDRESS_IPV6 = 4,
 };
 
 enum socks_reply {
@@ -17,9 +31,9 @@ enum socks_reply {
     SOCKS_BAD_ADDRESS = 8,
 };
 
-/* `usable`: whether the client can do without authentication. */
+/* Sets `usable` if the greeting is complete and the client can do without authentication. */
 size_t socks_parse_greeting(const uint8_t *bytes, size_t len, bool *usable);
 
-/* `reply` is SOCKS_GRANTED for a well-formed CONNECT. */
+/* For a complete and well-formed CONNECT, sets `to` and sets `reply` to SOCKS_GRANTED. */
 size_t socks_parse_request(const uint8_t *bytes, size_t len, struct endpoint *to,
                            enum socks_reply *reply);
