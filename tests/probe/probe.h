@@ -1,4 +1,5 @@
-/* What `make sanitize` links into every program, and no other build has. See docs/internals/testing.md. */
+/* What `make sanitize` links into every program, and no other build has.
+ * See docs/internals/testing.md. */
 #pragma once
 
 /* The folder that takes this process's reports and counters: on the host, and in a box. */

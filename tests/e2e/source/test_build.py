@@ -1,5 +1,6 @@
 """What building does on machines other than this one."""
 
+import re
 import shutil
 import subprocess
 
@@ -16,7 +17,7 @@ def in_source(*argv, **options):
 
 
 @pytest.mark.parametrize("manager", ["dnf", "pacman"])
-def test_install_deps_prints_the_command_that_the_readme_gives(user, manager):
+def test_without_apt_install_deps_prints_a_command_with_every_library(user, manager):
     tools = user.write(f"tools/{manager}", "#!/bin/sh\nexit 1\n").parent
     (tools / manager).chmod(0o755)
     for name in "xargs", "echo":
@@ -25,7 +26,10 @@ def test_install_deps_prints_the_command_that_the_readme_gives(user, manager):
     command = printed.split("needs: ")[1].splitlines()[0]
     assert command.startswith(f"sudo {manager} ") and "libvterm" in command
     assert "Debian" not in printed
-    assert command in " ".join(in_source("cat", "README.md").stdout.replace("\\\n", "").split())
+    # Each library has the stem of its Debian name everywhere. The compiler brings libc.
+    libraries = in_source("scripts/install-deps", "--list", "libraries").stdout.split()
+    stems = {re.match(r"(?:lib)?([a-z]+)", name)[1] for name in libraries} - {"c"}
+    assert [stem for stem in stems if stem not in printed] == []
 
 
 @pytest.mark.parametrize("target, strict", [("all", False), ("run", False), ("install", False),

@@ -7,20 +7,19 @@ import pytest
 
 from harness import as_root
 from harness.host import SOURCE
+from harness.source import read_source, read_sources
 
 TARGETS = ["check", "check-all", "check-agents"]
 
 
 def run_ci(user, broken=None, script=""):
     """Runs `.ci/run` with a make whose targets each pass three tests, except the broken one."""
-    with as_root():
-        text = (SOURCE / ".ci/run").read_text()
     user.write("bin/make", f"""#!/bin/sh
         echo "$1" >> ~/made
         if [ "$1" = "{broken}" ]; then {script or ":"}; fi
         printf '1 passed, 0 failed\\n2 passed in 1.0s\\n2 passed, 0 failed\\n'""", 0o755)
     user.put_on_path("bin")
-    done = user.host(user.write("project/.ci/run", text, 0o755), status=None)
+    done = user.host(user.write("project/.ci/run", read_source(".ci/run"), 0o755), status=None)
     assert (user.home / "made").read_text().split() == TARGETS
     return done.returncode, done.stdout.splitlines()[-1]
 
@@ -52,7 +51,5 @@ def selection(user, target):
 def test_check_all_runs_exactly_the_tests_that_check_leaves_out(user):
     expression, folders = selection(user, "check-all")
     assert selection(user, "check") == (f"not {expression}", folders)
-    with as_root():
-        tested = {"/".join(path.relative_to(SOURCE).parts[:2])
-                  for path in SOURCE.glob("tests/**/test_*.py")}
+    tested = {"/".join(path.split("/")[:2]) for path in read_sources("tests/**/test_*.py")}
     assert tested == {*folders, "tests/agents"}
