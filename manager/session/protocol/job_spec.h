@@ -1,4 +1,4 @@
-/* What a job is to run: the payload of MSG_SPAWN. */
+/* What a job is to run, and how: the payload of MSG_SPAWN. */
 #pragma once
 
 #include "base/buf.h"
@@ -9,43 +9,67 @@
 #include <sys/ioctl.h>
 #include <termios.h>
 
-/* Sent as it is. New fields go at the end, where an older box ignores them. */
-struct job_settings {
-    uint64_t timeout_ms;
-    uint32_t pty_streams;  /* bit N: stream N is the job's PTY */
-    uint32_t null_streams; /* or /dev/null; the others come with the message */
-    uint32_t has_modes;    /* whether `modes` is set */
-    struct winsize size;
-    struct termios modes;
-    uint64_t cpu_ms, memory_mb, pids;
-    uint32_t confined; /* whether the box has namespaces of its own */
-    uint32_t strict;   /* whether memory_mb and pids must have a cgroup */
+enum {
+    JOB_STREAM_COUNT = 3, /* stdin, stdout and stderr */
+    JOB_ALL_STREAMS = (1 << JOB_STREAM_COUNT) - 1,
 };
 
+/* This is sent byte for byte. New fields go at the end, where an older box ignores them. A limit of
+ * 0 means that there is none. */
+struct job_settings {
+    uint64_t timeout_ms;
+
+    /* Bit N stands for the job's descriptor N. The streams that are in neither mask come as
+     * descriptors with the message, in order. */
+    uint32_t pty_streams;  /* these are the job's PTY */
+    uint32_t null_streams; /* these are /dev/null */
+
+    /* For the PTY. */
+    uint32_t has_modes; /* whether `modes` is set */
+    struct winsize size;
+    struct termios modes;
+
+    uint64_t cpu_ms;
+    uint64_t memory_mb;
+    uint64_t pids;
+
+    uint32_t confined; /* whether the box has namespaces of its own */
+    uint32_t strict;   /* whether memory_mb and pids must be enforced by a cgroup */
+};
+
+/* Whether the job has a limit for which its keeper must measure it. */
 static inline bool job_is_watched(const struct job_settings *settings)
 {
     return settings->cpu_ms || settings->memory_mb || settings->pids;
 }
 
-enum {
-    JOB_ALL_STREAMS = 7
-};
-
 struct job_spec {
     struct job_settings settings;
     struct strv argv;
     struct strv env;
-    struct strv env_over;   /* set after a session's variables */
-    struct strv host_tmpfs; /* devices whose contents are not the box's memory */
     char *cwd;
-    char *cwd_over; /* entered after `cwd` or a session's folder; or NULL */
-    char *session;  /* or NULL */
 
-    struct redact_rules output; /* never packed: the box must not learn the values */
+    /* The name for `box exec --session`, or NULL. A session's saved variables and directory take
+     * precedence over `env` and `cwd`. */
+    char *session;
+
+    /* These apply to this one call, and take precedence over a session too. */
+    struct strv env_over;
+    char *cwd_over; /* may be relative to the directory that it overrides; or NULL */
+
+    /* The host's tmpfs devices, as MAJOR:MINOR. Their contents do not count as the job's memory. */
+    struct strv host_tmpfs;
+
+    /* This is never packed, because the box must not learn the secrets in it. */
+    struct redact_rules output;
 };
 
 #define autospec CLEANUP(job_spec_free)
 
+/* Appends the payload of MSG_SPAWN. */
 void job_spec_pack(const struct job_spec *spec, struct buf *out);
+
+/* Returns false if the payload is malformed, or lacks a command or a directory. */
 bool job_spec_unpack(const char *data, size_t len, struct job_spec *spec);
+
 void job_spec_free(struct job_spec *spec);

@@ -6,12 +6,17 @@
 #include <string.h>
 
 enum {
-    MOUNT_TABLE_MAX = 32 << 20
+    MOUNTINFO_SIZE_MAX = 32 << 20,
+
+    /* Fields of a line in proc_pid_mountinfo(5), from 0. */
+    MOUNTINFO_DEVICE = 2,
+    MOUNTINFO_MOUNT_POINT = 4,
 };
 
 static const struct {
-    const char *key, *phrase;
-} names[] = {
+    const char *key;
+    const char *phrase;
+} limit_names[] = {
     [LIMIT_TIMEOUT] = {"timeout", "its time limit"},
     [LIMIT_CPU] = {"cpu_seconds", "its limit of processor time"},
     [LIMIT_MEMORY] = {"memory_mb", "its memory limit"},
@@ -20,39 +25,54 @@ static const struct {
 
 const char *limits_key(int limit)
 {
-    return limit > 0 && (size_t)limit < COUNT(names) ? names[limit].key : NULL;
+    if (limit <= LIMIT_NONE || (size_t)limit >= COUNT(limit_names))
+        return NULL;
+    return limit_names[limit].key;
 }
 
 enum job_limit limits_by_key(const char *key)
 {
-    for (int limit = LIMIT_NONE + 1; key && limits_key(limit); limit++)
-        if (text_is(key, limits_key(limit)))
-            return limit;
+    if (!key)
+        return LIMIT_NONE;
+
+    for (size_t limit = LIMIT_NONE + 1; limit < COUNT(limit_names); limit++) {
+        if (text_is(key, limit_names[limit].key))
+            return (enum job_limit)limit;
+    }
     return LIMIT_NONE;
 }
 
 const char *limits_phrase(int limit)
 {
-    return names[limit].phrase;
+    return limit_names[limit].phrase;
+}
+
+static void add_if_tmpfs(const char *line, struct strv *devices, struct strv *paths)
+{
+    /* The type of the file system follows a lone hyphen. */
+    if (!strstr(line, " - tmpfs "))
+        return;
+
+    autostrv struct strv fields = {0};
+    strv_split(&fields, line, ' ');
+    if (fields.count <= MOUNTINFO_MOUNT_POINT)
+        return;
+
+    const char *device = fields.items[MOUNTINFO_DEVICE];
+    if (strv_has(devices, device))
+        return;
+
+    strv_add(devices, device);
+    strv_add(paths, fields.items[MOUNTINFO_MOUNT_POINT]);
 }
 
 void limits_list_tmpfs(struct strv *devices, struct strv *paths)
 {
-    enum {
-        DEVICE = 2,
-        MOUNT_POINT = 4
-    }; /* fields of proc_pid_mountinfo(5) */
-    autobuf struct buf table = {0};
+    autobuf struct buf mountinfo = {0};
+    file_read_trusted("/proc/self/mountinfo", MOUNTINFO_SIZE_MAX, &mountinfo);
+
     autostrv struct strv lines = {0};
-    file_read_trusted("/proc/self/mountinfo", MOUNT_TABLE_MAX, &table);
-    strv_split(&lines, buf_text(&table), '\n');
-    strv_each (line, &lines) {
-        autostrv struct strv fields = {0};
-        if (strstr(line, " - tmpfs "))
-            strv_split(&fields, line, ' ');
-        if (fields.count <= MOUNT_POINT || strv_has(devices, fields.items[DEVICE]))
-            continue;
-        strv_add(devices, fields.items[DEVICE]);
-        strv_add(paths, fields.items[MOUNT_POINT]);
-    }
+    strv_split(&lines, buf_text(&mountinfo), '\n');
+    strv_each (line, &lines)
+        add_if_tmpfs(line, devices, paths);
 }
