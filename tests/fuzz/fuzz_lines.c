@@ -1,4 +1,5 @@
-/* Of two texts, which a NUL separates, the lines that are kept are a longest common subsequence. */
+/* The input is two texts with a NUL between them. The lines that lines_compare leaves unchanged
+ * must be a longest common subsequence of the two. */
 #include "fuzz.h"
 
 #include "project/patch/hunks.h"
@@ -7,52 +8,82 @@
 #include <sys/param.h>
 
 enum {
-    INPUT_MAX = 256 /* the check is quadratic */
+    INPUT_MAX = 256 /* the check takes quadratic time */
 };
 
 static bool is_same(const struct lines *a, size_t i, const struct lines *b, size_t j)
 {
     size_t len = a->starts[i + 1] - a->starts[i];
-    return len == b->starts[j + 1] - b->starts[j] &&
-           memcmp(a->text + a->starts[i], b->text + b->starts[j], len) == 0;
+    if (len != b->starts[j + 1] - b->starts[j])
+        return false;
+    return memcmp(a->text + a->starts[i], b->text + b->starts[j], len) == 0;
 }
 
-static size_t longest_common(const struct lines *a, const struct lines *b)
+/* The textbook table, of which only one row is kept. */
+static size_t longest_common_length(const struct lines *a, const struct lines *b)
 {
     size_t row[INPUT_MAX + 1] = {0};
-    for (size_t i = 0; i < a->count; i++)
-        for (size_t j = 0, diagonal = 0; j < b->count; j++) {
-            size_t best = is_same(a, i, b, j) ? diagonal + 1 : MAX(row[j], row[j + 1]);
-            diagonal = row[j + 1];
-            row[j + 1] = best;
+
+    for (size_t i = 0; i < a->count; i++) {
+        size_t diagonal = 0;
+        for (size_t j = 0; j < b->count; j++) {
+            size_t above = row[j + 1];
+            if (is_same(a, i, b, j))
+                row[j + 1] = diagonal + 1;
+            else
+                row[j + 1] = MAX(row[j], above);
+            diagonal = above;
         }
+    }
     return row[b->count];
 }
 
-static size_t next_kept(const struct lines *lines, size_t at)
+static size_t next_unchanged(const struct lines *lines, size_t at)
 {
     while (at < lines->count && lines->changed[at])
         at++;
     return at;
 }
 
+static void check_unchanged_lines(const struct lines *a, const struct lines *b)
+{
+    size_t i = next_unchanged(a, 0);
+    size_t j = next_unchanged(b, 0);
+    size_t count = 0;
+
+    while (i < a->count && j < b->count) {
+        assert(is_same(a, i, b, j));
+        count++;
+        i = next_unchanged(a, i + 1);
+        j = next_unchanged(b, j + 1);
+    }
+
+    assert(i == a->count && j == b->count);
+    assert(count == longest_common_length(a, b));
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    autobuf struct buf before = {0}, after = {0}, out = {0};
-    autolines struct lines a = {0}, b = {0};
     size = MIN(size, INPUT_MAX);
-    size_t split = strnlen((const char *)data, size), rest = MIN(split + 1, size);
-    buf_add(&before, data, split);
-    buf_add(&after, data + rest, size - rest);
+    size_t before_len = strnlen((const char *)data, size);
+    size_t after_start = MIN(before_len + 1, size);
+
+    autobuf struct buf before = {0};
+    autobuf struct buf after = {0};
+    buf_add(&before, data, before_len);
+    buf_add(&after, data + after_start, size - after_start);
+
+    autolines struct lines a = {0};
+    autolines struct lines b = {0};
     lines_split(buf_text(&before), before.len, &a);
     lines_split(buf_text(&after), after.len, &b);
     lines_compare(&a, &b);
-    size_t kept = 0, i = next_kept(&a, 0), j = next_kept(&b, 0);
-    for (; i < a.count && j < b.count; i = next_kept(&a, i + 1), j = next_kept(&b, j + 1), kept++)
-        assert(is_same(&a, i, &b, j));
-    assert(i == a.count && j == b.count && kept == longest_common(&a, &b));
-    if (!hunks_of_text(&before, &after, &out))
-        hunks_of_bytes(&before, &after, &out);
+    check_unchanged_lines(&a, &b);
+
+    /* Whatever the contents, their patch holds no NUL. */
+    autobuf struct buf out = {0};
+    if (!hunks_write_text(&before, &after, &out))
+        hunks_write_binary(&before, &after, &out);
     assert(strlen(buf_text(&out)) == out.len);
     return 0;
 }

@@ -3,6 +3,7 @@
 
 #include "base/io.h"
 #include "base/text.h"
+#include "project/fs/protocol.h"
 #include "project/fs/serve.h"
 
 #include <errno.h>

@@ -12,7 +12,7 @@
 #include "base/processes.h"
 #include "base/text.h"
 #include "base/wire.h"
-#include "project/fs/serve.h"
+#include "project/fs/temp_names.h"
 #include "session/protocol/messages.h"
 
 #include <errno.h>
@@ -187,6 +187,6 @@ int main(int argc, char **argv)
     if (once)
         keeper_run(CONTROL);
     if (!unconfined)
-        fs_passing_begin();
+        fs_temp_enable_journal();
     return serve();
 }

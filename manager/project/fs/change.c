@@ -1,126 +1,206 @@
-/* write, mkdir and rm. */
-#include "project/fs/serve.h"
+/* The operations that change one path at a time: write, mkdir and rm. */
+#include "project/fs/operations.h"
 
-#include "base/files.h"
 #include "base/io.h"
-#include "base/path.h"
 #include "base/text.h"
+#include "base/tree.h"
 #include "project/fs/draft.h"
+#include "project/fs/paths.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
-#include <string.h>
 #include <unistd.h>
 
-static int fill(struct fs_call *call, int fd, const char *path)
+/* Copies the client's input to `fd`, and checks its length if the request gives one. */
+static int receive_contents(struct fs_call *call, int fd, const char *path)
 {
-    uint64_t total = 0, promised = call->request.length;
-    struct message *block;
-    int more = 0;
-    while (total <= promised && (more = fs_receive(call, &block)) > 0) {
-        total += block->len;
+    uint64_t expected = call->request.length;
+    uint64_t received = 0;
+
+    while (received <= expected) {
+        struct message *block;
+        int status = fs_receive(call, &block);
+        if (status < 0)
+            return -1;
+        if (status == 0)
+            break;
+
         if (io_write_all(fd, block->data, block->len) < 0)
             return fail_errno(&call->err, "cannot write %s", path);
+        received += block->len;
     }
-    if (more >= 0 && promised != FS_UNSET && total != promised)
+
+    if (expected != FS_UNSET && received != expected)
         return fs_fail(&call->err, EINVAL,
                        "%s was not written: the input is %s than the %" PRIu64 " bytes of --length",
-                       path, total < promised ? "shorter" : "longer", promised);
-    return more;
+                       path, received < expected ? "shorter" : "longer", expected);
+    return 0;
+}
+
+/* Fails unless `path` is a regular file or could become one. */
+static int check_write_target(const char *path, struct error *err)
+{
+    if (text_ends(path, "/") || text_ends(path, "/."))
+        return fs_fail(err, EISDIR, "cannot write %s: that names a folder", path);
+
+    struct stat info;
+    if (stat(path, &info) < 0)
+        return 0;
+    return fs_require_regular_file(info.st_mode, "write", path, err);
 }
 
 int fs_write(struct fs_call *call)
 {
     const char *path = call->paths.items[0];
-    autofsdraft struct fs_draft draft = FS_DRAFT_NONE;
-    autostrv struct strv made = {0};
-    struct stat info;
-    if (text_ends(path, "/") || text_ends(path, "/."))
-        return fs_fail(&call->err, EISDIR, "cannot write %s: that names a folder", path);
-    if (stat(path, &info) == 0 && fs_require_file(info.st_mode, "write", path, &call->err) < 0)
+    if (check_write_target(path, &call->err) < 0)
         return -1;
-    autofree char *place = fs_locate(path, true);
-    if (!place || fs_draft_open(&draft, place) < 0)
+
+    autofree char *resolved = fs_resolve(path, true);
+    if (!resolved)
         return fail_errno(&call->err, "cannot write %s", path);
-    if (fill(call, draft.fd, path) < 0)
+
+    autofsdraft struct fs_draft draft = {.fd = -1};
+    if (fs_draft_open(&draft, resolved) < 0)
+        return fail_errno(&call->err, "cannot write %s", path);
+    if (receive_contents(call, draft.fd, path) < 0)
         return -1;
-    if (fs_draft_commit(&draft, call->request.mode, &made) < 0) {
-        fs_unmake(&made);
+
+    autostrv struct strv created = {0};
+    if (fs_draft_commit(&draft, call->request.mode, &created) < 0) {
+        fs_remove_created(&created);
         return fail_errno(&call->err, "cannot write %s", path);
     }
-    return fs_tell_entry(call, place);
+
+    return fs_report_entry(call, resolved);
 }
 
-static int make_folder(const char *place, uint64_t mode, struct strv *made)
+static bool is_directory(const char *path)
 {
     struct stat info;
-    if (stat(place, &info) == 0) {
+    return stat(path, &info) == 0 && S_ISDIR(info.st_mode);
+}
+
+/* Like `mkdir -p`: a directory that exists is fine, and keeps its mode. */
+static int make_directory(const char *path, uint64_t mode, struct strv *created)
+{
+    struct stat info;
+    if (stat(path, &info) == 0) {
+        if (S_ISDIR(info.st_mode))
+            return 0;
         errno = EEXIST;
-        return S_ISDIR(info.st_mode) ? 0 : -1;
-    }
-    if (fs_make_parents(place, made) < 0)
         return -1;
-    if (mkdir(place, mode == FS_UNSET ? 0777 : (mode_t)mode) < 0)
-        return errno == EEXIST && stat(place, &info) == 0 && S_ISDIR(info.st_mode) ? 0 : -1;
-    return mode == FS_UNSET ? 0 : chmod(place, (mode_t)mode);
+    }
+
+    if (fs_create_parents(path, created) < 0)
+        return -1;
+
+    if (mkdir(path, mode == FS_UNSET ? 0777 : (mode_t)mode) < 0) {
+        /* Another process may just have created it. */
+        if (errno == EEXIST && is_directory(path))
+            return 0;
+        return -1;
+    }
+
+    /* A mode that was asked for is not subject to the umask. */
+    if (mode != FS_UNSET)
+        return chmod(path, (mode_t)mode);
+    return 0;
+}
+
+static int mkdir_one(struct fs_call *call, const char *path)
+{
+    autofree char *resolved = fs_resolve(path, true);
+    if (!resolved)
+        return fail_errno(&call->err, "cannot make the folder %s", path);
+
+    autostrv struct strv created = {0};
+    if (make_directory(resolved, call->request.mode, &created) < 0) {
+        fs_remove_created(&created);
+        return fail_errno(&call->err, "cannot make the folder %s", path);
+    }
+
+    return fs_report_entry(call, resolved);
 }
 
 int fs_mkdir(struct fs_call *call)
 {
     strv_each (path, &call->paths) {
-        autostrv struct strv made = {0};
-        autofree char *place = fs_locate(path, true);
-        if (!place || make_folder(place, call->request.mode, &made) < 0) {
-            fs_unmake(&made);
-            return fail_errno(&call->err, "cannot make the folder %s", path);
-        }
-        if (fs_tell_entry(call, place) < 0)
+        if (mkdir_one(call, path) < 0)
             return -1;
     }
     return 0;
 }
 
-static bool ends_in_dots(const char *path)
+/* Whether the last component is `.` or `..`, or there is none, as in `/`. */
+static bool lacks_own_name(const char *path)
 {
     autostrv struct strv parts = {0};
     strv_split(&parts, path, '/');
-    const char *last = parts.count ? parts.items[parts.count - 1] : ".";
+    if (parts.count == 0)
+        return true;
+
+    const char *last = parts.items[parts.count - 1];
     return text_is(last, ".") || text_is(last, "..");
 }
 
-static int remove_one(const char *place, bool recursive)
+static int remove_path(const char *path, bool recursive)
 {
     struct stat info;
-    if (lstat(place, &info) < 0)
+    if (lstat(path, &info) < 0)
         return -1;
-    /* Asked first: the project, or any mount, is not emptied only to be found irremovable. */
-    if (fs_is_mount(place)) {
+
+    /* Check this first, so that the project, or any other mount, is not emptied only to turn out to
+     * be irremovable. */
+    if (fs_is_mount_point(path)) {
         errno = EBUSY;
         return -1;
     }
+
     if (!S_ISDIR(info.st_mode))
-        return unlink(place);
-    int removed = rmdir(place);
-    if (removed == 0 || errno != ENOTEMPTY || !recursive)
-        return removed;
-    return tree_remove(AT_FDCWD, place);
+        return unlink(path);
+
+    if (rmdir(path) == 0)
+        return 0;
+    if (errno == ENOTEMPTY && recursive)
+        return tree_remove(AT_FDCWD, path);
+    return -1;
+}
+
+/* Turns errno into the result of removing `path`. With -f, a missing file is no error. */
+static int removal_failed(struct fs_call *call, const char *path)
+{
+    if (errno == ENOENT && call->request.force)
+        return 0;
+
+    error_set_errno(&call->err, "cannot remove %s", path);
+    if (call->err.code == EBUSY)
+        error_append(&call->err, "the box has a mount there, or below");
+    if (call->err.code == ENOTEMPTY)
+        error_append(&call->err, "-r removes all in it");
+    return -1;
+}
+
+static int remove_one(struct fs_call *call, const char *path)
+{
+    if (lacks_own_name(path))
+        return fs_fail(&call->err, EINVAL, "will not remove %s; name the folder itself", path);
+
+    autofree char *resolved = fs_resolve(path, false);
+    if (!resolved)
+        return removal_failed(call, path);
+    if (remove_path(resolved, call->request.recursive) < 0)
+        return removal_failed(call, path);
+
+    fs_send_item((struct fs_item){.news = FS_DELETED}, path, resolved, NULL);
+    return 0;
 }
 
 int fs_remove(struct fs_call *call)
 {
     strv_each (path, &call->paths) {
-        if (ends_in_dots(path))
-            return fs_fail(&call->err, EINVAL, "will not remove %s; name the folder itself", path);
-        autofree char *place = fs_locate(path, false);
-        if (place && remove_one(place, call->request.recursive) == 0) {
-            fs_tell((struct fs_item){.news = FS_DELETED}, path, place, NULL);
-        } else if (errno != ENOENT || !call->request.force) {
-            error_set_errno(&call->err, "cannot remove %s", path);
-            if (errno == EBUSY)
-                error_append(&call->err, "the box has a mount there, or below");
-            return call->err.code == ENOTEMPTY ? fail_hint(&call->err, "-r removes all in it") : -1;
-        }
+        if (remove_one(call, path) < 0)
+            return -1;
     }
     return 0;
 }

@@ -2,7 +2,9 @@
 
 #include "base/io.h"
 #include "base/path.h"
-#include "project/fs/serve.h"
+#include "project/fs/call.h"
+#include "project/fs/paths.h"
+#include "project/fs/temp_names.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -10,122 +12,195 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-mode_t fs_draft_masked(mode_t mode)
+bool fs_draft_must_overwrite(const char *path)
 {
-    mode_t mask = umask(0);
-    umask(mask);
-    return mode & ~mask;
+    if (fs_is_mount_point(path))
+        return true;
+
+    autofree char *directory = path_parent(path);
+    return access(directory, W_OK) < 0;
 }
 
-/* Whether a file can be put at `place`. As for a shell's `>`, an old one must be writable. */
-static int check_place(const char *place)
+int fs_copy_contents(int from, int to)
 {
-    if (access(place, W_OK) == 0)
+    autofree char *block = xalloc(FS_BLOCK);
+    off_t copied = 0;
+
+    for (;;) {
+        ssize_t len = pread(from, block, FS_BLOCK, copied);
+        if (len < 0)
+            return -1;
+        if (len == 0)
+            return ftruncate(to, copied);
+
+        if (io_write_all(to, block, (size_t)len) < 0)
+            return -1;
+        copied += len;
+    }
+}
+
+int fs_keep_group(int fd, gid_t group)
+{
+    if (fchown(fd, (uid_t)-1, group) == 0)
+        return 0;
+
+    /* A group that the box cannot name, or that is not the user's, cannot be kept. That is no
+     * error, but a group that is over its quota is one. */
+    return errno == EDQUOT ? -1 : 0;
+}
+
+/* As for a shell's `>`, an existing file must be writable, although it will be replaced. */
+static int check_writable(const char *path)
+{
+    if (access(path, W_OK) == 0)
         return 0;
     if (errno != ENOENT)
         return -1;
-    autofree char *folder = fs_nearest_folder(place);
-    return access(folder, W_OK | X_OK);
+
+    autofree char *ancestor = fs_existing_ancestor(path);
+    return access(ancestor, W_OK | X_OK);
 }
 
-bool fs_draft_must_overwrite(const char *place)
+static int open_unnamed_file(const char *directory)
 {
-    autofree char *folder = path_parent(place);
-    return fs_is_mount(place) || access(folder, W_OK) < 0;
+    return open(directory, O_TMPFILE | O_RDWR | O_CLOEXEC, 0666);
 }
 
-int fs_draft_open(struct fs_draft *draft, const char *place)
+int fs_draft_open(struct fs_draft *draft, const char *path)
 {
-    if (check_place(place) < 0)
+    if (check_writable(path) < 0)
         return -1;
-    draft->place = place;
-    draft->replaces = lstat(place, &draft->old) == 0;
-    draft->in_place = draft->replaces && fs_draft_must_overwrite(place);
-    if (!draft->in_place) {
-        autofree char *folder = fs_nearest_folder(place);
-        draft->fd = open(folder, O_TMPFILE | O_RDWR | O_CLOEXEC, 0666);
-        draft->is_beside = draft->fd >= 0;
-        if (draft->is_beside || errno != EOPNOTSUPP)
-            return draft->is_beside ? 0 : -1;
+
+    draft->path = path;
+    draft->target_exists = lstat(path, &draft->target) == 0;
+    draft->must_overwrite = draft->target_exists && fs_draft_must_overwrite(path);
+
+    /* The best place is the target's own file system, if that supports unnamed files. */
+    if (!draft->must_overwrite) {
+        autofree char *ancestor = fs_existing_ancestor(path);
+        draft->fd = open_unnamed_file(ancestor);
+        if (draft->fd >= 0) {
+            draft->can_link = true;
+            return 0;
+        }
+        if (errno != EOPNOTSUPP)
+            return -1;
     }
-    draft->fd = open("/tmp", O_TMPFILE | O_RDWR | O_CLOEXEC, 0666);
+
+    /* Otherwise keep the draft elsewhere, and copy it when it is committed. */
+    draft->fd = open_unnamed_file("/tmp");
     if (draft->fd < 0)
         draft->fd = memfd_create("draft", MFD_CLOEXEC);
-    return draft->fd < 0 ? -1 : 0;
+    if (draft->fd < 0)
+        return -1;
+    return 0;
 }
 
-int fs_draft_copy(int from, int to)
+/* Fails only for a lack of space, since not every file system can reserve any. */
+static int reserve_space(int fd, off_t size)
 {
-    autofree char *block = xalloc(FS_BLOCK);
-    off_t at = 0;
-    for (ssize_t n; (n = pread(from, block, FS_BLOCK, at)); at += n)
-        if (n < 0 || io_write_all(to, block, (size_t)n) < 0)
-            return -1;
-    return ftruncate(to, at);
+    if (size == 0)
+        return 0;
+    if (fallocate(fd, FALLOC_FL_KEEP_SIZE, 0, size) == 0)
+        return 0;
+    return errno == ENOSPC || errno == EDQUOT ? -1 : 0;
 }
 
-static int overwrite(const struct fs_draft *draft, uint64_t mode)
+static int overwrite_target(const struct fs_draft *draft, uint64_t mode)
 {
+    autoclose int fd = open(draft->path, O_WRONLY | O_NONBLOCK | O_NOFOLLOW | O_CLOEXEC);
+    if (fd < 0)
+        return -1;
+
+    /* Find out about a full disk before the first old byte is lost. */
     struct stat info;
-    autoclose int fd = open(draft->place, O_WRONLY | O_NONBLOCK | O_NOFOLLOW | O_CLOEXEC);
-    if (fd < 0 || fstat(draft->fd, &info) < 0)
+    if (fstat(draft->fd, &info) < 0)
         return -1;
-    /* A full disk shows before the first byte is lost. */
-    if (info.st_size && fallocate(fd, FALLOC_FL_KEEP_SIZE, 0, info.st_size) < 0 &&
-        (errno == ENOSPC || errno == EDQUOT))
+    if (reserve_space(fd, info.st_size) < 0)
         return -1;
-    if (mode != FS_UNSET && (mode_t)mode != (draft->old.st_mode & 07777) &&
-        fchmod(fd, (mode_t)mode) < 0)
+
+    bool changes_mode = mode != FS_UNSET && (mode_t)mode != (draft->target.st_mode & ALLPERMS);
+    if (changes_mode && fchmod(fd, (mode_t)mode) < 0)
         return -1;
-    return fs_draft_copy(draft->fd, fd);
+
+    return fs_copy_contents(draft->fd, fd);
 }
 
-int fs_draft_keep_group(int fd, gid_t group)
+static int set_group_and_mode(const struct fs_draft *draft, int fd, uint64_t mode)
 {
-    /* A group that the box cannot name, or that is not the user's, cannot be kept. */
-    return fchown(fd, (uid_t)-1, group) < 0 && errno == EDQUOT ? -1 : 0;
-}
-
-static int set_rights(const struct fs_draft *draft, int fd, uint64_t mode)
-{
-    if (draft->replaces && fs_draft_keep_group(fd, draft->old.st_gid) < 0)
-        return -1;
-    if (mode == FS_UNSET && draft->replaces)
-        mode = draft->old.st_mode & 07777;
-    return mode == FS_UNSET ? 0 : fchmod(fd, (mode_t)mode);
-}
-
-static int give_name(const struct fs_draft *draft, const char *name, uint64_t mode)
-{
-    if (draft->is_beside) {
-        return set_rights(draft, draft->fd, mode) < 0
-                   ? -1
-                   : linkat(AT_FDCWD, fd_path(draft->fd).text, AT_FDCWD, name, AT_SYMLINK_FOLLOW);
+    if (draft->target_exists) {
+        if (fs_keep_group(fd, draft->target.st_gid) < 0)
+            return -1;
+        if (mode == FS_UNSET)
+            mode = draft->target.st_mode & ALLPERMS;
     }
-    autoclose int fd = open(name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC,
-                            draft->replaces || mode != FS_UNSET ? 0600 : 0666);
-    if (fd < 0 || fs_draft_copy(draft->fd, fd) < 0 || set_rights(draft, fd, mode) < 0)
+
+    if (mode == FS_UNSET)
+        return 0;
+    return fchmod(fd, (mode_t)mode);
+}
+
+static int link_draft(const struct fs_draft *draft, const char *name, uint64_t mode)
+{
+    if (set_group_and_mode(draft, draft->fd, mode) < 0)
         return -1;
-    /* A network file system tells of a full disk only now. */
+    return linkat(AT_FDCWD, fd_path(draft->fd).text, AT_FDCWD, name, AT_SYMLINK_FOLLOW);
+}
+
+static int copy_draft(const struct fs_draft *draft, const char *name, uint64_t mode)
+{
+    /* A file that gets its mode afterwards stays private until then. */
+    bool sets_mode = draft->target_exists || mode != FS_UNSET;
+    autoclose int fd = open(name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, sets_mode ? 0600 : 0666);
+    if (fd < 0)
+        return -1;
+
+    if (fs_copy_contents(draft->fd, fd) < 0)
+        return -1;
+    if (set_group_and_mode(draft, fd, mode) < 0)
+        return -1;
+
+    /* A network file system may report a full disk only on close. */
     return close(fd_take(&fd));
 }
 
-int fs_draft_commit(struct fs_draft *draft, uint64_t mode, struct strv *made)
+static int replace_through_temp_name(const struct fs_draft *draft, uint64_t mode)
 {
-    fs_hold_signals();
-    if (draft->in_place)
-        return overwrite(draft, mode);
-    if (fs_make_parents(draft->place, made) < 0)
+    autofree char *temp_path = fs_temp_name_for_new(draft->path);
+
+    int status;
+    if (draft->can_link)
+        status = link_draft(draft, temp_path, mode);
+    else
+        status = copy_draft(draft, temp_path, mode);
+
+    if (status == 0)
+        status = rename(temp_path, draft->path);
+
+    if (status < 0) {
+        int saved_errno = errno;
+        unlink(temp_path);
+        errno = saved_errno;
+    }
+    return status;
+}
+
+int fs_draft_commit(struct fs_draft *draft, uint64_t mode, struct strv *created)
+{
+    fs_block_signals();
+
+    if (draft->must_overwrite)
+        return overwrite_target(draft, mode);
+
+    if (fs_create_parents(draft->path, created) < 0)
         return -1;
-    if (draft->is_beside && !draft->replaces && give_name(draft, draft->place, mode) == 0)
-        return 0;
-    autofree char *passing = fs_passing_name(draft->place, false);
-    if (give_name(draft, passing, mode) == 0 && rename(passing, draft->place) == 0)
-        return 0;
-    int saved = errno;
-    unlink(passing);
-    errno = saved;
-    return -1;
+
+    /* A new file needs no temporary name, unless another has taken its place meanwhile. */
+    if (draft->can_link && !draft->target_exists) {
+        if (link_draft(draft, draft->path, mode) == 0)
+            return 0;
+    }
+    return replace_through_temp_name(draft, mode);
 }
 
 void fs_draft_close(struct fs_draft *draft)

@@ -1,5 +1,5 @@
-/* A file's next contents. They have no name until they are whole, so that nothing is left of them
- * however the process ends. Failures set errno. */
+/* A draft holds a file's next contents. It has no name until it is committed, so nothing is left of
+ * it however the process ends. Failures set errno. */
 #pragma once
 
 #include "base/strv.h"
@@ -8,33 +8,33 @@
 #include <sys/stat.h>
 
 struct fs_draft {
-    int fd;            /* to write to */
-    const char *place; /* located; not owned */
-    bool is_beside;    /* on the file system where it goes */
-    bool in_place;     /* the file cannot be replaced, only overwritten */
-    bool replaces;
-    struct stat old; /* if it does */
+    int fd;           /* the caller writes the contents here */
+    const char *path; /* resolved; not owned */
+
+    bool target_exists;
+    struct stat target; /* if it exists */
+
+    bool must_overwrite; /* see fs_draft_must_overwrite */
+    bool can_link;       /* the draft is on the target's file system, so it need not be copied */
 };
 
 #define autofsdraft CLEANUP(fs_draft_close)
-#define FS_DRAFT_NONE \
-    { \
-        .fd = -1 \
-    }
 
-/* Whether the file is a mount point, or lies in a folder that cannot be changed. */
-bool fs_draft_must_overwrite(const char *place);
+/* Starts a draft for the file at `path`. Initialise `draft` with `.fd = -1` first. */
+int fs_draft_open(struct fs_draft *draft, const char *path);
 
-int fs_draft_open(struct fs_draft *draft, const char *place);
+/* Puts the draft in place, atomically unless the file must be overwritten, and blocks signals from
+ * then on. A `mode` of FS_UNSET keeps the old file's. Adds new parent directories to `created`. */
+int fs_draft_commit(struct fs_draft *draft, uint64_t mode, struct strv *created);
 
-/* `mode` FS_UNSET keeps the old file's. Adds the folders that it makes to `made`. */
-int fs_draft_commit(struct fs_draft *draft, uint64_t mode, struct strv *made);
 void fs_draft_close(struct fs_draft *draft);
 
-/* Copies all of one file over the start of another, and cuts that off there. */
-int fs_draft_copy(int from, int to);
+/* Whether an existing file cannot be replaced by a rename, because it is a mount point or its
+ * directory is not writable. */
+bool fs_draft_must_overwrite(const char *path);
 
-int fs_draft_keep_group(int fd, gid_t group);
+/* Copies all of `from` to `to`, which is positioned at its start, and truncates `to` there. */
+int fs_copy_contents(int from, int to);
 
-/* What a new file or folder keeps of `mode`. */
-mode_t fs_draft_masked(mode_t mode);
+/* Gives a file the group of the one that it replaces, where that is allowed. */
+int fs_keep_group(int fd, gid_t group);

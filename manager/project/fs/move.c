@@ -1,109 +1,196 @@
-/* mv. A box has many mounts, and between two of them it has to copy. */
-#include "project/fs/serve.h"
+/* The operation mv. A box has many mounts, and a move from one to another has to copy. */
+#include "project/fs/operations.h"
 
 #include "base/files.h"
 #include "base/path.h"
+#include "base/text.h"
+#include "base/tree.h"
 #include "project/fs/draft.h"
+#include "project/fs/paths.h"
+#include "project/fs/temp_names.h"
 
 #include <errno.h>
 #include <fcntl.h>
-#include <stdio.h>
+#include <limits.h>
 #include <unistd.h>
 
-static int copy_tree(const char *from, const char *to);
+/* The path of an entry's copy. The walk's context is the path of the whole tree's copy. */
+static char *path_of_copy(const struct tree_entry *entry, const char *copy_root)
+{
+    if (entry->depth == 0)
+        return xstrdup(copy_root);
+    return path_join(copy_root, entry->relative);
+}
 
 static int copy_file(const char *from, const char *to)
 {
     autoclose int source = file_open(AT_FDCWD, from, O_RDONLY, 0);
-    autoclose int copy =
-        source < 0 ? -1 : file_open(AT_FDCWD, to, O_WRONLY | O_CREAT | O_EXCL, 0600);
-    return copy < 0 ? -1 : fs_draft_copy(source, copy);
+    if (source < 0)
+        return -1;
+
+    autoclose int copy = file_open(AT_FDCWD, to, O_WRONLY | O_CREAT | O_EXCL, 0600);
+    if (copy < 0)
+        return -1;
+
+    return fs_copy_contents(source, copy);
 }
 
-static int copy_folder(const char *from, const char *to)
+static int copy_link(const char *from, const char *to)
 {
-    autostrv struct strv names = {0};
-    autoclose int dir = dir_open(AT_FDCWD, from);
-    if (dir < 0 || dir_list(dir, FS_FOLDER_ENTRIES_MAX, &names) < 0 || mkdir(to, 0700) < 0)
+    autofree char *target = file_link_text(AT_FDCWD, from);
+    if (!target)
         return -1;
-    fd_close(&dir);
-    strv_each (name, &names) {
-        autofree char *source = path_join(from, name), *copy = path_join(to, name);
-        if (copy_tree(source, copy) < 0)
-            return -1;
-    }
-    return 0;
+    return symlink(target, to);
 }
 
-static int copy_tree(const char *from, const char *to)
+static int copy_mode_and_times(const struct stat *info, const char *to)
 {
-    struct stat info;
-    if (lstat(from, &info) < 0)
+    if (!S_ISLNK(info->st_mode) && chmod(to, info->st_mode & ALLPERMS) < 0)
         return -1;
-    if (fs_is_mount(from)) {
+
+    const struct timespec times[] = {info->st_atim, info->st_mtim};
+    return utimensat(AT_FDCWD, to, times, AT_SYMLINK_NOFOLLOW);
+}
+
+static int copy_visit(struct tree_entry *entry, void *context)
+{
+    /* The original could not be removed afterwards. */
+    if (fs_is_mount_point(entry->path)) {
         errno = EBUSY;
-        return -1;
+        return TREE_STOP;
     }
-    autofree char *target = S_ISLNK(info.st_mode) ? file_link_text(AT_FDCWD, from) : NULL;
-    int made = target                  ? symlink(target, to)
-               : S_ISDIR(info.st_mode) ? copy_folder(from, to)
-               : S_ISREG(info.st_mode) ? copy_file(from, to)
-                                       : mknod(to, info.st_mode, info.st_rdev);
-    if (made < 0 || (!target && chmod(to, info.st_mode & 07777) < 0))
-        return -1;
-    return utimensat(AT_FDCWD, to, (struct timespec[]){info.st_atim, info.st_mtim},
-                     AT_SYMLINK_NOFOLLOW);
+
+    mode_t mode = entry->info.st_mode;
+    if (S_ISDIR(mode))
+        return TREE_CONTINUE;
+
+    autofree char *to = path_of_copy(entry, context);
+    int status;
+    if (S_ISREG(mode))
+        status = copy_file(entry->path, to);
+    else if (S_ISLNK(mode))
+        status = copy_link(entry->path, to);
+    else
+        status = mknod(to, mode, entry->info.st_rdev);
+    if (status < 0)
+        return TREE_STOP;
+
+    return copy_mode_and_times(&entry->info, to);
 }
 
-/* The original goes only when the copy is whole and has its name. */
-static int move_by_copy(const char *from, const char *to, bool force)
+static int copy_enter(struct tree_entry *directory, void *context)
 {
-    autofree char *folder = path_parent(from), *passing = fs_passing_name(to, false);
-    if (access(folder, W_OK) < 0)
+    autofree char *to = path_of_copy(directory, context);
+    return mkdir(to, 0700);
+}
+
+/* A directory gets its mode and times last: the mode may forbid adding entries, and adding them
+ * changes the times. */
+static int copy_leave(struct tree_entry *directory, void *context)
+{
+    autofree char *to = path_of_copy(directory, context);
+    return copy_mode_and_times(&directory->info, to);
+}
+
+/* The original is removed only when the copy is complete and has its final name. */
+static int move_by_copying(const char *from, const char *to, bool replace)
+{
+    static const struct tree_visitor copier = {
+        .visit = copy_visit,
+        .enter = copy_enter,
+        .leave = copy_leave,
+        .max_depth = PATH_MAX,
+        .max_entries = FS_DIRECTORY_ENTRIES_MAX,
+        .by_path = true,
+    };
+
+    /* Do not copy what cannot be removed. */
+    autofree char *source_directory = path_parent(from);
+    if (access(source_directory, W_OK) < 0)
         return -1;
-    fs_hold_signals();
-    if (copy_tree(from, passing) < 0 || fs_rename(passing, to, force) < 0) {
-        int saved = errno;
-        tree_remove(AT_FDCWD, passing);
-        errno = saved;
+
+    autofree char *temp_path = fs_temp_name_for_new(to);
+    fs_block_signals();
+
+    int status = tree_walk(AT_FDCWD, from, &copier, temp_path);
+    if (status == 0)
+        status = fs_rename(temp_path, to, replace);
+    if (status < 0) {
+        int saved_errno = errno;
+        tree_remove(AT_FDCWD, temp_path);
+        errno = saved_errno;
         return -1;
     }
+
     return tree_remove(AT_FDCWD, from);
 }
 
-/* The project has two names in a box, which rename(2) takes for two file systems. */
-static bool lies_within(const char *place, const struct stat *source)
+static int move_path(const char *from, const char *to, bool replace, struct strv *created)
 {
-    struct stat info;
-    autofree char *at = xstrdup(place);
-    while (at[1]) {
-        if (lstat(at, &info) == 0 && info.st_dev == source->st_dev && info.st_ino == source->st_ino)
+    if (fs_create_parents(to, created) < 0)
+        return -1;
+
+    if (fs_rename(from, to, replace) == 0)
+        return 0;
+    if (errno == EXDEV)
+        return move_by_copying(from, to, replace);
+    return -1;
+}
+
+/* Whether `path` is the file `source`, or lies below it. rename(2) checks that too, but the project
+ * has two mounts in a box, and across them it only reports EXDEV. */
+static bool lies_within(const char *path, const struct stat *source)
+{
+    autofree char *ancestor = xstrdup(path);
+
+    while (!text_is(ancestor, "/")) {
+        struct stat info;
+        bool exists = lstat(ancestor, &info) == 0;
+        if (exists && info.st_dev == source->st_dev && info.st_ino == source->st_ino)
             return true;
-        autofree char *below = at;
-        at = path_parent(below);
+
+        autofree char *child = ancestor;
+        ancestor = path_parent(child);
     }
     return false;
 }
 
+static int fail_move(struct fs_call *call)
+{
+    return fail_errno(&call->err, "cannot move %s to %s", call->paths.items[0],
+                      call->paths.items[1]);
+}
+
 int fs_move(struct fs_call *call)
 {
-    const char *old = call->paths.items[0], *new = call->paths.items[1];
-    autofree char *from = fs_locate(old, false), *to = from ? fs_locate(new, false) : NULL;
-    autostrv struct strv made = {0};
-    struct stat source, existing;
-    bool force = call->request.force;
-    if (!to || lstat(from, &source) < 0)
-        return fail_errno(&call->err, "cannot move %s to %s", old, new);
-    if (!force && lstat(to, &existing) == 0)
-        return fs_fail(&call->err, EEXIST, "cannot move %s: %s exists; %s", old, new,
+    const char *old_name = call->paths.items[0];
+    const char *new_name = call->paths.items[1];
+    bool replace = call->request.force;
+
+    autofree char *from = fs_resolve(old_name, false);
+    if (!from)
+        return fail_move(call);
+    autofree char *to = fs_resolve(new_name, false);
+    if (!to)
+        return fail_move(call);
+
+    struct stat source;
+    if (lstat(from, &source) < 0)
+        return fail_move(call);
+
+    struct stat existing;
+    if (!replace && lstat(to, &existing) == 0)
+        return fs_fail(&call->err, EEXIST, "cannot move %s: %s exists; %s", old_name, new_name,
                        S_ISDIR(existing.st_mode) ? "give the whole new name" : "-f replaces it");
     if (lies_within(to, &source))
         return fs_fail(&call->err, EINVAL, "cannot move %s to %s, which is itself or lies in it",
-                       old, new);
-    if (fs_make_parents(to, &made) < 0 ||
-        (fs_rename(from, to, force) < 0 && (errno != EXDEV || move_by_copy(from, to, force) < 0))) {
-        fs_unmake(&made);
-        return fail_errno(&call->err, "cannot move %s to %s", old, new);
+                       old_name, new_name);
+
+    autostrv struct strv created = {0};
+    if (move_path(from, to, replace, &created) < 0) {
+        fs_remove_created(&created);
+        return fail_move(call);
     }
-    return fs_tell_entry(call, to);
+
+    return fs_report_entry(call, to);
 }

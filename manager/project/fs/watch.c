@@ -1,254 +1,332 @@
-/* watch: inotify on every folder of a tree. */
-#include "project/fs/serve.h"
+/* The operation watch: puts an inotify watch on every directory of a tree, and reports the events
+ * until the client leaves or the tree is gone. The temporary names of other file jobs are hidden,
+ * so that their atomic writes look like plain ones. */
+#include "project/fs/operations.h"
 
-#include "base/files.h"
-#include "base/io.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "base/tree.h"
+#include "project/fs/paths.h"
+#include "project/fs/temp_names.h"
+#include "project/fs/watch_table.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <poll.h>
 #include <stdlib.h>
-#include <string.h>
 #include <sys/inotify.h>
 #include <unistd.h>
 
 enum {
-    SECOND_HALF_MS = 20, /* how long the end of a rename is waited for */
-    EVENTS = IN_CREATE | IN_MODIFY | IN_ATTRIB | IN_DELETE | IN_MOVE | IN_DELETE_SELF |
-             IN_MOVE_SELF | IN_ONLYDIR | IN_DONT_FOLLOW | IN_EXCL_UNLINK,
+    RENAME_WAIT_MS = 20, /* for the IN_MOVED_TO that belongs to an IN_MOVED_FROM */
+    EVENT_BUFFER_SIZE = 64 << 10,
+    WATCH_MASK = IN_CREATE | IN_MODIFY | IN_ATTRIB | IN_DELETE | IN_MOVE | IN_DELETE_SELF |
+                 IN_MOVE_SELF | IN_ONLYDIR | IN_DONT_FOLLOW | IN_EXCL_UNLINK,
 };
 
-struct folder {
-    int id;
-    char *path;
+/* An IN_MOVED_FROM whose IN_MOVED_TO has not come yet. */
+struct pending_rename {
+    char *from; /* NULL if there is none */
+    uint32_t type;
+    uint32_t cookie;
 };
 
-struct tree {
+struct watch {
+    const char *target; /* the directory or file that the client has asked for */
+    const char *top;    /* the same directory, or the one that holds the file */
+    bool is_single_file;
+    bool top_is_gone;
+
     int inotify;
-    const char *root;       /* what was asked for */
-    const char *top;        /* the same, or the folder of a single file */
-    struct folder *folders; /* sorted by id; as many as the kernel allows */
-    size_t count;
-    char *leaving; /* the first half of a rename */
-    uint32_t cookie, leaving_mode;
-    bool is_gone;
+    struct watch_table directories;
+    struct pending_rename rename;
     struct error *err;
 };
 
-static size_t position(const struct tree *tree, int id)
+/* The context of a walk that adds watches. */
+struct subtree {
+    struct watch *watch;
+    bool is_new;
+};
+
+/* `type` is S_IFDIR or S_IFREG. `from` is the old path of a renamed file, and otherwise NULL. */
+static void report(const struct watch *watch, enum fs_news event, uint32_t type, const char *path,
+                   const char *from)
 {
-    size_t low = 0;
-    for (size_t high = tree->count; low < high;) {
-        size_t middle = (low + high) / 2;
-        if (tree->folders[middle].id < id)
-            low = middle + 1;
-        else
-            high = middle;
+    bool concerns_target = path_within(path, watch->target) || text_is(from, watch->target);
+    if (!concerns_target || fs_is_temp_name(path))
+        return;
+
+    const char *name = path_below(path, watch->top);
+    if (!name || *name == '\0')
+        name = ".";
+    fs_send_item((struct fs_item){.news = event, .mode = type}, name, path, from);
+}
+
+/* Returns TREE_CONTINUE if the directory is now watched, and TREE_SKIP if it is passed over. */
+static int watch_directory(struct watch *watch, const char *path)
+{
+    bool is_top = text_is(path, watch->top);
+    if (!is_top && (watch->is_single_file || fs_is_temp_name(path)))
+        return TREE_SKIP;
+
+    int wd = inotify_add_watch(watch->inotify, path, WATCH_MASK);
+    if (wd >= 0) {
+        watch_table_put(&watch->directories, wd, path);
+        return TREE_CONTINUE;
     }
-    return low;
-}
 
-static struct folder *find(const struct tree *tree, int id)
-{
-    size_t at = position(tree, id);
-    return at < tree->count && tree->folders[at].id == id ? &tree->folders[at] : NULL;
-}
-
-static void remember(struct tree *tree, int id, const char *path)
-{
-    size_t at = position(tree, id);
-    if (find(tree, id)) {
-        free(tree->folders[at].path);
-    } else {
-        tree->folders = xresize(tree->folders, tree->count + 1, sizeof(*tree->folders));
-        memmove(tree->folders + at + 1, tree->folders + at,
-                (tree->count++ - at) * sizeof(*tree->folders));
+    if (errno == ENOSPC) {
+        (void)fs_fail(watch->err, ENOSPC, "too many folders to watch");
+        return fail_hint(watch->err,
+                         "watch less, or raise fs.inotify.max_user_watches on the host");
     }
-    tree->folders[at] = (struct folder){id, xstrdup(path)};
+    if (is_top)
+        return fail_errno(watch->err, "cannot watch %s", path);
+    return TREE_SKIP;
 }
 
-static void forget(struct tree *tree, struct folder *folder)
+static int subtree_visit(struct tree_entry *entry, void *context)
 {
-    free(folder->path);
-    memmove(folder, folder + 1, (size_t)(tree->folders + --tree->count - folder) * sizeof(*folder));
+    const struct subtree *subtree = context;
+    bool is_directory = S_ISDIR(entry->info.st_mode);
+
+    /* What a new directory has gained before it was watched has caused no event. */
+    if (subtree->is_new && entry->depth > 0)
+        report(subtree->watch, FS_CREATED, is_directory ? S_IFDIR : S_IFREG, entry->path, NULL);
+
+    if (is_directory || entry->depth == 0)
+        return watch_directory(subtree->watch, entry->path);
+    return TREE_CONTINUE;
 }
 
-static void tell(const struct tree *tree, enum fs_news news, uint32_t mode, const char *path,
-                 const char *from)
+/* The tree changes during the walk, so whatever cannot be reached is passed over. */
+static int subtree_problem(struct tree_entry *entry, enum tree_problem problem, void *context)
 {
-    if ((path_within(path, tree->root) || text_is(from, tree->root)) && !fs_is_passing(path)) {
-        const char *name = path_below(path, tree->top);
-        fs_tell((struct fs_item){.news = news, .mode = mode}, name && *name ? name : ".", path,
-                from);
-    }
+    const struct subtree *subtree = context;
+
+    bool is_too_large = problem == TREE_CANNOT_LIST && errno == EFBIG;
+    bool top_is_missing = problem == TREE_CANNOT_STAT && text_is(entry->path, subtree->watch->top);
+    if (is_too_large || top_is_missing)
+        return fail_errno(subtree->watch->err, "cannot watch %s", entry->path);
+    return TREE_CONTINUE;
 }
 
-/* What a new folder has gained before its watch was there has no event, so it is `announced`. */
-static int add(struct tree *tree, const char *path, bool announced)
+/* Watches a directory and all below it. With `is_new`, also reports its contents as created. */
+static int watch_subtree(struct watch *watch, const char *path, bool is_new)
 {
-    bool is_top = text_is(path, tree->top);
-    if (!is_top && (tree->root != tree->top || fs_is_passing(path)))
-        return 0;
-    int id = inotify_add_watch(tree->inotify, path, EVENTS);
-    if (id < 0 && errno == ENOSPC)
-        return fs_fail(tree->err, ENOSPC,
-                       "too many folders to watch; watch less, or raise "
-                       "fs.inotify.max_user_watches on the host");
-    if (id < 0)
-        return is_top ? fail_errno(tree->err, "cannot watch %s", path) : 0;
-    remember(tree, id, path);
-    autostrv struct strv names = {0};
-    if (dir_list_at(AT_FDCWD, path, FS_FOLDER_ENTRIES_MAX, &names) < 0)
-        return errno == EFBIG ? fail_errno(tree->err, "cannot watch %s", path) : 0;
-    strv_each (name, &names) {
-        autofree char *entry = path_join(path, name);
-        struct stat info;
-        if (lstat(entry, &info) < 0)
+    static const struct tree_visitor visitor = {
+        .visit = subtree_visit,
+        .on_problem = subtree_problem,
+        .max_depth = PATH_MAX,
+        .max_entries = FS_DIRECTORY_ENTRIES_MAX,
+        .by_path = true,
+    };
+    struct subtree subtree = {.watch = watch, .is_new = is_new};
+
+    return tree_walk(AT_FDCWD, path, &visitor, &subtree);
+}
+
+static void unwatch_subtree(struct watch *watch, const char *path)
+{
+    for (size_t i = watch->directories.count; i > 0; i--) {
+        struct watched_directory *directory = &watch->directories.items[i - 1];
+        if (!path_within(directory->path, path))
             continue;
-        if (announced)
-            tell(tree, FS_CREATED, S_ISDIR(info.st_mode) ? S_IFDIR : S_IFREG, entry, NULL);
-        if (S_ISDIR(info.st_mode) && add(tree, entry, announced) < 0)
-            return -1;
-    }
-    return 0;
-}
 
-/* Follows a folder to its new name, or with `to` NULL lets go of it. */
-static void follow(struct tree *tree, const char *from, const char *to)
-{
-    for (size_t i = tree->count; i-- > 0;) {
-        struct folder *folder = &tree->folders[i];
-        const char *rest = path_below(folder->path, from);
-        if (rest && to) {
-            autofree char *old = folder->path;
-            folder->path = path_join(to, rest);
-        } else if (rest) {
-            inotify_rm_watch(tree->inotify, folder->id);
-            forget(tree, folder);
-        }
+        inotify_rm_watch(watch->inotify, directory->wd);
+        watch_table_remove(&watch->directories, directory);
     }
 }
 
-/* A rename without a second half has led out of the tree. */
-static void settle(struct tree *tree)
+/* Watches follow a renamed directory by themselves, so only their recorded paths must change. */
+static void rename_subtree(struct watch *watch, const char *from, const char *to)
 {
-    autofree char *path = TAKE(tree->leaving);
-    if (path && S_ISDIR(tree->leaving_mode))
-        follow(tree, path, NULL);
-    if (path)
-        tell(tree, FS_DELETED, tree->leaving_mode, path, NULL);
+    for (size_t i = 0; i < watch->directories.count; i++) {
+        struct watched_directory *directory = &watch->directories.items[i];
+        const char *rest = path_below(directory->path, from);
+        if (!rest)
+            continue;
+
+        char *new_path = path_join(to, rest);
+        free(directory->path);
+        directory->path = new_path;
+    }
 }
 
-static int on_arrival(struct tree *tree, const char *path, uint32_t mode)
+/* A rename whose second event does not come has moved the file out of the tree. */
+static void expire_pending_rename(struct watch *watch)
 {
-    autofree char *from = TAKE(tree->leaving);
-    bool is_new = !from || fs_is_passing(from);
-    if (is_new)
-        tell(tree, from && !S_ISDIR(mode) ? FS_MODIFIED : FS_CREATED, mode, path, NULL);
-    else if (fs_is_passing(path))
-        tell(tree, FS_DELETED, mode, from, NULL);
+    autofree char *path = TAKE(watch->rename.from);
+    if (!path)
+        return;
+
+    if (S_ISDIR(watch->rename.type))
+        unwatch_subtree(watch, path);
+    report(watch, FS_DELETED, watch->rename.type, path, NULL);
+}
+
+/* Handles IN_CREATE and IN_MOVED_TO. */
+static int on_appearance(struct watch *watch, const char *path, uint32_t type)
+{
+    autofree char *from = TAKE(watch->rename.from);
+    bool is_from_temp_name = from && fs_is_temp_name(from);
+    bool is_new = !from || is_from_temp_name;
+
+    if (is_from_temp_name && !S_ISDIR(type))
+        report(watch, FS_MODIFIED, type, path, NULL);
+    else if (is_new)
+        report(watch, FS_CREATED, type, path, NULL);
+    else if (fs_is_temp_name(path))
+        report(watch, FS_DELETED, type, from, NULL);
     else
-        tell(tree, FS_RENAMED, mode, path, from);
-    if (!S_ISDIR(mode))
+        report(watch, FS_RENAMED, type, path, from);
+
+    if (!S_ISDIR(type))
         return 0;
+
+    /* A renamed directory is walked too: it may have left its first name before it was watched. */
     if (!is_new)
-        follow(tree, from, path);
-    /* Also after a rename: the folder may have left its first name before it could be watched. */
-    return add(tree, path, is_new);
+        rename_subtree(watch, from, path);
+    return watch_subtree(watch, path, is_new);
 }
 
-/* The kernel calls a file without a name by its inode, as "#123". */
-static bool is_unnamed(const char *path)
+/* The kernel's events call a file that has no name yet by its inode number, as in "#123". */
+static bool is_unnamed_file(const char *path)
 {
     struct stat info;
-    return *path_name(path) == '#' && lstat(path, &info) < 0;
+    return path_name(path)[0] == '#' && lstat(path, &info) < 0;
 }
 
-static int on_event(struct tree *tree, const struct inotify_event *event)
+/* Handles an event about an entry of a watched directory. */
+static int on_entry_event(struct watch *watch, const char *directory,
+                          const struct inotify_event *event)
 {
-    if (!(event->mask & IN_MOVED_TO) || event->cookie != tree->cookie)
-        settle(tree);
-    if (event->mask & IN_Q_OVERFLOW) {
-        tell(tree, FS_OVERFLOW, 0, tree->root, NULL);
-        return add(tree, tree->top, false);
-    }
-    struct folder *folder = find(tree, event->wd);
-    if (folder && (event->mask & (IN_IGNORED | IN_MOVE_SELF)) && text_is(folder->path, tree->top))
-        tree->is_gone = true;
-    if (folder && (event->mask & IN_IGNORED))
-        forget(tree, folder);
-    if (!folder || !event->len)
-        return 0;
-    autofree char *path = path_join(folder->path, event->name);
-    uint32_t mode = event->mask & IN_ISDIR ? S_IFDIR : S_IFREG;
+    autofree char *path = path_join(directory, event->name);
+    uint32_t type = event->mask & IN_ISDIR ? S_IFDIR : S_IFREG;
+
     if (event->mask & (IN_CREATE | IN_MOVED_TO))
-        return on_arrival(tree, path, mode);
+        return on_appearance(watch, path, type);
+
     if (event->mask & IN_MOVED_FROM) {
-        tree->leaving = TAKE(path);
-        tree->leaving_mode = mode;
-        tree->cookie = event->cookie;
+        watch->rename.from = TAKE(path);
+        watch->rename.type = type;
+        watch->rename.cookie = event->cookie;
+    } else if (event->mask & IN_DELETE) {
+        report(watch, FS_DELETED, type, path, NULL);
+    } else if (!is_unnamed_file(path)) {
+        report(watch, FS_MODIFIED, type, path, NULL);
+    }
+    return 0;
+}
+
+static int on_event(struct watch *watch, const struct inotify_event *event)
+{
+    bool completes_rename = (event->mask & IN_MOVED_TO) && event->cookie == watch->rename.cookie;
+    if (!completes_rename)
+        expire_pending_rename(watch);
+
+    /* Some of the lost events may have been about new directories. */
+    if (event->mask & IN_Q_OVERFLOW) {
+        report(watch, FS_OVERFLOW, 0, watch->target, NULL);
+        return watch_subtree(watch, watch->top, false);
+    }
+
+    struct watched_directory *directory = watch_table_find(&watch->directories, event->wd);
+    if (!directory)
         return 0;
-    }
-    if ((event->mask & IN_DELETE) || !is_unnamed(path))
-        tell(tree, event->mask & IN_DELETE ? FS_DELETED : FS_MODIFIED, mode, path, NULL);
+    if (event->len > 0)
+        return on_entry_event(watch, directory->path, event);
+
+    /* The event is about the directory itself. IN_IGNORED says that its watch has ended. */
+    if ((event->mask & (IN_IGNORED | IN_MOVE_SELF)) && text_is(directory->path, watch->top))
+        watch->top_is_gone = true;
+    if (event->mask & IN_IGNORED)
+        watch_table_remove(&watch->directories, directory);
     return 0;
 }
 
-static int relay(struct tree *tree)
+static int read_events(struct watch *watch)
 {
-    _Alignas(struct inotify_event) char block[65536];
-    while (!tree->is_gone) {
-        struct pollfd watched[] = {{STDIN_FILENO, POLLIN, 0}, {tree->inotify, POLLIN, 0}};
-        int ready = poll(watched, COUNT(watched), tree->leaving ? SECOND_HALF_MS : -1);
-        if (watched[0].revents)
+    _Alignas(struct inotify_event) char buffer[EVENT_BUFFER_SIZE];
+
+    ssize_t len = read(watch->inotify, buffer, sizeof(buffer));
+    if (len < 0 && errno != EINTR)
+        return fail_errno(watch->err, "cannot watch %s", watch->target);
+
+    ssize_t offset = 0;
+    while (offset < len && !watch->top_is_gone) {
+        const struct inotify_event *event = (const void *)(buffer + offset);
+        if (on_event(watch, event) < 0)
+            return -1;
+        offset += (ssize_t)(sizeof(*event) + event->len);
+    }
+    return 0;
+}
+
+static int report_events(struct watch *watch)
+{
+    while (!watch->top_is_gone) {
+        struct pollfd fds[] = {
+            {.fd = STDIN_FILENO, .events = POLLIN},
+            {.fd = watch->inotify, .events = POLLIN},
+        };
+        int ready = poll(fds, COUNT(fds), watch->rename.from ? RENAME_WAIT_MS : -1);
+        if (ready < 0 && errno != EINTR)
+            return fail_errno(watch->err, "cannot watch %s", watch->target);
+
+        /* The client sends nothing more, so this means that it has left. */
+        if (fds[0].revents)
             return 0;
+
         if (ready == 0)
-            settle(tree);
-        ssize_t len = ready > 0 ? read(tree->inotify, block, sizeof(block)) : ready;
-        if (len < 0 && errno != EINTR)
-            return fail_errno(tree->err, "cannot watch %s", tree->root);
-        for (ssize_t at = 0; at < len && !tree->is_gone;) {
-            const struct inotify_event *event = (const void *)(block + at);
-            at += (ssize_t)(sizeof(*event) + event->len);
-            if (on_event(tree, event) < 0)
-                return -1;
-        }
+            expire_pending_rename(watch);
+        if (ready > 0 && read_events(watch) < 0)
+            return -1;
     }
-    tell(tree, FS_DELETED, tree->root == tree->top ? S_IFDIR : S_IFREG, tree->root, NULL);
+
+    report(watch, FS_DELETED, watch->is_single_file ? S_IFREG : S_IFDIR, watch->target, NULL);
     return 0;
 }
 
-static void tree_free(struct tree *tree)
+static void watch_free(struct watch *watch)
 {
-    while (tree->count)
-        free(tree->folders[--tree->count].path);
-    free(tree->folders);
-    free(tree->leaving);
-    fd_close(&tree->inotify);
+    watch_table_free(&watch->directories);
+    free(watch->rename.from);
+    fd_close(&watch->inotify);
 }
 
 int fs_watch(struct fs_call *call)
 {
     const char *path = call->paths.items[0];
-    struct stat info;
-    autofree char *root = fs_locate(path, true);
-    /* A folder that somebody is in does not tell of its removal. */
-    if (!root || stat(root, &info) < 0 || chdir("/") < 0)
+
+    autofree char *target = fs_resolve(path, true);
+    if (!target)
         return fail_errno(&call->err, "cannot watch %s", path);
-    /* A file is watched through its folder, since editors replace it. */
-    autofree char *parent = S_ISDIR(info.st_mode) ? NULL : path_parent(root);
-    CLEANUP(tree_free)
-    struct tree tree = {.inotify = inotify_init1(IN_CLOEXEC),
-                        .root = root,
-                        .top = parent ? parent : root,
-                        .err = &call->err};
-    if (tree.inotify < 0)
+
+    struct stat info;
+    if (stat(target, &info) < 0)
+        return fail_errno(&call->err, "cannot watch %s", path);
+
+    /* inotify does not report the removal of a directory while a process is in it. */
+    if (chdir("/") < 0)
+        return fail_errno(&call->err, "cannot watch %s", path);
+
+    CLEANUP(watch_free) struct watch watch = {.target = target, .top = target, .err = &call->err};
+    watch.inotify = inotify_init1(IN_CLOEXEC);
+    if (watch.inotify < 0)
         return fail_errno(&call->err, "cannot watch %s (see fs.inotify.max_user_instances)", path);
-    if (add(&tree, tree.top, false) < 0)
+
+    /* A file is watched through its directory, because editors replace it. */
+    autofree char *parent = path_parent(target);
+    if (!S_ISDIR(info.st_mode)) {
+        watch.is_single_file = true;
+        watch.top = parent;
+    }
+
+    if (watch_subtree(&watch, watch.top, false) < 0)
         return -1;
-    tell(&tree, FS_READY, 0, root, NULL);
-    return relay(&tree);
+    report(&watch, FS_READY, 0, target, NULL);
+    return report_events(&watch);
 }

@@ -1,181 +1,174 @@
 #include "project/patch/hunks.h"
 
+#include "project/patch/binary.h"
 #include "project/patch/lines.h"
 
 #include <string.h>
 #include <sys/param.h>
 
 enum {
-    CONTEXT = 3,
-    STORED_BLOCK_MAX = 0xffff,
-    ADLER_MODULUS = 65521,
-    BYTES_PER_LINE = 52
+    CONTEXT_LINES = 3
 };
 
-/* A line of each side. */
-struct place {
-    size_t before, after;
-};
-
+/* Both texts, with their changed lines marked. */
 struct texts {
-    struct lines before, after;
+    const struct lines *before;
+    const struct lines *after;
 };
 
-static size_t run_of(const struct lines *lines, size_t from, bool changed)
+/* A line number in each text, from 0. */
+struct position {
+    size_t before;
+    size_t after;
+};
+
+static struct position advanced(struct position at, size_t count)
 {
-    size_t end = from;
-    while (end < lines->count && lines->changed[end] == changed)
-        end++;
-    return end - from;
+    return (struct position){.before = at.before + count, .after = at.after + count};
 }
 
-/* Steps both sides together: one side's run alone may be far longer, and be walked many times. */
-static size_t common_run(const struct texts *texts, struct place at)
+static bool is_end(const struct texts *texts, struct position at)
+{
+    return at.before == texts->before->count && at.after == texts->after->count;
+}
+
+/* Both are false at the end of the text. */
+static bool is_changed(const struct lines *lines, size_t number)
+{
+    return number < lines->count && lines->changed[number];
+}
+
+static bool is_unchanged(const struct lines *lines, size_t number)
+{
+    return number < lines->count && !lines->changed[number];
+}
+
+/* Counts the unchanged lines at a position. It steps through both texts together, because the run
+ * in one text alone may be far longer, and would be walked again for each change in the other. */
+static size_t count_unchanged(const struct texts *texts, struct position at)
 {
     size_t count = 0;
-    while (at.before + count < texts->before.count && at.after + count < texts->after.count &&
-           !texts->before.changed[at.before + count] && !texts->after.changed[at.after + count])
+    while (is_unchanged(texts->before, at.before + count) &&
+           is_unchanged(texts->after, at.after + count))
         count++;
     return count;
 }
 
-static struct place moved(struct place place, size_t count)
-{
-    return (struct place){place.before + count, place.after + count};
-}
-
-static bool is_end(const struct texts *texts, struct place at)
-{
-    return at.before == texts->before.count && at.after == texts->after.count;
-}
-
-/* From a change on, past all whose contexts touch, and past the last context. */
-static struct place hunk_end(const struct texts *texts, struct place at)
+/* Returns the end of the hunk whose first change is at `at`. A hunk takes in every further change
+ * whose context touches its own. */
+static struct position find_hunk_end(const struct texts *texts, struct position at)
 {
     for (;;) {
-        at.before += run_of(&texts->before, at.before, true);
-        at.after += run_of(&texts->after, at.after, true);
-        size_t common = common_run(texts, at);
-        if (common > CONTEXT + CONTEXT || is_end(texts, moved(at, common)))
-            return moved(at, MIN(common, CONTEXT));
-        at = moved(at, common);
+        while (is_changed(texts->before, at.before))
+            at.before++;
+        while (is_changed(texts->after, at.after))
+            at.after++;
+
+        size_t unchanged = count_unchanged(texts, at);
+        struct position next_change = advanced(at, unchanged);
+        if (unchanged > 2 * CONTEXT_LINES || is_end(texts, next_change))
+            return advanced(at, MIN(unchanged, CONTEXT_LINES));
+        at = next_change;
     }
 }
 
-static void add_range(char sign, size_t start, size_t count, struct buf *out)
+/* Lines count from 1 here, an empty range names the line before it, and a count of 1 is implied. */
+static void write_range(char sign, size_t start, size_t count, struct buf *out)
 {
-    buf_printf(out, " %c%zu", sign, count ? start + 1 : start);
-    if (count != 1)
-        buf_printf(out, ",%zu", count);
+    if (count == 0)
+        buf_printf(out, " %c%zu,0", sign, start);
+    else if (count == 1)
+        buf_printf(out, " %c%zu", sign, start + 1);
+    else
+        buf_printf(out, " %c%zu,%zu", sign, start + 1, count);
 }
 
-static void add_line(char sign, const struct lines *lines, size_t at, struct buf *out)
+static void write_line(char mark, const struct lines *lines, size_t number, struct buf *out)
 {
-    buf_add_char(out, sign);
-    buf_add(out, lines->text + lines->starts[at], lines->starts[at + 1] - lines->starts[at]);
-    if (out->data[out->len - 1] != '\n')
+    const char *line = lines->text + lines->starts[number];
+    size_t len = lines->starts[number + 1] - lines->starts[number];
+
+    buf_add_char(out, mark);
+    buf_add(out, line, len);
+    if (line[len - 1] != '\n')
         buf_add_text(out, "\n\\ No newline at end of file\n");
 }
 
-static void add_hunk(const struct texts *texts, struct place at, struct place end, struct buf *out)
+static void write_hunk(const struct texts *texts, struct position at, struct position end,
+                       struct buf *out)
 {
     buf_add_text(out, "@@");
-    add_range('-', at.before, end.before - at.before, out);
-    add_range('+', at.after, end.after - at.after, out);
+    write_range('-', at.before, end.before - at.before, out);
+    write_range('+', at.after, end.after - at.after, out);
     buf_add_text(out, " @@\n");
+
     while (at.before < end.before || at.after < end.after) {
-        if (at.before < end.before && texts->before.changed[at.before]) {
-            add_line('-', &texts->before, at.before++, out);
-        } else if (at.after < end.after && texts->after.changed[at.after]) {
-            add_line('+', &texts->after, at.after++, out);
+        if (at.before < end.before && is_changed(texts->before, at.before)) {
+            write_line('-', texts->before, at.before, out);
+            at.before++;
+        } else if (at.after < end.after && is_changed(texts->after, at.after)) {
+            write_line('+', texts->after, at.after, out);
+            at.after++;
         } else {
-            add_line(' ', &texts->before, at.before, out);
-            at = moved(at, 1);
+            write_line(' ', texts->before, at.before, out);
+            at = advanced(at, 1);
         }
     }
 }
 
-static bool split_text(const struct buf *contents, struct lines *lines)
+static void write_hunks(const struct texts *texts, struct buf *out)
 {
-    const char *text = buf_text(contents);
-    return strlen(text) == contents->len && lines_split(text, contents->len, lines);
-}
+    struct position at = {0};
 
-static void texts_free(struct texts *texts)
-{
-    lines_free(&texts->before);
-    lines_free(&texts->after);
-}
+    for (;;) {
+        size_t unchanged = count_unchanged(texts, at);
+        struct position change = advanced(at, unchanged);
+        if (is_end(texts, change))
+            return;
 
-bool hunks_of_text(const struct buf *before, const struct buf *after, struct buf *out)
-{
-    CLEANUP(texts_free) struct texts texts = {0};
-    if (!split_text(before, &texts.before) || !split_text(after, &texts.after))
-        return false;
-    lines_compare(&texts.before, &texts.after);
-    for (struct place at = {0, 0};;) {
-        size_t common = common_run(&texts, at);
-        if (is_end(&texts, moved(at, common)))
-            return true;
-        struct place end = hunk_end(&texts, moved(at, common));
-        add_hunk(&texts, moved(at, common - MIN(common, CONTEXT)), end, out);
+        struct position start = advanced(at, unchanged - MIN(unchanged, CONTEXT_LINES));
+        struct position end = find_hunk_end(texts, change);
+        write_hunk(texts, start, end, out);
         at = end;
     }
 }
 
-/* A zlib stream (RFC 1950) of stored blocks, which spares every start of box a library. */
-static void add_zlib(const struct buf *contents, struct buf *out)
+/* Returns false if the contents are not text. */
+static bool split_text(const struct buf *contents, struct lines *lines)
 {
-    const uint8_t *bytes = (const uint8_t *)buf_text(contents);
-    uint64_t sum = 1, sum_of_sums = 0;
-    size_t left = contents->len;
-    buf_add_text(out, "\x78\x01");
-    do {
-        size_t len = MIN(left, STORED_BLOCK_MAX);
-        uint8_t header[] = {len == left, len & 0xff, len >> 8, ~len & 0xff, ~len >> 8 & 0xff};
-        buf_add(out, header, sizeof(header));
-        buf_add(out, bytes, len);
-        for (left -= len; len--; sum_of_sums += sum)
-            sum += *bytes++;
-        sum %= ADLER_MODULUS;
-        sum_of_sums %= ADLER_MODULUS;
-    } while (left);
-    uint8_t check[] = {sum_of_sums >> 8, sum_of_sums & 0xff, sum >> 8, sum & 0xff};
-    buf_add(out, check, sizeof(check));
+    const char *text = buf_text(contents);
+    if (memchr(text, '\0', contents->len))
+        return false;
+    return lines_split(text, contents->len, lines);
 }
 
-/* A letter for the length, then five digits for each four bytes. */
-static void add_base85_line(const uint8_t *bytes, size_t len, struct buf *out)
+bool hunks_write_text(const struct buf *before, const struct buf *after, struct buf *out)
 {
-    static const char digits[] = "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz"
-                                 "!#$%&()*+-;<=>?@^_`{|}~";
-    buf_add_char(out, (char)(len <= 26 ? 'A' + len - 1 : 'a' + len - 27));
-    for (size_t at = 0; at < len; at += 4) {
-        char group[5];
-        uint32_t value = 0;
-        for (size_t i = at; i < at + 4; i++)
-            value = value << 8 | (i < len ? bytes[i] : 0);
-        for (size_t i = sizeof(group); i-- > 0; value /= 85)
-            group[i] = digits[value % 85];
-        buf_add(out, group, sizeof(group));
-    }
-    buf_add_char(out, '\n');
+    autolines struct lines before_lines = {0};
+    if (!split_text(before, &before_lines))
+        return false;
+
+    autolines struct lines after_lines = {0};
+    if (!split_text(after, &after_lines))
+        return false;
+
+    lines_compare(&before_lines, &after_lines);
+
+    struct texts texts = {.before = &before_lines, .after = &after_lines};
+    write_hunks(&texts, out);
+    return true;
 }
 
-static void add_literal(const struct buf *contents, struct buf *out)
+static void write_literal_block(const struct buf *contents, struct buf *out)
 {
-    autobuf struct buf packed = {0};
-    add_zlib(contents, &packed);
     buf_printf(out, "literal %zu\n", contents->len);
-    for (size_t at = 0; at < packed.len; at += BYTES_PER_LINE)
-        add_base85_line((const uint8_t *)packed.data + at, MIN(packed.len - at, BYTES_PER_LINE),
-                        out);
+    patch_binary_encode(contents, out);
     buf_add_char(out, '\n');
 }
 
-void hunks_of_bytes(const struct buf *before, const struct buf *after, struct buf *out)
+void hunks_write_binary(const struct buf *before, const struct buf *after, struct buf *out)
 {
     buf_add_text(out, "GIT binary patch\n");
-    add_literal(after, out);
-    add_literal(before, out);
+    write_literal_block(after, out);
+    write_literal_block(before, out);
 }

@@ -1,12 +1,13 @@
-/* The body of one file's patch, in git's two forms. */
+/* Writes the body of one file's patch, in git's form for text or for binary files. */
 #pragma once
 
 #include "base/buf.h"
 
 #include <stdbool.h>
 
-/* Unified hunks with three lines of context. False, with nothing added, unless both are text. */
-bool hunks_of_text(const struct buf *before, const struct buf *after, struct buf *out);
+/* Appends unified hunks with three lines of context. Returns false, and appends nothing, if either
+ * side is not text: if it holds a NUL or has more than LINES_MAX lines. */
+bool hunks_write_text(const struct buf *before, const struct buf *after, struct buf *out);
 
-/* Both contents in full, so that the patch applies in either direction. */
-void hunks_of_bytes(const struct buf *before, const struct buf *after, struct buf *out);
+/* Appends both contents in full, so that the patch applies in either direction. */
+void hunks_write_binary(const struct buf *before, const struct buf *after, struct buf *out);

@@ -1,187 +1,187 @@
-/* Myers' greedy search for the shortest edit script, cut off at a depth: there it keeps the path
- * that got furthest, and starts again from its end. That takes depth times length steps at most. */
+/* The comparison gives each distinct line a number, sets aside the lines that need no search, and
+ * hands the rest to myers.c. */
 #include "project/patch/lines.h"
+
+#include "project/patch/myers.h"
 
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
 
+/* The symbol of a line that occurs in only one of the two texts. */
 enum {
-    STEPS_WANTED = 1 << 28,
-    DEPTH_MIN = 16,
-    DEPTH_MAX = 2048,
-    NOWHERE = -1
+    UNMATCHED = 0
 };
-
-bool lines_split(const char *text, size_t len, struct lines *lines)
-{
-    size_t count = len && text[len - 1] != '\n';
-    for (size_t at = 0; at < len; at++)
-        count += text[at] == '\n';
-    if (count > LINES_MAX)
-        return false;
-    *lines = (struct lines){text, count, xalloc((count + 1) * sizeof(uint32_t)), xalloc(count + 1)};
-    for (size_t at = 0, line = 0; at < len; at++)
-        if (text[at] == '\n' || at + 1 == len)
-            lines->starts[++line] = (uint32_t)at + 1;
-    return true;
-}
 
 struct line {
     const char *text;
     uint32_t len;
-    uint32_t place; /* among the lines of both sides */
+    uint32_t index; /* in the array of symbols, which has the lines of both texts */
 };
 
-static struct line line_at(const struct lines *lines, size_t at, size_t place)
-{
-    return (struct line){lines->text + lines->starts[at], lines->starts[at + 1] - lines->starts[at],
-                         (uint32_t)place};
-}
-
-static int by_text(const void *first, const void *second)
-{
-    const struct line *a = first, *b = second;
-    return a->len != b->len ? (a->len < b->len ? -1 : 1) : memcmp(a->text, b->text, a->len);
-}
-
-static bool is_same(const struct lines *before, size_t b, const struct lines *after, size_t a)
-{
-    struct line first = line_at(before, b, 0), second = line_at(after, a, 0);
-    return by_text(&first, &second) == 0;
-}
-
-/* A run of lines of one side. */
-struct side {
+/* The part of a text between the lines that both texts begin and end with. */
+struct middle {
     struct lines *lines;
     size_t first;
-    int count;
-    uint32_t *kinds;   /* equal for equal lines; 0 for one that the other side lacks */
-    uint32_t *numbers; /* in `lines` */
+    size_t count;
 };
 
-/* By sorting, since a box could fill a file with lines that collide in a hash table. */
-static void find_kinds(const struct side *before, const struct side *after, uint32_t *kinds)
+static size_t count_lines(const char *text, size_t len)
 {
-    size_t split = (size_t)before->count, total = split + (size_t)after->count;
-    autofree struct line *all = xresize(NULL, total + 1, sizeof(*all));
-    for (size_t i = 0; i < total; i++)
-        all[i] = i < split ? line_at(before->lines, before->first + i, i)
-                           : line_at(after->lines, after->first + i - split, i);
-    qsort(all, total, sizeof(*all), by_text);
-    for (size_t start = 0, end = 0; start < total; start = end) {
-        bool is_in[2] = {false, false};
-        for (; end < total && by_text(&all[start], &all[end]) == 0; end++)
-            is_in[all[end].place >= split] = true;
-        for (size_t i = start; i < end; i++)
-            kinds[all[i].place] = is_in[0] && is_in[1] ? (uint32_t)start + 1 : 0;
+    size_t count = 0;
+    for (size_t at = 0; at < len; at++) {
+        if (text[at] == '\n')
+            count++;
+    }
+
+    if (len > 0 && text[len - 1] != '\n')
+        count++;
+    return count;
+}
+
+bool lines_split(const char *text, size_t len, struct lines *lines)
+{
+    size_t count = count_lines(text, len);
+    if (count > LINES_MAX)
+        return false;
+
+    uint32_t *starts = xalloc((count + 1) * sizeof(*starts));
+    size_t next = 1;
+    for (size_t at = 0; at < len; at++) {
+        if (text[at] == '\n')
+            starts[next++] = (uint32_t)at + 1;
+    }
+    starts[count] = (uint32_t)len;
+
+    *lines = (struct lines){
+        .text = text,
+        .count = count,
+        .starts = starts,
+        .changed = xalloc((count + 1) * sizeof(bool)),
+    };
+    return true;
+}
+
+static struct line line_at(const struct lines *lines, size_t number)
+{
+    uint32_t start = lines->starts[number];
+    return (struct line){.text = lines->text + start, .len = lines->starts[number + 1] - start};
+}
+
+/* An order for qsort in which equal lines are neighbours. */
+static int compare_lines(const void *first, const void *second)
+{
+    const struct line *a = first;
+    const struct line *b = second;
+
+    if (a->len != b->len)
+        return a->len < b->len ? -1 : 1;
+    return memcmp(a->text, b->text, a->len);
+}
+
+static bool lines_equal(struct line a, struct line b)
+{
+    return compare_lines(&a, &b) == 0;
+}
+
+/* Drops the lines that both texts begin with, and then those that both end with. */
+static void trim_common_ends(struct middle *old, struct middle *new)
+{
+    while (old->count > 0 && new->count > 0) {
+        if (!lines_equal(line_at(old->lines, old->first), line_at(new->lines, new->first)))
+            break;
+        old->first++;
+        new->first++;
+        old->count--;
+        new->count--;
+    }
+
+    while (old->count > 0 && new->count > 0) {
+        struct line old_last = line_at(old->lines, old->first + old->count - 1);
+        struct line new_last = line_at(new->lines, new->first + new->count - 1);
+        if (!lines_equal(old_last, new_last))
+            break;
+        old->count--;
+        new->count--;
     }
 }
 
-/* A line that only one side has is changed for sure, and need not burden the search. */
-static void drop_unmatched(struct side *side)
+/* Returns a symbol for each line of `old`, followed by one for each line of `new`. Equal lines get
+ * equal symbols. This sorts, because a box could fill a file with lines whose hashes collide. */
+static uint32_t *assign_symbols(const struct middle *old, const struct middle *new)
+{
+    size_t total = old->count + new->count;
+    autofree struct line *sorted = xresize(NULL, total + 1, sizeof(*sorted));
+
+    for (size_t i = 0; i < total; i++) {
+        if (i < old->count)
+            sorted[i] = line_at(old->lines, old->first + i);
+        else
+            sorted[i] = line_at(new->lines, new->first + i - old->count);
+        sorted[i].index = (uint32_t)i;
+    }
+    qsort(sorted, total, sizeof(*sorted), compare_lines);
+
+    /* Each run of equal lines gets one symbol. */
+    uint32_t *symbols = xalloc((total + 1) * sizeof(*symbols));
+    size_t start = 0;
+    while (start < total) {
+        bool is_in_old = false;
+        bool is_in_new = false;
+        size_t end = start;
+        for (; end < total && lines_equal(sorted[start], sorted[end]); end++) {
+            if (sorted[end].index < old->count)
+                is_in_old = true;
+            else
+                is_in_new = true;
+        }
+
+        uint32_t symbol = is_in_old && is_in_new ? (uint32_t)start + 1 : UNMATCHED;
+        for (size_t i = start; i < end; i++)
+            symbols[sorted[i].index] = symbol;
+        start = end;
+    }
+    return symbols;
+}
+
+/* A line that only one text has is certainly changed. Marks those, and returns the others as the
+ * input for the search. It reuses `symbols` and fills `line_numbers`. */
+static struct myers_sequence drop_unmatched(const struct middle *middle, uint32_t *symbols,
+                                            uint32_t *line_numbers)
 {
     int kept = 0;
-    for (int i = 0; i < side->count; i++) {
-        size_t number = side->first + (size_t)i;
-        side->lines->changed[number] = !side->kinds[i];
-        side->numbers[kept] = (uint32_t)number;
-        side->kinds[kept] = side->kinds[i];
-        kept += side->kinds[i] != 0;
-    }
-    side->count = kept;
-}
 
-static void advance(struct side *side, int count)
-{
-    side->kinds += count;
-    side->numbers += count;
-    side->count -= count;
-}
-
-/* After `edits` edits, of which `removals` remove a line: how many lines of `before` are done. */
-static int *reach(int *trace, int edits, int removals)
-{
-    return &trace[edits * (edits + 1) / 2 + removals];
-}
-
-static int done_after(int done_before, int edits, int removals)
-{
-    return done_before - removals + (edits - removals);
-}
-
-/* Where the better of the two possible last edits leads, or NOWHERE. */
-static int last_edit(const struct side *before, const struct side *after, int *trace, int edits,
-                     int removals, bool *removes)
-{
-    int removing = removals > 0 ? *reach(trace, edits - 1, removals - 1) : NOWHERE;
-    int adding = removals < edits ? *reach(trace, edits - 1, removals) : NOWHERE;
-    removing = removing == NOWHERE || removing == before->count ? NOWHERE : removing + 1;
-    if (adding != NOWHERE && done_after(adding, edits, removals) > after->count)
-        adding = NOWHERE;
-    *removes = removing > adding;
-    return MAX(removing, adding);
-}
-
-/* Marks the edits of a path, and moves both sides to its end. */
-static void take_path(struct side *before, struct side *after, int *trace, int edits, int removals)
-{
-    int end_before = *reach(trace, edits, removals);
-    int end_after = done_after(end_before, edits, removals);
-    for (bool removes = false; edits > 0; edits--, removals -= removes) {
-        int done = last_edit(before, after, trace, edits, removals, &removes);
-        if (removes)
-            before->lines->changed[before->numbers[done - 1]] = true;
-        else
-            after->lines->changed[after->numbers[done_after(done, edits, removals) - 1]] = true;
-    }
-    advance(before, end_before);
-    advance(after, end_after);
-}
-
-static void search(struct side *before, struct side *after, int *trace, int depth)
-{
-    int furthest = 0, best_edits = 0, best_removals = 0, all = before->count + after->count;
-    for (int edits = 0; edits <= depth && furthest < all; edits++)
-        for (int removals = 0; removals <= edits; removals++) {
-            bool removes;
-            int b = edits ? last_edit(before, after, trace, edits, removals, &removes) : 0;
-            int a = done_after(b, edits, removals);
-            for (; b != NOWHERE && b < before->count && a < after->count; b++, a++)
-                if (before->kinds[b] != after->kinds[a])
-                    break;
-            *reach(trace, edits, removals) = b;
-            if (b != NOWHERE && b + a > furthest) {
-                furthest = b + a;
-                best_edits = edits;
-                best_removals = removals;
-            }
+    for (size_t i = 0; i < middle->count; i++) {
+        size_t number = middle->first + i;
+        if (symbols[i] == UNMATCHED) {
+            middle->lines->changed[number] = true;
+            continue;
         }
-    take_path(before, after, trace, best_edits, best_removals);
+
+        symbols[kept] = symbols[i];
+        line_numbers[kept] = (uint32_t)number;
+        kept++;
+    }
+
+    return (struct myers_sequence){
+        .count = kept,
+        .symbols = symbols,
+        .line_numbers = line_numbers,
+        .changed = middle->lines->changed,
+    };
 }
 
 void lines_compare(struct lines *before, struct lines *after)
 {
-    size_t head = 0, tail = 0, shorter = MIN(before->count, after->count);
-    while (head < shorter && is_same(before, head, after, head))
-        head++;
-    while (head + tail < shorter &&
-           is_same(before, before->count - 1 - tail, after, after->count - 1 - tail))
-        tail++;
-    size_t split = before->count - head - tail, total = split + after->count - head - tail;
-    autofree uint32_t *kinds = xalloc((total + 1) * sizeof(uint32_t));
-    autofree uint32_t *numbers = xalloc((total + 1) * sizeof(uint32_t));
-    struct side old = {before, head, (int)split, kinds, numbers};
-    struct side new = {after, head, (int)(total - split), kinds + split, numbers + split};
-    find_kinds(&old, &new, kinds);
-    drop_unmatched(&old);
-    drop_unmatched(&new);
+    struct middle old = {.lines = before, .count = before->count};
+    struct middle new = {.lines = after, .count = after->count};
+    trim_common_ends(&old, &new);
 
-    int left = old.count + new.count;
-    int depth = MAX(DEPTH_MIN, MIN(MIN(left, DEPTH_MAX), STEPS_WANTED / (left + 1)));
-    autofree int *trace = xresize(NULL, (size_t)(depth + 1) * (size_t)(depth + 2) / 2, sizeof(int));
-    while (old.count || new.count)
-        search(&old, &new, trace, depth);
+    autofree uint32_t *symbols = assign_symbols(&old, &new);
+    autofree uint32_t *line_numbers = xalloc((old.count + new.count + 1) * sizeof(uint32_t));
+
+    myers_mark_changes(drop_unmatched(&old, symbols, line_numbers),
+                       drop_unmatched(&new, symbols + old.count, line_numbers + old.count));
 }
 
 void lines_free(struct lines *lines)

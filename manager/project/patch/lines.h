@@ -1,4 +1,4 @@
-/* Which lines differ between two texts, in a time that no input can make more than n log n. */
+/* A text split into lines, and which of them differ from another text. */
 #pragma once
 
 #include "base/mem.h"
@@ -10,21 +10,21 @@ enum {
     LINES_MAX = 1 << 22
 };
 
-/* A line includes its newline, which the last may lack. */
+/* A line includes its newline, which the last one may lack. */
 struct lines {
-    const char *text; /* borrowed */
+    const char *text; /* not owned */
     size_t count;
-    uint32_t *starts; /* one more than `count` */
-    bool *changed;
+    uint32_t *starts; /* the offset of each line in `text`, and then the length of `text` */
+    bool *changed;    /* for each line; set by lines_compare */
 };
 
 #define autolines CLEANUP(lines_free)
 
-/* False if there are more than LINES_MAX lines. The text is shorter than 4 GB. */
+/* Returns false if there are more than LINES_MAX lines. The text must be shorter than 4 GB. */
 bool lines_split(const char *text, size_t len, struct lines *lines);
 
-/* Marks lines as changed, so that the others are the same on both sides. It marks as few as can be,
- * unless thousands of lines have moved. */
+/* Marks lines as changed, so that the unmarked ones are the same on both sides. It marks as few as
+ * possible, unless thousands of lines have moved. No input makes it take more than n log n time. */
 void lines_compare(struct lines *before, struct lines *after);
 
 void lines_free(struct lines *lines);

@@ -1,73 +1,109 @@
-/* The contents in a binary patch: lines of base 85 that hold a zlib stream. box-init links no
- * zlib, so it reads only blocks that are stored as they are, which is all that `box diff` writes.
- */
-#include "project/patch/parse.h"
+#include "project/patch/parse_binary.h"
 
-#include <string.h>
+#include "base/text.h"
+#include "project/patch/binary.h"
 
-enum {
-    GROUP_DIGITS = 5,
-    GROUP_BYTES = 4,
-    ZLIB_HEADER = 2,
-    BLOCK_HEADER = 5,
-    CHECKSUM_SIZE = 4,
-    ADLER_MODULUS = 65521,
-};
+#include <errno.h>
 
-bool diff_binary_line(const char *line, size_t len, struct buf *packed)
+/* Parses `literal SIZE` or `delta SIZE`. */
+static bool parse_block_header(const struct patch_reader *reader, struct patch_block *block)
 {
-    static const char digits[] = "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz"
-                                 "!#$%&()*+-;<=>?@^_`{|}~";
-    size_t left = !len                           ? 0
-                  : *line >= 'A' && *line <= 'Z' ? (size_t)(*line - 'A') + 1
-                  : *line >= 'a' && *line <= 'z' ? (size_t)(*line - 'a') + 27
-                                                 : 0;
-    if (!left || len != 1 + (left + GROUP_BYTES - 1) / GROUP_BYTES * GROUP_DIGITS)
+    block->line = reader->number;
+    block->is_delta = patch_reader_starts_with(reader, "delta ");
+
+    const char *prefix = block->is_delta ? "delta " : "literal ";
+    autofree char *size = patch_reader_header_value(reader, prefix);
+    if (!size)
         return false;
-    for (const char *group = line + 1; left; group += GROUP_DIGITS) {
-        uint64_t value = 0;
-        for (size_t i = 0; i < GROUP_DIGITS; i++) {
-            const char *digit = memchr(digits, group[i], sizeof(digits) - 1);
-            if (!digit)
-                return false;
-            value = value * 85 + (uint64_t)(digit - digits);
-        }
-        if (value > UINT32_MAX)
-            return false;
-        for (int shift = 24; shift >= 0 && left; shift -= 8, left--)
-            buf_add_char(packed, (char)(value >> shift));
-    }
-    return true;
+    return text_number(size, INT64_MAX, &block->size);
 }
 
-static bool has_checksum(const struct buf *contents, const uint8_t *sum)
+/* Counts a block against the caps. zlib packs a thousand bytes into one, so the cap on the patch's
+ * own size does not limit the memory that it takes. */
+static int check_block_size(struct patch_reader *reader, const struct patch_block *block)
 {
-    uint32_t low = 1, high = 0;
-    for (size_t i = 0; i < contents->len; i++) {
-        low = (low + (uint8_t)contents->data[i]) % ADLER_MODULUS;
-        high = (high + low) % ADLER_MODULUS;
+    if (block->size > PATCH_FILE_MAX) {
+        error_set(
+            reader->err,
+            "line %zu of the patch: the binary file is over %d MiB; use `box fs write` for it",
+            block->line, PATCH_FILE_MAX >> 20);
+        reader->err->code = EFBIG;
+        return -1;
     }
-    return high == (uint32_t)(sum[0] << 8 | sum[1]) && low == (uint32_t)(sum[2] << 8 | sum[3]);
+
+    reader->inflated_size += block->size;
+    if (reader->inflated_size > PATCH_INFLATED_MAX) {
+        error_set(reader->err, "the patch's binary parts add up to over %d MiB; split it",
+                  PATCH_INFLATED_MAX >> 20);
+        reader->err->code = EFBIG;
+        return -1;
+    }
+    return 0;
 }
 
-enum diff_packing diff_binary_unpack(const struct buf *packed, struct buf *contents)
+/* A block is a header, lines of data, and an empty line. */
+static int parse_block(struct patch_reader *reader, struct patch_block *block)
 {
-    const uint8_t *bytes = (const uint8_t *)buf_text(packed);
-    size_t at = ZLIB_HEADER;
-    for (bool is_last = false; !is_last;) {
-        if (packed->len < at + BLOCK_HEADER)
-            return DIFF_DAMAGED;
-        const uint8_t *header = bytes + at;
-        if (header[0] & 6)
-            return DIFF_COMPRESSED;
-        size_t len = header[1] | (size_t)header[2] << 8;
-        at += BLOCK_HEADER;
-        if (packed->len - at < len)
-            return DIFF_DAMAGED;
-        buf_add(contents, bytes + at, len);
-        at += len;
-        is_last = header[0] & 1;
+    if (!parse_block_header(reader, block))
+        return patch_reader_fail(reader,
+                                 "a binary patch has two parts that begin like `literal 12`");
+    if (check_block_size(reader, block) < 0)
+        return -1;
+    patch_reader_advance(reader);
+
+    while (reader->len > 0) {
+        if (!patch_binary_decode_line(reader->line, reader->len, &block->deflated))
+            return patch_reader_fail(reader,
+                                     "this line of a binary patch is damaged; make the patch anew");
+        patch_reader_advance(reader);
     }
-    return packed->len - at == CHECKSUM_SIZE && has_checksum(contents, bytes + at) ? DIFF_STORED
-                                                                                   : DIFF_DAMAGED;
+
+    patch_reader_advance(reader);
+    return 0;
+}
+
+static int inflate_block(struct patch_block *block, struct error *err)
+{
+    if (!patch_binary_inflate(&block->deflated, block->size, &block->data))
+        return fail(err,
+                    "line %zu of the patch: this part of a binary patch is damaged; make the patch "
+                    "anew",
+                    block->line);
+
+    buf_free(&block->deflated);
+    return 0;
+}
+
+int patch_parse_binary(struct patch_reader *reader, struct patch_file *file)
+{
+    if (!file->old_name || !file->new_name)
+        return patch_reader_fail(reader, "cannot read the binary file's name");
+
+    file->is_binary = true;
+    patch_reader_advance(reader);
+
+    if (parse_block(reader, &file->forward) < 0)
+        return -1;
+
+    /* If the input ends here, it was probably cut off within the block. Report that, rather than
+     * the missing second block. */
+    if (patch_reader_at_end(reader) && inflate_block(&file->forward, reader->err) < 0)
+        return -1;
+
+    return parse_block(reader, &file->reverse);
+}
+
+int patch_inflate_blocks(struct patch *patch, struct error *err)
+{
+    for (size_t i = 0; i < patch->count; i++) {
+        struct patch_file *file = &patch->files[i];
+        if (!file->is_binary)
+            continue;
+
+        if (inflate_block(&file->forward, err) < 0)
+            return -1;
+        if (inflate_block(&file->reverse, err) < 0)
+            return -1;
+    }
+    return 0;
 }

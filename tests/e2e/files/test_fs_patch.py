@@ -1,9 +1,13 @@
 """box fs patch, with the diffs that git and diff make."""
 
+import base64
+import hashlib
 import json
 import os
+import random
 import shutil
 import subprocess
+import zlib
 
 import pytest
 
@@ -180,5 +184,118 @@ def test_a_binary_file_whose_contents_cannot_be_read_refuses_the_patch(user):
                   "Binary file: 0 -> 1 bytes\n")
     assert "box diff --patch" in refused(user, for_people)["message"]
     user.write("other/zeros", bytes(1000))
-    of_git = sh(user, "git init -q; git add .; git diff --cached --binary", "other").decode()
-    assert "compressed" in refused(user, of_git)["message"]
+    of_git = sh(user, "git init -q; git add .; git diff --cached", "other").decode()
+    assert "git diff --binary" in refused(user, of_git)["message"]
+
+
+NOISE = b"\0" + random.Random(1).randbytes(300000)
+
+
+def fill_with_binary_files(user):
+    for folder in "project", "theirs":
+        for name, contents in {"edited": NOISE, "moved": NOISE[::-1], "replaced": b"\0old",
+                               "gone": NOISE[:999], "emptied": b"\0", "was-text": b"a\n"}.items():
+            user.write(f"{folder}/{name}", contents)
+
+
+BINARY_CHANGES = r"""git add -A; git commit -qm .; rm gone; : >emptied; printf '\0' >was-text
+    printf new | dd of=edited bs=1 seek=200000 conv=notrunc; head -c 99999 /dev/zero >replaced
+    mv moved 'moved on'; echo more >>'moved on'; printf '\0new' >new; chmod +x new; git add -A"""
+
+
+def test_gits_binary_diffs_apply_in_both_directions(user):
+    fill_with_binary_files(user)
+    before = state(user.project)
+    diff = sh(user, f"git init -q; {BINARY_CHANGES}; git diff --cached --binary", "theirs")
+    assert b"\nliteral " in diff and b"\ndelta " in diff and b"\nrename from " in diff
+    patch(user, diff)
+    assert state(user.project) == state(user.home / "theirs")
+    patch(user, sh(user, "git diff --cached --binary -R", "theirs"))
+    assert state(user.project) == before
+
+
+def test_a_series_of_binary_commits_applies_in_order(user):
+    fill_with_binary_files(user)
+    patch(user, sh(user, f"""git init -q; {BINARY_CHANGES}; git commit -qm 1; echo x >>edited
+        git commit -qam 2; git format-patch --stdout HEAD~2""", "theirs"))
+    assert state(user.project) == state(user.home / "theirs")
+
+
+def test_binary_files_of_every_length_have_the_id_that_git_gives_them(user):
+    for length in range(1, 140):
+        user.write(f"theirs/{length}", NOISE[:length])
+    patch(user, sh(user, "git init -q; git add .; git diff --cached --binary", "theirs"))
+    assert state(user.project) == state(user.home / "theirs")
+
+
+@pytest.mark.parametrize("name", ["edited", "replaced", "gone"])
+def test_a_binary_diff_is_refused_for_other_contents_of_the_same_size(user, name):
+    fill_with_binary_files(user)
+    diff = sh(user, f"git init -q; {BINARY_CHANGES}; git diff --cached --binary", "theirs").decode()
+    right = (user.project / name).read_bytes()
+    user.write(f"project/{name}", right[:2] + bytes([right[2] ^ 1]) + right[3:])
+    error = refused(user, diff)["message"]
+    assert f"{name}: " in error and "other contents" in error
+    user.write(f"project/{name}", right)
+    patch(user, diff)
+
+
+def test_of_a_sha256_repositorys_binary_diffs_only_literals_can_be_checked(user):
+    fill_with_binary_files(user)
+    sh(user, f"git init -q --object-format=sha256; {BINARY_CHANGES}", "theirs")
+    delta = sh(user, "git diff --cached --binary edited", "theirs").decode()
+    assert "SHA-1" in refused(user, delta)["message"]
+    literal = sh(user, "git diff --cached --binary replaced", "theirs").decode()
+    patch(user, literal)
+    assert (user.project / "replaced").read_bytes() == bytes(99999)
+    assert "other contents" in refused(user, literal)["message"]
+
+
+def block(kind, data, size=None):
+    """One part of a binary patch. Its header gives `size`, which need not be true."""
+    packed = zlib.compress(data)
+    text = f"{kind} {len(data) if size is None else size}\n"
+    for at in range(0, len(packed), 26):
+        line = packed[at:at + 26]
+        text += chr(ord("A") + len(line) - 1) + base64.b85encode(line, pad=True).decode() + "\n"
+    return text + "\n"
+
+
+def binary_patch(forward, new, old=b"\0old"):
+    ids = [hashlib.sha1(b"blob %d\0%s" % (len(side), side)).hexdigest() for side in (old, new)]
+    return (f"diff --git a/f b/f\nindex {ids[0]}..{ids[1]} 100644\nGIT binary patch\n"
+            + forward + block("literal", old))
+
+
+# A delta: the old size, the new size, "copy 3 bytes from offset 1", and "insert 2 bytes".
+OLDER = bytes([4, 5, 0x91, 1, 3, 2]) + b"er"
+
+
+@pytest.mark.parametrize("forward, name, words", [
+    (block("literal", b"older", size=(64 << 20) + 1), "EFBIG", "over 64 MiB"),
+    (block("literal", b"older", size=1 << 62), "EFBIG", "over 64 MiB"),
+    (block("delta", bytes([4, 0x81, 0x80, 0x80, 0x20])), "EFBIG", "over 64 MiB"),
+    (block("literal", bytes(1 << 20), size=5), "EINVAL", "damaged"),
+    (block("literal", b"older", size=6), "EINVAL", "damaged"),
+    (block("literal", b"other"), "EINVAL", "damaged"),
+    (block("delta", OLDER[:-1]), "EINVAL", "damaged"),
+    (block("delta", OLDER + b"\1x"), "EINVAL", "damaged"),
+    (block("delta", bytes([4, 5, 0x91, 1, 5])), "EINVAL", "damaged")],
+    ids=["over-cap", "huge", "delta-over-cap", "longer", "shorter", "wrong-id", "delta-cut",
+         "delta-longer", "copy-past-end"])
+def test_a_binary_part_that_is_too_large_or_wrong_is_refused(user, forward, name, words):
+    file = user.write("project/f", b"\0old")
+    error = refused(user, binary_patch(forward, b"older"))
+    assert error["errno_name"] == name and words in error["message"]
+    patch(user, binary_patch(block("delta", OLDER), b"older"))
+    assert file.read_bytes() == b"older"
+
+
+def test_the_size_of_binary_parts_is_checked_before_any_is_inflated(user):
+    file = user.write("project/f", b"\0old")
+    # Inflating any of these would show that it is damaged.
+    error = refused(user, binary_patch(block("literal", b"x", size=64 << 20), b"x") * 4)
+    assert error["errno_name"] == "EFBIG" and "over 256 MiB" in error["message"]
+    largest = bytes(64 << 20)
+    patch(user, binary_patch(block("literal", largest), largest))
+    assert file.stat().st_size == len(largest)
