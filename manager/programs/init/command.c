@@ -1,85 +1,141 @@
-/* The last steps before a job's command runs. */
-#include "programs/init/init.h"
+#include "programs/init/command.h"
 
 #include "base/io.h"
 #include "base/text.h"
+#include "programs/init/shell_state.h"
 #include "project/fs/protocol.h"
 #include "project/fs/serve.h"
 
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/oom.h>
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/prctl.h>
 #include <unistd.h>
 
-static _Noreturn void give_up(int status, const char *name, const char *what)
+static _Noreturn void exit_with_message(int code, const char *subject, const char *message)
 {
-    autofree char *shown = text_escape(name);
-    dprintf(STDERR_FILENO, "box: %s: %s\n", shown, what);
-    _exit(status);
+    autofree char *escaped = text_escape(subject);
+    dprintf(STDERR_FILENO, "box: %s: %s\n", escaped, message);
+    _exit(code);
 }
 
-static _Noreturn void fail_setup(struct error *failure, const char *name, const char *what)
+/* Reports a failed system call, both to the keeper and on stderr. */
+static _Noreturn void fail_setup(const struct command *command, const char *subject,
+                                 const char *message)
 {
-    const char *why = xformat("%s: %s", what, strerror(errno));
-    error_set(failure, "%s: %s", name, why);
-    give_up(125, name, why);
+    struct error *failure = command->failure;
+    error_set_errno(failure, "%s", message);
+    error_explain_full_disk(failure);
+
+    const char *reason = xstrdup(failure->text);
+    error_prefix(failure, "%s", subject);
+    exit_with_message(JOB_CODE_BOX_FAILED, subject, reason);
 }
 
-static void enter(const char *folder, struct error *failure)
+/* The kernel ignores Ctrl-Z for an orphaned process group. A group of the command's own, whose
+ * parent is the keeper in the same session, is not orphaned. */
+static int enter_process_group(int terminal)
 {
-    if (folder && chdir(folder) < 0)
-        fail_setup(failure, folder, "cannot start in this folder of the box");
+    if (setpgid(0, 0) < 0)
+        return -1;
+    if (terminal < 0)
+        return 0;
+    return tcsetpgrp(terminal, getpid());
 }
 
-/* Should the machine run out of memory before the watcher looks, the kernel picks this job. */
-static void volunteer_for_oom(void)
+/* The steps that a file job needs too. */
+static void set_up_process(const struct command *command)
 {
-    /* Only a dumpable process owns its files in /proc, and other jobs can take what it has open. */
-    io_close_from(3);
+    const char *name = command->spec->argv.items[0];
+
+    if (enter_process_group(command->terminal) < 0)
+        fail_setup(command, name, "cannot give it a process group");
+
+    for (int fd = 0; fd < JOB_STREAM_COUNT; fd++) {
+        if (dup2(command->streams[fd], fd) < 0)
+            fail_setup(command, name, "cannot give it its streams");
+    }
+
+    if (watcher_apply_limits(command->watcher) < 0)
+        fail_setup(command, name, "cannot apply the job's limits");
+}
+
+/* If the machine runs out of memory before the watcher notices, the kernel is to kill this job. */
+static void raise_oom_score(void)
+{
+    /* Only a dumpable process may write its own files in /proc. Other jobs can take descriptors
+     * from a dumpable process, so the keeper's are closed first. */
+    io_close_from(JOB_STREAM_COUNT);
     prctl(PR_SET_DUMPABLE, 1);
+
     autoclose int score = open("/proc/self/oom_score_adj", O_WRONLY | O_CLOEXEC);
     if (score >= 0)
-        dprintf(score, "1000");
+        dprintf(score, "%d", OOM_SCORE_ADJ_MAX);
 }
 
-void command_exec(struct job_spec *spec, const int streams[3], int terminal, pid_t keeper,
-                  const struct watcher *watcher, struct error *failure)
+/* `directory` may be NULL. */
+static void enter_directory(const struct command *command, const char *directory)
 {
-    const char *name = spec->argv.items[0];
-    /* In a group of its own, below the keeper, Ctrl-Z really stops it. */
-    if (setpgid(0, 0) < 0 || (terminal >= 0 && tcsetpgrp(terminal, getpid()) < 0))
-        fail_setup(failure, name, "cannot give it a process group");
-    for (int i = 0; i < 3; i++)
-        if (dup2(streams[i], i) < 0)
-            fail_setup(failure, name, "cannot give it its streams");
-    if (watcher_enter(watcher) < 0)
-        fail_setup(failure, name, "cannot apply the job's limits");
-    if (text_is(name, FS_PROGRAM))
-        _exit(fs_serve(spec));
-    if (spec->settings.memory_mb)
-        volunteer_for_oom();
-    if (spec->session && !shell_state_enter(spec, keeper))
-        give_up(125, spec->session, "a newer box wrote this session; upgrade box, or name another");
+    if (directory && chdir(directory) < 0)
+        fail_setup(command, directory, "cannot start in this folder of the box");
+}
+
+/* The spec gives the defaults, a session overrides those, and the call's flags override both. */
+static void set_up_environment(const struct command *command)
+{
+    struct job_spec *spec = command->spec;
+
+    if (spec->session && !shell_state_restore(spec, command->keeper))
+        exit_with_message(JOB_CODE_BOX_FAILED, spec->session,
+                          "a newer box wrote this session; upgrade box, or name another");
+
     strv_each (pair, &spec->env_over)
         strv_put(&spec->env, pair);
-    enter(spec->cwd, failure);
-    enter(spec->cwd_over, failure);
-    autofree char *here = getcwd(NULL, 0);
-    if (here)
-        strv_set(&spec->env, "PWD", here);
 
+    enter_directory(command, spec->cwd);
+    enter_directory(command, spec->cwd_over);
+
+    autofree char *cwd = getcwd(NULL, 0);
+    if (cwd)
+        strv_set(&spec->env, "PWD", cwd);
+}
+
+static _Noreturn void execute(const struct job_spec *spec)
+{
+    const char *program = spec->argv.items[0];
+
+    /* Init blocks every signal, and the mask would survive the exec. */
     sigset_t none;
     sigemptyset(&none);
     sigprocmask(SIG_SETMASK, &none, NULL);
-    const char *program = spec->argv.items[0];
+
+    /* Setting `environ` makes execvp search the job's PATH. */
     environ = (char **)strv_argv(&spec->env);
     execvp(program, spec->argv.items);
+
     if (errno != ENOENT)
-        give_up(126, program, strerror(errno));
+        exit_with_message(JOB_CODE_CANNOT_EXECUTE, program, strerror(errno));
     if (strchr(program, '/') && access(program, F_OK) == 0)
-        give_up(127, program, "its interpreter is not in the box; --allow-read PATH shows it");
-    give_up(127, program, "command not found in the box; --allow-read PATH shows more of the host");
+        exit_with_message(JOB_CODE_NOT_FOUND, program,
+                          "its interpreter is not in the box; --allow-read PATH shows it");
+    exit_with_message(JOB_CODE_NOT_FOUND, program,
+                      "command not found in the box; --allow-read PATH shows more of the host");
+}
+
+void command_exec(const struct command *command)
+{
+    const struct job_spec *spec = command->spec;
+
+    set_up_process(command);
+
+    if (text_is(spec->argv.items[0], FS_PROGRAM))
+        _exit(fs_serve(spec));
+
+    if (spec->settings.memory_mb)
+        raise_oom_score();
+    set_up_environment(command);
+    execute(spec);
 }

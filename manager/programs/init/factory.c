@@ -1,27 +1,48 @@
-/* Makes sockets for the proxy. A socket stays in the network that it was made in, so the proxy can
- * listen and connect in the box without ever entering it. */
-#include "programs/init/init.h"
+#include "programs/init/factory.h"
 
 #include "base/wire.h"
 #include "session/protocol/messages.h"
 
 #include <netinet/in.h>
 #include <netinet/tcp.h>
+#include <string.h>
 #include <sys/socket.h>
 #include <unistd.h>
+
+/* The payload of MSG_SOCKET. */
+struct socket_request {
+    int32_t family;
+    int32_t type;
+};
+
+static int create_socket(const struct message *message)
+{
+    static const char congestion_control[] = "reno";
+
+    struct socket_request request;
+    if (!message_read(message, &request, sizeof(request)))
+        return -1;
+
+    int fd = socket(request.family, request.type | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    if (fd < 0)
+        return -1;
+
+    /* The connection is over loopback, where the pacing of a default such as BBR only slows it. */
+    setsockopt(fd, IPPROTO_TCP, TCP_CONGESTION, congestion_control, strlen(congestion_control));
+    return fd;
+}
 
 void factory_run(int channel)
 {
     struct wire_reader reader = {0};
-    int32_t wanted[2];
-    for (struct message *message; (message = wire_receive(&reader, channel, -1));) {
-        autoclose int fd = message_read(message, wanted, sizeof(wanted))
-                               ? socket(wanted[0], wanted[1] | SOCK_CLOEXEC | SOCK_NONBLOCK, 0)
-                               : -1;
-        /* The hop is a loopback one, where a default such as BBR only paces and slows it. */
-        if (fd >= 0)
-            setsockopt(fd, IPPROTO_TCP, TCP_CONGESTION, "reno", 4);
-        wire_send_fds(channel, MSG_SOCKET, NULL, 0, &fd, fd >= 0);
+
+    for (;;) {
+        struct message *message = wire_receive(&reader, channel, -1);
+        if (!message)
+            _exit(0);
+
+        /* An answer without a descriptor reports a failure. */
+        autoclose int fd = create_socket(message);
+        wire_send_fds(channel, MSG_SOCKET, NULL, 0, &fd, fd >= 0 ? 1 : 0);
     }
-    _exit(0);
 }

@@ -1,269 +1,322 @@
-/* A job's keeper: its session leader, and the adoptive parent of all that it leaves behind, so
- * that the whole tree can be found and ended. In a throw-away box init itself is the keeper. */
-#include "programs/init/init.h"
+#include "programs/init/keeper.h"
 
 #include "base/io.h"
 #include "base/processes.h"
 #include "base/spawn.h"
-#include "base/wire.h"
-#include "session/protocol/messages.h"
+#include "programs/init/children.h"
+#include "programs/init/job_start.h"
+#include "programs/init/shell_state.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <sys/param.h>
-#include <sys/prctl.h>
-#include <sys/signalfd.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 enum {
-    GRACE_MS = 2000,
-    KILL_AGAIN_MS = 20,
-    NEVER = -1
+    GRACE_MS = 2000,     /* from a milder signal until SIGKILL */
+    KILL_REPEAT_MS = 20, /* SIGKILL is repeated until no process is left */
 };
 
 struct keeper {
-    int channel; /* -1 once the owner is gone */
-    int terminal;
-    struct job_spec spec;
-    struct watcher watcher;
-    pid_t leader;
-    bool leader_ended, reported;
+    int channel; /* to the owner; -1 once that has gone */
+    struct wire_reader reader;
+    struct started_job job;
+
+    bool leader_has_ended;
+    bool ending_is_reported;
     struct job_ending ending;
-    struct error *failure; /* shared with the leader until its exec, so no command can forge one */
+
+    /* Deadlines by io_clock_ms, or NO_DEADLINE. */
     int64_t timeout_at;
-    int64_t kill_at; /* set once the job is being ended */
+    int64_t kill_at; /* the next SIGKILL; set from when the job is being terminated */
 };
 
-static _Noreturn void refuse(int channel, const char *what)
+/* Whether this is a throw-away box, where the job is all that there is. */
+static bool is_init(void)
 {
-    struct error err;
-    error_set_errno(&err, "%s", what);
-    wire_send(channel, MSG_ERROR, err.text, strlen(err.text));
-    _exit(1);
+    return getpid() == 1;
 }
 
-/* A PTY from the box's own /dev/pts, as the session's controlling terminal. Returns the master. */
-static int open_terminal(struct keeper *keeper)
+static bool is_terminating(const struct keeper *keeper)
 {
-    const struct job_settings *settings = &keeper->spec.settings;
-    int master = open("/dev/ptmx", O_RDWR | O_NOCTTY | O_CLOEXEC), unlocked = 0;
-    if (master < 0 || ioctl(master, TIOCSPTLCK, &unlocked) < 0 ||
-        (keeper->terminal = ioctl(master, TIOCGPTPEER, O_RDWR | O_NOCTTY | O_CLOEXEC)) < 0 ||
-        ioctl(keeper->terminal, TIOCSCTTY, 0) < 0 || ioctl(master, TIOCSWINSZ, &settings->size) < 0)
-        refuse(keeper->channel, "cannot make the job's terminal");
-    struct termios modes = settings->modes;
-    if (!settings->has_modes && tcgetattr(keeper->terminal, &modes) == 0)
-        modes.c_iflag |= IUTF8;
-    tcsetattr(keeper->terminal, TCSANOW, &modes);
-    return master;
+    return keeper->kill_at != NO_DEADLINE;
 }
 
-static void start(struct keeper *keeper, struct message *request)
+static bool is_due(int64_t deadline, int64_t now)
 {
-    errno = EPROTO;
-    if (request->type != MSG_SPAWN || !job_spec_unpack(request->data, request->len, &keeper->spec))
-        refuse(keeper->channel, "cannot read the job");
-    const struct job_settings *settings = &keeper->spec.settings;
-    if (getsid(0) != getpid())
-        setsid();
-    if (prctl(PR_SET_CHILD_SUBREAPER, 1) < 0)
-        refuse(keeper->channel, "cannot watch over the job");
-    autoclose int master = settings->pty_streams ? open_terminal(keeper) : -1;
-    autoclose int null = settings->null_streams ? open("/dev/null", O_RDWR | O_CLOEXEC) : -1;
-    int streams[3];
-    for (unsigned i = 0, next = 0; i < 3; i++)
-        streams[i] = settings->pty_streams & 1u << i    ? keeper->terminal
-                     : settings->null_streams & 1u << i ? null
-                                                        : request->fds[next++];
-    watcher_begin(&keeper->watcher, &keeper->spec);
-    keeper->failure = mmap(NULL, sizeof(*keeper->failure), PROT_READ | PROT_WRITE,
-                           MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-    if (keeper->failure == MAP_FAILED)
-        refuse(keeper->channel, "cannot start the job");
-    pid_t self = getpid();
-    keeper->leader = fork();
-    if (keeper->leader == 0)
-        command_exec(&keeper->spec, streams, keeper->terminal, self, &keeper->watcher,
-                     keeper->failure);
-    if (keeper->leader < 0)
-        refuse(keeper->channel, "cannot start the job");
-    /* On both sides, so that a signal for the group is never too early. */
-    setpgid(keeper->leader, keeper->leader);
-    keeper->timeout_at =
-        settings->timeout_ms ? io_clock_ms() + (int64_t)settings->timeout_ms : NEVER;
-    wire_send_fds(keeper->channel, MSG_STARTED, NULL, 0, &master, master >= 0);
+    return deadline != NO_DEADLINE && now >= deadline;
 }
 
-static void signal_tree(int number)
+static int64_t earlier_deadline(int64_t a, int64_t b)
 {
-    autoprocesses struct processes tree = {0};
-    if (getpid() == 1) {
+    if (a == NO_DEADLINE)
+        return b;
+    if (b == NO_DEADLINE)
+        return a;
+    return MIN(a, b);
+}
+
+static void signal_all_processes(int number)
+{
+    if (is_init()) {
         kill(-1, number);
         return;
     }
+
+    autoprocesses struct processes tree = {0};
     processes_below(getpid(), &tree);
-    for (const struct process *each = tree.items; each < tree.items + tree.count; each++) {
-        kill(each->pid, number);
-        /* One that keeps forking and exiting is never where the list says, but its group is. */
-        if (number == SIGKILL && each->group > 1 && each->group != getpid())
-            kill(-each->group, SIGKILL);
+
+    for (size_t i = 0; i < tree.count; i++) {
+        const struct process *process = &tree.items[i];
+        kill(process->pid, number);
+
+        /* A process that keeps forking and exiting has a new id by now, but is in the same group.
+         */
+        if (number == SIGKILL && process->group > 1 && process->group != getpid())
+            kill(-process->group, SIGKILL);
     }
 }
 
+/* Sends a signal to every process of the job, and schedules SIGKILL for those that survive it. */
 static void terminate(struct keeper *keeper, int number)
 {
-    int64_t kill_at = io_clock_ms() + (number == SIGKILL ? KILL_AGAIN_MS : GRACE_MS);
-    if (keeper->kill_at == NEVER || kill_at < keeper->kill_at)
-        keeper->kill_at = kill_at;
-    signal_tree(number);
+    int64_t delay = number == SIGKILL ? KILL_REPEAT_MS : GRACE_MS;
+    keeper->kill_at = earlier_deadline(keeper->kill_at, io_clock_ms() + delay);
+
+    signal_all_processes(number);
+
+    /* A stopped process cannot act on the signal until it runs again. */
     if (number != SIGKILL)
-        signal_tree(SIGCONT);
+        signal_all_processes(SIGCONT);
 }
 
-static void obey(struct keeper *keeper, const struct message *message)
+static void signal_command(const struct keeper *keeper, int number)
+{
+    if (keeper->leader_has_ended)
+        return;
+
+    /* The command may have left its process group. */
+    if (kill(-keeper->job.leader, number) < 0)
+        kill(keeper->job.leader, number);
+}
+
+static void handle_request(struct keeper *keeper, const struct message *message)
 {
     int32_t number;
     if (!message_read(message, &number, sizeof(number)))
         return;
+
     if (message->type == MSG_TERMINATE)
         terminate(keeper, number);
-    else if (message->type == MSG_SIGNAL && !keeper->leader_ended &&
-             kill(-keeper->leader, number) < 0)
-        kill(keeper->leader, number);
+    else if (message->type == MSG_SIGNAL)
+        signal_command(keeper, number);
 }
 
-static void reach_limit(struct keeper *keeper, enum job_limit limit)
+/* Handles the requests that have arrived. A job does not outlive its owner's socket. */
+static void handle_requests(struct keeper *keeper)
 {
-    /* Any grace would let the job take more of what it has used up. */
+    while (keeper->channel >= 0) {
+        struct message *message = wire_receive(&keeper->reader, keeper->channel, 0);
+        if (message) {
+            handle_request(keeper, message);
+        } else if (errno == ETIMEDOUT) {
+            return;
+        } else {
+            fd_close(&keeper->channel);
+            terminate(keeper, SIGKILL);
+        }
+    }
+}
+
+static void send_ending(const struct keeper *keeper)
+{
+    wire_send(keeper->channel, MSG_EXITED, &keeper->ending, sizeof(keeper->ending));
+}
+
+static void enforce_limit(struct keeper *keeper, enum job_limit limit)
+{
+    /* Except for time, a grace period would let the job take more of what it has used up. */
     terminate(keeper, limit == LIMIT_TIMEOUT ? SIGTERM : SIGKILL);
+
+    /* Only the first limit is reported. */
     if (keeper->ending.limit != LIMIT_NONE)
         return;
     keeper->ending.limit = limit;
-    /* It was what the command has left behind. */
-    if (keeper->reported)
-        wire_send(keeper->channel, MSG_EXITED, &keeper->ending, sizeof(keeper->ending));
+
+    /* If the command has ended before, it was the processes that it left behind. */
+    if (keeper->ending_is_reported)
+        send_ending(keeper);
 }
 
-static void watch(struct keeper *keeper)
+static void check_resource_limits(struct keeper *keeper)
 {
-    if (keeper->watcher.look_at == NEVER)
+    struct watcher *watcher = &keeper->job.watcher;
+    if (watcher->next_check_at == NO_DEADLINE)
         return;
-    int limit = watcher_look(&keeper->watcher);
+
+    int limit = watcher_check(watcher);
     if (limit == LIMIT_NONE)
         return;
-    keeper->watcher.look_at = NEVER;
-    /* A job does not run unwatched. */
-    if (limit < 0)
+
+    /* A job that cannot be measured may not go on either. */
+    watcher->next_check_at = NO_DEADLINE;
+    if (limit == WATCHER_CANNOT_MEASURE)
         terminate(keeper, SIGKILL);
     else
-        reach_limit(keeper, limit);
+        enforce_limit(keeper, limit);
 }
 
-/* Returns whether any process is left. */
-static bool reap(struct keeper *keeper)
+static void on_leader_ended(struct keeper *keeper, int status)
 {
-    int status;
-    pid_t pid;
-    while ((pid = waitpid(-1, &status, WNOHANG | WUNTRACED)) > 0) {
-        if (pid != keeper->leader || keeper->leader_ended)
+    keeper->leader_has_ended = true;
+    keeper->ending.code = spawn_exit_code(status);
+    keeper->ending.signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
+
+    /* One of the kernel's limits may be the cause, or may have struck since the last check. */
+    if (status != 0 || keeper->ending.in_cgroup)
+        check_resource_limits(keeper);
+
+    /* A throw-away box ends with its command. */
+    if (is_init())
+        terminate(keeper, SIGKILL);
+}
+
+/* Returns whether any process of the job is left. */
+static bool reap_children(struct keeper *keeper)
+{
+    for (;;) {
+        int status;
+        pid_t pid = waitpid(-1, &status, WNOHANG | WUNTRACED);
+        if (pid <= 0)
+            return pid == 0;
+
+        /* Once the leader has ended, another process may get its id. */
+        if (pid != keeper->job.leader || keeper->leader_has_ended)
             continue;
-        if (WIFSTOPPED(status)) {
+
+        if (WIFSTOPPED(status))
             wire_send(keeper->channel, MSG_STOPPED, NULL, 0);
-            continue;
-        }
-        keeper->leader_ended = true;
-        keeper->ending.code = spawn_exit_code(status);
-        keeper->ending.signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
-        /* One of the kernel's limits may be why, or have struck since the last look. */
-        if (status != 0 || keeper->ending.in_cgroup)
-            watch(keeper);
-        /* A throw-away box ends with its command. */
-        if (getpid() == 1)
-            terminate(keeper, SIGKILL);
+        else
+            on_leader_ended(keeper, status);
     }
-    return pid == 0;
 }
 
-static void report(struct keeper *keeper, bool any_left)
+static bool should_report_ending(const struct keeper *keeper, bool has_processes)
 {
-    const char *why = keeper->failure->text;
-    if (keeper->ending.code == 125 && *why)
-        wire_send(keeper->channel, MSG_NOT_RUN, why, strnlen(why, sizeof(keeper->failure->text)));
-    if (any_left)
-        wire_send(keeper->channel, MSG_LINGERING, NULL, 0);
-    if (keeper->spec.session)
-        shell_state_keep(&keeper->spec, getpid());
-    if (keeper->ending.limit != LIMIT_NONE)
-        keeper->ending.code = keeper->ending.limit == LIMIT_TIMEOUT ? 124 : 128 + SIGKILL;
-    fd_close(&keeper->terminal);
-    wire_send(keeper->channel, MSG_EXITED, &keeper->ending, sizeof(keeper->ending));
-    keeper->reported = true;
+    if (!keeper->leader_has_ended || keeper->ending_is_reported)
+        return false;
+
+    /* A job that is being terminated counts as over only when all of it is. */
+    return !has_processes || !is_terminating(keeper);
 }
 
-/* Acts on the deadline that has come, and returns the time until the next. */
-static int keep_time(struct keeper *keeper)
+static void report_ending(struct keeper *keeper, bool has_processes)
+{
+    const struct error *failure = keeper->job.failure;
+    size_t failure_len = strnlen(failure->text, sizeof(failure->text));
+    if (keeper->ending.code == JOB_CODE_BOX_FAILED && failure_len > 0)
+        wire_send(keeper->channel, MSG_NOT_RUN, failure->text, failure_len);
+
+    if (has_processes)
+        wire_send(keeper->channel, MSG_LINGERING, NULL, 0);
+
+    /* The session is saved first, since the owner may start its next call as soon as it is told. */
+    if (keeper->job.spec.session)
+        shell_state_save(&keeper->job.spec, getpid());
+
+    if (keeper->ending.limit == LIMIT_TIMEOUT)
+        keeper->ending.code = JOB_CODE_TIMED_OUT;
+    else if (keeper->ending.limit != LIMIT_NONE)
+        keeper->ending.code = JOB_CODE_SIGNAL_BASE + SIGKILL;
+
+    fd_close(&keeper->job.terminal);
+    send_ending(keeper);
+    keeper->ending_is_reported = true;
+}
+
+static void handle_deadlines(struct keeper *keeper)
 {
     int64_t now = io_clock_ms();
-    if (keeper->kill_at == NEVER && keeper->timeout_at != NEVER && now >= keeper->timeout_at)
-        reach_limit(keeper, LIMIT_TIMEOUT);
-    if (now >= keeper->watcher.look_at)
-        watch(keeper);
-    if (keeper->kill_at != NEVER && now >= keeper->kill_at) {
-        signal_tree(SIGKILL);
-        keeper->kill_at = now + KILL_AGAIN_MS;
+
+    if (!is_terminating(keeper) && is_due(keeper->timeout_at, now))
+        enforce_limit(keeper, LIMIT_TIMEOUT);
+
+    if (is_due(keeper->job.watcher.next_check_at, now))
+        check_resource_limits(keeper);
+
+    if (is_due(keeper->kill_at, now)) {
+        signal_all_processes(SIGKILL);
+        keeper->kill_at = now + KILL_REPEAT_MS;
     }
-    int64_t next = keeper->kill_at != NEVER ? keeper->kill_at : keeper->timeout_at;
-    int64_t look_at = keeper->watcher.look_at;
-    if (next == NEVER || (look_at != NEVER && look_at < next))
-        next = look_at;
-    return next == NEVER ? -1 : (int)MIN(MAX(next - io_clock_ms(), 0), INT32_MAX);
 }
 
-/* Takes the job's cgroup, if that comes first. */
-static struct message *receive_job(struct keeper *keeper, struct wire_reader *reader)
+/* Returns a timeout for poll(2). */
+static int time_to_next_deadline(const struct keeper *keeper)
 {
-    struct message *message = wire_receive(reader, keeper->channel, -1);
-    bool in_cgroup = message && message->type == MSG_CGROUP && message->fd_count == CGROUP_FILES;
-    for (int i = 0; i < CGROUP_FILES; i++)
-        keeper->watcher.cgroup[i] = in_cgroup ? fd_take(&message->fds[i]) : -1;
-    keeper->ending.in_cgroup = in_cgroup;
-    return in_cgroup ? wire_receive(reader, keeper->channel, -1) : message;
+    int64_t next = is_terminating(keeper) ? keeper->kill_at : keeper->timeout_at;
+    next = earlier_deadline(next, keeper->job.watcher.next_check_at);
+    if (next == NO_DEADLINE)
+        return -1;
+
+    int64_t remaining = next - io_clock_ms();
+    if (remaining < 0)
+        return 0;
+    return (int)MIN(remaining, INT32_MAX);
+}
+
+/* Sleeps until there is a request, a child's change of state, or a deadline. */
+static void wait_for_event(const struct keeper *keeper, int sigchld)
+{
+    struct pollfd fds[] = {
+        {.fd = sigchld, .events = POLLIN},
+        {.fd = keeper->channel, .events = POLLIN},
+    };
+    int ready = poll(fds, COUNT(fds), time_to_next_deadline(keeper));
+    if (ready <= 0 || !fds[0].revents)
+        return;
+
+    if (children_clear_signal(sigchld) < 0 && errno != EAGAIN)
+        _exit(1);
+}
+
+static _Noreturn void exit_with_error(int channel, struct error *err)
+{
+    error_explain_full_disk(err);
+    wire_send(channel, MSG_ERROR, err->text, strlen(err->text));
+    _exit(1);
 }
 
 void keeper_run(int channel)
 {
-    struct keeper keeper = {.channel = channel, .terminal = -1, .kill_at = NEVER};
-    struct wire_reader reader = {0};
-    sigset_t children;
-    sigemptyset(&children);
-    sigaddset(&children, SIGCHLD);
-    int signals = signalfd(-1, &children, SFD_CLOEXEC | SFD_NONBLOCK);
-    struct message *message = signals < 0 ? NULL : receive_job(&keeper, &reader);
-    if (!message)
-        refuse(channel, "cannot receive the job");
-    start(&keeper, message);
+    struct keeper keeper = {.channel = channel, .timeout_at = NO_DEADLINE, .kill_at = NO_DEADLINE};
+    struct error err;
+
+    int sigchld = children_open_signalfd();
+    if (sigchld < 0) {
+        error_set_errno(&err, "cannot receive the job");
+        exit_with_error(channel, &err);
+    }
+    if (job_start(&keeper.job, channel, &keeper.reader, &err) < 0)
+        exit_with_error(channel, &err);
+
+    keeper.ending.in_cgroup = watcher_has_cgroup(&keeper.job.watcher);
+    uint64_t timeout_ms = keeper.job.spec.settings.timeout_ms;
+    if (timeout_ms)
+        keeper.timeout_at = io_clock_ms() + (int64_t)timeout_ms;
+
     for (;;) {
-        while (keeper.channel >= 0 && (message = wire_receive(&reader, keeper.channel, 0)))
-            obey(&keeper, message);
-        if (keeper.channel >= 0 && errno != ETIMEDOUT) {
-            fd_close(&keeper.channel);
-            terminate(&keeper, SIGKILL);
-        }
-        bool any_left = reap(&keeper);
-        /* A job that is being ended counts as over only when all of it is. */
-        if (keeper.leader_ended && !keeper.reported && (!any_left || keeper.kill_at == NEVER))
-            report(&keeper, any_left);
-        if (!any_left)
+        handle_requests(&keeper);
+
+        bool has_processes = reap_children(&keeper);
+        if (should_report_ending(&keeper, has_processes))
+            report_ending(&keeper, has_processes);
+        if (!has_processes)
             _exit(0);
-        struct pollfd watched[] = {{keeper.channel, POLLIN, 0}, {signals, POLLIN, 0}};
-        struct signalfd_siginfo info;
-        if (poll(watched, COUNT(watched), keep_time(&keeper)) > 0 && watched[1].revents &&
-            read(signals, &info, sizeof(info)) < 0 && errno != EAGAIN)
-            _exit(1);
+
+        handle_deadlines(&keeper);
+        wait_for_event(&keeper, sigchld);
     }
 }

@@ -1,17 +1,22 @@
-/* box-init: finishes the confinement, then forks a keeper for each job that its owner asks for.
+/* box-init is PID 1 in every box. It completes the confinement, and then forks a keeper for each
+ * job that its owner asks for. The owner is the supervisor, or `box run`.
  *
- * usage: box-init [--once [--factory]] [--nested] [--unconfined] [--share FOLDER]
- *        [--socket PATH]...
- * with the owner's socket as descriptor 3, and as 4 another for what --share sends
+ * usage: box-init [--once [--factory]] [--nested] [--unconfined] [--share DIRECTORY]
+ *                 [--socket PATH]...
+ *        box-init --dump-state FILE
  *
- * Jobs inherit every restriction this way, which a process that joined from outside would not.
- * When the socket closes, init exits, and the kernel ends all that is left in the box. */
-#include "programs/init/init.h"
-
+ * Because init forks them, jobs inherit every restriction, which a process that joined from outside
+ * would not. When the owner's socket closes, init exits, and the kernel kills the rest of the box.
+ */
 #include "base/io.h"
 #include "base/processes.h"
 #include "base/text.h"
 #include "base/wire.h"
+#include "programs/init/children.h"
+#include "programs/init/factory.h"
+#include "programs/init/keeper.h"
+#include "programs/init/scopes.h"
+#include "programs/init/shell_state.h"
 #include "project/fs/temp_names.h"
 #include "session/protocol/messages.h"
 
@@ -21,172 +26,269 @@
 #include <signal.h>
 #include <stdio.h>
 #include <sys/prctl.h>
-#include <sys/signalfd.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+/* The descriptors that init starts with. */
 enum {
-    CONTROL = 3,
-    OUTBOX
+    OWNER_FD = 3, /* the owner's socket */
+    SHARE_FD = 4, /* with --share, a second one for MSG_SHARED */
 };
 
-/* Any other child of init is a stray: part of a job that has killed its keeper. */
+struct options {
+    bool once;           /* run a single job, with init itself as its keeper */
+    bool factory;        /* start the socket factory before that job */
+    bool nested;         /* the box may run a sandbox of its own */
+    bool unconfined;     /* there is no sandbox, and init is not PID 1 */
+    const char *share;   /* a directory to send to the owner, or NULL */
+    struct strv sockets; /* the host's sockets that the box may connect to */
+};
+
+/* The children that init has forked itself: the keepers and the socket factory. Any other child is
+ * a stray, a process of a job that has killed its keeper. */
 static struct {
     pid_t *pids;
     size_t count;
-} keepers;
+} workers;
 
-static pid_t *find_keeper(pid_t pid)
+static pid_t *find_worker(pid_t pid)
 {
-    for (size_t i = 0; i < keepers.count; i++)
-        if (keepers.pids[i] == pid)
-            return &keepers.pids[i];
+    for (size_t i = 0; i < workers.count; i++) {
+        if (workers.pids[i] == pid)
+            return &workers.pids[i];
+    }
     return NULL;
 }
 
-/* The factory counts as a keeper too. */
-static void start_keeper(int channel, void (*run)(int channel))
+static void add_worker(pid_t pid)
 {
-    /* If the fork fails, the channel closes, which tells its other end. */
-    pid_t pid = fork();
-    if (pid > 0) {
-        keepers.pids = xresize(keepers.pids, keepers.count + 1, sizeof(pid));
-        keepers.pids[keepers.count++] = pid;
-    }
-    if (pid != 0)
-        return;
-    if (dup3(channel, CONTROL, O_CLOEXEC) < 0)
-        _exit(1);
-    io_close_from(CONTROL + 1);
-    run(CONTROL);
+    workers.pids = xresize(workers.pids, workers.count + 1, sizeof(pid));
+    workers.pids[workers.count++] = pid;
 }
 
-/* Strays would be beyond `box kill` and time limits. Their children are the next round's. */
-static void end_strays(void)
+static void remove_worker(pid_t *worker)
+{
+    workers.count--;
+    *worker = workers.pids[workers.count];
+}
+
+/* Forks a child that calls `run`, which does not return. If the fork fails, `channel` is simply
+ * closed, which tells its other end. */
+static void start_worker(int channel, void (*run)(int channel))
+{
+    pid_t pid = fork();
+    if (pid < 0)
+        return;
+    if (pid > 0) {
+        add_worker(pid);
+        return;
+    }
+
+    /* The child's own channel replaces the owner's socket, and it keeps no other descriptor. */
+    if (dup3(channel, OWNER_FD, O_CLOEXEC) < 0)
+        _exit(1);
+    io_close_from(OWNER_FD + 1);
+    run(OWNER_FD);
+}
+
+/* A stray would be out of reach of `box kill` and of time limits. Killing it makes strays of its
+ * children, which are killed when it has been reaped. */
+static void kill_strays(void)
 {
     autoprocesses struct processes all = {0};
     processes_below(getpid(), &all);
-    for (const struct process *each = all.items; each < all.items + all.count; each++) {
-        if (each->parent != getpid() || find_keeper(each->pid))
+
+    for (size_t i = 0; i < all.count; i++) {
+        const struct process *process = &all.items[i];
+        if (process->parent != getpid() || find_worker(process->pid))
             continue;
-        kill(each->pid, SIGKILL);
-        if (each->group > 1)
-            kill(-each->group, SIGKILL);
+
+        kill(process->pid, SIGKILL);
+        if (process->group > 1)
+            kill(-process->group, SIGKILL);
     }
 }
 
-static void reap(int signals)
+static void reap_children(void)
 {
-    struct signalfd_siginfo info;
-    if (read(signals, &info, sizeof(info)) < 0)
-        return;
-    int status;
     bool may_have_strays = false;
-    for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG | WUNTRACED)) > 0;) {
-        pid_t *keeper = find_keeper(pid);
-        /* A job can stop its keeper, to the same effect. */
+
+    for (;;) {
+        int status;
+        pid_t pid = waitpid(-1, &status, WNOHANG | WUNTRACED);
+        if (pid <= 0)
+            break;
+
+        /* A job could also escape its limits by stopping its keeper. */
+        pid_t *worker = find_worker(pid);
         if (WIFSTOPPED(status)) {
-            kill(pid, keeper ? SIGCONT : SIGKILL);
+            kill(pid, worker ? SIGCONT : SIGKILL);
             continue;
         }
-        may_have_strays |= !keeper || status != 0;
-        if (keeper)
-            *keeper = keepers.pids[--keepers.count];
+
+        /* A keeper exits with 0 only when nothing of its job is left. */
+        if (!worker || status != 0)
+            may_have_strays = true;
+        if (worker)
+            remove_worker(worker);
     }
+
     if (may_have_strays)
-        end_strays();
+        kill_strays();
 }
 
-static int serve(void)
+/* Handles the requests that have arrived. Returns false when the owner has gone. */
+static bool handle_requests(struct wire_reader *reader)
 {
-    sigset_t children;
-    sigemptyset(&children);
-    sigaddset(&children, SIGCHLD);
-    struct pollfd watched[] = {{CONTROL, POLLIN, 0},
-                               {signalfd(-1, &children, SFD_CLOEXEC | SFD_NONBLOCK), POLLIN, 0}};
-    autoreader struct wire_reader reader = {0};
-    if (watched[1].fd < 0 || wire_send(CONTROL, MSG_READY, NULL, 0) < 0)
-        return 1;
     for (;;) {
-        if (poll(watched, COUNT(watched), -1) < 0 && errno != EINTR)
-            return 1;
-        if (watched[1].revents)
-            reap(watched[1].fd);
-        for (struct message *message; (message = wire_receive(&reader, CONTROL, 0));)
-            if ((message->type == MSG_NEW_JOB || message->type == MSG_NEW_FACTORY) &&
-                message->fd_count == 1)
-                start_keeper(message->fds[0],
-                             message->type == MSG_NEW_JOB ? keeper_run : factory_run);
-        if (errno != ETIMEDOUT)
-            return 0;
+        struct message *message = wire_receive(reader, OWNER_FD, 0);
+        if (!message)
+            return errno == ETIMEDOUT;
+        if (message->fd_count != 1)
+            continue;
+
+        if (message->type == MSG_NEW_JOB)
+            start_worker(message->fds[0], keeper_run);
+        else if (message->type == MSG_NEW_FACTORY)
+            start_worker(message->fds[0], factory_run);
     }
 }
 
-/* The owner cannot reach into a box by path. One that stays also gets the means to mend mounts. */
-static int share(const char *folder, bool once)
+/* Runs until the owner has gone. Returns init's exit status. */
+static int serve_owner(void)
 {
-    const char *const paths[] = {folder, "/", "/proc/self/ns/mnt"};
+    autoclose int sigchld = children_open_signalfd();
+    if (sigchld < 0)
+        return 1;
+    if (wire_send(OWNER_FD, MSG_READY, NULL, 0) < 0)
+        return 1;
+
+    autoreader struct wire_reader reader = {0};
+    do {
+        struct pollfd fds[] = {
+            {.fd = sigchld, .events = POLLIN},
+            {.fd = OWNER_FD, .events = POLLIN},
+        };
+        if (poll(fds, COUNT(fds), -1) < 0 && errno != EINTR)
+            return 1;
+
+        if (fds[0].revents && children_clear_signal(sigchld) == 0)
+            reap_children();
+    } while (handle_requests(&reader));
+
+    return 0;
+}
+
+/* The owner cannot reach into a box by path, so it gets descriptors. A supervisor also gets the
+ * root and the mount namespace, with which it repairs mounts while the box runs. */
+static int share_with_owner(const struct options *options)
+{
+    const char *const paths[] = {options->share, "/", "/proc/self/ns/mnt"};
+    unsigned wanted = options->once ? 1 : COUNT(paths);
+
     int fds[COUNT(paths)];
     unsigned count = 0;
-    while (count < (once ? 1 : COUNT(paths)) &&
-           (fds[count] = open(paths[count], O_RDONLY | O_CLOEXEC)) >= 0)
+    while (count < wanted) {
+        fds[count] = open(paths[count], O_RDONLY | O_CLOEXEC);
+        if (fds[count] < 0)
+            break;
         count++;
-    return count ? wire_send_fds(OUTBOX, MSG_SHARED, NULL, 0, fds, count) : -1;
+    }
+
+    if (count == 0)
+        return -1;
+    return wire_send_fds(SHARE_FD, MSG_SHARED, NULL, 0, fds, count);
 }
 
-/* The job is not sent before the proxy has its sockets, so nothing else is read here. */
+/* Jobs run as the same user as init and the keepers, but must neither trace nor signal them, nor
+ * inherit the owner's socket. */
+static int protect_from_jobs(void)
+{
+    if (prctl(PR_SET_DUMPABLE, 0) < 0)
+        return -1;
+
+    sigset_t all;
+    sigfillset(&all);
+    if (sigprocmask(SIG_SETMASK, &all, NULL) < 0)
+        return -1;
+
+    return fcntl(OWNER_FD, F_SETFD, FD_CLOEXEC);
+}
+
+/* For --once. The owner does not send the job before the proxy has its sockets, so this reader
+ * cannot swallow any part of it. */
 static void start_factory(void)
 {
     autoreader struct wire_reader reader = {0};
-    struct message *message = wire_receive(&reader, CONTROL, -1);
+    struct message *message = wire_receive(&reader, OWNER_FD, -1);
+
     if (message && message->type == MSG_NEW_FACTORY && message->fd_count == 1)
-        start_keeper(message->fds[0], factory_run);
+        start_worker(message->fds[0], factory_run);
+}
+
+static void parse_options(int argc, char **argv, struct options *options)
+{
+    for (int i = 1; i < argc; i++) {
+        const char *arg = argv[i];
+        bool has_value = i + 1 < argc;
+
+        if (text_is(arg, "--once"))
+            options->once = true;
+        else if (text_is(arg, "--factory"))
+            options->factory = true;
+        else if (text_is(arg, "--nested"))
+            options->nested = true;
+        else if (text_is(arg, "--unconfined"))
+            options->unconfined = true;
+        else if (text_is(arg, "--socket") && has_value)
+            strv_add(&options->sockets, argv[++i]);
+        else if (text_is(arg, "--share") && has_value)
+            options->share = argv[++i];
+    }
+}
+
+/* All of this must be done before the first job is forked. */
+static int complete_confinement(const struct options *options, struct error *err)
+{
+    if (options->share && share_with_owner(options) < 0)
+        return fail_errno(err, "cannot reach its owner");
+
+    if (protect_from_jobs() < 0)
+        return fail_errno(err, "cannot shield itself");
+    io_close_from(OWNER_FD + 1);
+
+    if (options->unconfined)
+        return 0;
+    return scopes_apply(&options->sockets, options->nested, err);
 }
 
 int main(int argc, char **argv)
 {
-    autostrv struct strv sockets = {0};
-    bool once = false, nested = false, unconfined = false, factory = false;
-    const char *shared = NULL;
-    struct error err;
+    /* A session's shell runs this program as an ordinary command. */
     if (argc == 3 && text_is(argv[1], "--dump-state"))
         return shell_state_dump(argv[2]);
-    for (int i = 1; i < argc; i++) {
-        once |= text_is(argv[i], "--once");
-        nested |= text_is(argv[i], "--nested");
-        factory |= text_is(argv[i], "--factory");
-        unconfined |= text_is(argv[i], "--unconfined");
-        if (text_is(argv[i], "--socket") && i + 1 < argc)
-            strv_add(&sockets, argv[++i]);
-        else if (text_is(argv[i], "--share") && i + 1 < argc)
-            shared = argv[++i];
-    }
-    if (getpid() != 1 && !unconfined) {
+
+    /* The options last as long as the process. */
+    static struct options options;
+    parse_options(argc, argv, &options);
+    if (getpid() != 1 && !options.unconfined) {
         fputs("box-init: only box starts this program\n", stderr);
         return 2;
     }
-    if (shared && share(shared, once) < 0) {
-        perror("box-init: cannot reach its owner");
-        return 1;
-    }
-    /* Jobs have the same user, and must neither trace init and its keepers nor signal them. */
-    sigset_t all;
-    sigfillset(&all);
-    if (prctl(PR_SET_DUMPABLE, 0) < 0 || sigprocmask(SIG_SETMASK, &all, NULL) < 0 ||
-        fcntl(CONTROL, F_SETFD, FD_CLOEXEC) < 0) {
-        perror("box-init: cannot shield itself");
-        return 1;
-    }
-    io_close_from(CONTROL + 1);
-    if (!unconfined && scopes_apply(&sockets, nested, &err) < 0) {
+
+    struct error err;
+    if (complete_confinement(&options, &err) < 0) {
+        error_explain_full_disk(&err);
         fprintf(stderr, "box-init: %s\n", err.text);
         return 1;
     }
-    if (factory)
+
+    if (options.factory)
         start_factory();
-    if (once)
-        keeper_run(CONTROL);
-    if (!unconfined)
+    if (options.once)
+        keeper_run(OWNER_FD);
+
+    if (!options.unconfined)
         fs_temp_enable_journal();
-    return serve();
+    return serve_owner();
 }

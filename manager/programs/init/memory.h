@@ -4,15 +4,19 @@
 #include "base/processes.h"
 #include "session/protocol/job_spec.h"
 
-/* Where a job can leave memory that no process holds: the box's tmpfs folders and System V
- * segments. These have no owner, so a job answers for all that they gain while it runs. */
-struct stores {
-    struct strv folders;
-    bool segments;
-    uint64_t lowest_kb;
+/* Memory that a job can fill although no process holds it: the box's tmpfs mounts and its System V
+ * segments. Nothing tells whose it is, so a job is charged for all that it gains while the job
+ * runs. Zero tracks nothing. */
+struct unowned_memory {
+    bool is_tracked;
+    struct strv tmpfs_paths;
+    uint64_t lowest_kb; /* the least that it has held since the job started */
 };
 
-void memory_find_stores(const struct job_spec *spec, struct stores *stores);
+/* Starts tracking. Call this before the job starts. */
+void memory_track_unowned(const struct job_spec *spec, struct unowned_memory *unowned);
 
-/* In KiB. Up to `limit_kb` it is a quick estimate that errs upward. */
-uint64_t memory_used(const struct processes *tree, struct stores *stores, uint64_t limit_kb);
+/* Returns what the processes in `tree` use. A result up to `limit_kb` may be a quick estimate that
+ * errs upward; one above it has been measured precisely. */
+uint64_t memory_used_kb(const struct processes *tree, struct unowned_memory *unowned,
+                        uint64_t limit_kb);

@@ -1,19 +1,34 @@
-/* Landlock, for what mounts cannot do: a socket stays connectable through a read-only bind, and an
- * abstract one through a shared network. */
-#include "programs/init/init.h"
+#include "programs/init/scopes.h"
 
 #include "base/landlock.h"
 
 #include <errno.h>
 #include <fcntl.h>
 
-static int allow(int ruleset, const char *path, uint64_t access)
+static int allow_path(int ruleset, const char *path, uint64_t rights)
 {
     autoclose int fd = open(path, O_PATH | O_CLOEXEC);
-    /* A deny rule may have taken the path away. */
-    if (fd < 0)
-        return errno == ENOENT || errno == ENOTDIR ? 0 : -1;
-    return landlock_allow(ruleset, fd, access);
+    if (fd >= 0)
+        return landlock_allow(ruleset, fd, rights);
+
+    /* A deny rule may have hidden the path. */
+    if (errno == ENOENT || errno == ENOTDIR)
+        return 0;
+    return -1;
+}
+
+static int add_socket_rules(int ruleset, const struct strv *host_sockets, struct error *err)
+{
+    /* A ruleset that handles any file right forbids moving files between directories, unless it
+     * handles and allows that too. */
+    if (allow_path(ruleset, "/", LANDLOCK_REFER) < 0)
+        return fail_errno(err, "cannot make the Landlock rules");
+
+    strv_each (path, host_sockets) {
+        if (allow_path(ruleset, path, LANDLOCK_RESOLVE_UNIX) < 0)
+            return fail_errno(err, "cannot allow the sockets at %s", path);
+    }
+    return 0;
 }
 
 int scopes_apply(const struct strv *host_sockets, bool nested, struct error *err)
@@ -23,16 +38,17 @@ int scopes_apply(const struct strv *host_sockets, bool nested, struct error *err
         return fail_errno(err, "cannot learn the kernel's Landlock ABI");
     if (abi < LANDLOCK_ABI_SCOPES)
         return 0;
-    /* Any file right forbids mounting, which a nested sandbox needs. It also forbids moving files
-     * between folders, unless that is handled and allowed. */
-    bool paths = abi >= LANDLOCK_ABI_SOCKETS && !nested;
-    autoclose int ruleset =
-        landlock_ruleset(paths ? LANDLOCK_RESOLVE_UNIX | LANDLOCK_REFER : 0, LANDLOCK_SCOPES);
-    if (ruleset < 0 || (paths && allow(ruleset, "/", LANDLOCK_REFER) < 0))
+
+    /* A ruleset that handles any file right forbids mounting, which a nested sandbox needs. */
+    bool restricts_paths = abi >= LANDLOCK_ABI_SOCKETS && !nested;
+    uint64_t file_rights = restricts_paths ? LANDLOCK_RESOLVE_UNIX | LANDLOCK_REFER : 0;
+
+    autoclose int ruleset = landlock_ruleset(file_rights, LANDLOCK_SCOPES);
+    if (ruleset < 0)
         return fail_errno(err, "cannot make the Landlock rules");
-    strv_each (path, host_sockets)
-        if (paths && allow(ruleset, path, LANDLOCK_RESOLVE_UNIX) < 0)
-            return fail_errno(err, "cannot allow the sockets at %s", path);
+    if (restricts_paths && add_socket_rules(ruleset, host_sockets, err) < 0)
+        return -1;
+
     if (landlock_enter(ruleset) < 0)
         return fail_errno(err, "cannot apply the Landlock rules");
     return 0;

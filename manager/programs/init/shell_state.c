@@ -1,187 +1,301 @@
-/* A session's file, in the box's home, is a list of strings that each end with NUL: the format's
- * name, the folder, and then NAME=VALUE for each variable that was set and NAME for each that was
- * unset. Only changes are kept, so the caller's keys and terminal never go stale in it. */
-#include "programs/init/init.h"
+/* A session's file, in the box's home, is a list of strings that each end with NUL: a heading with
+ * the format's version, the directory, and then NAME=VALUE for each variable that was set and NAME
+ * for each that was unset. Only changes are saved, so that the file never holds a stale copy of the
+ * caller's API keys or terminal settings. A dump has the same format, with the whole environment.
+ */
+#include "programs/init/shell_state.h"
 
 #include "base/files.h"
-#include "base/io.h"
+#include "base/lock.h"
 #include "base/path.h"
 #include "base/text.h"
 
-#include <errno.h>
 #include <fcntl.h>
-#include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/file.h>
 #include <unistd.h>
 
-#define FOLDER "/box/.local/state/box/sessions"
+#define SESSIONS_DIRECTORY "/box/.local/state/box/sessions"
 #define HEADING "box session "
 
 enum {
     SESSION_VERSION = 1,
-    STATE_MAX = 4 << 20,
+    STATE_SIZE_MAX = 4 << 20,
     STRINGS_MAX = 4096,
     LOCK_WAIT_MS = 1000,
-    LOCK_POLL_MS = 5
 };
 
-/* The first argument is where to dump; the rest are the command. A script may set a trap of its
- * own, so its end dumps too. A lone word is a command line unless it names a program. */
+/* The indexes of the strings in a state. */
+enum {
+    STATE_HEADING,
+    STATE_DIRECTORY,
+    STATE_FIRST_VARIABLE,
+};
+
+/* The indexes of the words in `sh -c SCRIPT NAME ARGUMENT...`. */
+enum {
+    SHELL_PROGRAM,
+    SHELL_FLAGS,
+    SHELL_SCRIPT,
+    SHELL_NAME,
+    SHELL_FIRST_ARGUMENT,
+};
+
+/* The scripts for the wrapping shell. Its first argument is the path for the dump, and the others
+ * are the command. */
 #define DUMP "/run/box/init --dump-state \"$__box_dump\""
-#define ON_EXIT "trap '" DUMP "' EXIT; __box_dump=$1; shift; "
-#define FINISH "__box_status=$?; " DUMP "; exit $__box_status"
-#define EVALUATE "__box_script=$1; shift; eval \" $__box_script\"; " FINISH
-#define RUN_WORDS ON_EXIT "\"$@\""
-#define RUN_SCRIPT ON_EXIT EVALUATE
-#define RUN_LINE ON_EXIT "if command -v -- \"$1\" >/dev/null; then \"$1\"; exit; fi; " EVALUATE
+#define DUMP_ON_EXIT "trap '" DUMP "' EXIT; __box_dump=$1; shift; "
+
+/* An evaluated script may replace the trap with its own, so this also dumps after it. */
+#define EVALUATE \
+    "__box_script=$1; shift; eval \" $__box_script\"; " \
+    "__box_status=$?; " DUMP "; exit $__box_status"
+
+#define RUN_WORDS DUMP_ON_EXIT "\"$@\""
+#define RUN_SCRIPT DUMP_ON_EXIT EVALUATE
+
+/* A lone word is a command line, unless it names a program. */
+#define RUN_LONE_WORD \
+    DUMP_ON_EXIT "if command -v -- \"$1\" >/dev/null; then \"$1\"; exit; fi; " EVALUATE
 
 static char *dump_path(pid_t keeper)
 {
     return xformat("/run/box/state.%d", keeper);
 }
 
-static unsigned long version_of(const struct strv *strings)
+/* Returns 0 if the strings do not start with a heading. */
+static unsigned long state_version(const struct strv *state)
 {
-    bool is_ours = strings->count && text_starts(strings->items[0], HEADING);
-    return is_ours ? strtoul(strings->items[0] + strlen(HEADING), NULL, 10) : 0;
+    if (state->count == 0 || !text_starts(state->items[STATE_HEADING], HEADING))
+        return 0;
+    return strtoul(state->items[STATE_HEADING] + strlen(HEADING), NULL, 10);
 }
 
-static bool read_strings(const char *path, struct strv *strings)
+/* Returns whether the file holds a valid state of this version. Even if it does not, `state` gets
+ * the strings that were read, so that the caller can look at the version. */
+static bool read_state(const char *path, struct strv *state)
 {
     autobuf struct buf text = {0};
-    if (file_read_trusted(path, STATE_MAX, &text) < 0)
+    if (file_read_trusted(path, STATE_SIZE_MAX, &text) < 0)
         return false;
-    for (size_t at = 0; at < text.len && strings->count <= STRINGS_MAX;
-         at += strlen(text.data + at) + 1)
-        strv_add(strings, text.data + at);
-    return strings->count >= 2 && strings->count <= STRINGS_MAX &&
-           version_of(strings) == SESSION_VERSION;
+
+    for (size_t at = 0; at < text.len; at += strlen(text.data + at) + 1) {
+        if (state->count == STRINGS_MAX)
+            return false;
+        strv_add(state, text.data + at);
+    }
+
+    return state->count >= STATE_FIRST_VARIABLE && state_version(state) == SESSION_VERSION;
 }
 
-static void write_strings(int dir, const char *name, const struct strv *strings)
+static bool read_session(const char *session, struct strv *state)
+{
+    autofree char *path = path_join(SESSIONS_DIRECTORY, session);
+    return read_state(path, state);
+}
+
+static void write_state(int directory, const char *name, const struct strv *state)
 {
     autobuf struct buf text = {0};
-    strv_each (string, strings)
+    strv_each (string, state)
         buf_add(&text, string, strlen(string) + 1);
-    file_replace(dir, name, text.data, text.len, false);
+
+    file_replace(directory, name, text.data, text.len, false);
 }
 
-static void unset(struct strv *env, const char *name)
+/* Returns the NAME of NAME=VALUE, or of NAME alone. */
+static char *variable_name(const char *variable)
 {
-    for (size_t i = 0; i < env->count; i++)
+    return xstrndup(variable, strcspn(variable, "="));
+}
+
+static void unset_variable(struct strv *env, const char *name)
+{
+    for (size_t i = 0; i < env->count; i++) {
         if (text_starts(env->items[i], name) && env->items[i][strlen(name)] == '=')
             strv_remove(env, i);
+    }
 }
 
-/* -c, alone or with the letters that commonly join it, as in `bash -lc`. */
-static bool is_script_flag(const char *word)
+static void apply_state(const struct strv *state, struct job_spec *spec)
 {
-    return word[0] == '-' && strchr(word, 'c') && word[1 + strspn(word + 1, "celu")] == '\0';
+    const char *directory = state->items[STATE_DIRECTORY];
+    if (access(directory, X_OK) == 0) {
+        free(spec->cwd);
+        spec->cwd = xstrdup(directory);
+    } else if (!spec->cwd_over) {
+        autofree char *escaped = text_escape(spec->cwd);
+        dprintf(STDERR_FILENO, "box: the session's folder is gone, so this starts in %s\n",
+                escaped);
+    }
+
+    for (size_t i = STATE_FIRST_VARIABLE; i < state->count; i++) {
+        const char *variable = state->items[i];
+        if (strchr(variable, '='))
+            strv_put(&spec->env, variable);
+        else
+            unset_variable(&spec->env, variable);
+    }
 }
 
-/* `cd` and `export` only count in the shell that stays to the end. So that shell runs the words
- * itself, and also the script of `sh -c SCRIPT`, and a lone argument as a command line. */
+/* Whether a command is `sh -c SCRIPT` or `bash -c SCRIPT`. The -c may be joined by the letters that
+ * commonly go with it, as in `bash -lc`. */
+static bool is_shell_with_script(const struct strv *argv)
+{
+    if (argv->count <= SHELL_SCRIPT)
+        return false;
+
+    const char *program = path_name(argv->items[SHELL_PROGRAM]);
+    if (!text_is(program, "sh") && !text_is(program, "bash"))
+        return false;
+
+    const char *flags = argv->items[SHELL_FLAGS];
+    if (flags[0] != '-' || !strchr(flags, 'c'))
+        return false;
+    return strspn(flags + 1, "celu") == strlen(flags + 1);
+}
+
+/* The command's own shell becomes the wrapping one, and evaluates the script. */
+static void wrap_script(const struct strv *command, pid_t keeper, struct strv *argv)
+{
+    strv_add(argv, command->items[SHELL_PROGRAM]);
+    strv_add(argv, command->items[SHELL_FLAGS]);
+    strv_add(argv, RUN_SCRIPT);
+    strv_add(argv, command->count > SHELL_NAME ? command->items[SHELL_NAME] : "box");
+
+    strv_add_owned(argv, dump_path(keeper));
+    strv_add(argv, command->items[SHELL_SCRIPT]);
+    for (size_t i = SHELL_FIRST_ARGUMENT; i < command->count; i++)
+        strv_add(argv, command->items[i]);
+}
+
+static void wrap_words(const struct strv *command, pid_t keeper, struct strv *argv)
+{
+    bool has_bash = access("/bin/bash", X_OK) == 0;
+
+    strv_add(argv, has_bash ? "/bin/bash" : "/bin/sh");
+    strv_add(argv, "-c");
+    strv_add(argv, command->count == 1 ? RUN_LONE_WORD : RUN_WORDS);
+    strv_add(argv, "box");
+
+    strv_add_owned(argv, dump_path(keeper));
+    strv_extend(argv, command);
+}
+
+/* `cd` and `export` only count in the shell that dumps its state, so that very shell must run the
+ * command, and not a child of it. */
 static void wrap_in_shell(struct job_spec *spec, pid_t keeper)
 {
-    char **words = spec->argv.items;
-    size_t count = spec->argv.count;
-    bool is_shell = text_is(path_name(words[0]), "sh") || text_is(path_name(words[0]), "bash");
-    bool has_script = is_shell && count >= 3 && is_script_flag(words[1]);
     struct strv argv = {0};
-    strv_add(&argv, has_script                       ? words[0]
-                    : access("/bin/bash", X_OK) == 0 ? "/bin/bash"
-                                                     : "/bin/sh");
-    strv_add(&argv, has_script ? words[1] : "-c");
-    strv_add(&argv, has_script ? RUN_SCRIPT : count == 1 ? RUN_LINE : RUN_WORDS);
-    strv_add(&argv, has_script && count > 3 ? words[3] : "box");
-    strv_add_owned(&argv, dump_path(keeper));
-    for (size_t i = has_script ? 2 : 0; i < count; i++)
-        if (!has_script || i != 3)
-            strv_add(&argv, words[i]);
+
+    if (is_shell_with_script(&spec->argv))
+        wrap_script(&spec->argv, keeper, &argv);
+    else
+        wrap_words(&spec->argv, keeper, &argv);
+
     strv_free(&spec->argv);
     spec->argv = argv;
 }
 
-bool shell_state_enter(struct job_spec *spec, pid_t keeper)
+bool shell_state_restore(struct job_spec *spec, pid_t keeper)
 {
-    autofree char *path = path_join(FOLDER, spec->session);
     autostrv struct strv state = {0};
-    if (read_strings(path, &state)) {
-        if (access(state.items[1], X_OK) == 0) {
-            free(spec->cwd);
-            spec->cwd = xstrdup(state.items[1]);
-        } else if (!spec->cwd_over) {
-            autofree char *shown = text_escape(spec->cwd);
-            dprintf(STDERR_FILENO, "box: the session's folder is gone, so this starts in %s\n",
-                    shown);
-        }
-        for (size_t i = 2; i < state.count; i++) {
-            if (strchr(state.items[i], '='))
-                strv_put(&spec->env, state.items[i]);
-            else
-                unset(&spec->env, state.items[i]);
-        }
-    }
+
+    if (read_session(spec->session, &state))
+        apply_state(&state, spec);
+    else if (state_version(&state) > SESSION_VERSION)
+        return false;
+
     wrap_in_shell(spec, keeper);
-    return version_of(&state) <= SESSION_VERSION;
+    return true;
 }
 
 int shell_state_dump(const char *file)
 {
     autostrv struct strv state = {0};
-    autofree char *here = getcwd(NULL, 0), *folder = path_parent(file);
-    autoclose int dir = dir_open(AT_FDCWD, folder);
+    autofree char *cwd = getcwd(NULL, 0);
+
     strv_add_owned(&state, xformat(HEADING "%d", SESSION_VERSION));
-    strv_add(&state, here ? here : "");
-    for (char **pair = environ; *pair; pair++)
-        strv_add(&state, *pair);
-    write_strings(dir, path_name(file), &state);
+    strv_add(&state, cwd ? cwd : "");
+    for (char **variable = environ; *variable; variable++)
+        strv_add(&state, *variable);
+
+    autofree char *parent = path_parent(file);
+    autoclose int directory = dir_open(AT_FDCWD, parent);
+    write_state(directory, path_name(file), &state);
     return 0;
 }
 
-/* --env is for one call, so what the session had under such a name comes back. */
-static void keep_overridden(const struct job_spec *spec, const struct strv *found,
-                            struct strv *state)
+/* Whether the wrapping shell has set a variable for its own purposes. */
+static bool is_shell_internal(const char *variable)
 {
-    autofree char *path = path_join(FOLDER, spec->session);
-    autostrv struct strv before = {0};
-    if (!spec->env_over.count || !read_strings(path, &before))
-        return;
-    for (size_t i = 2; i < before.count; i++) {
-        autofree char *name = xstrndup(before.items[i], strcspn(before.items[i], "="));
-        if (text_is(strv_get(&spec->env_over, name), strv_get(found, name)))
-            strv_add(state, before.items[i]);
+    static const char *const prefixes[] = {"SHLVL=", "_=", "PWD=", "__box_"};
+
+    for (size_t i = 0; i < COUNT(prefixes); i++) {
+        if (text_starts(variable, prefixes[i]))
+            return true;
+    }
+    return false;
+}
+
+/* Adds the variables that `dump` sets or unsets, compared with `env`. */
+static void add_changed_variables(const struct strv *env, const struct strv *dump,
+                                  struct strv *state)
+{
+    for (size_t i = STATE_FIRST_VARIABLE; i < dump->count; i++) {
+        const char *variable = dump->items[i];
+        if (!is_shell_internal(variable) && !strv_has(env, variable))
+            strv_add(state, variable);
+    }
+
+    strv_each (variable, env) {
+        autofree char *name = variable_name(variable);
+        if (!strv_get(dump, name))
+            strv_add(state, name);
     }
 }
 
-void shell_state_keep(const struct job_spec *spec, pid_t keeper)
+/* --env is for one call. Unless the command has changed such a variable again, what the session had
+ * saved under its name comes back. */
+static void add_overridden_variables(const struct job_spec *spec, const struct strv *dump,
+                                     struct strv *state)
 {
-    autofree char *dump = dump_path(keeper);
-    autostrv struct strv found = {0}, state = {0};
-    bool dumped = read_strings(dump, &found);
-    unlink(dump);
-    autoclose int dir = dumped ? dir_ensure_trusted(FOLDER) : -1;
-    if (dir < 0)
+    if (spec->env_over.count == 0)
         return;
-    for (size_t i = 0; i < found.count; i++) {
-        const char *item = found.items[i];
-        bool is_the_shells = text_starts(item, "SHLVL=") || text_starts(item, "_=") ||
-                             text_starts(item, "PWD=") || text_starts(item, "__box_");
-        if (i < 2 || (!is_the_shells && !strv_has(&spec->env, item)))
-            strv_add(&state, item);
+
+    autostrv struct strv previous = {0};
+    if (!read_session(spec->session, &previous))
+        return;
+
+    for (size_t i = STATE_FIRST_VARIABLE; i < previous.count; i++) {
+        autofree char *name = variable_name(previous.items[i]);
+        if (text_is(strv_get(&spec->env_over, name), strv_get(dump, name)))
+            strv_add(state, previous.items[i]);
     }
-    strv_each (pair, &spec->env) {
-        autofree char *name = xstrndup(pair, strcspn(pair, "="));
-        if (!strv_get(&found, name))
-            strv_add(&state, name);
-    }
-    keep_overridden(spec, &found, &state);
-    /* A job can hold the lock, and meanwhile this keeper enforces no limit. */
-    int64_t deadline = io_clock_ms() + LOCK_WAIT_MS;
-    while (flock(dir, LOCK_EX | LOCK_NB) < 0 && errno == EWOULDBLOCK && io_clock_ms() < deadline)
-        poll(NULL, 0, LOCK_POLL_MS);
-    write_strings(dir, spec->session, &state);
+}
+
+void shell_state_save(const struct job_spec *spec, pid_t keeper)
+{
+    autofree char *path = dump_path(keeper);
+    autostrv struct strv dump = {0};
+    bool has_dump = read_state(path, &dump);
+    unlink(path);
+    if (!has_dump)
+        return;
+
+    autoclose int directory = dir_ensure_trusted(SESSIONS_DIRECTORY);
+    if (directory < 0)
+        return;
+
+    autostrv struct strv state = {0};
+    strv_add(&state, dump.items[STATE_HEADING]);
+    strv_add(&state, dump.items[STATE_DIRECTORY]);
+    add_changed_variables(&spec->env, &dump, &state);
+    add_overridden_variables(spec, &dump, &state);
+
+    /* A job could hold the lock for ever, and this keeper enforces no limit while it waits. So
+     * after a short time it writes without the lock. */
+    lock_wait(directory, LOCK_EX, LOCK_WAIT_MS);
+    write_state(directory, spec->session, &state);
 }
