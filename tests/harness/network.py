@@ -5,7 +5,7 @@ import subprocess
 from pathlib import Path
 from typing import Any, Callable
 
-from .host import bind, unbind
+from .host import SYSTEM_PATH, bind, unbind
 from .user import User, wait_for
 
 NAMES = ("api.example.com", "www.example.com", "other.example.net")
@@ -43,9 +43,10 @@ class Internet:
             more = ["-addext", "subjectAltName=" + ",".join(f"DNS:{name}" for name in names),
                     "-addext", "basicConstraints=CA:FALSE"]
             more += ["-CA", self.authority, "-CAkey", self.authority_key] if signed else []
+        # A node from conda brings its own openssl, which works only where it was installed.
         self.user.host("openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt",
                        "ec_paramgen_curve:P-256", "-nodes", "-subj", f"/CN={stem}",
-                       "-keyout", key, "-out", cert, *more)
+                       "-keyout", key, "-out", cert, *more, env={"PATH": SYSTEM_PATH})
         return cert, key
 
     def serve(self, argv: Callable[[int], list[Any]], **options: Any) -> int:
