@@ -5,146 +5,215 @@
 
 #include <string.h>
 
-struct parser {
-    struct cli *cli;
-    char **next;
-    const char *folder; /* the word that stood where a command could have */
+#define NEGATION "--no-"
+
+enum {
+    /* An unknown option gets a suggestion only if its name has this many letters. */
+    GUESSABLE_LEN = 4,
+    GUESS_MISTAKES_MAX = 2
 };
 
-bool args_takes_option(const struct command *command, enum option_id id)
+struct parser {
+    struct cli *cli;
+    char **next;        /* the words that are left */
+    const char *folder; /* the operand that stood where a command could have, or NULL */
+};
+
+/* One option, as it was typed. */
+struct typed_option {
+    const char *name;     /* "--name" or "-x" */
+    const char *attached; /* what follows `=` or the letter, or NULL */
+    bool has_value;       /* set if the option is one that takes a value */
+};
+
+/* The option's value: the attached text, or else the next word. `placeholder` is for the error. */
+static const char *take_value(struct parser *parser, struct typed_option *typed,
+                              const char *placeholder)
 {
-    return (command->traits & TAKES_POLICY) || id == OPT_TENANT ||
-           (id == OPT_DETACH_KEY && (command->traits & TAKES_DETACH_KEY));
+    typed->has_value = true;
+    if (typed->attached)
+        return typed->attached;
+    if (*parser->next)
+        return *parser->next++;
+
+    error_set(&parser->cli->err, "%s needs a value: %s %s", typed->name, typed->name, placeholder);
+    return NULL;
 }
 
-bool args_takes_flag(const struct command *command, int id)
+static int set_flag(struct parser *parser, enum flag_id id, struct typed_option *typed)
 {
-    if (id == FLAG_POLICY && (command->traits & TAKES_POLICY))
-        return true;
-    return id == FLAG_HELP || id == FLAG_STATUS_FD || (command->flags & UINT64_C(1) << id);
-}
-
-size_t args_first_operand(const struct command *command)
-{
-    return strchr(command->name, ' ') ? 1 : 0;
-}
-
-/* `attached` is what follows `=` or the letter, or NULL. */
-static const char *take_value(struct parser *parser, const char *shown, const char *name,
-                              const char *attached)
-{
-    if (attached)
-        return attached;
-    if (!*parser->next)
-        error_set(&parser->cli->err, "%s needs a value: %s %s", shown, shown, name);
-    return *parser->next ? *parser->next++ : NULL;
-}
-
-static int set_flag(struct parser *parser, int id, const char *shown, const char *attached)
-{
-    const char *name = flag_table[id].value;
-    if (name && parser->cli->flags[id])
-        return fail(&parser->cli->err, "%s is given twice; keep one", shown);
-    parser->cli->flags[id] = name ? take_value(parser, shown, name, attached) : "";
-    return parser->cli->flags[id] ? 0 : -1;
-}
-
-static int set_option(struct parser *parser, int id, const char *shown, const char *attached)
-{
-    const struct option_def *option = &option_table[id];
     struct cli *cli = parser->cli;
-    const char *value = option->value ? take_value(parser, shown, option->value, attached)
-                        : text_starts(shown, "--no-") && !text_is(shown + 2, option->flag) ? "false"
-                                                                                           : "true";
+    const char *placeholder = flag_table[id].value;
+    if (!placeholder) {
+        cli->flags[id] = "";
+        return 0;
+    }
+
+    if (cli->flags[id])
+        return fail(&cli->err, "%s is given twice; keep one", typed->name);
+    cli->flags[id] = take_value(parser, typed, placeholder);
+    return cli->flags[id] ? 0 : -1;
+}
+
+/* Whether `name` is the --no- form of a switch. */
+static bool negates(const char *name, const struct option_def *option)
+{
+    return !option->value && text_starts(name, NEGATION) &&
+           text_is(name + strlen(NEGATION), option->flag);
+}
+
+static int add_rules(struct cli *cli, enum option_id id, const char *name, const char *value)
+{
     autostrv struct strv values = {0};
-    if (!value)
-        return -1;
     if (option_takes_commas(id))
         strv_split(&values, value, ',');
     if (!values.count)
         strv_add(&values, value);
+
     strv_each (each, &values)
         if (id == OPT_ALLOW_NET && net_is_switch(each))
             return fail(&cli->err,
-                        "%s takes hosts; --net gives the host's network, and --no-net none", shown);
+                        "%s takes hosts; --net gives the host's network, and --no-net none", name);
+
     strv_each (each, &values)
         if (policy_add(&cli->op.policy, id, each, "flag", &cli->err) < 0)
-            return fail_in(&cli->err, "%s", shown);
+            return fail_in(&cli->err, "%s", name);
     return 0;
 }
 
-static int unknown(struct cli *cli, const char *shown)
+static int set_policy_option(struct parser *parser, enum option_id id, struct typed_option *typed)
 {
-    const char *nearest = NULL;
-    unsigned best = strlen(shown) > 5 ? 3 : 0;
-    for (int id = 0; id < FLAG_COUNT + OPT_COUNT; id++) {
-        const char *name =
-            id < FLAG_COUNT ? flag_table[id].name : option_table[id - FLAG_COUNT].flag;
-        unsigned distance = text_distance(shown + 2, name);
-        if (distance < best) {
-            best = distance;
-            nearest = name;
-        }
-    }
-    if (nearest)
-        return fail(&cli->err, "unknown option %s; did you mean --%s?", shown, nearest);
-    return fail(&cli->err, "unknown option %s; `box --help` lists them", shown);
+    const struct option_def *option = &option_table[id];
+    const char *value = "true";
+    if (option->value)
+        value = take_value(parser, typed, option->value);
+    else if (negates(typed->name, option))
+        value = "false";
+
+    if (!value)
+        return -1;
+    return add_rules(parser->cli, id, typed->name, value);
 }
 
 static int set_command(struct cli *cli, const struct command *command)
 {
-    if (cli->command != command_table && cli->command != command)
+    if (!command_is_start(cli->command) && cli->command != command)
         return fail(&cli->err, "`%s` and `%s` are two commands; keep one", cli->command->name,
                     command->name);
+
     cli->command = command;
     return 0;
 }
 
-/* One option, as "--name" or "-x". Returns 1 if it took the attached text as its value. */
-static int apply(struct parser *parser, const char *shown, const char *attached)
+static bool is_named(const char *typed, const char *name, char letter)
 {
-    struct cli *cli = parser->cli;
-    bool is_long = shown[1] == '-';
-    int flag = -1;
-    for (const struct command *command = command_table; command->run; command++)
-        if (text_is(command->alias, shown))
-            return set_command(cli, command);
-    if (text_is(shown, "--net") || text_is(shown, "--no-net"))
-        return policy_add(&cli->op.policy, OPT_ALLOW_NET,
-                          text_is(shown, "--net") ? "true" : "false", "flag", &cli->err);
-    /* Where two share a letter, the command's own wins. */
-    for (int id = 0; id < FLAG_COUNT; id++)
-        if ((is_long ? text_is(flag_table[id].name, shown + 2)
-                     : flag_table[id].letter == shown[1]) &&
-            (flag < 0 || args_takes_flag(cli->command, id)))
-            flag = id;
-    if (flag >= 0)
-        return set_flag(parser, flag, shown, attached) < 0 ? -1 : flag_table[flag].value != NULL;
+    if (text_starts(typed, "--"))
+        return text_is(typed + 2, name);
+    return typed[1] == letter;
+}
+
+/* Returns the flag with this name, or -1. Where two share a letter, the command's own wins. */
+static int find_flag(const struct command *command, const char *typed)
+{
+    int found = -1;
+    for (int id = 0; id < FLAG_COUNT; id++) {
+        if (!is_named(typed, flag_table[id].name, flag_table[id].letter))
+            continue;
+        if (found < 0 || command_takes_flag(command, id))
+            found = id;
+    }
+    return found;
+}
+
+/* Returns the policy option with this name, or -1. */
+static int find_policy_option(const char *typed)
+{
     for (int id = 0; id < OPT_COUNT; id++) {
         const struct option_def *option = &option_table[id];
-        bool negated =
-            !option->value && text_starts(shown, "--no-") && text_is(option->flag, shown + 5);
-        if (is_long ? negated || text_is(option->flag, shown + 2) : option->letter == shown[1])
-            return set_option(parser, id, shown, attached) < 0 ? -1 : option->value != NULL;
+        if (is_named(typed, option->flag, option->letter) || negates(typed, option))
+            return id;
     }
-    return unknown(cli, shown);
+    return -1;
 }
 
-static int parse_option(struct parser *parser, const char *word)
+static int fail_unknown_option(struct cli *cli, const char *typed)
 {
-    if (word[1] == '-') {
-        const char *equals = strchr(word, '=');
-        autofree char *name = xstrndup(word, strcspn(word, "="));
-        int took = apply(parser, name, equals ? equals + 1 : NULL);
-        return took == 0 && equals ? fail(&parser->cli->err, "%s takes no value", name) : took;
-    }
-    int took = 0;
-    for (const char *letter = word + 1; *letter && took == 0; letter++)
-        took = apply(parser, (char[]){'-', *letter, '\0'}, letter[1] ? letter + 1 : NULL);
-    return took;
+    autostrv struct strv names = {0};
+    for (int id = 0; id < FLAG_COUNT; id++)
+        strv_add(&names, flag_table[id].name);
+    for (int id = 0; id < OPT_COUNT; id++)
+        strv_add(&names, option_table[id].flag);
+
+    const char *name = typed + strlen("--");
+    const char *nearest = NULL;
+    if (strlen(name) >= GUESSABLE_LEN)
+        nearest = text_nearest(name, &names, GUESS_MISTAKES_MAX);
+
+    if (nearest)
+        return fail(&cli->err, "unknown option %s; did you mean --%s?", typed, nearest);
+    return fail(&cli->err, "unknown option %s; `box --help` lists them", typed);
 }
 
-static void take_rest(struct parser *parser, struct strv *into)
+static int apply_option(struct parser *parser, struct typed_option *typed)
+{
+    struct cli *cli = parser->cli;
+
+    /* Some commands can be given as an option, such as -m for the menu. */
+    for (const struct command *command = cli->commands; command->run; command++)
+        if (text_is(command->alias, typed->name))
+            return set_command(cli, command);
+
+    /* These two are the forms of allow_net that name no host. */
+    if (text_is(typed->name, "--net"))
+        return policy_add(&cli->op.policy, OPT_ALLOW_NET, "true", "flag", &cli->err);
+    if (text_is(typed->name, "--no-net"))
+        return policy_add(&cli->op.policy, OPT_ALLOW_NET, "false", "flag", &cli->err);
+
+    int flag = find_flag(cli->command, typed->name);
+    if (flag >= 0)
+        return set_flag(parser, flag, typed);
+
+    int option = find_policy_option(typed->name);
+    if (option >= 0)
+        return set_policy_option(parser, option, typed);
+
+    return fail_unknown_option(cli, typed->name);
+}
+
+/* --name or --name=VALUE */
+static int parse_long_option(struct parser *parser, const char *word)
+{
+    size_t name_len = strcspn(word, "=");
+    autofree char *name = xstrndup(word, name_len);
+    struct typed_option typed = {.name = name};
+    if (word[name_len] == '=')
+        typed.attached = word + name_len + 1;
+
+    if (apply_option(parser, &typed) < 0)
+        return -1;
+    if (typed.attached && !typed.has_value)
+        return fail(&parser->cli->err, "%s takes no value", name);
+    return 0;
+}
+
+/* -abc is three options, unless one of them takes the rest as its value. */
+static int parse_letters(struct parser *parser, const char *word)
+{
+    for (const char *letter = word + 1; *letter; letter++) {
+        char name[] = {'-', *letter, '\0'};
+        struct typed_option typed = {.name = name};
+        if (letter[1])
+            typed.attached = letter + 1;
+
+        if (apply_option(parser, &typed) < 0)
+            return -1;
+        if (typed.has_value)
+            break;
+    }
+    return 0;
+}
+
+static void take_remaining_words(struct parser *parser, struct strv *into)
 {
     while (*parser->next)
         strv_add(into, *parser->next++);
@@ -153,24 +222,55 @@ static void take_rest(struct parser *parser, struct strv *into)
 static void parse_operand(struct parser *parser, const char *word)
 {
     struct cli *cli = parser->cli;
-    bool may_be_command = cli->command == command_table && !cli->words.count;
-    const struct command *command = may_be_command ? command_find(NULL, word) : NULL;
-    if (command) {
-        cli->command = command;
-        return;
-    }
-    if (may_be_command)
+
+    /* The first operand is a command, or else the folder for the start command. */
+    if (command_is_start(cli->command) && !cli->words.count) {
+        const struct command *command = command_find(cli->commands, NULL, word);
+        if (command) {
+            cli->command = command;
+            return;
+        }
         parser->folder = word;
+    }
+
     strv_add(&cli->words, word);
     if (cli->command->traits & RUNS_WORDS)
-        take_rest(parser, &cli->words);
+        take_remaining_words(parser, &cli->words);
 }
 
-static int lacks_subcommand(struct cli *cli)
+static int parse_word(struct parser *parser, const char *word)
+{
+    struct cli *cli = parser->cli;
+
+    if (text_is(word, "--")) {
+        take_remaining_words(parser, command_is_start(cli->command) ? &cli->rest : &cli->words);
+        return 0;
+    }
+    if (text_starts(word, "--"))
+        return parse_long_option(parser, word);
+    if (word[0] == '-' && word[1])
+        return parse_letters(parser, word);
+
+    parse_operand(parser, word);
+    return 0;
+}
+
+static void choose_subcommand(struct cli *cli)
+{
+    if (!(cli->command->traits & HAS_SUBCOMMANDS) || !cli->words.count)
+        return;
+
+    const struct command *found = command_find(cli->commands, cli->command, cli->words.items[0]);
+    if (found)
+        cli->command = found;
+}
+
+static int fail_without_subcommand(struct cli *cli)
 {
     autostrv struct strv names = {0};
-    command_list(cli->command, &names);
+    command_list(cli->commands, cli->command, &names);
     autofree char *choices = strv_join(&names, ", ");
+
     if (!cli->words.count)
         return fail(&cli->err, "`box %s` needs a subcommand; it has %s", cli->command->name,
                     choices);
@@ -178,12 +278,35 @@ static int lacks_subcommand(struct cli *cli)
                 cli->words.items[0], choices);
 }
 
-static int check_words(struct cli *cli)
+static int check_options_fit(struct cli *cli)
 {
     const struct command *command = cli->command;
-    size_t first = args_first_operand(command), count = cli->words.count - first;
-    autofree char *usage = xformat("box%s%s%s%s", *command->name ? " " : "", command->name,
-                                   *command->usage ? " " : "", command->usage);
+    const char *stray = NULL;
+
+    for (int id = 0; id < FLAG_COUNT; id++)
+        if (cli->flags[id] && !command_takes_flag(command, id))
+            stray = flag_table[id].name;
+
+    for (size_t i = 0; i < cli->op.policy.count; i++) {
+        enum option_id id = cli->op.policy.rules[i].option;
+        if (!command_takes_option(command, id))
+            stray = option_table[id].flag;
+    }
+
+    if (!stray)
+        return 0;
+    autofree char *title = command_title(command);
+    return fail(&cli->err, "`%s` takes no --%s; `%s --help` shows what it does take", title, stray,
+                title);
+}
+
+static int check_operand_count(struct cli *cli)
+{
+    const struct command *command = cli->command;
+    size_t first = command_first_operand(command);
+    size_t count = cli->words.count - first;
+    autofree char *usage = command_usage(command);
+
     if (count < command->min_words)
         return fail(&cli->err, "too few arguments; usage: %s", usage);
     if (count > command->max_words)
@@ -192,60 +315,65 @@ static int check_words(struct cli *cli)
     return 0;
 }
 
-static int check_fit(struct cli *cli)
+/* Checks the whole command line against the command, now that it is known. */
+static int check_command(struct cli *cli)
 {
     const struct command *command = cli->command;
-    const char *space = *command->name ? " " : "", *stray = NULL;
+
+    /* A command with subcommands runs by itself only without operands, and if it needs none. */
     if ((command->traits & HAS_SUBCOMMANDS) && (cli->words.count || command->min_words))
-        return lacks_subcommand(cli);
-    if (cli->flags[FLAG_FORCE] && args_takes_flag(command, FLAG_FOLLOW))
-        cli->flags[FLAG_FOLLOW] = TAKE(cli->flags[FLAG_FORCE]); /* `box -f logs` */
-    for (int id = 0; id < FLAG_COUNT; id++)
-        if (cli->flags[id] && !args_takes_flag(command, id))
-            stray = flag_table[id].name;
-    for (size_t i = 0; i < cli->op.policy.count; i++)
-        if (!args_takes_option(command, cli->op.policy.rules[i].option))
-            stray = option_table[cli->op.policy.rules[i].option].flag;
-    if (stray)
-        return fail(&cli->err, "`box%s%s` takes no --%s; `box%s%s --help` shows what it does take",
-                    space, command->name, stray, space, command->name);
-    return check_words(cli);
+        return fail_without_subcommand(cli);
+
+    /* In `box -f logs`, -f came before its command was known, and was taken for --force. */
+    if (cli->flags[FLAG_FORCE] && command_takes_flag(command, FLAG_FOLLOW))
+        cli->flags[FLAG_FOLLOW] = TAKE(cli->flags[FLAG_FORCE]);
+
+    if (check_options_fit(cli) < 0)
+        return -1;
+    return check_operand_count(cli);
 }
 
-/* A mistyped command passes for a folder, and its own arguments then fit nothing. */
-static int blame_slip(const struct parser *parser)
+/* A mistyped command passes for a folder, and its own arguments then fit nothing. If that seems to
+ * have happened, this replaces the error with a better one. */
+static void blame_mistyped_command(const struct parser *parser)
 {
     struct cli *cli = parser->cli;
-    bool may_name_a_box = cli->command != command_table && cli->words.count == 1;
-    const char *meant =
-        parser->folder && !may_name_a_box ? start_meant_command(cli, parser->folder) : NULL;
-    return meant ? fail(&cli->err, "'%s' is no command and no folder; did you mean `box %s`?",
-                        parser->folder, meant)
-                 : -1;
+
+    /* In `box NAME -a`, the word is the name of a box. */
+    bool may_name_a_box = !command_is_start(cli->command) && cli->words.count == 1;
+    if (!parser->folder || may_name_a_box)
+        return;
+
+    const char *meant = command_guess(cli->commands, parser->folder);
+    if (meant)
+        error_set(&cli->err, "'%s' is no command and no folder; did you mean `box %s`?",
+                  parser->folder, meant);
 }
 
-int args_parse(struct cli *cli, char **argv)
+int args_parse(struct cli *cli, const struct command *commands, char **argv)
 {
-    struct parser parser = {.cli = cli, .next = *argv ? argv + 1 : argv};
-    struct error first = {0};
-    cli->command = cli->commands = command_table;
-    /* Parsing goes on after an error, since the command decides the exit status. */
+    struct parser parser = {.cli = cli, .next = argv};
+    if (*parser.next)
+        parser.next++; /* the program's own name */
+    cli->commands = commands;
+    cli->command = &commands[0];
+
+    /* Parsing goes on after an error, to find the command. The first error is the one to report. */
+    struct error first_error = {0};
+    int status = 0;
     while (*parser.next) {
         const char *word = *parser.next++;
-        if (text_is(word, "--"))
-            take_rest(&parser, cli->command == command_table ? &cli->rest : &cli->words);
-        else if (word[0] != '-' || !word[1])
-            parse_operand(&parser, word);
-        else if (parse_option(&parser, word) < 0 && !*first.text)
-            first = cli->err;
+        if (parse_word(&parser, word) < 0 && status == 0) {
+            first_error = cli->err;
+            status = -1;
+        }
     }
-    const struct command *subcommand = (cli->command->traits & HAS_SUBCOMMANDS) && cli->words.count
-                                           ? command_find(cli->command, cli->words.items[0])
-                                           : NULL;
-    if (subcommand)
-        cli->command = subcommand;
-    cli->err = first;
-    if (!*first.text && (cli->flags[FLAG_HELP] || check_fit(cli) == 0))
-        return 0;
-    return blame_slip(&parser);
+    cli->err = first_error;
+    choose_subcommand(cli);
+
+    if (status == 0 && !cli->flags[FLAG_HELP])
+        status = check_command(cli);
+    if (status < 0)
+        blame_mistyped_command(&parser);
+    return status;
 }

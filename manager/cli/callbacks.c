@@ -1,28 +1,101 @@
-/* How the command line presents what an operation has to say or ask while it works. */
-#include "cli/net.h"
-#include "cli/workspace.h"
+#include "cli/callbacks.h"
+
+#include "base/text.h"
+#include "cli/output.h"
+#include "cli/progress.h"
+#include "session/client/asks.h"
+#include "session/log/events.h"
+#include "session/term/notify.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+enum {
+    ANSWER_MAX = 256
+};
 
 static void on_notice(void *data, const char *text)
 {
     (void)data;
     say("%s", text);
 }
+
+static void on_activity(void *data, const char *text)
+{
+    (void)data;
+    if (isatty(STDERR_FILENO))
+        say("%s", text);
+}
+
+/* Returns the terminal to ask on, or -1 if nobody seems to be at one. */
+static int open_terminal(void)
+{
+    if (!isatty(STDIN_FILENO) && !isatty(STDERR_FILENO))
+        return -1;
+
+    /* Not standard input if we can help it, since that may be data for the agent. */
+    int terminal = open("/dev/tty", O_RDWR | O_CLOEXEC);
+    if (terminal < 0 && isatty(STDIN_FILENO))
+        terminal = fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+    return terminal;
+}
+
 static enum op_answer on_confirm(void *data, const char *question)
 {
     (void)data;
-    int answer = ask("%s", question);
-    return answer < 0 ? OP_CANNOT_ASK : answer ? OP_YES : OP_NO;
+    autoclose int terminal = open_terminal();
+    if (terminal < 0)
+        return OP_CANNOT_ASK;
+
+    autofree char *escaped = text_escape(question);
+    fflush(stdout);
+    dprintf(terminal, "%s [y/N] ", escaped);
+
+    /* After Ctrl-D the cursor is still on the question's line. */
+    char answer[ANSWER_MAX] = "";
+    if (read(terminal, answer, sizeof(answer) - 1) <= 0)
+        dprintf(terminal, "\n");
+
+    answer[strcspn(answer, " \r\n")] = '\0';
+    if (strcasecmp(answer, "y") == 0 || strcasecmp(answer, "yes") == 0)
+        return OP_YES;
+    return OP_NO;
 }
+
+static char *describe_wait(const cJSON *question)
+{
+    if (asks_is_call(question))
+        return xstrdup("for approval");
+
+    autofree char *host = text_escape(events_place(question).text);
+    return xformat("to reach %s", host);
+}
+
 static void on_approval_pending(void *data, const cJSON *question)
 {
     (void)data;
-    net_announce(question);
+    autofree char *wait = describe_wait(question);
+    autofree char *text =
+        xformat("box: waiting %s; answer with `box asks` in another terminal", wait);
+    if (!isatty(STDERR_FILENO)) {
+        fprintf(stderr, "%s\n", text);
+        return;
+    }
+
+    /* A job may have made the terminal raw, so the line needs a carriage return of its own. */
+    autobuf struct buf notification = {0};
+    term_notification(text, &notification);
+    fprintf(stderr, "%s%s\r\n", buf_text(&notification), text);
 }
+
 static struct progress *on_progress_begin(void *data)
 {
     (void)data;
     return progress_begin();
 }
+
 static void on_progress_end(void *data)
 {
     (void)data;
@@ -31,6 +104,7 @@ static void on_progress_end(void *data)
 
 const struct op_callbacks cli_callbacks = {
     .notice = on_notice,
+    .activity = on_activity,
     .confirm = on_confirm,
     .approval_pending = on_approval_pending,
     .progress_begin = on_progress_begin,

@@ -1,5 +1,6 @@
-/* The flags that are not policy. */
-#include "cli/cli.h"
+#include "cli/flags.h"
+
+#include <stddef.h>
 
 // clang-format off
 const struct flag_def flag_table[FLAG_COUNT] = {

@@ -2,27 +2,10 @@
 #pragma once
 
 #include "cli/cli.h"
+#include "sandbox/plan/plan.h"
 #include "sandbox/backend/sandbox.h"
 #include "session/client/asks.h"
 #include "session/client/network.h"
-
-/* run_network.c: the proxy of `box run`, which box owns itself. */
-
-struct run_network {
-    struct client proxy;
-    pid_t pid;
-    char *socket_path; /* or NULL */
-    struct strv refusals;
-};
-
-int run_network_start(struct cli *cli, struct client *box, cJSON *config,
-                      const struct policy *policy, struct run_network *network);
-
-/* Ends the proxy, and says what it has refused. */
-void run_network_end(struct run_network *network);
-
-/* Tells the user of a question while a command has the terminal. */
-void net_announce(const cJSON *event);
 
 /* cmd_rules.c: saves a host as allowed or denied, from the box's next start on. With
  * `only_lift`, allowing removes the host's denial and lists nothing. */

@@ -1,10 +1,8 @@
-/* What box itself prints and asks. Names come from anywhere, so all of it is escaped. */
-#include "cli/cli.h"
+#include "cli/output.h"
 
 #include "base/text.h"
-#include "session/log/news.h"
+#include "session/client/streams.h"
 
-#include <fcntl.h>
 #include <locale.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -13,28 +11,30 @@
 #include <unistd.h>
 #include <wchar.h>
 
-static PRINTF(1, 0) char *escaped(const char *format, va_list args)
-{
-    autofree char *text = xvformat(format, args);
-    return text_escape(text);
-}
+#define CSI "\033["
+#define BOLD CSI "1m"
+#define PLAIN CSI "m"
+
+enum {
+    ASCII_DELETE = 0x7f,
+    FIRST_AFTER_CONTROLS = 0xa0, /* U+0080 to U+009F are controls too */
+    UTF8_LEN_MAX = 4,
+    ALIGNED_MAX = 40, /* columns; one longer cell must not push every row apart */
+    COLUMN_GAP = 2
+};
 
 void say(const char *format, ...)
 {
     va_list args;
     va_start(args, format);
-    autofree char *text = escaped(format, args);
+    autofree char *text = xvformat(format, args);
     va_end(args);
-    fflush(stdout);
-    fprintf(stderr, "box: %s\n", text);
-}
 
-int say_news(const struct cli *cli, const char *id, int status)
-{
-    autostrv struct strv notices = {0};
-    news_take(&cli->op.places, id, &notices);
-    say_all(&notices);
-    return status;
+    /* Where both streams go to one place, they keep their order. */
+    fflush(stdout);
+
+    autofree char *escaped = text_escape(text);
+    fprintf(stderr, "box: %s\n", escaped);
 }
 
 void say_all(const struct strv *notices)
@@ -49,91 +49,143 @@ void print_json(const cJSON *json)
     fputs(text, stdout);
 }
 
-void print_tamed(const char *bytes, size_t len)
-{
-    bool color = wants_color();
-    for (size_t at = 0, size; at < len; at += size) {
-        uint32_t c = 0;
-        size = text_decode(bytes + at, len - at, &c);
-        size_t sgr =
-            c == '\033' && bytes[at + 1] == '[' ? 2 + strspn(bytes + at + 2, "0123456789;:") : 0;
-        if (sgr && bytes[at + sgr] == 'm') {
-            size = sgr + 1;
-            fwrite(bytes + at, 1, color ? size : 0, stdout);
-        } else if (c == '\n' || c == '\t' || c == '\r' || (c >= ' ' && (c < 0x7f || c >= 0xa0))) {
-            fwrite(bytes + at, 1, size, stdout);
-        } else {
-            printf("\\x%02x", (unsigned char)bytes[at]);
-            size = 1;
-        }
-    }
-    fputs(color ? "\033[m" : "", stdout);
-}
-
 bool wants_color(void)
 {
     const char *no_color = getenv("NO_COLOR");
-    return isatty(STDOUT_FILENO) && !(no_color && *no_color);
+    if (no_color && *no_color)
+        return false;
+    return isatty(STDOUT_FILENO);
 }
 
-static size_t width_of(const char *text)
+/* Returns the length of the colour sequence that `text` begins with, or 0. */
+static size_t color_sequence_len(const char *text)
 {
+    if (!text_starts(text, CSI))
+        return 0;
+
+    size_t len = strlen(CSI);
+    len += strspn(text + len, "0123456789;:");
+    return text[len] == 'm' ? len + 1 : 0;
+}
+
+static bool is_harmless(uint32_t character)
+{
+    if (character == '\n' || character == '\t' || character == '\r')
+        return true;
+    if (character >= ' ' && character < ASCII_DELETE)
+        return true;
+    return character >= FIRST_AFTER_CONTROLS;
+}
+
+/* Prints the next colour sequence, character or escaped byte. Returns how many bytes that took. */
+static size_t print_tamed_piece(const char *bytes, size_t len, bool with_color)
+{
+    size_t size = color_sequence_len(bytes);
+    if (size) {
+        if (with_color)
+            fwrite(bytes, 1, size, stdout);
+        return size;
+    }
+
+    uint32_t character = 0;
+    size = text_decode(bytes, len, &character);
+    if (size && is_harmless(character)) {
+        fwrite(bytes, 1, size, stdout);
+        return size;
+    }
+
+    printf("\\x%02x", (unsigned char)bytes[0]);
+    return 1;
+}
+
+void print_tamed(const char *bytes, size_t len)
+{
+    bool with_color = wants_color();
+
+    size_t done = 0;
+    while (done < len)
+        done += print_tamed_piece(bytes + done, len - done, with_color);
+
+    if (with_color)
+        fputs(PLAIN, stdout);
+}
+
+static size_t character_width(uint32_t character)
+{
+    if (character <= ASCII_DELETE)
+        return 1;
+
+    /* A locale takes time to load, so only text that needs it pays for that. */
     static bool has_locale;
+    if (!has_locale) {
+        setlocale(LC_CTYPE, "C.UTF-8");
+        has_locale = true;
+    }
+
+    int columns = wcwidth((wchar_t)character);
+    return columns < 0 ? 1 : (size_t)columns;
+}
+
+/* The columns that escaped text, which is valid UTF-8, takes on a terminal. */
+static size_t text_width(const char *text)
+{
+    const char *end = text + strlen(text);
     size_t width = 0;
-    for (size_t left = strlen(text), size; left; text += size, left -= size) {
-        uint32_t c = 0;
-        size = text_decode(text, left, &c); /* it is escaped, and so valid */
-        if (c > 0x7f && !has_locale) {
-            setlocale(LC_CTYPE, "C.UTF-8");
-            has_locale = true;
-        }
-        int columns = c > 0x7f ? wcwidth((wchar_t)c) : 1;
-        width += columns < 0 ? 1 : (size_t)columns;
+
+    while (text < end) {
+        uint32_t character = 0;
+        text += text_decode(text, (size_t)(end - text), &character);
+        width += character_width(character);
     }
     return width;
 }
 
 void print_table(const struct strv *cells, size_t columns)
 {
-    enum {
-        ALIGNED_MAX = 40
-    }; /* one long name must not push every row apart */
-    autostrv struct strv safe = {0};
-    autofree size_t *widths = xalloc(columns * sizeof(size_t));
-    for (size_t i = 0; i < cells->count; i++) {
-        strv_add_owned(&safe, text_escape(cells->items[i]));
-        size_t width = width_of(safe.items[i]);
-        if (width > widths[i % columns] && width <= ALIGNED_MAX)
-            widths[i % columns] = width;
+    autostrv struct strv escaped = {0};
+    strv_each (cell, cells)
+        strv_add_owned(&escaped, text_escape(cell));
+
+    autofree size_t *column_widths = xalloc(columns * sizeof(size_t));
+    for (size_t i = 0; i < escaped.count; i++) {
+        size_t width = text_width(escaped.items[i]);
+        if (width > column_widths[i % columns] && width <= ALIGNED_MAX)
+            column_widths[i % columns] = width;
     }
-    bool bold = wants_color();
-    for (size_t i = 0; i < safe.count; i++) {
-        size_t width = width_of(safe.items[i]), wanted = widths[i % columns];
-        printf(bold && i < columns ? "\033[1m%s\033[m" : "%s", safe.items[i]);
-        if (i % columns == columns - 1)
-            putchar('\n');
+
+    bool has_bold_heading = wants_color();
+    for (size_t i = 0; i < escaped.count; i++) {
+        const char *cell = escaped.items[i];
+        size_t column = i % columns;
+
+        if (has_bold_heading && i < columns)
+            printf(BOLD "%s" PLAIN, cell);
         else
-            printf("%*s", (int)(wanted > width ? wanted - width : 0) + 2, "");
+            fputs(cell, stdout);
+
+        if (column == columns - 1) {
+            putchar('\n');
+            continue;
+        }
+
+        size_t width = text_width(cell);
+        size_t padding = COLUMN_GAP;
+        if (width < column_widths[column])
+            padding += column_widths[column] - width;
+        printf("%*s", (int)padding, "");
     }
 }
 
-int ask(const char *format, ...)
+void json_set_captured(cJSON *object, const char *key, struct buf *bytes)
 {
-    /* Not standard input, which may be data for the agent. */
-    autoclose int terminal = open("/dev/tty", O_RDWR | O_CLOEXEC);
-    if (terminal < 0 && isatty(STDIN_FILENO))
-        terminal = fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 3);
-    if (terminal < 0 || !(isatty(STDIN_FILENO) || isatty(STDERR_FILENO)))
-        return -1;
-    va_list args;
-    va_start(args, format);
-    autofree char *question = escaped(format, args);
-    va_end(args);
-    fflush(stdout);
-    dprintf(terminal, "%s [y/N] ", question);
-    char answer[256] = "";
-    if (read(terminal, answer, sizeof(answer) - 1) <= 0)
-        dprintf(terminal, "\n");
-    answer[strcspn(answer, " \r\n")] = '\0';
-    return strcasecmp(answer, "y") == 0 || strcasecmp(answer, "yes") == 0;
+    if (bytes->len == CAPTURE_MAX && !text_is_utf8(bytes->data, bytes->len)) {
+        for (size_t dropped = 1; dropped < UTF8_LEN_MAX; dropped++) {
+            if (text_is_utf8(bytes->data, CAPTURE_MAX - dropped)) {
+                buf_truncate(bytes, CAPTURE_MAX - dropped);
+                break;
+            }
+        }
+    }
+
+    json_set_bytes(object, key, buf_text(bytes), bytes->len);
 }

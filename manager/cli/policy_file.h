@@ -3,5 +3,7 @@
 
 #include "cli/cli.h"
 
-/* Puts the file's rules below those of the flags, and closes a descriptor that it came by. */
+/* Does nothing without the flag. Otherwise it puts the file's rules into the context's policy,
+ * before those of the flags, so that the flags win. It closes a descriptor that the file came by.
+ */
 int policy_file_load(struct cli *cli);

@@ -1,5 +1,4 @@
-/* How far long work is: a line that is redrawn on a terminal, and now and then one in a log. */
-#include "cli/workspace.h"
+#include "cli/progress.h"
 
 #include "base/io.h"
 #include "base/text.h"
@@ -10,52 +9,70 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
+#define ERASE_TO_LINE_END "\033[K"
+
 enum {
-    FIRST_MS = 500,
+    FIRST_DRAW_MS = 500,
     REDRAW_MS = 100,
     LOG_MS = 10000
 };
 
 static struct {
-    int64_t due;
-    bool on_terminal, is_drawn;
+    int64_t due_ms; /* when to show it next */
+    bool on_terminal;
+    bool is_drawn;
 } line;
+
+static void draw(struct buf *text)
+{
+    /* A line that wraps cannot be redrawn. */
+    struct winsize size = {0};
+    ioctl(STDERR_FILENO, TIOCGWINSZ, &size);
+    if (size.ws_col && text->len >= size.ws_col)
+        buf_truncate(text, size.ws_col - 1U);
+
+    fprintf(stderr, "\r%s" ERASE_TO_LINE_END, buf_text(text));
+    line.is_drawn = true;
+}
 
 static void show(struct progress *progress, const char *doing, uint64_t files, uint64_t bytes,
                  uint64_t total_bytes)
 {
-    int64_t now = io_clock_ms();
     (void)progress;
-    if (now < line.due)
+    int64_t now = io_clock_ms();
+    if (now < line.due_ms)
         return;
-    line.due = now + (line.on_terminal ? REDRAW_MS : LOG_MS);
+
     autobuf struct buf text = {0};
     buf_printf(&text, "box: %s: %" PRIu64 " file%s, %s", doing, files, files == 1 ? "" : "s",
                text_size(bytes).text);
-    if (total_bytes && bytes <= total_bytes)
-        buf_printf(&text, " of %s (%.0f%%)", text_size(total_bytes).text,
-                   100.0 * (double)bytes / (double)total_bytes);
-    struct winsize size;
-    /* A line that wraps cannot be redrawn. */
-    if (line.on_terminal && ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col &&
-        text.len >= size.ws_col)
-        buf_truncate(&text, size.ws_col - 1U);
-    fprintf(stderr, line.on_terminal ? "\r%s\033[K" : "%s\n", buf_text(&text));
-    line.is_drawn = line.on_terminal;
+    if (total_bytes && bytes <= total_bytes) {
+        double percent = 100.0 * (double)bytes / (double)total_bytes;
+        buf_printf(&text, " of %s (%.0f%%)", text_size(total_bytes).text, percent);
+    }
+
+    if (line.on_terminal) {
+        draw(&text);
+        line.due_ms = now + REDRAW_MS;
+    } else {
+        fprintf(stderr, "%s\n", buf_text(&text));
+        line.due_ms = now + LOG_MS;
+    }
 }
 
 struct progress *progress_begin(void)
 {
-    static struct progress progress = {show};
+    static struct progress progress = {.show = show};
     progress_end();
+
     line.on_terminal = isatty(STDERR_FILENO) && !text_is(getenv("TERM"), "dumb");
-    line.due = io_clock_ms() + (line.on_terminal ? FIRST_MS : LOG_MS);
+    line.due_ms = io_clock_ms() + (line.on_terminal ? FIRST_DRAW_MS : LOG_MS);
     return &progress;
 }
 
 void progress_end(void)
 {
     if (line.is_drawn)
-        fputs("\r\033[K", stderr);
+        fputs("\r" ERASE_TO_LINE_END, stderr);
     line.is_drawn = false;
 }

@@ -2,7 +2,7 @@
 
 #include "base/io.h"
 #include "base/text.h"
-#include "session/guard/guard.h"
+#include "cli/cli.h"
 #include "session/protocol/limits.h"
 
 #include <fcntl.h>
@@ -17,34 +17,44 @@ enum {
 };
 
 static int status_fd = -1;
-static struct job_ending job;
+static struct job_ending job_ending;
 static struct error job_failure;
 static struct strv unknown_keys;
 
-static void close_status(void)
+static void close_in_child(void)
 {
     fd_close(&status_fd);
 }
 
+static bool is_open_for_writing(int fd)
+{
+    int mode = fcntl(fd, F_GETFL);
+    return mode >= 0 && (mode & O_ACCMODE) != O_RDONLY;
+}
+
 int status_open(struct cli *cli)
 {
+    /* The flag is taken away, so that it is not passed on to the menu. */
     const char *given = TAKE(cli->flags[FLAG_STATUS_FD]);
-    uint64_t fd;
     if (!given)
         return 0;
-    if (!text_number(given, INT_MAX, &fd) || fd <= STDERR_FILENO)
+
+    uint64_t number;
+    if (!text_number(given, INT_MAX, &number) || number <= STDERR_FILENO)
         return fail(&cli->err, "--status-fd takes a descriptor from 3 up, not '%s'", given);
-    int mode = fcntl((int)fd, F_GETFL);
-    if (mode < 0 || (mode & O_ACCMODE) == O_RDONLY || fcntl((int)fd, F_SETFD, FD_CLOEXEC) < 0)
+    if (!is_open_for_writing((int)number))
         return fail(&cli->err, "descriptor %s is not open for writing; add %s>FILE", given, given);
-    status_fd = (int)fd;
-    pthread_atfork(NULL, NULL, close_status);
+
+    /* The caller reads until the end, so no child may keep the descriptor open. */
+    status_fd = (int)number;
+    fcntl(status_fd, F_SETFD, FD_CLOEXEC);
+    pthread_atfork(NULL, NULL, close_in_child);
     return 0;
 }
 
 void status_note_ending(const struct job_ending *ending)
 {
-    job = *ending;
+    job_ending = *ending;
 }
 
 void status_note_failure(const struct error *err)
@@ -57,40 +67,56 @@ void status_note_unknown_key(const char *key)
     strv_add(&unknown_keys, key);
 }
 
-static cJSON *describe_error(const struct error *err, int result)
+static cJSON *describe_error(const struct error *err)
 {
+    static const char *const kinds[] = {
+        [ERROR_FAILED] = "failed",
+        [ERROR_USAGE] = "usage",
+        [ERROR_REFUSED] = "refused",
+        [ERROR_RATE_LIMITED] = "rate_limited",
+    };
+
     cJSON *json = cJSON_CreateObject();
-    json_set_string(json, "kind",
-                    err->kind == ERROR_REFUSED                      ? "refused"
-                    : err->kind == ERROR_RATE_LIMITED               ? "rate_limited"
-                    : result == MISUSED || err->kind == ERROR_USAGE ? "usage"
-                                                                    : "failed");
+    json_set_string(json, "kind", kinds[err->kind]);
     json_set_string(json, "message", err->text);
+
     if (err->kind == ERROR_RATE_LIMITED) {
         json_set_int(json, "retry_after_ms", err->retry_after_ms);
     } else if (err->code) {
         json_set_int(json, "errno", err->code);
         json_set_string(json, "errno_name", strerrorname_np(err->code));
     }
+
     if (unknown_keys.count)
         json_set_strings(json, "unknown_keys", &unknown_keys);
     return json;
 }
 
-void status_write(const struct cli *cli, int result, int exit_code)
+void status_write(int exit_code, const struct error *failure)
 {
     if (status_fd < 0)
         return;
+    if (!failure && *job_failure.text)
+        failure = &job_failure;
+
     autojson cJSON *json = cJSON_CreateObject();
     json_set_int(json, "version", STATUS_VERSION);
     json_set_int(json, "exit_code", exit_code);
-    const struct error *err = result < 0 ? &cli->err : *job_failure.text ? &job_failure : NULL;
-    json_set(json, "error", err ? describe_error(err, result) : cJSON_CreateNull());
-    json_set_string(json, "limit", limits_key(job.limit));
-    json_set(json, "signal", job.signal ? cJSON_CreateNumber(job.signal) : cJSON_CreateNull());
-    json_set_bool(json, "box_stopped", job.box_stopped);
-    autofree char *text = json_print_shown(json);
+
+    if (failure)
+        json_set(json, "error", describe_error(failure));
+    else
+        json_set(json, "error", cJSON_CreateNull());
+
+    json_set_string(json, "limit", limits_key(job_ending.limit));
+    if (job_ending.signal)
+        json_set_int(json, "signal", job_ending.signal);
+    else
+        json_set(json, "signal", cJSON_CreateNull());
+    json_set_bool(json, "box_stopped", job_ending.box_stopped);
+
     /* A caller that no longer listens still gets the exit status. */
     signal(SIGPIPE, SIG_IGN);
+    autofree char *text = json_print_shown(json);
     io_write_all(status_fd, text, strlen(text));
 }

@@ -1,17 +1,19 @@
-/* --status-fd: one JSON object that tells a program how the call has ended, where the exit status
- * cannot: a command may itself exit with 124 or 125. */
+/* --status-fd: one JSON object that tells a program how its call has ended. The exit status cannot,
+ * since a command may itself exit with 124 or 125. */
 #pragma once
 
-#include "cli/cli.h"
+#include "cli/command.h"
+#include "session/protocol/messages.h"
 
-/* Takes the descriptor that the flag names, and keeps it from every child. */
+/* Takes the descriptor that the flag names, if it is given, and keeps that from every child. */
 int status_open(struct cli *cli);
 
+/* These three collect what status_write reports. */
 void status_note_ending(const struct job_ending *ending);
-
-/* A failure of box that the job has already told on its standard error. */
-void status_note_failure(const struct error *err);
 void status_note_unknown_key(const char *key);
 
-/* `result` is what the command has returned. */
-void status_write(const struct cli *cli, int result, int exit_code);
+/* For a failure of box that the job has already printed on its standard error. */
+void status_note_failure(const struct error *err);
+
+/* `failure` is NULL unless the command has failed. */
+void status_write(int exit_code, const struct error *failure);

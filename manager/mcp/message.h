@@ -18,40 +18,44 @@ enum rpc_fault {
 };
 
 struct rpc_message {
-    int fault; /* 0, or an enum rpc_fault that `err` explains */
+    int fault; /* 0 for a valid message; else an enum rpc_fault, which `err` explains */
     struct error err;
+
     cJSON *json;
-    size_t size;
-    cJSON *id;           /* NULL for a notification, and for a fault that shows none */
+    size_t size;         /* of its line, in bytes */
+    cJSON *id;           /* NULL for a notification, and for a faulty message without a valid id */
     const char *method;  /* NULL for a response */
     const cJSON *params; /* an object, or NULL */
 };
 
 #define autorpc CLEANUP(rpc_message_free)
 
-/* Looks for the id in a line that cannot be parsed, so that its sender does not wait for ever. */
+/* The state of a search for the id in a line that is too long or cannot be parsed. With that id in
+ * the error, the sender does not wait for ever. */
 struct rpc_id_search {
-    size_t depth;
-    bool in_string, escaped, in_id;
+    size_t depth; /* of braces and brackets */
+    bool in_string;
+    bool after_backslash;
+    bool in_id;       /* the value that is being read is that of "id" */
     struct buf piece; /* the key or value that is being read in the outermost object */
     cJSON *id;
 };
 
-/* Zero is a fresh one. */
+/* Collects bytes into lines. Zero is a fresh one. */
 struct rpc_reader {
-    size_t max; /* 0: RPC_MESSAGE_MAX */
+    size_t max; /* the longest line; 0 means RPC_MESSAGE_MAX */
     struct buf line;
-    bool is_oversized;
+    bool is_oversized; /* the rest of this line is only searched for its id */
     struct rpc_id_search search;
 };
 
-/* Takes the next message off the bytes from *at to `end`. False once they are used up: the reader
- * then holds any unfinished line. */
+/* Takes the next message from the bytes between *at and `end`, and moves *at past it. Returns false
+ * once they are used up; the reader then holds any unfinished line. */
 bool rpc_next(struct rpc_reader *reader, const char **at, const char *end,
               struct rpc_message *message);
 void rpc_reader_free(struct rpc_reader *reader);
 void rpc_message_free(struct rpc_message *message);
 
-/* Append one line. The first takes `result` over. */
+/* Each appends one response as a line. The first takes `result` over. */
 void rpc_add_result(struct buf *out, const cJSON *id, cJSON *result);
 void rpc_add_error(struct buf *out, const cJSON *id, int fault, const char *text);

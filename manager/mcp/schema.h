@@ -1,10 +1,10 @@
-/* Holds a call's arguments against the schema that the client was shown. */
+/* Checks a call's arguments against the JSON Schema that the client was shown. */
 #pragma once
 
 #include "base/json.h"
 
-/* Knows as much of JSON Schema as profiles/mcp.json uses. Removes arguments that are null, which is
- * how some models leave one out. */
+/* Knows as much of JSON Schema as profiles/mcp.json uses. It removes arguments that are null, which
+ * is how some models leave one out. */
 int schema_check(const cJSON *schema, cJSON *arguments, struct error *err);
 
 /* An integer argument, or its default. */

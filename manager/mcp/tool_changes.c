@@ -1,143 +1,123 @@
-/* snapshot and diff. Both run on the host, so they keep to what the box itself can see. */
-#include "mcp/server.h"
+/* The tools snapshot and diff. */
+#include "mcp/tools.h"
 
-#include "base/path.h"
-#include "base/text.h"
-#include "cli/diff.h"
-#include "cli/workspace.h"
-#include "project/snapshot/changes.h"
-#include "sandbox/backend/backend.h"
+#include "mcp/result.h"
+#include "ops/changes/snapshot_create.h"
+#include "ops/serve/visible_diff.h"
 
 #include <inttypes.h>
-#include <stdio.h>
 #include <string.h>
-#include <unistd.h>
 
-static int take_snapshot(struct call *call)
+static int take_snapshot(struct call *call, struct report *report, cJSON **result,
+                         struct error *err)
 {
-    struct cli *cli = call->server->cli;
+    struct server *server = call->server;
+    if (call_pass_guards(call, (struct guard_call){0}, err) < 0)
+        return -1;
+
+    /* The prefix keeps the client from taking over a name of the user's. */
     const char *label = json_string(call->arguments, "name", NULL);
-    /* The prefix keeps it from taking over a name of the user's. */
-    autofree char *name = label ? xformat("mcp:%s", label) : NULL;
-    autoworkspace struct workspace workspace = {0};
+    autofree char *name = NULL;
+    if (label)
+        name = xformat("mcp:%s", label);
+
+    struct snapshot_create_request request = {
+        .box = server->box.record.id,
+        .kind = SNAPSHOT_AGENT,
+        .name = name,
+    };
     autosnapshot struct snapshot snapshot = {0};
-    if (worker_check(call, (struct guard_call){0}) < 0 ||
-        (name && snapshot_check_name(name, &cli->err) < 0) ||
-        workspace_open(cli, STORE_WRITE, &workspace) < 0 ||
-        workspace_snapshot(cli, &workspace, SNAPSHOT_AGENT, name, &snapshot) < 0)
-        return FAILED;
-    json_set_int(call->worker.report, "snapshot", (int64_t)snapshot.id);
+    if (op_snapshot_create(server->op, &request, &snapshot, err) < 0)
+        return -1;
+    report->snapshot = snapshot.id;
+
+    autobuf struct buf text = {0};
+    buf_printf(&text, "took snapshot %" PRIu64 "; diff takes that number as \"since\"",
+               snapshot.id);
+    cJSON *facts = cJSON_CreateObject();
+    json_set_int(facts, "id", (int64_t)snapshot.id);
+    *result = result_with_text(&text, facts, false);
     return 0;
 }
 
-static void answer_snapshot(struct call *call)
-{
-    int64_t id = json_int(call->worker.report, "snapshot", 0);
-    autobuf struct buf text = {0};
-    cJSON *facts = cJSON_CreateObject();
-    strv_add_owned(&call->server->snapshots, xformat("%" PRId64, id));
-    if (call->server->snapshots.count > MCP_SNAPSHOTS_MAX)
-        strv_remove(&call->server->snapshots, 0);
-    json_set_int(facts, "id", id);
-    buf_printf(&text, "took snapshot %" PRId64 "; diff takes that number as \"since\"", id);
-    call_answer_text(call, &text, facts, false);
-}
+const struct tool tool_snapshot = {.name = "snapshot", .work = take_snapshot};
 
-const struct tool tool_snapshot = {"snapshot", take_snapshot, .resume = answer_snapshot};
-
-int mcp_plan(struct server *server, const struct running_box *box, struct plan *plan)
-{
-    struct cli *cli = server->cli;
-    autopolicy struct policy running = {0}, flags = {0};
-    autolayers struct layers layers = {0};
-    struct layers_input input = {&cli->op.places, server->record.path, &server->record, &flags};
-    policy_extend(&running, &box->policy);
-    policy_extend(&flags, &cli->op.policy);
-    policy_each (rule, &running, OPT_DENY_READ)
-        policy_add_rule(&flags, rule);
-    if (layers_load(&input, &layers, &cli->err) < 0)
-        return -1;
-    return backend_make_plan(&input, &layers, plan, &cli->err);
-}
-
-static bool plan_shows(const struct plan *plan, const char *path)
-{
-    autofree char *inside = path_join(INSIDE_WORK, path), *host = path_join(plan->project, path);
-    autofree char *shown = plan_host_path(plan, inside);
-    return !plan->backend->isolates_files || text_is(shown, host);
-}
-
-struct view {
-    const struct plan *then, *now; /* a hidden file may have come or gone in between */
-    const char *only;
-};
-
-static bool view_shows(const char *path, const void *data)
-{
-    const struct view *view = data;
-    autofree char *wrapped = xformat("/%s/", path);
-    return *path != '/' && !strstr(wrapped, "/.git/") && changes_path_within(path, view->only) &&
-           plan_shows(view->then, path) && plan_shows(view->now, path);
-}
-
-static char *choose_snapshot(const struct call *call, struct error *err)
+/* The client may compare only with this server's snapshots. Others may hold files that have been
+ * deleted or hidden since. */
+static int choose_snapshot(const struct call *call, uint64_t *id, struct error *err)
 {
     const struct server *server = call->server;
-    uint64_t id = (uint64_t)json_int(call->arguments, "since", (int64_t)server->start_snapshot);
-    autofree char *word = xformat("%" PRIu64, id);
-    if (!id)
-        error_set(err, "the server started without a snapshot; take one with the snapshot tool, "
-                       "and pass its number as \"since\"");
-    else if (id != server->start_snapshot && !strv_has(&server->snapshots, word))
-        error_set(err, "snapshot %s is not one of this server's; leave \"since\" out", word);
-    else
-        return TAKE(word);
-    return NULL;
+    uint64_t start = server->box.start_snapshot;
+
+    *id = (uint64_t)json_int(call->arguments, "since", (int64_t)start);
+    if (!*id)
+        return fail(err, "the server started without a snapshot; take one with the snapshot tool, "
+                         "and pass its number as \"since\"");
+
+    autofree char *number = xformat("%" PRIu64, *id);
+    if (*id != start && !strv_has(&server->snapshots, number))
+        return fail(err, "snapshot %s is not one of this server's; leave \"since\" out", number);
+    return 0;
 }
 
-static int compare(struct call *call)
+static bool add_to_transcript(void *data, enum change_style style, const char *text, bool ends_line)
+{
+    struct transcript *transcript = data;
+    (void)style;
+
+    transcript_add(transcript, text, strlen(text));
+    if (ends_line)
+        transcript_add(transcript, "\n", 1);
+    return true;
+}
+
+/* Writes the changes as text, redacted and cut as the output of a job would be. */
+static void describe_changes(const struct call *call, const struct running_box *box,
+                             const struct diff_result *diff, struct buf *text)
+{
+    const struct op_context *op = call->server->op;
+    autopreparedjob struct prepared_job job = {0};
+    job_prepare(op, box, JOB_IN_PROJECT_ROOT, &job);
+
+    CLEANUP(transcript_free) struct transcript transcript = {0};
+    transcript_open(&transcript, &job.spec.output, false);
+    struct change_writer writer = {.write = add_to_transcript, .data = &transcript};
+
+    if (json_bool(call->arguments, "names_only")) {
+        struct change_list list = diff_change_list(diff);
+        change_text_summary(&list, &writer);
+    } else {
+        struct patch_source source = diff_patch_source(diff, true);
+        change_text_patch(op, &source, &writer);
+    }
+
+    transcript_flush(&transcript);
+    if (transcript_take(&transcript, true, text))
+        buf_add_text(text, "[narrow it with \"path\" or \"names_only\"]");
+    if (!text->len)
+        buf_add_text(text, "[no changes]");
+}
+
+static int compare(struct call *call, struct report *report, cJSON **result, struct error *err)
 {
     struct server *server = call->server;
-    struct cli *cli = server->cli;
-    autorunningbox struct running_box box = {0};
-    autoplan struct plan now = {0};
-    if (worker_check(call, (struct guard_call){0}) < 0)
-        return FAILED;
-    autofree char *since = choose_snapshot(call, &cli->err);
-    autofree char *given =
-        path_expand(json_string(call->arguments, "path", "."), INSIDE_HOME, INSIDE_WORK);
-    autofree char *place = path_clean(given);
-    const char *only = path_below(place, server->record.path);
-    struct view view = {&server->plan, &now, only ? only : path_below(place, INSIDE_WORK)};
-    if (since && !view.only)
-        return fail(&cli->err, "%s is not in the project, and snapshots cover only that", place);
-    if (!since || worker_connect(call) < 0 ||
-        running_box_from_json(json_get(call->worker.report, "box"), &box, &cli->err) < 0 ||
-        mcp_plan(server, &box, &now) < 0)
-        return FAILED;
-    cli->flags[FLAG_PATCH] = json_bool(call->arguments, "names_only") ? NULL : "";
-    return diff_since(cli, since, &(struct diff_filter){view_shows, &view});
-}
+    (void)report;
+    if (call_pass_guards(call, (struct guard_call){0}, err) < 0)
+        return -1;
 
-static void answer_diff(struct call *call)
-{
-    autospec struct job_spec spec = {0};
-    CLEANUP(transcript_free) struct transcript transcript = {0};
+    struct visible_diff_request request = {.path = json_string(call->arguments, "path", ".")};
+    if (choose_snapshot(call, &request.since, err) < 0)
+        return -1;
+
+    autoclient struct client client = CLIENT_NONE;
+    autodiff struct diff_result diff = {0};
+    if (op_visible_diff(server->op, &server->box, &request, &client, &diff, err) < 0)
+        return -1;
+
     autobuf struct buf text = {0};
-    const struct buf *printed = &call->worker.printed;
-    struct error err;
-    if (worker_job(call, &spec, &err) < 0) {
-        call_fail(call, "%s", err.text);
-        return;
-    }
-    transcript_open(&transcript, &spec.output, false);
-    transcript_add(&transcript, buf_text(printed), printed->len);
-    transcript_flush(&transcript);
-    if (transcript_take(&transcript, true, &text))
-        buf_add_text(&text, "[narrow it with \"path\" or \"names_only\"]");
-    if (!text.len)
-        buf_add_text(&text, "[no changes]");
-    call_answer_text(call, &text, NULL, false);
+    describe_changes(call, client.box, &diff, &text);
+    *result = result_with_text(&text, NULL, false);
+    return 0;
 }
 
-const struct tool tool_diff = {"diff", compare, .resume = answer_diff};
+const struct tool tool_diff = {.name = "diff", .work = compare};

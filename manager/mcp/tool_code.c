@@ -1,8 +1,8 @@
-/* run_code: one interpreter for each language, which lives from call to call.
+/* The tool run_code: one interpreter for each language, which lives from call to call.
  *
- * Its driver reads each piece of code from descriptor 3, as a line with a JSON string. When all
- * output is written, it puts `0` on descriptor 4, or `1` after an exception. */
-#include "mcp/server.h"
+ * A small driver runs in it. That reads each piece of code from descriptor 3, as a line with a JSON
+ * string. When all output is written, it puts `0` on descriptor 4, or `1` after an exception. */
+#include "mcp/tools.h"
 
 #include "base/io.h"
 #include "base/text.h"
@@ -10,8 +10,13 @@
 #include <signal.h>
 #include <string.h>
 
-/* Sessions have three streams, and node cannot move a descriptor. The driver comes in a variable,
- * to keep it out of `box ps` and the log. */
+enum {
+    EXIT_TIMED_OUT = 124 /* as for any job that reaches its time limit */
+};
+
+/* A job has only three streams, and node cannot move a descriptor. So this script moves standard
+ * input to 3 and standard error to 4, and has the code's errors join its output. The driver comes
+ * in a variable, to keep it out of `box ps` and the log. */
 static const char wrapper[] = "set -- \"$@\" \"$BOX_DRIVER\"; unset BOX_DRIVER; "
                               "exec \"$@\" 3<&0 4>&2 </dev/null 2>&1";
 
@@ -84,84 +89,126 @@ static const struct language {
     {"node", "node", "-e", node_driver},
 };
 
+/* The schema allows no other names than those in the table. */
 static const struct language *language_of(const struct call *call)
 {
-    return &languages[text_is(json_string(call->arguments, "language", ""), languages[1].name)];
+    for (size_t i = 0; i < COUNT(languages); i++)
+        if (text_is(languages[i].name, call_text(call, "language")))
+            return &languages[i];
+    return &languages[0];
 }
 
-static int check_code(struct call *call)
+static int check_code(struct call *call, struct report *report, cJSON **result, struct error *err)
 {
+    (void)result;
+
     autostrv struct strv command = {0};
     strv_add(&command, language_of(call)->program);
-    if (worker_check(call, (struct guard_call){.command = &command}) < 0)
-        return FAILED;
-    return worker_connect(call);
+    if (call_pass_guards(call, (struct guard_call){.command = &command}, err) < 0)
+        return -1;
+    return served_connect(call->server->op, &call->server->box, &report->box, err);
 }
 
-static bool code_follows(const struct call *call, const struct call *earlier)
+/* An interpreter runs one piece of code at a time, in the order in which they were sent. */
+static bool code_must_follow(const struct call *call, const struct call *earlier)
 {
     return language_of(call) == language_of(earlier);
+}
+
+static struct session *find_interpreter(const struct call *call)
+{
+    const char *language = language_of(call)->name;
+    for (struct session *session = call->server->sessions; session; session = session->next)
+        if (text_is(session->language, language) && !session->is_retired)
+            return session;
+    return NULL;
 }
 
 static struct session *start_interpreter(struct call *call, struct error *err)
 {
     const struct language *language = language_of(call);
     const char *words[] = {"/bin/sh", "-c", wrapper, "run_code", language->program, language->flag};
-    autofree char *variable = xformat("BOX_DRIVER=%s", language->driver);
     autostrv struct strv argv = {0};
     for (size_t i = 0; i < COUNT(words); i++)
         strv_add(&argv, words[i]);
-    struct session_request request = {
-        .argv = &argv, .language = language->name, .variable = variable, .has_input = true};
-    return session_start(call, &request, err);
+
+    autofree char *variable = xformat("BOX_DRIVER=%s", language->driver);
+    struct tied_request request = {
+        .argv = &argv,
+        .variable = variable,
+        .streams = TIED_SEPARATE,
+        .caller_keeps_time = true,
+    };
+    struct session *session = call_start_session(call, &request, err);
+    if (session)
+        session->language = language->name;
+    return session;
 }
 
-static void send_code(struct call *call)
+static int send_code(struct call *call, struct error *err)
 {
-    struct session *session = call->server->sessions;
-    struct error err;
-    while (session && (session->language != language_of(call)->name || session->reported))
-        session = session->next;
+    struct session *session = find_interpreter(call);
     if (session && json_bool(call->arguments, "reset")) {
-        session->reported = true;
-        session_terminate(TAKE(session), SIGKILL);
+        session->is_retired = true;
+        session_terminate(session, SIGKILL);
+        session = NULL;
     }
-    if (session && session->ended) {
-        call->session = session;
-        session_answer(call,
-                       "the interpreter had ended, so its state is gone and this code has "
-                       "not run; the next call starts a new one",
-                       true);
-        return;
+
+    /* The code may rely on the state of earlier calls, so it does not run in a new one unasked. */
+    if (session && session->has_ended) {
+        const char *note = "the interpreter had ended, so its state is gone and this code has "
+                           "not run; the next call starts a new one";
+        call_answer(call, session_take_result(session, note, true));
+        return 0;
     }
+
+    if (!session)
+        session = start_interpreter(call, err);
+    if (!session)
+        return -1;
+
     autofree char *line = json_print(json_get(call->arguments, "code"), false);
-    if ((!session && !(session = start_interpreter(call, &err))) ||
-        session_send(session, line, strlen(line), &err) < 0) {
-        call_fail(call, "%s", err.text);
-        return;
-    }
-    int64_t wait_ms = call_int(call, "timeout_ms"), allowed_ms = (int64_t)session->timeout_ms;
-    call->deadline = io_clock_ms() + (allowed_ms && allowed_ms < wait_ms ? allowed_ms : wait_ms);
-    call->session = session;
+    if (session_send(session, line, strlen(line), err) < 0)
+        return -1;
     session->reply = -1;
+
+    int64_t timeout_ms = call_int(call, "timeout_ms");
+    if (session->timeout_ms && (int64_t)session->timeout_ms < timeout_ms)
+        timeout_ms = (int64_t)session->timeout_ms;
+
+    call->session = session;
+    call->deadline_ms = io_clock_ms() + timeout_ms;
+    return 0;
 }
 
 static void review_code(struct call *call, bool is_due)
 {
     struct session *session = call->session;
-    bool has_timed_out = !call->deadline && !is_due;
-    if (session->ended && has_timed_out)
-        session->ending = (struct job_ending){.code = 124, .limit = LIMIT_TIMEOUT};
-    if (session->ended) {
+
+    /* In an earlier review the deadline has passed, and the interpreter was killed for that. */
+    bool was_killed = !call->deadline_ms && !is_due;
+
+    if (session->has_ended) {
+        if (was_killed)
+            session->ending = (struct job_ending){.code = EXIT_TIMED_OUT, .limit = LIMIT_TIMEOUT};
+
+        /* The code may have left processes behind. */
         session_terminate(session, SIGKILL);
-        session_answer(call, "the interpreter has ended, and its state is gone",
-                       session->ending.code);
-    } else if (session->reply >= 0 && !has_timed_out) {
-        session_answer(call, NULL, session->reply != '0');
+
+        const char *note = "the interpreter has ended, and its state is gone";
+        call_answer(call, session_take_result(session, note, session->ending.code != 0));
+    } else if (session->reply >= 0 && !was_killed) {
+        call_answer(call, session_take_result(session, NULL, session->reply != '0'));
     } else if (is_due) {
         session_terminate(session, SIGKILL);
     }
 }
 
-const struct tool tool_run_code = {"run_code", check_code,  code_follows,
-                                   send_code,  review_code, .cancel_ends_session = true};
+const struct tool tool_run_code = {
+    .name = "run_code",
+    .work = check_code,
+    .must_follow = code_must_follow,
+    .resume = send_code,
+    .review = review_code,
+    .cancel_ends_session = true,
+};

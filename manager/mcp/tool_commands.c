@@ -1,5 +1,5 @@
-/* exec_command and write_stdin. */
-#include "mcp/server.h"
+/* The tools exec_command and write_stdin. */
+#include "mcp/tools.h"
 
 #include "base/io.h"
 
@@ -9,85 +9,126 @@
 #include <unistd.h>
 
 enum {
-    KILL_PATIENCE_MS = 5000
+    KILL_WAIT_MS = 5000
 };
 
-static int check_command(struct call *call)
+static int check_command(struct call *call, struct report *report, cJSON **result,
+                         struct error *err)
 {
-    struct guard_call request = {.script = json_string(call->arguments, "cmd", "")};
-    return worker_check(call, request) < 0 ? FAILED : worker_connect(call);
+    (void)result;
+
+    struct guard_call details = {.script = call_text(call, "cmd")};
+    if (call_pass_guards(call, details, err) < 0)
+        return -1;
+    return served_connect(call->server->op, &call->server->box, &report->box, err);
 }
 
-static void start_command(struct call *call)
+static enum tied_streams choose_streams(const cJSON *arguments)
 {
-    const cJSON *arguments = call->arguments;
+    if (json_bool(arguments, "tty"))
+        return TIED_TERMINAL;
+    if (json_bool(arguments, "keep_stdin"))
+        return TIED_WITH_INPUT;
+    return TIED_OUTPUT_ONLY;
+}
+
+static int start_command(struct call *call, struct error *err)
+{
+    /* Models write for bash, whatever the user's shell is. A box has the host's /bin. */
     autostrv struct strv argv = {0};
-    struct error err;
-    /* A box has the host's /bin. Models write for bash, whatever the user's shell is. */
     strv_add(&argv, access("/bin/bash", X_OK) == 0 ? "/bin/bash" : "/bin/sh");
     strv_add(&argv, "-c");
-    strv_add(&argv, json_string(arguments, "cmd", ""));
-    struct session_request request = {.argv = &argv,
-                                      .workdir = json_string(arguments, "workdir", NULL),
-                                      .timeout_ms = (uint64_t)call_int(call, "timeout_ms"),
-                                      .is_terminal = json_bool(arguments, "tty"),
-                                      .has_input = json_bool(arguments, "keep_stdin")};
-    call->deadline = io_clock_ms() + call_int(call, "yield_time_ms");
-    if (!(call->session = session_start(call, &request, &err)))
-        call_fail(call, "%s", err.text);
+    strv_add(&argv, call_text(call, "cmd"));
+
+    struct tied_request request = {
+        .argv = &argv,
+        .folder = json_string(call->arguments, "workdir", NULL),
+        .streams = choose_streams(call->arguments),
+        .timeout_ms = (uint64_t)call_int(call, "timeout_ms"),
+    };
+    struct session *session = call_start_session(call, &request, err);
+    if (!session)
+        return -1;
+    session->id = ++call->server->last_session_id;
+
+    call->session = session;
+    call->deadline_ms = io_clock_ms() + call_int(call, "yield_time_ms");
+    return 0;
 }
 
+/* Answers when the command has ended, or when the client has waited long enough. */
 static void review_command(struct call *call, bool is_due)
 {
-    const struct session *session = call->session;
-    if (session->ended || is_due)
-        session_answer(call, NULL, session->ending.code && !json_bool(call->arguments, "kill"));
+    struct session *session = call->session;
+    if (!session->has_ended && !is_due)
+        return;
+
+    /* A command that the client has killed has not failed. */
+    bool is_error = session->ending.code != 0 && !json_bool(call->arguments, "kill");
+    call_answer(call, session_take_result(session, NULL, is_error));
 }
 
-const struct tool tool_exec_command = {"exec_command", check_command, .resume = start_command,
-                                       .review = review_command, .cancel_ends_session = true};
+const struct tool tool_exec_command = {
+    .name = "exec_command",
+    .work = check_command,
+    .resume = start_command,
+    .review = review_command,
+    .cancel_ends_session = true,
+};
 
-static int check_input(struct call *call)
+static int check_input(struct call *call, struct report *report, cJSON **result, struct error *err)
 {
-    return worker_check(call, (struct guard_call){0});
+    (void)report, (void)result;
+    return call_pass_guards(call, (struct guard_call){0}, err);
 }
 
 /* Input arrives in the order in which it was sent, however long the guards take. */
-static bool input_follows(const struct call *call, const struct call *earlier)
+static bool input_must_follow(const struct call *call, const struct call *earlier)
 {
-    return earlier->stage != CALL_WAITING &&
-           call_int(call, "session_id") == call_int(earlier, "session_id");
+    bool has_sent_its_input = earlier->stage == CALL_WAITING;
+    return !has_sent_its_input && call_int(call, "session_id") == call_int(earlier, "session_id");
 }
 
-static void send_input(struct call *call)
+static struct session *find_session(const struct server *server, int64_t id)
 {
-    const char *chars = json_string(call->arguments, "chars", "");
-    int64_t id = call_int(call, "session_id"), wait_ms = call_int(call, "yield_time_ms");
-    struct session *session = call->server->sessions;
-    struct error err;
-    while (session && (session->id != id || session->reported))
-        session = session->next;
-    if (!session) {
-        call_fail(call,
-                  "there is no session %" PRId64 "; it ends with the result that has its "
-                  "exit code",
-                  id);
-        return;
-    }
-    if (*chars && !session->ended && session_send(session, chars, strlen(chars), &err) < 0) {
-        call_fail(call, "%s", err.text);
-        return;
-    }
+    for (struct session *session = server->sessions; session; session = session->next)
+        if (session->id == id && !session->is_retired)
+            return session;
+    return NULL;
+}
+
+static int send_input(struct call *call, struct error *err)
+{
+    int64_t id = call_int(call, "session_id");
+    struct session *session = find_session(call->server, id);
+    if (!session)
+        return fail(err,
+                    "there is no session %" PRId64 "; it ends with the result that has its "
+                    "exit code",
+                    id);
+
+    const char *chars = call_text(call, "chars");
+    if (*chars && !session->has_ended && session_send(session, chars, strlen(chars), err) < 0)
+        return -1;
     if (json_bool(call->arguments, "eof"))
         session_close_input(session);
+
+    int64_t wait_ms = call_int(call, "yield_time_ms");
     if (json_bool(call->arguments, "kill")) {
         /* An interactive shell ignores SIGTERM. */
         session_terminate(session, session->is_terminal ? SIGHUP : SIGTERM);
-        wait_ms = KILL_PATIENCE_MS;
+        wait_ms = KILL_WAIT_MS;
     }
+
     call->session = session;
-    call->deadline = io_clock_ms() + wait_ms;
+    call->deadline_ms = io_clock_ms() + wait_ms;
+    return 0;
 }
 
-const struct tool tool_write_stdin = {"write_stdin", check_input,    input_follows,
-                                      send_input,    review_command, .cancel_ends_session = false};
+const struct tool tool_write_stdin = {
+    .name = "write_stdin",
+    .work = check_input,
+    .must_follow = input_must_follow,
+    .resume = send_input,
+    .review = review_command,
+};

@@ -6,95 +6,147 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
+enum {
+    /* To shorten the tail moves its bytes, so it may grow this much in between. */
+    TAIL_MAX = 4 * TRANSCRIPT_HALF,
+
+    /* The first bytes of UTF-8 characters with 2, 3 and 4 bytes begin here. */
+    UTF8_FIRST_OF_2 = 0xc0,
+    UTF8_FIRST_OF_3 = 0xe0,
+    UTF8_FIRST_OF_4 = 0xf0,
+    UTF8_FIRST_CONTINUATION = 0x80,
+    UTF8_UNFINISHED_MAX = 3
+};
+
 void transcript_open(struct transcript *transcript, const struct redact_rules *rules,
                      bool is_terminal)
 {
     *transcript = (struct transcript){
         .redactor = redactor_new(rules),
         .max_output = rules->max_output,
-        .scanner = is_terminal ? xalloc(sizeof(struct scanner)) : NULL,
     };
     transcript->filter = redact_filter_new(transcript->redactor, 0);
+
+    if (is_terminal)
+        transcript->scanner = xalloc(sizeof(struct scanner));
 }
 
 static void shorten_tail(struct transcript *transcript)
 {
-    size_t extra = transcript->tail.len - MIN(transcript->tail.len, TRANSCRIPT_HALF);
+    if (transcript->tail.len <= TRANSCRIPT_HALF)
+        return;
+
+    size_t extra = transcript->tail.len - TRANSCRIPT_HALF;
+    buf_drop(&transcript->tail, extra);
     transcript->omitted += extra;
-    if (extra)
-        buf_drop(&transcript->tail, extra);
 }
 
-static void keep(struct transcript *transcript, const struct buf *text)
+static void store(struct transcript *transcript, const struct buf *text)
 {
-    size_t first = MIN(text->len, TRANSCRIPT_HALF - transcript->head.len);
-    buf_add(&transcript->head, buf_text(text), first);
-    buf_add(&transcript->tail, buf_text(text) + first, text->len - first);
-    if (transcript->tail.len > (size_t)4 * TRANSCRIPT_HALF)
+    size_t for_head = MIN(text->len, TRANSCRIPT_HALF - transcript->head.len);
+    buf_add(&transcript->head, buf_text(text), for_head);
+    buf_add(&transcript->tail, buf_text(text) + for_head, text->len - for_head);
+
+    if (transcript->tail.len > TAIL_MAX)
         shorten_tail(transcript);
 }
 
-/* Drops escape sequences, and the carriage return that a terminal puts before each newline. */
-static void make_plain(struct transcript *transcript, const char *at, const char *end,
-                       struct buf *plain)
+/* Drops the carriage return that a terminal puts before each newline, and keeps any other. */
+static void add_terminal_text(struct transcript *transcript, const struct token *token,
+                              struct buf *plain)
 {
-    for (const struct token *token; (token = scan_next(transcript->scanner, &at, end));) {
-        for (size_t i = 0; token->kind == TOKEN_TEXT && i < token->len; i++) {
-            char c = token->bytes[i];
-            if (transcript->after_return && c != '\n' && c != '\r')
-                buf_add_char(plain, '\r');
-            transcript->after_return = c == '\r';
-            if (c != '\r')
-                buf_add_char(plain, c);
+    for (size_t i = 0; i < token->len; i++) {
+        char c = token->bytes[i];
+        if (c == '\r') {
+            transcript->after_return = true;
+            continue;
         }
+
+        if (transcript->after_return && c != '\n')
+            buf_add_char(plain, '\r');
+        transcript->after_return = false;
+        buf_add_char(plain, c);
     }
+}
+
+static void strip_escape_sequences(struct transcript *transcript, const char *bytes, size_t len,
+                                   struct buf *plain)
+{
+    const char *end = bytes + len;
+    const struct token *token;
+    while ((token = scan_next(transcript->scanner, &bytes, end)))
+        if (token->kind == TOKEN_TEXT)
+            add_terminal_text(transcript, token, plain);
 }
 
 void transcript_add(struct transcript *transcript, const char *bytes, size_t len)
 {
-    autobuf struct buf plain = {0}, shown = {0};
+    autobuf struct buf plain = {0};
     if (transcript->scanner) {
-        make_plain(transcript, bytes, bytes + len, &plain);
+        strip_escape_sequences(transcript, bytes, len, &plain);
         bytes = buf_text(&plain);
         len = plain.len;
     }
-    redact_filter_feed(transcript->filter, bytes, len, &shown);
-    keep(transcript, &shown);
+
+    autobuf struct buf redacted = {0};
+    redact_filter_feed(transcript->filter, bytes, len, &redacted);
+    store(transcript, &redacted);
 }
 
 void transcript_flush(struct transcript *transcript)
 {
-    autobuf struct buf shown = {0};
-    redact_filter_end(transcript->filter, &shown);
-    keep(transcript, &shown);
+    autobuf struct buf held = {0};
+    redact_filter_end(transcript->filter, &held);
+    store(transcript, &held);
+
+    /* A filter that has ended takes no more. */
     redact_filter_free(&transcript->filter);
     transcript->filter = redact_filter_new(transcript->redactor, 0);
 }
 
+/* How long a character is that begins with this byte; 0 if no character does. */
+static size_t character_len(uint8_t byte)
+{
+    if (byte >= UTF8_FIRST_OF_4)
+        return 4;
+    if (byte >= UTF8_FIRST_OF_3)
+        return 3;
+    if (byte >= UTF8_FIRST_OF_2)
+        return 2;
+    return byte >= UTF8_FIRST_CONTINUATION ? 0 : 1;
+}
+
 size_t transcript_unfinished(const char *bytes, size_t len)
 {
-    for (size_t back = 1; back <= MIN(len, 3); back++) {
-        uint8_t c = (uint8_t)bytes[len - back];
-        if ((c & 0xc0) != 0x80)
-            return back < (c >= 0xf0 ? 4u : c >= 0xe0 ? 3u : c >= 0xc0 ? 2u : 1u) ? back : 0;
+    /* Look back for the first byte of the last character. */
+    for (size_t present = 1; present <= MIN(len, UTF8_UNFINISHED_MAX); present++) {
+        size_t needed = character_len((uint8_t)bytes[len - present]);
+        if (needed)
+            return present < needed ? present : 0;
     }
     return 0;
 }
 
 bool transcript_take(struct transcript *transcript, bool is_last, struct buf *text)
 {
-    autobuf struct buf all = transcript->head;
-    struct cut cut = {.limit = transcript->max_output};
-    transcript->head = (struct buf){0};
     shorten_tail(transcript);
-    bool has_gap = transcript->omitted;
+    bool has_gap = transcript->omitted > 0;
+
+    /* Join the head and the tail, and start afresh. */
+    autobuf struct buf all = transcript->head;
     if (has_gap)
         buf_printf(&all, "\n[%" PRIu64 " bytes left out]\n", transcript->omitted);
     buf_add(&all, buf_text(&transcript->tail), transcript->tail.len);
+    transcript->head = (struct buf){0};
     buf_free(&transcript->tail);
     transcript->omitted = 0;
-    size_t whole = all.len - (is_last ? 0 : transcript_unfinished(buf_text(&all), all.len));
+
+    size_t whole = all.len;
+    if (!is_last)
+        whole -= transcript_unfinished(buf_text(&all), all.len);
     buf_add(&transcript->head, buf_text(&all) + whole, all.len - whole);
+
+    struct cut cut = {.limit = transcript->max_output};
     cut_feed(&cut, buf_text(&all), whole, text);
     cut_end(&cut, text);
     return has_gap || cut.done;

@@ -1,4 +1,5 @@
-/* A job's output on its way into results: redacted, and of bounded size however much there is. */
+/* A job's output on its way into results. It is redacted, and however much there is, only its
+ * beginning and its end are kept. */
 #pragma once
 
 #include "session/redact/redact.h"
@@ -12,23 +13,26 @@ struct transcript {
     struct redactor *redactor;
     struct redact_filter *filter;
     uint64_t max_output;
-    struct scanner *scanner; /* for a terminal */
-    bool after_return;
+
+    struct scanner *scanner; /* for the output of a terminal; else NULL */
+    bool after_return;       /* its last byte was a carriage return, which is held back */
+
+    /* What has come since the last result. */
     struct buf head, tail;
-    uint64_t omitted;
+    uint64_t omitted; /* bytes between the two */
 };
 
 void transcript_open(struct transcript *transcript, const struct redact_rules *rules,
                      bool is_terminal);
 void transcript_add(struct transcript *transcript, const char *bytes, size_t len);
 
-/* Lets go of what might have been the start of a secret. More may be added afterwards. */
+/* Adds what was held back as the possible start of a secret. More may be added afterwards. */
 void transcript_flush(struct transcript *transcript);
 
 /* Moves what has come since the last time to `text`, and returns whether some is left out. Unless
- * it `is_last`, half a character waits for its other half. */
+ * it `is_last`, half a character stays behind to wait for its other half. */
 bool transcript_take(struct transcript *transcript, bool is_last, struct buf *text);
 void transcript_free(struct transcript *transcript);
 
-/* How many bytes at the end are the start of a character. */
+/* How many bytes at the end are an unfinished UTF-8 character. */
 size_t transcript_unfinished(const char *bytes, size_t len);

@@ -17,6 +17,19 @@ void op_notice(const struct op_context *op, const char *format, ...)
     op->callbacks->notice(op->callback_data, text);
 }
 
+void op_activity(const struct op_context *op, const char *format, ...)
+{
+    if (!op->callbacks->activity)
+        return;
+
+    va_list args;
+    va_start(args, format);
+    autofree char *text = xvformat(format, args);
+    va_end(args);
+
+    op->callbacks->activity(op->callback_data, text);
+}
+
 void op_notices(const struct op_context *op, const struct strv *notices)
 {
     strv_each (notice, notices)

@@ -28,6 +28,9 @@ struct op_callbacks {
     /* One line for the user, which does not stop the operation. */
     void (*notice)(void *data, const char *text);
 
+    /* What the operation is busy with. This is only of use to a person who watches. */
+    void (*activity)(void *data, const char *text);
+
     /* A question that takes yes or no. The operation waits for the answer. */
     enum op_answer (*confirm)(void *data, const char *question);
 
@@ -60,6 +63,7 @@ struct op_context {
 /* The rest is for the operations themselves. */
 
 PRINTF(2, 3) void op_notice(const struct op_context *op, const char *format, ...);
+PRINTF(2, 3) void op_activity(const struct op_context *op, const char *format, ...);
 void op_notices(const struct op_context *op, const struct strv *notices);
 
 /* Passes on the notices that a box's supervisor has left for the next command. */

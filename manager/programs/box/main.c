@@ -1,64 +1,99 @@
 /* box: parses the command line, runs the command, and turns its result into an exit status. */
-#include "cli/args.h"
-
 #include "base/io.h"
-#include "base/text.h"
+#include "cli/args.h"
+#include "cli/callbacks.h"
+#include "cli/commands/commands.h"
 #include "cli/policy_file.h"
 #include "cli/status.h"
+#include "programs/box/command_table.h"
 #include "sandbox/policy/tenant.h"
+#include "session/client/foreground.h"
 
-#include <errno.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 
+enum {
+    EXIT_USAGE = 2,
+    EXIT_BOX_FAILED = 125 /* where any other status could be the job's own */
+};
+
+/* Finds out who calls, and where their boxes are. */
+static int complete_context(struct cli *cli)
+{
+    struct op_context *op = &cli->op;
+    op->callbacks = &cli_callbacks;
+    op->actor = cli->flags[FLAG_ACTOR];
+
+    if (places_find(&op->places, &cli->err) < 0)
+        return -1;
+    if (tenant_choose(&op->places, &op->policy, &cli->err) < 0)
+        return -1;
+
+    /* For the menu, which is another program, and for the commands that it starts. */
+    if (op->places.tenant && setenv("BOX_TENANT", op->places.tenant, 1) < 0)
+        mem_exhausted();
+    return 0;
+}
+
+/* Returns as a command does. */
 static int run(struct cli *cli, char **argv)
 {
-    int parsed = args_parse(cli, argv);
+    /* Even a command line that is wrong gets its status written. */
+    int parsed = args_parse(cli, command_table, argv);
     if (status_open(cli) < 0 || parsed < 0)
-        return MISUSED;
+        return cli_blame_usage(cli);
+
     if (cli->flags[FLAG_HELP])
-        return help_command(cli->command);
-    if (cli->flags[FLAG_VERSION])
-        return puts("box " BOX_VERSION) < 0;
+        return help_for_command(cli);
+    if (cli->flags[FLAG_VERSION]) {
+        puts("box " BOX_VERSION);
+        return 0;
+    }
+
     if (policy_file_load(cli) < 0)
-        return MISUSED;
-    if (places_find(&cli->op.places, &cli->err) < 0 ||
-        tenant_choose(&cli->op.places, &cli->op.policy, &cli->err) < 0)
-        return FAILED;
-    /* For the menu and the MCP server, and the calls that they make. */
-    if (cli->op.places.tenant && setenv("BOX_TENANT", cli->op.places.tenant, 1) < 0)
-        mem_exhausted();
-    cli->op.actor = cli->flags[FLAG_ACTOR];
+        return cli_blame_usage(cli);
+    if (complete_context(cli) < 0)
+        return -1;
+
     return cli->command->run(cli);
 }
 
-static int exit_code(const struct cli *cli, int status)
+static int exit_status_for_error(const struct cli *cli)
 {
-    if (status >= 0)
-        return status;
     if ((cli->command->traits & JOB_STATUS) || cli->flags[FLAG_PROMPT])
         return EXIT_BOX_FAILED;
-    return status == MISUSED || cli->err.kind == ERROR_USAGE ? EXIT_USAGE : 1;
+    if (cli->err.kind == ERROR_USAGE)
+        return EXIT_USAGE;
+    return EXIT_FAILURE;
 }
 
 int main(int argc, char **argv)
 {
-    static struct cli cli = {.op.callbacks = &cli_callbacks};
+    static struct cli cli;
     (void)argc;
+
     if (io_fill_standard() < 0)
         return EXIT_BOX_FAILED;
-    /* Ignored, it would make children vanish before they can be waited for. */
+
+    /* If it were ignored, children would vanish before they can be waited for. */
     signal(SIGCHLD, SIG_DFL);
+
     int status = run(&cli, argv);
+    if (status == MISUSED)
+        cli.err.kind = ERROR_USAGE; /* LEGACY */
     if (status >= 0 && (fflush(stdout) != 0 || ferror(stdout)))
         status = fail_errno(&cli.err, "cannot write the output");
+
+    const struct error *failure = NULL;
     if (status < 0) {
         error_explain_full_disk(&cli.err);
         say("%s", cli.err.text);
+        failure = &cli.err;
+        status = exit_status_for_error(&cli);
     }
-    status_write(&cli, status, exit_code(&cli, status));
+
+    status_write(status, failure);
     foreground_pass_interrupt();
-    return exit_code(&cli, status);
+    return status;
 }

@@ -1,6 +1,8 @@
-/* The limits are set on box-PID-JOB, and the job runs in a cgroup below that. A job that mounts
- * the tree in namespaces of its own so sees no file that raises them. The keeper holds a lock on
- * one of the files, which tells a cgroup that is still empty from one that is stale. */
+/* The limits are set on the cgroup box-PID-JOB, and the job runs in a child of that. So even a job
+ * that mounts the tree in namespaces of its own sees no file that raises them.
+ *
+ * The keeper holds a lock on one of the cgroup's files. That tells a new cgroup, which is still
+ * empty, from a stale one. */
 #include "sandbox/backend/cgroup.h"
 
 #include "base/files.h"
@@ -17,6 +19,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#define CGROUP_ROOT "/sys/fs/cgroup"
+#define V2_LINE_START "0::/" /* in /proc/self/cgroup */
 #define LEAF "job"
 #define LOCKED_FILE "cpu.stat"
 
@@ -28,23 +32,29 @@ enum {
     REMOVE_PAUSE_US = 4000
 };
 
+/* Adds the words on the first line of one of a cgroup's files. */
 static void read_words(const char *folder, const char *name, struct strv *words)
 {
     autofree char *path = path_join(folder, name);
     autobuf struct buf text = {0};
     if (file_read_trusted(path, TEXT_MAX, &text) < 0)
         return;
+
     buf_truncate(&text, strcspn(buf_text(&text), "\n"));
     strv_split(words, buf_text(&text), ' ');
 }
 
-/* Root can write anywhere in the tree, which does not make it box's to manage. */
 static bool is_delegated(const char *folder)
 {
     autofree char *procs = path_join(folder, "cgroup.procs");
     struct stat info;
-    return stat(procs, &info) == 0 && info.st_uid == geteuid() && info.st_uid != 0 &&
-           access(procs, W_OK) == 0 && access(folder, W_OK) == 0;
+    if (stat(procs, &info) < 0)
+        return false;
+
+    /* Root can write anywhere in the tree, which does not make it box's to manage. */
+    if (info.st_uid != geteuid() || info.st_uid == 0)
+        return false;
+    return access(procs, W_OK) == 0 && access(folder, W_OK) == 0;
 }
 
 static bool offers_controllers(const char *folder)
@@ -54,10 +64,12 @@ static bool offers_controllers(const char *folder)
     return strv_has(&names, "memory") && strv_has(&names, "pids");
 }
 
-/* Not pids.max, which systemd sets on every unit. */
-static const char *own_ceiling(const char *folder)
+/* Returns the file of a limit that is set on this cgroup, or NULL. pids.max does not count, as
+ * systemd sets it on every unit. */
+static const char *find_limit(const char *folder)
 {
     static const char *const files[] = {"memory.max", "memory.high", "cpu.max"};
+
     for (size_t i = 0; i < COUNT(files); i++) {
         autostrv struct strv words = {0};
         read_words(folder, files[i], &words);
@@ -69,19 +81,25 @@ static const char *own_ceiling(const char *folder)
 
 char *cgroup_choose_parent(const char *root, const char *own, struct error *err)
 {
-    autofree char *joined = path_join(root, own), *folder = path_clean(joined);
+    autofree char *joined = path_join(root, own);
+    autofree char *folder = path_clean(joined);
+
+    /* Go up to the first cgroup whose children get the controllers, but not past a limit. */
     while (path_within(folder, root) && is_delegated(folder)) {
         if (offers_controllers(folder))
             return TAKE(folder);
-        const char *ceiling = own_ceiling(folder);
-        if (ceiling) {
-            error_set(err, "a job with a cgroup of its own would escape %s/%s", folder, ceiling);
+
+        const char *limit = find_limit(folder);
+        if (limit) {
+            error_set(err, "a job with a cgroup of its own would escape %s/%s", folder, limit);
             return NULL;
         }
+
         char *parent = path_parent(folder);
         free(folder);
         folder = parent;
     }
+
     error_set(err, "no cgroup v2 with the memory and pids controllers is delegated to this login");
     return NULL;
 }
@@ -89,29 +107,34 @@ char *cgroup_choose_parent(const char *root, const char *own, struct error *err)
 char *cgroup_find_parent(struct error *err)
 {
     autobuf struct buf text = {0};
+    if (access(CGROUP_ROOT "/cgroup.controllers", F_OK) == 0)
+        file_read_trusted("/proc/self/cgroup", TEXT_MAX, &text);
+
     autostrv struct strv lines = {0};
-    file_read_trusted("/proc/self/cgroup", TEXT_MAX, &text);
     strv_split(&lines, buf_text(&text), '\n');
     strv_each (line, &lines)
-        if (text_starts(line, "0::/") && access("/sys/fs/cgroup/cgroup.controllers", F_OK) == 0)
-            return cgroup_choose_parent("/sys/fs/cgroup", line + strlen("0::/"), err);
-    error_set(err, "/sys/fs/cgroup is not cgroup v2");
+        if (text_starts(line, V2_LINE_START))
+            return cgroup_choose_parent(CGROUP_ROOT, line + strlen(V2_LINE_START), err);
+
+    error_set(err, CGROUP_ROOT " is not cgroup v2");
     return NULL;
 }
 
-static char *name_for(int64_t job)
+static char *name_for_job(int64_t job)
 {
     return xformat("box-%d-%" PRId64, getpid(), job);
 }
 
-static bool is_ours(const char *name)
+static bool is_job_name(const char *name)
 {
-    int end = 0;
-    return sscanf(name, "box-%*[0-9]-%*[0-9]%n", &end) == 0 && end && !name[end];
+    int len = 0;
+    if (sscanf(name, "box-%*[0-9]-%*[0-9]%n", &len) != 0)
+        return false;
+    return len > 0 && name[len] == '\0';
 }
 
-/* The kernel refuses while a process is inside. */
-static int remove_empty(int parent, const char *name)
+/* The kernel refuses with EBUSY while a process is inside. */
+static int remove_if_empty(int parent, const char *name)
 {
     autofree char *leaf = path_join(name, LEAF);
     unlinkat(parent, leaf, AT_REMOVEDIR);
@@ -119,74 +142,113 @@ static int remove_empty(int parent, const char *name)
 }
 
 /* An owner that is killed leaves its cgroup behind. */
-static void sweep(int parent)
+static void remove_stale_cgroups(int parent)
 {
     autostrv struct strv names = {0};
     dir_list(parent, SIBLINGS_MAX, &names);
+
     strv_each (name, &names) {
+        if (!is_job_name(name))
+            continue;
+
         autofree char *file = path_join(name, LOCKED_FILE);
-        autoclose int lock = is_ours(name) ? file_open(parent, file, O_RDONLY, 0) : -1;
+        autoclose int lock = file_open(parent, file, O_RDONLY, 0);
         if (lock >= 0 && flock(lock, LOCK_EX | LOCK_NB) == 0)
-            remove_empty(parent, name);
+            remove_if_empty(parent, name);
     }
 }
 
-static int set(int group, const char *name, uint64_t value)
+static int write_number(int group, const char *name, uint64_t value)
 {
     autoclose int file = file_open(group, name, O_WRONLY, 0);
-    return file < 0 || dprintf(file, "%" PRIu64, value) < 0 ? -1 : 0;
+    if (file < 0)
+        return -1;
+    if (dprintf(file, "%" PRIu64, value) < 0)
+        return -1;
+    return 0;
+}
+
+static int limit_memory(int group, uint64_t megabytes)
+{
+    if (write_number(group, "memory.max", megabytes << 20) < 0)
+        return -1;
+    if (write_number(group, "memory.oom.group", 1) < 0)
+        return -1;
+
+    /* A kernel that does not account for swap lacks this file. */
+    if (write_number(group, "memory.swap.max", 0) < 0 && errno != ENOENT)
+        return -1;
+    return 0;
 }
 
 static int set_limits(int group, const struct job_settings *settings)
 {
-    /* A kernel that does not account for swap lacks that file. */
-    if (settings->memory_mb && (set(group, "memory.max", settings->memory_mb << 20) < 0 ||
-                                set(group, "memory.oom.group", 1) < 0 ||
-                                (set(group, "memory.swap.max", 0) < 0 && errno != ENOENT)))
+    if (settings->memory_mb && limit_memory(group, settings->memory_mb) < 0)
         return -1;
-    /* EINVAL: more than the kernel has ids for. */
-    if (settings->pids && set(group, "pids.max", settings->pids) < 0 && errno != EINVAL)
-        return -1;
-    return set(group, "cgroup.max.descendants", 1);
+
+    /* EINVAL means more processes than the kernel has ids for, which needs no limit. */
+    if (settings->pids) {
+        int result = write_number(group, "pids.max", settings->pids);
+        if (result < 0 && errno != EINVAL)
+            return -1;
+    }
+
+    return write_number(group, "cgroup.max.descendants", 1);
 }
 
-static int furnish(int group, const struct job_settings *settings, int files[CGROUP_FILES])
+/* Makes the child in which the job runs, opens the keeper's files, and sets the limits. On failure,
+ * the caller closes `files`. */
+static int set_up(int group, const struct job_settings *settings, int files[CGROUP_FILES])
 {
-    static const char *const names[CGROUP_FILES] = {[CGROUP_PROCS] = LEAF "/cgroup.procs",
-                                                    [CGROUP_CPU] = LOCKED_FILE,
-                                                    [CGROUP_MEMORY] = "memory.events",
-                                                    [CGROUP_PIDS] = "pids.events"};
+    static const struct {
+        const char *name;
+        int flags;
+    } wanted[CGROUP_FILES] = {
+        [CGROUP_PROCS] = {LEAF "/cgroup.procs", O_WRONLY},
+        [CGROUP_CPU] = {LOCKED_FILE, O_RDONLY},
+        [CGROUP_MEMORY] = {"memory.events", O_RDONLY},
+        [CGROUP_PIDS] = {"pids.events", O_RDONLY},
+    };
+
     if (mkdirat(group, LEAF, 0755) < 0)
         return -1;
-    bool good = true;
+
     for (int i = 0; i < CGROUP_FILES; i++) {
-        files[i] = file_open(group, names[i], i == CGROUP_PROCS ? O_WRONLY : O_RDONLY, 0);
-        good &= files[i] >= 0;
+        files[i] = file_open(group, wanted[i].name, wanted[i].flags, 0);
+        if (files[i] < 0)
+            return -1;
     }
-    if (good && flock(files[CGROUP_CPU], LOCK_EX | LOCK_NB) == 0 &&
-        set_limits(group, settings) == 0)
-        return 0;
-    cgroup_close(files);
-    return -1;
+
+    if (flock(files[CGROUP_CPU], LOCK_EX | LOCK_NB) < 0)
+        return -1;
+    return set_limits(group, settings);
 }
 
 static int create(int64_t job, const struct job_settings *settings, int files[CGROUP_FILES],
                   struct error *err)
 {
-    autofree char *path = cgroup_find_parent(err), *name = name_for(job);
+    autofree char *path = cgroup_find_parent(err);
     if (!path)
         return -1;
     autoclose int parent = dir_open(AT_FDCWD, path);
-    sweep(parent);
-    /* Until it is locked, another box's sweep can take it away. */
-    for (int try = 0; try < MAKE_TRIES; try++) {
+    remove_stale_cgroups(parent);
+
+    for (int i = 0; i < CGROUP_FILES; i++)
+        files[i] = -1;
+
+    /* Until the new cgroup is locked, another box can take it for stale and remove it. */
+    autofree char *name = name_for_job(job);
+    for (int attempt = 0; attempt < MAKE_TRIES; attempt++) {
         if (mkdirat(parent, name, 0755) < 0)
             return fail_errno(err, "cannot make a cgroup in %s", path);
+
         autoclose int group = dir_open(parent, name);
-        if (group >= 0 && furnish(group, settings, files) == 0)
+        if (group >= 0 && set_up(group, settings, files) == 0)
             return 0;
+
         error_set_errno(err, "cannot set up the cgroup %s/%s", path, name);
-        remove_empty(parent, name);
+        cgroup_close(files);
+        remove_if_empty(parent, name);
     }
     return -1;
 }
@@ -194,12 +256,16 @@ static int create(int64_t job, const struct job_settings *settings, int files[CG
 int cgroup_make(int64_t job, const struct job_settings *settings, int files[CGROUP_FILES],
                 struct error *err)
 {
-    struct error why;
     if (!job_is_watched(settings))
         return 0;
+
+    struct error why;
     if (create(job, settings, files, &why) == 0)
         return 1;
-    if (!settings->strict || (!settings->memory_mb && !settings->pids))
+
+    /* Without a cgroup, the keeper watches the limits itself. */
+    bool needs_hard_limits = settings->strict && (settings->memory_mb || settings->pids);
+    if (!needs_hard_limits)
         return 0;
     return fail(err,
                 "strict_sandbox needs a cgroup for memory_mb and pids, and %s; see `box doctor`, "
@@ -216,12 +282,24 @@ void cgroup_close(int files[CGROUP_FILES])
 void cgroup_remove(int64_t job)
 {
     struct error unused;
-    autofree char *path = cgroup_find_parent(&unused), *name = name_for(job);
-    autoclose int parent = path ? dir_open(AT_FDCWD, path) : -1;
-    autoclose int group = parent >= 0 ? dir_open(parent, name) : -1;
+    autofree char *path = cgroup_find_parent(&unused);
+    if (!path)
+        return;
+
+    autoclose int parent = dir_open(AT_FDCWD, path);
+    if (parent < 0)
+        return;
+
+    autofree char *name = name_for_job(job);
+    autoclose int group = dir_open(parent, name);
     if (group < 0)
         return;
-    set(group, "cgroup.kill", 1);
-    for (int try = 0; try < REMOVE_TRIES && remove_empty(parent, name) < 0 && errno == EBUSY; try++)
+
+    /* The killed processes take a moment to leave it. */
+    write_number(group, "cgroup.kill", 1);
+    for (int attempt = 0; attempt < REMOVE_TRIES; attempt++) {
+        if (remove_if_empty(parent, name) == 0 || errno != EBUSY)
+            return;
         usleep(REMOVE_PAUSE_US);
+    }
 }

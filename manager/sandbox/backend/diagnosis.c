@@ -20,17 +20,30 @@
 #define SETUID_FIX "make the helper setuid: see SETUID MODE in box-helper(1)"
 
 enum {
-    KERNEL_NEEDED = 5012
+    KERNEL_MAJOR_NEEDED = 5,
+    KERNEL_MINOR_NEEDED = 12,
+    SYSCTL_MAX = 64 /* bytes of a value */
+};
+
+/* How far the helper gets on this machine. */
+enum helper_ability {
+    HELPER_FAILS,
+    HELPER_LACKS_PROC, /* it makes namespaces, but cannot mount a new /proc in them */
+    HELPER_WORKS
 };
 
 void diagnosis_add(struct diagnosis *diagnosis, const char *topic, enum health health,
                    const char *fix, const char *format, ...)
 {
-    struct finding finding = {topic, health, NULL, fix ? xstrdup(fix) : NULL};
+    struct finding finding = {.topic = topic, .health = health};
+    if (fix)
+        finding.fix = xstrdup(fix);
+
     va_list args;
     va_start(args, format);
     finding.text = xvformat(format, args);
     va_end(args);
+
     diagnosis->items = xresize(diagnosis->items, diagnosis->count + 1, sizeof(finding));
     diagnosis->items[diagnosis->count++] = finding;
 }
@@ -39,35 +52,64 @@ static bool sysctl_is(const char *name, const char *value)
 {
     autofree char *path = path_join("/proc/sys", name);
     autobuf struct buf text = {0};
-    return file_read_trusted(path, 64, &text) == 0 && text_is(buf_text(&text), value);
+    return file_read_trusted(path, SYSCTL_MAX, &text) == 0 && text_is(buf_text(&text), value);
+}
+
+static bool is_recent_kernel(const char *release)
+{
+    char *rest;
+    long major = strtol(release, &rest, 10);
+    if (major != KERNEL_MAJOR_NEEDED)
+        return major > KERNEL_MAJOR_NEEDED;
+
+    return *rest == '.' && strtol(rest + 1, NULL, 10) >= KERNEL_MINOR_NEEDED;
 }
 
 static void check_kernel(struct diagnosis *diagnosis)
 {
     struct utsname system = {0};
-    char *rest;
     uname(&system);
-    long version = strtol(system.release, &rest, 10) * 1000;
-    version += *rest == '.' ? strtol(rest + 1, NULL, 10) : 0;
-    bool recent = version >= KERNEL_NEEDED;
-    diagnosis_add(diagnosis, "kernel", recent ? HEALTH_OK : HEALTH_FAILED,
-                  recent ? NULL : "upgrade to Linux 5.12 or later", "Linux %s", system.release);
+
+    if (is_recent_kernel(system.release))
+        diagnosis_add(diagnosis, "kernel", HEALTH_OK, NULL, "Linux %s", system.release);
+    else
+        diagnosis_add(diagnosis, "kernel", HEALTH_FAILED, "upgrade to Linux 5.12 or later",
+                      "Linux %s", system.release);
 }
 
-/* Whether the helper can make a sandbox of the host's own files. With `proc`, one with its own
- * /proc, which the kernel refuses where parts of the host's are covered. */
-static bool helper_works(bool proc)
+/* Whether the helper can run itself in a sandbox of the host's own files. `proc_option` is what it
+ * does with /proc there. */
+static bool try_helper(char *proc_option)
 {
     autofree char *helper = spawn_program_path("box-helper");
-    char *argv[] = {helper, "--unshare-user",          "--unshare-pid", "--ro-bind", "/",
-                    "/",    proc ? "--proc" : "--dir", "/proc",         helper,      "--version",
-                    NULL};
+    char *argv[] = {helper,      "--unshare-user", "--unshare-pid", "--ro-bind", "/", "/",
+                    proc_option, "/proc",          helper,          "--version", NULL};
+    int no_streams[] = {-1, -1, -1};
+    struct spawn spawn = {
+        .path = helper,
+        .argv = argv,
+        .fds = no_streams,
+        .fd_count = COUNT(no_streams),
+    };
+
     struct error unused;
-    pid_t pid =
-        spawn_start(&(struct spawn){helper, argv, NULL, (int[]){-1, -1, -1}, 3, false}, &unused);
-    return pid > 0 && spawn_wait(pid) == 0;
+    pid_t pid = spawn_start(&spawn, &unused);
+    if (pid < 0)
+        return false;
+    return spawn_wait(pid) == 0;
 }
 
+/* The kernel refuses a new /proc where parts of the host's are covered, as containers do. */
+static enum helper_ability probe_helper(void)
+{
+    if (try_helper("--proc"))
+        return HELPER_WORKS;
+    if (try_helper("--dir"))
+        return HELPER_LACKS_PROC;
+    return HELPER_FAILS;
+}
+
+/* What this process runs in, in words; or NULL if it seems to run on the host. */
 static const char *container_kind(void)
 {
     if (access("/run/box/init", F_OK) == 0)
@@ -76,49 +118,16 @@ static const char *container_kind(void)
         return "a Docker container";
     if (access("/run/.containerenv", F_OK) == 0)
         return "a Podman container";
-    return getenv("container") || access("/run/systemd/container", F_OK) == 0 ? "a container"
-                                                                              : NULL;
+    if (getenv("container") || access("/run/systemd/container", F_OK) == 0)
+        return "a container";
+    return NULL;
 }
 
-/* Returns whether it has found the cause of a failure. */
-static bool check_apparmor(struct diagnosis *diagnosis, bool works)
-{
-    autofree char *helper = spawn_program_path("box-helper");
-    autofree char *joined = path_join(helper, "../../../share/box/box-helper.apparmor");
-    autofree char *profile = path_clean(joined);
-    autofree char *fix =
-        xformat("%ssudo cp %s /etc/apparmor.d/box-helper && sudo apparmor_parser -r "
-                "/etc/apparmor.d/box-helper",
-                access(profile, F_OK) == 0 ? "" : "install box, then: ", profile);
-    bool restricts = sysctl_is("kernel/apparmor_restrict_unprivileged_userns", "1\n");
-    diagnosis_add(diagnosis, "AppArmor", restricts && !works ? HEALTH_FAILED : HEALTH_OK,
-                  restricts && !works ? fix : NULL, "%s",
-                  !restricts ? "does not restrict user namespaces"
-                  : works    ? "restricts user namespaces, but not box's"
-                             : "keeps user namespaces from programs without a profile");
-    return restricts && !works;
-}
+/* The next three checks each look for one cause of a failing helper, and return whether they have
+ * found it. `needs_cause` says that the helper fails, and that no earlier check has explained it.
+ */
 
-static bool check_container(struct diagnosis *diagnosis, bool namespaces, bool proc)
-{
-    const char *kind = container_kind();
-    bool to_blame = namespaces ? !proc : kind != NULL;
-    const char *fix =
-        text_is(kind, "a box")
-            ? "start the outer box with --allow-nested"
-            : "start the container with --security-opt seccomp=unconfined --security-opt "
-              "apparmor=unconfined --security-opt systempaths=unconfined";
-    if (!to_blame)
-        diagnosis_add(diagnosis, "container", HEALTH_OK, NULL, "%s%s", kind ? "inside " : "none",
-                      kind ? kind : "");
-    else
-        diagnosis_add(diagnosis, "container", HEALTH_FAILED, fix, "inside %s, which %s",
-                      kind ? kind : "a container",
-                      namespaces ? "covers parts of /proc" : "may forbid user namespaces");
-    return to_blame;
-}
-
-static void check_namespaces(struct diagnosis *diagnosis)
+static bool check_helper_and_sysctls(struct diagnosis *diagnosis, bool needs_cause)
 {
     static const struct {
         const char *sysctl, *text, *fix;
@@ -128,27 +137,98 @@ static void check_namespaces(struct diagnosis *diagnosis)
         {"kernel/unprivileged_userns_clone", "kernel.unprivileged_userns_clone is 0",
          "sudo sysctl kernel.unprivileged_userns_clone=1, or " SETUID_FIX},
     };
+
     autofree char *helper = spawn_program_path("box-helper");
-    struct stat info = {0};
-    bool installed = stat(helper, &info) == 0;
-    bool proc = helper_works(true), works = proc || helper_works(false);
-    size_t off = 0;
-    while (off < COUNT(switches) && !sysctl_is(switches[off].sysctl, "0\n"))
-        off++;
-    bool explained = !installed || (!works && off < COUNT(switches));
-    if (!installed)
+    struct stat info;
+    if (stat(helper, &info) < 0) {
         diagnosis_add(diagnosis, "user namespaces", HEALTH_FAILED, "install box again",
                       "%s is missing", helper);
-    else if (explained)
-        diagnosis_add(diagnosis, "user namespaces", HEALTH_FAILED, switches[off].fix, "%s",
-                      switches[off].text);
-    else if (works)
-        diagnosis_add(diagnosis, "user namespaces", HEALTH_OK, NULL, "%s",
-                      info.st_mode & S_ISUID ? "through the setuid helper" : "available");
-    bool open = works || explained;
-    explained |= check_apparmor(diagnosis, open);
-    explained |= check_container(diagnosis, open || explained, proc || !works);
-    if (!works && !explained)
+        return true;
+    }
+
+    if (!needs_cause) {
+        const char *how = (info.st_mode & S_ISUID) ? "through the setuid helper" : "available";
+        diagnosis_add(diagnosis, "user namespaces", HEALTH_OK, NULL, "%s", how);
+        return false;
+    }
+
+    for (size_t i = 0; i < COUNT(switches); i++) {
+        if (sysctl_is(switches[i].sysctl, "0\n")) {
+            diagnosis_add(diagnosis, "user namespaces", HEALTH_FAILED, switches[i].fix, "%s",
+                          switches[i].text);
+            return true;
+        }
+    }
+    return false;
+}
+
+static bool check_apparmor(struct diagnosis *diagnosis, bool needs_cause)
+{
+    if (!sysctl_is("kernel/apparmor_restrict_unprivileged_userns", "1\n")) {
+        diagnosis_add(diagnosis, "AppArmor", HEALTH_OK, NULL, "does not restrict user namespaces");
+        return false;
+    }
+    if (!needs_cause) {
+        diagnosis_add(diagnosis, "AppArmor", HEALTH_OK, NULL,
+                      "restricts user namespaces, but not box's");
+        return false;
+    }
+
+    /* An installation has the profile in share/box, beside the helper's libexec/box. */
+    autofree char *helper = spawn_program_path("box-helper");
+    autofree char *joined = path_join(helper, "../../../share/box/box-helper.apparmor");
+    autofree char *profile = path_clean(joined);
+    const char *first_step = access(profile, F_OK) == 0 ? "" : "install box, then: ";
+    autofree char *fix =
+        xformat("%ssudo cp %s /etc/apparmor.d/box-helper && sudo apparmor_parser -r "
+                "/etc/apparmor.d/box-helper",
+                first_step, profile);
+
+    diagnosis_add(diagnosis, "AppArmor", HEALTH_FAILED, fix,
+                  "keeps user namespaces from programs without a profile");
+    return true;
+}
+
+static bool check_container(struct diagnosis *diagnosis, bool needs_cause, bool lacks_proc)
+{
+    const char *kind = container_kind();
+    const char *fix = "start the container with --security-opt seccomp=unconfined --security-opt "
+                      "apparmor=unconfined --security-opt systempaths=unconfined";
+    if (text_is(kind, "a box"))
+        fix = "start the outer box with --allow-nested";
+
+    if (lacks_proc) {
+        diagnosis_add(diagnosis, "container", HEALTH_FAILED, fix,
+                      "inside %s, which covers parts of /proc", kind ? kind : "a container");
+        return true;
+    }
+    if (needs_cause && kind) {
+        diagnosis_add(diagnosis, "container", HEALTH_FAILED, fix,
+                      "inside %s, which may forbid user namespaces", kind);
+        return true;
+    }
+
+    if (kind)
+        diagnosis_add(diagnosis, "container", HEALTH_OK, NULL, "inside %s", kind);
+    else
+        diagnosis_add(diagnosis, "container", HEALTH_OK, NULL, "none");
+    return false;
+}
+
+/* Tries the helper, and blames its failure on the first cause that fits. */
+static void check_namespaces(struct diagnosis *diagnosis)
+{
+    enum helper_ability ability = probe_helper();
+    bool needs_cause = ability == HELPER_FAILS;
+
+    if (check_helper_and_sysctls(diagnosis, needs_cause))
+        needs_cause = false;
+    if (check_apparmor(diagnosis, needs_cause))
+        needs_cause = false;
+    if (check_container(diagnosis, needs_cause, ability == HELPER_LACKS_PROC))
+        needs_cause = false;
+
+    if (needs_cause)
         diagnosis_add(diagnosis, "user namespaces", HEALTH_FAILED,
                       "leave any chroot or outer sandbox, or " SETUID_FIX,
                       "the helper cannot make one");
@@ -156,24 +236,28 @@ static void check_namespaces(struct diagnosis *diagnosis)
 
 static void check_landlock(struct diagnosis *diagnosis)
 {
+    static const char upgrade[] = "use Linux 6.12 or later, with landlock in its lsm= list";
     int abi = landlock_abi();
+
     if (abi >= LANDLOCK_ABI_SOCKETS)
         diagnosis_add(diagnosis, "Landlock", HEALTH_OK, NULL, "ABI %d", abi);
     else if (abi >= LANDLOCK_ABI_SCOPES)
         diagnosis_add(diagnosis, "Landlock", HEALTH_WARNING, "use a kernel with Landlock ABI 9",
                       "ABI %d: %s", abi, landlock_gap(abi));
+    else if (abi > 0)
+        diagnosis_add(diagnosis, "Landlock", HEALTH_WARNING, upgrade, "too old: %s",
+                      landlock_gap(abi));
     else
-        diagnosis_add(diagnosis, "Landlock", HEALTH_WARNING,
-                      "use Linux 6.12 or later, with landlock in its lsm= list", "%s: %s%s",
-                      abi > 0 ? "too old" : "missing", landlock_gap(abi),
-                      abi > 0 ? ""
-                              : "; box-proxy can read all your files, and box-archive change them");
+        diagnosis_add(diagnosis, "Landlock", HEALTH_WARNING, upgrade,
+                      "missing: %s; box-proxy can read all your files, and box-archive change them",
+                      landlock_gap(abi));
 }
 
 static void check_cgroups(struct diagnosis *diagnosis)
 {
     struct error why;
     autofree char *parent = cgroup_find_parent(&why);
+
     if (parent)
         diagnosis_add(diagnosis, "cgroups", HEALTH_OK, NULL,
                       "a job with limits gets its own, in %s", parent);
@@ -195,10 +279,11 @@ void diagnosis_blame(struct error *err)
 {
     autodiagnosis struct diagnosis diagnosis = {0};
     diagnosis_check_host(&diagnosis);
-    for (const struct finding *each = diagnosis.items; each < diagnosis.items + diagnosis.count;
-         each++) {
-        if (each->health == HEALTH_FAILED) {
-            error_append(err, "%s: %s; fix: %s", each->topic, each->text, each->fix);
+
+    for (size_t i = 0; i < diagnosis.count; i++) {
+        const struct finding *finding = &diagnosis.items[i];
+        if (finding->health == HEALTH_FAILED) {
+            error_append(err, "%s: %s; fix: %s", finding->topic, finding->text, finding->fix);
             return;
         }
     }
@@ -210,6 +295,7 @@ void diagnosis_free(struct diagnosis *diagnosis)
         free(diagnosis->items[i].text);
         free(diagnosis->items[i].fix);
     }
+
     free(diagnosis->items);
     *diagnosis = (struct diagnosis){0};
 }

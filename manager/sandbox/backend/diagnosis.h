@@ -24,7 +24,7 @@ struct diagnosis {
 
 #define autodiagnosis CLEANUP(diagnosis_free)
 
-/* Copies the fix. */
+/* Adds a finding, whose text is the formatted one. `fix` is copied, and may be NULL. */
 PRINTF(5, 6)
 void diagnosis_add(struct diagnosis *diagnosis, const char *topic, enum health health,
                    const char *fix, const char *format, ...);

@@ -17,34 +17,45 @@
 #include <unistd.h>
 
 enum {
-    UNSENT_MAX = 16 << 20, /* until then the detach key works though the agent reads nothing */
-    PROGRESS_MS = 50,
+    INPUT_BLOCK = 4096,
+    UNSENT_MAX = 16 << 20, /* until then the detach key works, though the agent reads nothing */
+    PROGRESS_MS = 50,      /* between two MSG_VIEW_PROGRESS */
     PROGRESS_BYTES = 4096,
-    FAREWELL_MS = 1000,
-    KEY_MAX = 4, /* a character in UTF-8 */
+    LAST_SEND_MS = 1000, /* for the supervisor to take the rest, before a detach or a stop */
+    KEY_MAX = 4,         /* bytes of one character in UTF-8 */
 };
 
+/* What each step of the relay returns. */
 enum outcome {
-    FAILED = -1,
+    FAILED = -1, /* as fail() gives it */
     GO_ON,
     ENDED
 };
 
 struct attachment {
-    int socket, signals;
+    int socket;
     struct wire_reader *reader;
+    struct buf unsent; /* messages that the socket has not taken yet */
+    bool read_only;
+
+    int signals;
+    sigset_t original_mask;
+
+    struct display display;
+    bool is_resuming; /* after Ctrl-Z, output is stale until MSG_VIEW_RESUMED */
+    int64_t last_progress_ms;
+
+    struct key_filter keys;
+    int64_t last_input_ms;
+
+    /* Plain keys are written straight to the agent's PTY, which saves a round trip. To keep their
+     * order, that needs the supervisor to have passed on all input that went through it. */
+    int master;                /* that PTY, or -1 */
+    uint64_t inputs_sent;      /* how many MSG_VIEW_INPUT we have sent */
+    uint64_t inputs_passed_on; /* how many of them it has confirmed; 0 forbids direct keys */
+
     struct attach_result result;
     struct error *err;
-    bool read_only;
-    bool resuming; /* output is stale until MSG_VIEW_RESUMED */
-    sigset_t mask; /* as the caller had it */
-    struct buf unsent;
-    int64_t last_input, last_progress;
-    int master;         /* the agent's PTY, or -1 */
-    uint64_t posted;    /* how many MSG_VIEW_INPUT */
-    uint64_t direct_at; /* while `posted` is this, and not 0, plain keys may go to `master` */
-    struct key_filter keys;
-    struct display display;
 };
 
 static sigset_t handled_signals(void)
@@ -58,40 +69,47 @@ static sigset_t handled_signals(void)
     return set;
 }
 
-static enum outcome end_as(struct attachment *self, int how, int signal)
+static enum outcome end_attachment(struct attachment *self, enum attach_end how, int signal)
 {
     self->result.how = how;
     self->result.signal = signal;
     return ENDED;
 }
 
-/* A supervisor that is gone shows when reading, after all that it has sent. */
-static void push(struct attachment *self)
+/* Sends what the socket takes at once. */
+static void send_some(struct attachment *self)
 {
     struct iovec all = {self->unsent.data, self->unsent.len};
     ssize_t n = wire_push(self->socket, &all, 1, NULL, 0);
-    if (n >= 0 || (errno != EAGAIN && errno != EINTR))
-        buf_drop(&self->unsent, n >= 0 ? (size_t)n : self->unsent.len);
+
+    /* If the supervisor is gone, reading will show that, after all that it has sent. */
+    if (n >= 0)
+        buf_drop(&self->unsent, (size_t)n);
+    else if (errno != EAGAIN && errno != EINTR)
+        buf_truncate(&self->unsent, 0);
 }
 
-static void post(struct attachment *self, unsigned type, const char *data, size_t len)
+static void send_rest(struct attachment *self)
+{
+    while (self->unsent.len && io_wait(self->socket, POLLOUT, LAST_SEND_MS) > 0)
+        send_some(self);
+}
+
+/* Never blocks: what the socket does not take stays queued. */
+static void send_message(struct attachment *self, unsigned type, const char *data, size_t len)
 {
     struct wire_header header = {.len = (uint32_t)len, .type = (uint16_t)type};
     buf_add(&self->unsent, &header, sizeof(header));
     buf_add(&self->unsent, data, len);
-    push(self);
+    send_some(self);
 }
 
-static void push_all(struct attachment *self)
-{
-    while (self->unsent.len && io_wait(self->socket, POLLOUT, FAREWELL_MS) > 0)
-        push(self);
-}
-
-static void post_window(struct attachment *self, unsigned type)
+/* Sends one of the messages that carry the terminal's size. */
+static void send_window_size(struct attachment *self, unsigned type)
 {
     struct winsize size = {0};
     ioctl(STDOUT_FILENO, TIOCGWINSZ, &size);
+
     autojson cJSON *window = cJSON_CreateObject();
     json_set_int(window, "rows", size.ws_row);
     json_set_int(window, "columns", size.ws_col);
@@ -99,235 +117,334 @@ static void post_window(struct attachment *self, unsigned type)
     json_set_int(window, "height", size.ws_ypixel);
     if (type == MSG_ATTACH)
         json_set_bool(window, "read_only", self->read_only);
+
     autofree char *text = json_print(window, false);
-    post(self, type, text, strlen(text));
+    send_message(self, type, text, strlen(text));
 }
 
-static enum outcome enter(struct attachment *self, unsigned announcement)
+/* Takes the terminal over, and tells the supervisor with MSG_ATTACH or MSG_VIEW_BACK. */
+static enum outcome take_terminal(struct attachment *self, unsigned announcement)
 {
-    /* With the signals still let through, a client that waits in the background can be ended. */
+    /* In the background, tcdrain stops this process until `fg`. It comes before the signals are
+     * blocked, so that a client which waits there can still be ended. */
     if (tcdrain(STDIN_FILENO) < 0 && errno != EINTR)
         return fail_errno(self->err, "cannot use the terminal");
+
     sigset_t handled = handled_signals();
     sigprocmask(SIG_BLOCK, &handled, NULL);
+
     if (display_enter(&self->display) < 0)
         return fail_errno(self->err, "cannot set up the terminal");
-    post_window(self, announcement);
+
+    send_window_size(self, announcement);
     return GO_ON;
 }
 
-/* Stops `target` as kill(2) names it. Where no shell could resume it, the kernel ignores SIGTSTP
- * and the attachment simply goes on. */
+/* Gives the terminal back, and stops `target` as kill(2) names it. Where no shell could resume it,
+ * the kernel ignores SIGTSTP, and the attachment simply goes on. */
 static enum outcome suspend(struct attachment *self, pid_t target)
 {
     display_leave(&self->display);
-    post(self, MSG_VIEW_AWAY, NULL, 0);
-    push_all(self);
+    send_message(self, MSG_VIEW_AWAY, NULL, 0);
+    send_rest(self);
+
+    /* The signal is blocked, so it takes effect as the mask is restored. */
     kill(target, SIGTSTP);
-    sigprocmask(SIG_SETMASK, &self->mask, NULL);
-    self->resuming = true;
+    sigprocmask(SIG_SETMASK, &self->original_mask, NULL);
+
+    self->is_resuming = true;
     self->keys = (struct key_filter){.key = self->keys.key};
-    return enter(self, MSG_VIEW_BACK);
+    return take_terminal(self, MSG_VIEW_BACK);
+}
+
+static void on_direct_keys_offer(struct attachment *self, struct message *message)
+{
+    if (message->fd_count && self->master < 0)
+        self->master = fd_take(&message->fds[0]);
+
+    if (!message_read(message, &self->inputs_passed_on, sizeof(self->inputs_passed_on)))
+        self->inputs_passed_on = 0;
 }
 
 static enum outcome on_message(struct attachment *self, struct message *message)
 {
     switch (message->type) {
     case MSG_VIEW_OUTPUT:
-        if (!self->resuming)
+        if (!self->is_resuming)
             display_show(&self->display, message->data, message->len);
         return GO_ON;
+
     case MSG_VIEW_TEXT:
-        if (!self->resuming)
+        if (!self->is_resuming)
             display_show_text(&self->display, message->data, message->len);
         return GO_ON;
+
     case MSG_VIEW_DIRECT:
-        if (message->fd_count && self->master < 0)
-            self->master = fd_take(&message->fds[0]);
-        if (!message_read(message, &self->direct_at, sizeof(self->direct_at)))
-            self->direct_at = 0;
+        on_direct_keys_offer(self, message);
         return GO_ON;
+
     case MSG_VIEW_RESUMED:
-        self->resuming = false;
+        self->is_resuming = false;
         return GO_ON;
-    case MSG_VIEW_SUSPEND: /* the whole job stops, as it does for Ctrl-Z */
-        return self->resuming ? GO_ON : suspend(self, 0);
+
+    case MSG_VIEW_SUSPEND:
+        /* The agent has had Ctrl-Z, so our whole process group stops, as a shell expects. */
+        if (self->is_resuming)
+            return GO_ON;
+        return suspend(self, 0);
+
     case MSG_EXITED:
         /* A supervisor from another release may know fewer fields, or more. */
         memcpy(&self->result.ending, message->data, MIN(message->len, sizeof(struct job_ending)));
-        return end_as(self, ATTACH_EXITED, 0);
+        return end_attachment(self, ATTACH_EXITED, 0);
+
     case MSG_ERROR:
         return fail(self->err, "%.*s", (int)message->len, message->data);
+
     default:
         return GO_ON;
     }
 }
 
-/* Writing may block, so a large write is a sign of life as much as a terminal that has room again.
- */
-static enum outcome flush(struct attachment *self, bool was_behind)
+/* Writes queued output to the terminal. The supervisor drops output for a client that has stalled,
+ * so one that is merely slow reports its progress: when its terminal has room again (`was_full`),
+ * and after a large write, which may have blocked. */
+static enum outcome flush_display(struct attachment *self, bool was_full)
 {
-    bool is_news = was_behind || self->display.unwritten.len >= PROGRESS_BYTES;
+    bool shows_progress = was_full || self->display.unwritten.len >= PROGRESS_BYTES;
     if (display_flush(&self->display) < 0)
-        return end_as(self, ATTACH_SIGNALLED, SIGHUP);
-    if (is_news && io_clock_ms() - self->last_progress >= PROGRESS_MS) {
-        self->last_progress = io_clock_ms();
-        post(self, MSG_VIEW_PROGRESS, NULL, 0);
+        return end_attachment(self, ATTACH_SIGNALLED, SIGHUP);
+
+    if (shows_progress && io_clock_ms() - self->last_progress_ms >= PROGRESS_MS) {
+        self->last_progress_ms = io_clock_ms();
+        send_message(self, MSG_VIEW_PROGRESS, NULL, 0);
     }
     return GO_ON;
 }
 
-static enum outcome take_messages(struct attachment *self)
+/* Handles every whole message that the reader holds. */
+static enum outcome handle_messages(struct attachment *self)
 {
-    enum outcome outcome = GO_ON;
-    struct message *message;
-    int found = 0;
-    while (outcome == GO_ON && (found = wire_next(self->reader, &message)) > 0)
-        outcome = on_message(self, message);
-    if (outcome != GO_ON)
-        return outcome;
-    if (found < 0)
-        return end_as(self, ATTACH_LOST, 0);
-    return flush(self, false);
+    for (;;) {
+        struct message *message;
+        int found = wire_next(self->reader, &message);
+        if (found < 0)
+            return end_attachment(self, ATTACH_LOST, 0);
+        if (found == 0)
+            return flush_display(self, false);
+
+        enum outcome outcome = on_message(self, message);
+        if (outcome != GO_ON)
+            return outcome;
+    }
 }
 
-static enum outcome on_socket(struct attachment *self)
+static enum outcome read_socket(struct attachment *self)
 {
     ssize_t n = wire_fill(self->reader, self->socket);
     if (n == 0 || (n < 0 && errno != EAGAIN && errno != EINTR))
-        return end_as(self, ATTACH_LOST, 0);
-    return take_messages(self);
+        return end_attachment(self, ATTACH_LOST, 0);
+    return handle_messages(self);
 }
 
-/* A plain key need not wait for the supervisor, once that has passed on all earlier input. Returns
- * how much the PTY has taken. */
+/* One character, or Enter. The supervisor has to see any other control key. */
+static bool is_plain_key(const struct buf *input)
+{
+    if (input->len > KEY_MAX)
+        return false;
+
+    for (size_t i = 0; i < input->len; i++) {
+        unsigned char byte = (unsigned char)input->data[i];
+        if (byte < ' ' && byte != '\r')
+            return false;
+    }
+    return true;
+}
+
+/* Writes a plain key straight to the agent's PTY, if it may. Returns how many bytes that took. */
 static size_t type_directly(struct attachment *self, const struct buf *input)
 {
-    if (!self->direct_at || self->direct_at != self->posted || input->len > KEY_MAX)
+    bool is_in_order = self->inputs_passed_on && self->inputs_passed_on == self->inputs_sent;
+    if (!is_in_order || !is_plain_key(input))
         return 0;
-    for (size_t i = 0; i < input->len; i++)
-        if ((unsigned char)input->data[i] < ' ' && input->data[i] != '\r')
-            return 0;
-    /* First, so that the echo does not count as the agent's work. */
-    post(self, MSG_VIEW_TYPED, NULL, 0);
+
+    /* This goes first, so that the supervisor does not take the echo for the agent's work. */
+    send_message(self, MSG_VIEW_TYPED, NULL, 0);
+
     ssize_t n = write(self->master, input->data, input->len);
-    return n > 0 ? (size_t)n : 0;
+    return (size_t)MAX(n, 0);
 }
 
-static void post_input(struct attachment *self, const struct buf *input)
+static void send_input(struct attachment *self, const struct buf *input)
 {
-    self->last_input = io_clock_ms();
+    self->last_input_ms = io_clock_ms();
     if (!input->len || self->read_only)
         return;
+
     size_t typed = type_directly(self, input);
     if (typed == input->len)
         return;
-    self->posted++;
-    post(self, MSG_VIEW_INPUT, input->data + typed, input->len - typed);
+
+    self->inputs_sent++;
+    send_message(self, MSG_VIEW_INPUT, input->data + typed, input->len - typed);
 }
 
-static enum outcome on_input(struct attachment *self)
+static enum outcome read_input(struct attachment *self)
 {
-    char bytes[4096];
+    char bytes[INPUT_BLOCK];
     ssize_t n = read(STDIN_FILENO, bytes, sizeof(bytes));
     if (n < 0 && (errno == EAGAIN || errno == EINTR))
         return GO_ON;
     if (n <= 0)
-        return end_as(self, ATTACH_SIGNALLED, SIGHUP);
+        return end_attachment(self, ATTACH_SIGNALLED, SIGHUP);
+
     autobuf struct buf input = {0};
-    bool detach = keys_filter(&self->keys, bytes, (size_t)n, &input);
-    post_input(self, &input);
-    return detach ? end_as(self, ATTACH_DETACHED, 0) : GO_ON;
+    bool has_detach_key = keys_filter(&self->keys, bytes, (size_t)n, &input);
+    send_input(self, &input);
+
+    if (has_detach_key)
+        return end_attachment(self, ATTACH_DETACHED, 0);
+    return GO_ON;
 }
 
-static enum outcome on_signal(struct attachment *self)
+/* Sends the bytes that the key filter has held back as a possible start of the detach key. */
+static void send_held_input(struct attachment *self)
+{
+    autobuf struct buf input = {0};
+    keys_expire(&self->keys, &input);
+    send_input(self, &input);
+}
+
+static enum outcome read_signal(struct attachment *self)
 {
     struct signalfd_siginfo info;
-    struct termios shells;
     if (read(self->signals, &info, sizeof(info)) != sizeof(info))
         return GO_ON;
+
+    struct termios unused;
     switch (info.ssi_signo) {
     case SIGTSTP:
         return suspend(self, getpid());
-    case SIGCONT: /* after SIGSTOP, which gave the shell time to set the terminal its way */
-        tty_make_raw(STDIN_FILENO, &shells);
-        post_window(self, MSG_VIEW_RESIZE);
+
+    case SIGCONT:
+        /* After SIGSTOP, the shell has had time to set the terminal its own way. */
+        tty_make_raw(STDIN_FILENO, &unused);
+        send_window_size(self, MSG_VIEW_RESIZE);
         return GO_ON;
+
     case SIGWINCH:
-        post_window(self, MSG_VIEW_RESIZE);
+        send_window_size(self, MSG_VIEW_RESIZE);
         return GO_ON;
+
     default:
-        return end_as(self, ATTACH_SIGNALLED, (int)info.ssi_signo);
+        return end_attachment(self, ATTACH_SIGNALLED, (int)info.ssi_signo);
     }
 }
 
-/* How long poll may wait before the key filter needs a call. */
-static int time_left(const struct attachment *self)
+static bool takes_input(const struct attachment *self)
 {
-    int patience = self->unsent.len < UNSENT_MAX ? keys_patience(&self->keys) : -1;
-    if (patience < 0)
+    return self->unsent.len < UNSENT_MAX;
+}
+
+/* How many milliseconds are left until send_held_input is due, or -1 if nothing is held. */
+static int held_input_timeout(const struct attachment *self)
+{
+    int hold_ms = keys_patience(&self->keys);
+    if (hold_ms < 0 || !takes_input(self))
         return -1;
-    int64_t left = self->last_input + patience - io_clock_ms();
-    return left > 0 ? (int)left : 0;
+
+    int64_t left = self->last_input_ms + hold_ms - io_clock_ms();
+    return (int)MAX(left, 0);
 }
 
-static enum outcome step(struct attachment *self)
+/* The places in the array for poll(2). */
+enum {
+    POLL_SIGNALS,
+    POLL_INPUT,
+    POLL_OUTPUT,
+    POLL_SEND,
+    POLL_COUNT
+};
+
+/* Waits once, and handles what has happened. */
+static enum outcome relay_once(struct attachment *self)
 {
-    /* Output is not read while the terminal is behind, which is what holds the program back. */
-    bool busy = display_is_busy(&self->display);
-    struct pollfd waits[] = {
-        {.fd = self->signals, .events = POLLIN},
-        {.fd = self->unsent.len < UNSENT_MAX ? STDIN_FILENO : -1, .events = POLLIN},
-        {.fd = busy ? self->display.fd : self->socket, .events = busy ? POLLOUT : POLLIN},
-        {.fd = self->socket, .events = POLLOUT},
+    struct pollfd polled[POLL_COUNT] = {
+        [POLL_SIGNALS] = {.fd = self->signals, .events = POLLIN},
+        [POLL_INPUT] = {.fd = takes_input(self) ? STDIN_FILENO : -1, .events = POLLIN},
+        [POLL_OUTPUT] = {.fd = self->socket, .events = POLLIN},
+        [POLL_SEND] = {.fd = self->unsent.len ? self->socket : -1, .events = POLLOUT},
     };
-    if (poll(waits, COUNT(waits) - !self->unsent.len, time_left(self)) < 0)
-        return errno == EINTR ? GO_ON : fail_errno(self->err, "cannot wait for the terminal");
-    if (waits[0].revents)
-        return on_signal(self);
-    if (waits[3].revents)
-        push(self);
-    enum outcome outcome = waits[1].revents ? on_input(self) : GO_ON;
-    if (!waits[1].revents && time_left(self) == 0) {
-        autobuf struct buf input = {0};
-        keys_expire(&self->keys, &input);
-        post_input(self, &input);
+
+    /* No more output is read while the terminal is behind. That is what holds the agent back. */
+    bool display_is_full = display_is_busy(&self->display);
+    if (display_is_full)
+        polled[POLL_OUTPUT] = (struct pollfd){.fd = self->display.fd, .events = POLLOUT};
+
+    if (poll(polled, POLL_COUNT, held_input_timeout(self)) < 0) {
+        if (errno == EINTR)
+            return GO_ON;
+        return fail_errno(self->err, "cannot wait for the terminal");
     }
-    if (outcome != GO_ON || !waits[2].revents)
-        return outcome;
-    return busy ? flush(self, true) : on_socket(self);
+
+    if (polled[POLL_SIGNALS].revents)
+        return read_signal(self);
+    if (polled[POLL_SEND].revents)
+        send_some(self);
+
+    if (polled[POLL_INPUT].revents) {
+        enum outcome outcome = read_input(self);
+        if (outcome != GO_ON)
+            return outcome;
+    } else if (held_input_timeout(self) == 0) {
+        send_held_input(self);
+    }
+
+    if (!polled[POLL_OUTPUT].revents)
+        return GO_ON;
+    if (display_is_full)
+        return flush_display(self, true);
+    return read_socket(self);
 }
 
 int attach_run(int socket, struct wire_reader *reader, const struct attach_options *options,
                struct attach_result *result, struct error *err)
 {
-    struct attachment self = {.socket = socket,
-                              .reader = reader,
-                              .err = err,
-                              .master = -1,
-                              .read_only = options->read_only};
+    struct attachment self = {
+        .socket = socket,
+        .reader = reader,
+        .read_only = options->read_only,
+        .master = -1,
+        .err = err,
+    };
+
     const char *key = options->detach_key ? options->detach_key : KEYS_DEFAULT;
     if (!keys_parse(key, &self.keys.key))
         return fail(err, "'%s' cannot be the detach key; use a name like ctrl-q, or none", key);
+
     sigset_t handled = handled_signals();
     self.signals = signalfd(-1, &handled, SFD_CLOEXEC | SFD_NONBLOCK);
     if (self.signals < 0)
         return fail_errno(err, "cannot watch for signals");
-    sigprocmask(SIG_SETMASK, NULL, &self.mask);
+    sigprocmask(SIG_SETMASK, NULL, &self.original_mask);
 
-    enum outcome outcome = enter(&self, MSG_ATTACH);
+    /* The reader may hold messages that came together with the greeting. */
+    enum outcome outcome = take_terminal(&self, MSG_ATTACH);
     if (outcome == GO_ON)
-        outcome = take_messages(&self);
+        outcome = handle_messages(&self);
     while (outcome == GO_ON)
-        outcome = step(&self);
+        outcome = relay_once(&self);
 
+    /* What was typed before the detach key still reaches the agent. */
     display_leave(&self.display);
     if (self.result.how == ATTACH_DETACHED)
-        push_all(&self);
+        send_rest(&self);
+
     buf_free(&self.unsent);
     fd_close(&self.master);
     fd_close(&self.signals);
-    sigprocmask(SIG_SETMASK, &self.mask, NULL);
+    sigprocmask(SIG_SETMASK, &self.original_mask, NULL);
+
     if (outcome == FAILED)
         return -1;
     *result = self.result;

@@ -7,22 +7,24 @@
 
 struct attach_options {
     bool read_only;
-    const char *detach_key; /* a name that keys_parse accepts */
+    const char *detach_key; /* a name that keys_parse accepts; NULL for the default */
+};
+
+enum attach_end {
+    ATTACH_DETACHED,  /* the user has pressed the detach key */
+    ATTACH_EXITED,    /* the agent has ended */
+    ATTACH_SIGNALLED, /* this process has had a signal, or has lost its terminal */
+    ATTACH_LOST       /* the supervisor is gone without a word */
 };
 
 struct attach_result {
-    enum {
-        ATTACH_DETACHED,
-        ATTACH_EXITED,
-        ATTACH_SIGNALLED,
-        ATTACH_LOST
-    } how;
+    enum attach_end how;
     struct job_ending ending; /* with ATTACH_EXITED */
-    int signal;               /* with ATTACH_SIGNALLED: the one that the client received */
+    int signal;               /* with ATTACH_SIGNALLED */
 };
 
-/* Sends MSG_ATTACH on a greeted socket and relays until the attachment ends. Standard input and
- * output are a terminal, which is left as it was found, with the cursor at the start of a free
+/* Sends MSG_ATTACH on a greeted socket, and relays until the attachment ends. Standard input and
+ * output must be a terminal. That is left as it was found, with the cursor at the start of a free
  * line. The supervisor may refuse with MSG_ERROR at first, or take a moment to start the agent. */
 int attach_run(int socket, struct wire_reader *reader, const struct attach_options *options,
                struct attach_result *result, struct error *err);

@@ -10,29 +10,52 @@
 #include <string.h>
 #include <unistd.h>
 
+#define SAVE_TITLE "\033[22;0t"
+#define RESTORE_TITLE "\033[23;0t"
+#define RESET_COLORS "\033[0m"
+#define ERASE_BELOW "\033[J"
+#define STATUS_QUERY "\033[5n"
+#define STATUS_REPLY "\033[0n"
+
+/* The final bytes of the control sequences that move the cursor. */
+#define CURSOR_MOVES "ABCDEFGHdf"
+
 enum {
-    STALL_MS = 2000,
+    STALL_MS = 2000, /* a terminal that is silent or full for longer is given up on */
     REPLY_MS = 500
 };
 
+static void follow_text(struct display *display, const struct token *token)
+{
+    /* A carriage return or a bell at the end draws nothing. */
+    size_t len = token->len;
+    while (len > 0 && (token->bytes[len - 1] == '\r' || token->bytes[len - 1] == '\a'))
+        len--;
+    if (len == 0)
+        return;
+
+    display->has_drawn = true;
+    display->is_mid_line = token->bytes[len - 1] != '\n';
+}
+
+/* Sees each piece of the agent's output, to know what display_leave must do. */
 static void follow_output(void *data, const struct token *token, const struct buf *out)
 {
     struct display *display = data;
     (void)out;
+
     if (query_is(token))
         display->replies_until = io_clock_ms() + STALL_MS;
+
+    /* Whatever is drawn on the alternate screen vanishes with it. */
     if (term_output_modes(display->output)->alternate)
         return;
+
     if (token->kind == TOKEN_TEXT) {
-        size_t len = token->len;
-        while (len > 0 && (token->bytes[len - 1] == '\r' || token->bytes[len - 1] == '\a'))
-            len--;
-        if (len > 0) {
-            display->drawn = true;
-            display->mid_line = token->bytes[len - 1] != '\n';
-        }
-    } else if (token->kind == TOKEN_CSI && strchr("ABCDEFGHdf", token->final)) {
-        display->drawn = display->mid_line = true;
+        follow_text(display, token);
+    } else if (token->kind == TOKEN_CSI && strchr(CURSOR_MOVES, token->final)) {
+        display->has_drawn = true;
+        display->is_mid_line = true;
     }
 }
 
@@ -40,7 +63,7 @@ static void follow_output(void *data, const struct token *token, const struct bu
  * opened again. After su(1) that is denied, and writes block instead. */
 static int open_terminal(void)
 {
-    int fd = open("/proc/self/fd/1", O_WRONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+    int fd = open(fd_path(STDOUT_FILENO).text, O_WRONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
     if (fd >= 0)
         return fd;
     return fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0);
@@ -49,12 +72,20 @@ static int open_terminal(void)
 int display_enter(struct display *display)
 {
     autoclose int fd = open_terminal();
-    struct termios found;
-    if (fd < 0 || tty_make_raw(STDIN_FILENO, &found) < 0)
+    if (fd < 0)
         return -1;
-    *display = (struct display){.fd = fd_take(&fd), .found = found, .output = term_output_new()};
+
+    struct termios original_modes;
+    if (tty_make_raw(STDIN_FILENO, &original_modes) < 0)
+        return -1;
+
+    *display = (struct display){
+        .fd = fd_take(&fd),
+        .original_modes = original_modes,
+        .output = term_output_new(),
+    };
     term_output_watch(display->output, follow_output, display);
-    buf_add_text(&display->unwritten, "\033[22;0t");
+    buf_add_text(&display->unwritten, SAVE_TITLE);
     return 0;
 }
 
@@ -65,50 +96,91 @@ void display_show(struct display *display, const char *bytes, size_t len)
 
 void display_show_text(struct display *display, const char *bytes, size_t len)
 {
-    const char *last_line = memrchr(bytes, '\n', len);
-    size_t unscanned = last_line ? (size_t)(last_line - bytes) : 0;
+    /* Only the last line decides where the cursor ends up, so the others are not scanned. */
+    const char *last_newline = memrchr(bytes, '\n', len);
+    size_t unscanned = 0;
+    if (last_newline)
+        unscanned = (size_t)(last_newline - bytes);
+
     buf_add(&display->unwritten, bytes, unscanned);
-    display->unscanned = display->unscanned || memchr(bytes, '\033', unscanned);
+    if (!display->may_have_colors && memchr(bytes, '\033', unscanned))
+        display->may_have_colors = true;
+
     display_show(display, bytes + unscanned, len - unscanned);
 }
 
 int display_flush(struct display *display)
 {
-    struct buf *unwritten = &display->unwritten;
-    if (!unwritten->len)
+    struct buf *queue = &display->unwritten;
+    if (!queue->len)
         return 0;
-    ssize_t n =
-        write(display->fd, unwritten->data + display->written, unwritten->len - display->written);
+
+    ssize_t n = write(display->fd, queue->data + display->written, queue->len - display->written);
+    if (n < 0 && (errno == EAGAIN || errno == EINTR))
+        return 0;
     if (n < 0)
-        return errno == EAGAIN || errno == EINTR ? 0 : -1;
+        return -1;
+
     display->written += (size_t)n;
-    if (display->written == unwritten->len) {
-        buf_truncate(unwritten, 0);
+    if (display->written == queue->len) {
+        buf_truncate(queue, 0);
         display->written = 0;
     }
     return 0;
 }
 
+/* Returns false if the terminal has stalled or is gone. */
 static bool flush_all(struct display *display)
 {
-    while (display_is_busy(display))
-        if (io_wait(display->fd, POLLOUT, STALL_MS) <= 0 || display_flush(display) < 0)
+    while (display_is_busy(display)) {
+        if (io_wait(display->fd, POLLOUT, STALL_MS) <= 0)
             return false;
+        if (display_flush(display) < 0)
+            return false;
+    }
     return true;
 }
 
-/* Reads input up to the reply to a status query, byte by byte so that later typing stays. */
+/* Drops input up to the reply to STATUS_QUERY. It reads byte by byte, so that later typing stays.
+ */
 static void discard_until_reply(void)
 {
-    static const char reply[] = "\033[0n";
+    static const char reply[] = STATUS_REPLY;
     int64_t deadline = io_clock_ms() + REPLY_MS;
-    for (size_t matched = 0; reply[matched];) {
+    size_t matched = 0;
+
+    while (matched < strlen(reply)) {
         int64_t left = deadline - io_clock_ms();
-        char c;
-        if (left <= 0 || io_wait(STDIN_FILENO, POLLIN, (int)left) <= 0 ||
-            read(STDIN_FILENO, &c, 1) != 1)
+        if (left <= 0 || io_wait(STDIN_FILENO, POLLIN, (int)left) <= 0)
             return;
-        matched = c == reply[matched] ? matched + 1 : c == reply[0];
+
+        char byte;
+        if (read(STDIN_FILENO, &byte, 1) != 1)
+            return;
+
+        if (byte == reply[matched])
+            matched++;
+        else if (byte == reply[0])
+            matched = 1;
+        else
+            matched = 0;
+    }
+}
+
+/* Queues what undoes the agent's modes, and puts the cursor on a free line. */
+static void queue_cleanup(struct display *display)
+{
+    struct buf *queue = &display->unwritten;
+
+    term_output_undo(display->output, queue);
+    if (display->may_have_colors)
+        buf_add_text(queue, RESET_COLORS);
+    buf_add_text(queue, RESTORE_TITLE);
+
+    /* What lies below the cursor, such as a status line, would mix with the shell's prompt. */
+    if (display->has_drawn) {
+        buf_add_text(queue, display->is_mid_line ? "\r\n" : "\r");
+        buf_add_text(queue, ERASE_BELOW);
     }
 }
 
@@ -116,21 +188,21 @@ void display_leave(struct display *display)
 {
     if (!display->output)
         return;
-    struct buf *out = &display->unwritten;
-    term_output_undo(display->output, out);
-    buf_add_text(out, display->unscanned ? "\033[0m\033[23;0t" : "\033[23;0t");
-    /* What lies below the cursor, such as a status line, would mix with the shell's prompt. */
-    if (display->drawn)
-        buf_add_text(out, display->mid_line ? "\r\n\033[J" : "\r\033[J");
-    /* Replies, mouse reports and a key's release may be on their way, and are not for the shell. */
-    bool reporting = modes_report_events(term_output_modes(display->output)) ||
-                     io_clock_ms() < display->replies_until;
-    if (reporting)
-        buf_add_text(out, "\033[5n");
-    if (flush_all(display) && reporting && tcgetpgrp(STDIN_FILENO) == getpgrp())
+    queue_cleanup(display);
+
+    /* Replies, mouse reports and a key's release may still be on their way, and are not for the
+     * shell. The terminal answers in order, so they all come before the reply to one more query. */
+    bool expects_input = modes_report_events(term_output_modes(display->output)) ||
+                         io_clock_ms() < display->replies_until;
+    if (expects_input)
+        buf_add_text(&display->unwritten, STATUS_QUERY);
+
+    bool is_flushed = flush_all(display);
+    if (is_flushed && expects_input && tcgetpgrp(STDIN_FILENO) == getpgrp())
         discard_until_reply();
-    tty_restore(STDIN_FILENO, &display->found);
+
+    tty_restore(STDIN_FILENO, &display->original_modes);
     term_output_free(TAKE(display->output));
-    buf_free(out);
+    buf_free(&display->unwritten);
     fd_close(&display->fd);
 }

@@ -1,5 +1,5 @@
-/* The user's terminal during an attachment. It knows the modes that went by, so it can be put
- * back without the supervisor's help. */
+/* The user's terminal during an attachment. It follows the modes that the agent's output sets, so
+ * it can be put back as it was without the supervisor's help. */
 #pragma once
 
 #include "session/term/output.h"
@@ -8,26 +8,29 @@
 
 struct display {
     int fd; /* for writing */
-    struct termios found;
+    struct termios original_modes;
     struct term_output *output; /* NULL while the terminal is the user's own */
-    struct buf unwritten;
-    size_t written;        /* how much of that has been written after all */
-    bool unscanned;        /* the pen may be set without `output` knowing */
-    bool drawn;            /* on the primary screen */
-    bool mid_line;         /* the cursor may not be at the start of a line there */
+
+    struct buf unwritten; /* queued output */
+    size_t written;       /* how much at its start has gone out already */
+
+    /* What display_leave has to clean up. */
+    bool may_have_colors;  /* text attributes may be set that `output` has not seen */
+    bool has_drawn;        /* on the primary screen */
+    bool is_mid_line;      /* the cursor may not be at the start of a line there */
     int64_t replies_until; /* before then, the reply to a query may be on its way */
 };
 
-/* Takes the terminal over: raw, with its title saved. Sets errno. */
+/* Takes the terminal over: makes it raw, and saves its title. Returns -1 with errno on failure. */
 int display_enter(struct display *display);
 
-/* Queues the program's output. */
+/* Queues the agent's output. */
 void display_show(struct display *display, const char *bytes, size_t len);
 
-/* The same for output that changes no mode but the pen, most of which need not be scanned. */
+/* The same for output that changes no mode but text attributes, which is quicker. */
 void display_show_text(struct display *display, const char *bytes, size_t len);
 
-/* Writes what the terminal takes at once. -1 if it is gone. */
+/* Writes what the terminal takes at once. Returns -1 if the terminal is gone. */
 int display_flush(struct display *display);
 
 static inline bool display_is_busy(const struct display *display)

@@ -3,89 +3,83 @@
 #include "base/spawn.h"
 #include "base/text.h"
 #include "sandbox/policy/net_options.h"
-#include "session/client/net_sealed.h"
-#include "session/net/address.h"
-#include "session/redact/known.h"
 
 #include <errno.h>
 #include <inttypes.h>
+#include <netinet/in.h>
 #include <string.h>
-
-int network_prepare(const struct layers_input *input, const struct layers *layers,
-                    struct plan *plan, cJSON **config, struct error *err)
-{
-    const struct policy *policy = &layers->policy;
-    if (!plan->filtered && sealed_prepare(input, layers, plan, NULL, err) < 0)
-        return -1;
-    if (!plan->filtered)
-        network_withhold_secrets(policy, plan);
-    if (!plan->has_proxy)
-        return 0;
-    autojson cJSON *made = cJSON_CreateObject();
-    autostrv struct strv allowed = {0}, denied = {0};
-    if (plan->filtered) {
-        bool asks = policy_is_on(policy, OPT_ASK_NET) || policy_is_on(policy, OPT_SEALED);
-        net_allowed_hosts(policy, &allowed);
-        policy_each (rule, policy, OPT_DENY_NET)
-            strv_add(&denied, rule->value);
-        json_set_bool(made, "filter", true);
-        json_set_strings(made, "allow", &allowed);
-        json_set_strings(made, "deny", &denied);
-        json_set_int(made, "ask_ms", asks ? (int64_t)policy_ms(policy, OPT_ASK_TIMEOUT) : 0);
-        json_set_string(made, "allow_command", input->record ? "box allow" : "box run --allow-net");
-        json_set_bool(made, "report_connections", input->record);
-        if (network_add_upstream(made, err) < 0 ||
-            network_read_secrets(input, policy, plan, made, err) < 0 ||
-            sealed_prepare(input, layers, plan, made, err) < 0 ||
-            network_add_authority(plan, made, err) < 0)
-            return -1;
-    }
-    redact_remember_secrets(policy, made);
-    *config = TAKE(made);
-    return 0;
-}
+#include <sys/socket.h>
 
 int network_spawn(struct proxy *proxy, struct error *err)
 {
-    int owner[2] = {-1, -1}, factory[2] = {-1, -1};
-    bool made = socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, owner) == 0 &&
-                socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, factory) == 0;
-    autoclose int ours = owner[0], its_owner = owner[1], for_init = factory[0],
-                  its_factory = factory[1];
-    if (!made)
+    int ends[2];
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
         return fail_errno(err, "cannot connect to the proxy");
+    autoclose int owner = ends[0];
+    autoclose int proxys_owner = ends[1];
+
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
+        return fail_errno(err, "cannot connect to the proxy");
+    autoclose int factory = ends[0];
+    autoclose int proxys_factory = ends[1];
+
     autofree char *path = spawn_program_path("box-proxy");
-    int fds[] = {-1, -1, -1, [PROXY_OWNER_FD] = its_owner, [PROXY_FACTORY_FD] = its_factory};
-    pid_t pid = spawn_start(
-        &(struct spawn){path, (char *[]){path, NULL}, NULL, fds, COUNT(fds), true}, err);
+    char *argv[] = {path, NULL};
+    int fds[] = {-1, -1, -1, [PROXY_OWNER_FD] = proxys_owner, [PROXY_FACTORY_FD] = proxys_factory};
+    struct spawn spawn = {
+        .path = path,
+        .argv = argv,
+        .fds = fds,
+        .fd_count = COUNT(fds),
+        .new_session = true,
+    };
+    pid_t pid = spawn_start(&spawn, err);
     if (pid < 0)
         return -1;
-    *proxy = (struct proxy){pid, fd_take(&ours), fd_take(&for_init)};
+
+    *proxy = (struct proxy){.pid = pid, .socket = fd_take(&owner), .factory = fd_take(&factory)};
     return 0;
 }
 
 int network_connect(struct client *box, struct client *proxy, struct error *err)
 {
     struct message *answer = client_ask(box, MSG_NET_CONNECT, NULL, CLIENT_PATIENCE_MS, err);
-    proxy->socket = answer ? fd_take(&answer->fds[0]) : -1;
-    return answer ? 0 : -1;
+    if (!answer)
+        return -1;
+
+    proxy->socket = fd_take(&answer->fds[0]);
+    return 0;
+}
+
+static void send_request(struct client *proxy, const char *op, cJSON *request, int fd)
+{
+    autojson cJSON *empty = cJSON_CreateObject();
+    if (!request)
+        request = empty;
+    json_set_string(request, "op", op);
+
+    /* A configuration holds secrets, so the text is wiped. */
+    autofree char *text = json_print(request, false);
+    unsigned fd_count = fd >= 0 ? 1 : 0;
+    wire_send_fds(proxy->socket, MSG_NET_REQUEST, text, strlen(text), &fd, fd_count);
+    explicit_bzero(text, strlen(text));
 }
 
 cJSON *network_ask(struct client *proxy, const char *op, cJSON *request, int fd, struct error *err)
 {
-    autojson cJSON *empty = request ? NULL : cJSON_CreateObject();
-    json_set_string(request ? request : empty, "op", op);
-    autofree char *text = json_print(request ? request : empty, false);
-    wire_send_fds(proxy->socket, MSG_NET_REQUEST, text, strlen(text), &fd, fd >= 0);
-    explicit_bzero(text, strlen(text));
-    struct message *answer;
+    send_request(proxy, op, request, fd);
+
     /* On the owner's socket, events come in between. */
-    while ((answer = client_receive(proxy, CLIENT_PATIENCE_MS, err)) &&
-           answer->type == MSG_NET_EVENT)
-        continue;
-    if (!answer && err->code == ECONNRESET)
+    struct message *answer;
+    do
+        answer = client_receive(proxy, CLIENT_PATIENCE_MS, err);
+    while (answer && answer->type == MSG_NET_EVENT);
+
+    if (answer)
+        return json_parse(answer->data, answer->len, err);
+    if (err->code == ECONNRESET)
         error_set(err, "the box's proxy has ended, so it has no network; start the box again");
-    return answer ? json_parse(answer->data, answer->len, err) : NULL;
+    return NULL;
 }
 
 static cJSON *describe_port(const char *kind, uint16_t host_port, uint16_t box_port)
@@ -97,11 +91,41 @@ static cJSON *describe_port(const char *kind, uint16_t host_port, uint16_t box_p
     return port;
 }
 
-static cJSON *add_port(struct client *proxy, cJSON *port, int listener, struct error *err)
+/* Has the proxy forward a port. `listener` is the host's end of a published one, or -1. */
+static int add_port(struct client *proxy, const cJSON *port, int listener, struct error *err)
 {
-    autojson cJSON *owned = port, *request = cJSON_Duplicate(port, true);
-    autojson cJSON *done = network_ask(proxy, "add_port", request, listener, err);
-    return done ? TAKE(owned) : NULL;
+    autojson cJSON *request = cJSON_Duplicate(port, true);
+    autojson cJSON *answer = network_ask(proxy, "add_port", request, listener, err);
+    return answer ? 0 : -1;
+}
+
+/* Listens on the host's loopback. Port 0 picks a free one, and `*port` becomes that. Returns the
+ * socket, or -1 with errno. */
+static int listen_on_loopback(uint16_t *port)
+{
+    autoclose int listener = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    if (listener < 0)
+        return -1;
+
+    int on = 1;
+    if (setsockopt(listener, SOL_SOCKET, SO_REUSEADDR, &on, sizeof(on)) < 0)
+        return -1;
+
+    struct sockaddr_in address = {
+        .sin_family = AF_INET,
+        .sin_port = htons(*port),
+        .sin_addr.s_addr = htonl(INADDR_LOOPBACK),
+    };
+    if (bind(listener, (struct sockaddr *)&address, sizeof(address)) < 0)
+        return -1;
+    if (listen(listener, SOMAXCONN) < 0)
+        return -1;
+
+    socklen_t len = sizeof(address);
+    if (getsockname(listener, (struct sockaddr *)&address, &len) < 0)
+        return -1;
+    *port = ntohs(address.sin_port);
+    return fd_take(&listener);
 }
 
 cJSON *network_publish(struct client *proxy, const char *ports, bool shares_network,
@@ -112,20 +136,19 @@ cJSON *network_publish(struct client *proxy, const char *ports, bool shares_netw
         return NULL;
     if (shares_network && host_port == box_port)
         return describe_port("publish", host_port, box_port);
-    struct sockaddr_in address = {AF_INET, htons(host_port), {htonl(INADDR_LOOPBACK)}, {0}};
-    autoclose int listener = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
-    if (listener < 0 ||
-        setsockopt(listener, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int)) < 0 ||
-        bind(listener, (struct sockaddr *)&address, sizeof(address)) < 0 ||
-        listen(listener, SOMAXCONN) < 0 ||
-        getsockname(listener, (struct sockaddr *)&address, &(socklen_t){sizeof(address)}) < 0) {
+
+    autoclose int listener = listen_on_loopback(&host_port);
+    if (listener < 0) {
         error_set_errno(err, "cannot listen on the host's port %u", host_port);
         error_append(err, "choose another with HOSTPORT:%u, or any free one with 0:%u", box_port,
                      box_port);
         return NULL;
     }
-    return add_port(proxy, describe_port("publish", ntohs(address.sin_port), box_port), listener,
-                    err);
+
+    autojson cJSON *port = describe_port("publish", host_port, box_port);
+    if (add_port(proxy, port, listener, err) < 0)
+        return NULL;
+    return TAKE(port);
 }
 
 cJSON *network_host_port(struct client *proxy, const char *port, bool shares_network,
@@ -134,38 +157,60 @@ cJSON *network_host_port(struct client *proxy, const char *port, bool shares_net
     uint16_t number;
     if (net_parse_ports(port, false, &number, &number, err) < 0)
         return NULL;
-    cJSON *described = describe_port("host-port", number, number);
-    return shares_network ? described : add_port(proxy, described, -1, err);
+
+    autojson cJSON *described = describe_port("host-port", number, number);
+    if (!shares_network && add_port(proxy, described, -1, err) < 0)
+        return NULL;
+    return TAKE(described);
 }
 
 char *network_port_text(const cJSON *port)
 {
-    int64_t outer = json_int(port, "host_port", 0), inner = json_int(port, "box_port", 0);
+    int64_t host_port = json_int(port, "host_port", 0);
+    int64_t box_port = json_int(port, "box_port", 0);
+
     if (text_is(json_string(port, "kind", ""), "publish"))
-        return xformat("http://127.0.0.1:%" PRId64 " leads to port %" PRId64 " in the box", outer,
-                       inner);
-    return xformat("localhost:%" PRId64 " in the box leads to that port on the host", outer);
+        return xformat("http://127.0.0.1:%" PRId64 " leads to port %" PRId64 " in the box",
+                       host_port, box_port);
+    return xformat("localhost:%" PRId64 " in the box leads to that port on the host", host_port);
+}
+
+/* Forwards the port of one `publish` or `host_ports` rule. */
+static int forward_port(struct client *proxy, const struct rule *rule, bool shares_network,
+                        struct strv *notices, struct error *err)
+{
+    if (rule->option == OPT_HOST_PORTS) {
+        autojson cJSON *port = network_host_port(proxy, rule->value, shares_network, err);
+        return port ? 0 : -1;
+    }
+
+    autojson cJSON *port = network_publish(proxy, rule->value, shares_network, err);
+    if (!port)
+        return -1;
+    strv_add_owned(notices, network_port_text(port));
+    return 0;
 }
 
 int network_configure(struct client *proxy, cJSON *config, int listener,
                       const struct policy *policy, struct strv *notices, struct error *err)
 {
-    autojson cJSON *done = network_ask(proxy, "configure", config, listener, err);
-    autostrv struct strv seen = {0};
-    bool shares = net_mode_of(policy) == NET_HOST;
-    if (!done)
+    autojson cJSON *answer = network_ask(proxy, "configure", config, listener, err);
+    if (!answer)
         return -1;
-    for (const struct rule *rule = policy->rules; rule < policy->rules + policy->count; rule++) {
-        bool publishes = rule->option == OPT_PUBLISH;
-        if ((!publishes && rule->option != OPT_HOST_PORTS) || strv_has(&seen, rule->value))
+
+    /* Several layers of the policy may name the same port. */
+    autostrv struct strv forwarded = {0};
+    bool shares_network = net_mode_of(policy) == NET_HOST;
+    for (size_t i = 0; i < policy->count; i++) {
+        const struct rule *rule = &policy->rules[i];
+        if (rule->option != OPT_PUBLISH && rule->option != OPT_HOST_PORTS)
             continue;
-        strv_add(&seen, rule->value);
-        autojson cJSON *port =
-            (publishes ? network_publish : network_host_port)(proxy, rule->value, shares, err);
-        if (!port)
+        if (strv_has(&forwarded, rule->value))
+            continue;
+
+        strv_add(&forwarded, rule->value);
+        if (forward_port(proxy, rule, shares_network, notices, err) < 0)
             return -1;
-        if (publishes)
-            strv_add_owned(notices, network_port_text(port));
     }
     return 0;
 }

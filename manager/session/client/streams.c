@@ -16,219 +16,405 @@
 
 enum {
     BLOCK = 65536,
-    DRAIN_READS_MAX = 32
+    FIRST_FREE_FD = 3,
+    DRAIN_READS_MAX = 32 /* a process that the job has left behind may write for ever */
 };
 
-static int add_pipe(struct streams *streams, int number)
+/* What one of the caller's standard streams is. */
+struct caller_stream {
+    int fd;
+    struct stat info;
+    bool is_terminal;
+    bool is_null;
+};
+
+static struct caller_stream inspect(int fd)
+{
+    struct caller_stream stream = {.fd = fd};
+    if (fstat(fd, &stream.info) < 0 || !S_ISCHR(stream.info.st_mode))
+        return stream;
+
+    const dev_t null_device = makedev(1, 3);
+    stream.is_terminal = isatty(fd);
+    stream.is_null = stream.info.st_rdev == null_device;
+    return stream;
+}
+
+enum input_state streams_probe_input(int timeout_ms)
+{
+    if (isatty(STDIN_FILENO))
+        return INPUT_IS_EMPTY;
+    if (io_wait(STDIN_FILENO, POLLIN, timeout_ms) == 0)
+        return INPUT_IS_SILENT;
+
+    int available = 0;
+    if (ioctl(STDIN_FILENO, FIONREAD, &available) < 0 || available <= 0)
+        return INPUT_IS_EMPTY;
+    return INPUT_HAS_DATA;
+}
+
+/* A named pipe does not count: it is a file of the host, whose mode a job could change. */
+static bool is_unnamed_pipe(int fd)
+{
+    struct statfs file_system;
+    return fstatfs(fd, &file_system) == 0 && file_system.f_type == PIPEFS_MAGIC;
+}
+
+/* Gives the job a copy of a descriptor as its next stream. */
+static int give_copy(struct streams *streams, int fd)
+{
+    int copy = fcntl(fd, F_DUPFD_CLOEXEC, FIRST_FREE_FD);
+    if (copy < 0)
+        return -1;
+
+    streams->job_fds[streams->job_fd_count++] = copy;
+    return 0;
+}
+
+static int open_input(struct streams *streams, enum input_mode mode, struct job_settings *settings)
+{
+    struct caller_stream stream = inspect(STDIN_FILENO);
+    bool is_interactive = stream.is_terminal && mode != INPUT_PIPED;
+
+    /* A job whose output is captured could show no prompt, so it gets no terminal to read. */
+    if (mode == INPUT_NONE || stream.is_null || (is_interactive && streams->capture)) {
+        settings->null_streams |= 1u << STDIN_FILENO;
+        return 0;
+    }
+    if (is_interactive) {
+        settings->pty_streams |= 1u << STDIN_FILENO;
+        return 0;
+    }
+    if (is_unnamed_pipe(STDIN_FILENO))
+        return give_copy(streams, STDIN_FILENO);
+
+    int ends[2];
+    if (pipe2(ends, O_CLOEXEC) < 0)
+        return -1;
+    streams->job_fds[streams->job_fd_count++] = ends[0];
+    streams->input.job_end = fcntl(ends[0], F_DUPFD_CLOEXEC, FIRST_FREE_FD);
+    streams->input.pipe = ends[1];
+    return io_set_blocking(streams->input.pipe, false);
+}
+
+static int relay_output(struct streams *streams, struct relayed_output *output,
+                        const struct redact_rules *rules, struct redactor *redactor)
 {
     int ends[2];
     if (pipe2(ends, O_CLOEXEC) < 0)
         return -1;
-    streams->pipes[number] = ends[number == 0];
-    streams->theirs[streams->their_count++] = ends[number != 0];
-    if (number == 0)
-        streams->unread = fcntl(ends[0], F_DUPFD_CLOEXEC, 3);
-    return io_set_blocking(streams->pipes[number], false);
+    output->pipe = ends[0];
+    streams->job_fds[streams->job_fd_count++] = ends[1];
+
+    if (redact_rules_are_on(rules))
+        output->filter = redact_filter_new(redactor, rules->max_output);
+    return io_set_blocking(output->pipe, false);
 }
 
-static int add_copy(struct streams *streams, int fd)
+/* Whether standard error goes to the same file as a standard output that is relayed. */
+static bool follows_stdout(const struct streams *streams, const struct caller_stream *stream)
 {
-    return (streams->theirs[streams->their_count++] = fcntl(fd, F_DUPFD_CLOEXEC, 3));
+    if (stream->fd != STDERR_FILENO || streams->outputs[0].pipe < 0)
+        return false;
+
+    struct stat out;
+    if (fstat(STDOUT_FILENO, &out) < 0)
+        return false;
+    return out.st_dev == stream->info.st_dev && out.st_ino == stream->info.st_ino;
 }
 
-/* A named pipe is a file of the host, whose mode a job could change. */
-static bool is_nameless_pipe(int fd)
+static int open_output(struct streams *streams, struct relayed_output *output,
+                       struct job_spec *spec, struct redactor *redactor)
 {
-    struct statfs home;
-    return fstatfs(fd, &home) == 0 && home.f_type == PIPEFS_MAGIC;
+    if (streams->capture)
+        return relay_output(streams, output, &spec->output, redactor);
+
+    struct caller_stream stream = inspect(output->caller_fd);
+    output->caller_is_pipe = S_ISFIFO(stream.info.st_mode);
+
+    if (stream.is_null) {
+        spec->settings.null_streams |= 1u << stream.fd;
+        return 0;
+    }
+    if (stream.is_terminal) {
+        spec->settings.pty_streams |= 1u << stream.fd;
+        return 0;
+    }
+    if (!redact_rules_are_on(&spec->output) && is_unnamed_pipe(stream.fd))
+        return give_copy(streams, stream.fd);
+
+    /* With one pipe for both, the two streams keep their order. */
+    if (follows_stdout(streams, &stream))
+        return give_copy(streams, streams->job_fds[streams->job_fd_count - 1]);
+
+    return relay_output(streams, output, &spec->output, redactor);
 }
 
 int streams_open(struct streams *streams, enum input_mode input, bool capture,
                  struct job_spec *spec, struct redactor *redactor, struct error *err)
 {
-    struct job_settings *settings = &spec->settings;
-    struct stat info[3] = {0};
-    *streams = (struct streams){.pipes = {-1, -1, -1}, .unread = -1, .capture = capture};
-    for (int i = 0; i < 3; i++) {
-        bool captured = capture && i > 0,
-             device = fstat(i, &info[i]) == 0 && S_ISCHR(info[i].st_mode);
-        bool terminal = device && !(i == 0 && input == INPUT_PIPED) && isatty(i);
-        bool nothing = (i == 0 && (input == INPUT_NONE || (capture && terminal))) ||
-                       (device && info[i].st_rdev == makedev(1, 3));
-        bool filtered = i > 0 && redact_rules_are_on(&spec->output);
-        streams->is_pipe[i] = S_ISFIFO(info[i].st_mode);
-        int result = 0;
-        if (!captured && nothing)
-            settings->null_streams |= 1u << i;
-        else if (!captured && terminal)
-            settings->pty_streams |= 1u << i;
-        else if (!captured && !filtered && is_nameless_pipe(i))
-            result = add_copy(streams, i);
-        else if (i == 2 && !captured && streams->pipes[1] >= 0 &&
-                 info[1].st_dev == info[2].st_dev && info[1].st_ino == info[2].st_ino)
-            result = add_copy(streams, streams->theirs[streams->their_count - 1]); /* keeps order */
-        else
-            result = add_pipe(streams, i);
-        if (result < 0)
+    *streams = (struct streams){
+        .input = {.pipe = -1, .job_end = -1},
+        .outputs = {{.caller_fd = STDOUT_FILENO, .pipe = -1},
+                    {.caller_fd = STDERR_FILENO, .pipe = -1}},
+        .capture = capture,
+    };
+
+    if (open_input(streams, input, &spec->settings) < 0)
+        return fail_errno(err, "cannot pass on the standard streams");
+
+    for (size_t i = 0; i < OUTPUT_COUNT; i++)
+        if (open_output(streams, &streams->outputs[i], spec, redactor) < 0)
             return fail_errno(err, "cannot pass on the standard streams");
-        if (filtered && streams->pipes[i] >= 0)
-            streams->filters[i] = redact_filter_new(redactor, spec->output.max_output);
-    }
     return 0;
 }
 
-void streams_release(struct streams *streams)
+void streams_close_job_fds(struct streams *streams)
 {
-    while (streams->their_count)
-        fd_close(&streams->theirs[--streams->their_count]);
+    for (unsigned i = 0; i < streams->job_fd_count; i++)
+        fd_close(&streams->job_fds[i]);
+    streams->job_fd_count = 0;
 }
 
-void streams_watch(const struct streams *streams, struct pollfd watched[3])
+/* Each stream waits to write what it has read before it reads more. */
+void streams_prepare_poll(const struct streams *streams, struct pollfd polled[STREAM_COUNT])
 {
-    if (streams->pending[0].len)
-        watched[0] = (struct pollfd){streams->pipes[0], POLLOUT, 0};
+    const struct relayed_input *input = &streams->input;
+    if (input->pipe < 0)
+        polled[STDIN_FILENO] = (struct pollfd){.fd = -1};
+    else if (input->pending.len)
+        polled[STDIN_FILENO] = (struct pollfd){.fd = input->pipe, .events = POLLOUT};
     else
-        watched[0] = (struct pollfd){streams->pipes[0] < 0 ? -1 : STDIN_FILENO, POLLIN, 0};
-    for (int i = 1; i < 3; i++)
-        watched[i] = streams->pending[i].len ? (struct pollfd){i, POLLOUT, 0}
-                                             : (struct pollfd){streams->pipes[i], POLLIN, 0};
+        polled[STDIN_FILENO] = (struct pollfd){.fd = STDIN_FILENO, .events = POLLIN};
+
+    for (size_t i = 0; i < OUTPUT_COUNT; i++) {
+        const struct relayed_output *output = &streams->outputs[i];
+        struct pollfd *entry = &polled[output->caller_fd];
+        if (output->pending.len)
+            *entry = (struct pollfd){.fd = output->caller_fd, .events = POLLOUT};
+        else
+            *entry = (struct pollfd){.fd = output->pipe, .events = POLLIN};
+    }
 }
 
-static void move_input(struct streams *streams)
+/* Whether a read or write that returned `n` means the end of that stream. */
+static bool is_end_of_stream(ssize_t n)
 {
-    struct buf *pending = &streams->pending[0];
-    ssize_t n = pending->len ? 1 : read(STDIN_FILENO, buf_reserve(pending, BLOCK), BLOCK);
-    if (n > 0 && !pending->len)
-        buf_commit(pending, (size_t)n);
-    if (n > 0 && (n = write(streams->pipes[0], pending->data, pending->len)) > 0)
-        buf_drop(pending, (size_t)n);
-    if (n == 0 || (n < 0 && errno != EAGAIN && errno != EINTR))
-        fd_close(&streams->pipes[0]);
+    return n == 0 || (n < 0 && errno != EAGAIN && errno != EINTR);
 }
 
-/* The pipe is shared with others, so its mode must stay as it is. */
-static ssize_t write_to_pipe(int fd, const struct buf *bytes)
+static void move_input(struct relayed_input *input)
 {
-    ssize_t n = pwritev2(fd, &(struct iovec){bytes->data, bytes->len}, 1, -1, RWF_NOWAIT);
+    struct buf *pending = &input->pending;
+
+    if (!pending->len) {
+        ssize_t got = read(STDIN_FILENO, buf_reserve(pending, BLOCK), BLOCK);
+        if (is_end_of_stream(got))
+            fd_close(&input->pipe);
+        if (got <= 0)
+            return;
+        buf_commit(pending, (size_t)got);
+    }
+
+    ssize_t written = write(input->pipe, pending->data, pending->len);
+    if (is_end_of_stream(written))
+        fd_close(&input->pipe);
+    if (written > 0)
+        buf_drop(pending, (size_t)written);
+}
+
+/* Writes what a pipe takes at once. Others share the pipe, so it cannot be made non-blocking. */
+static ssize_t write_to_shared_pipe(int fd, const struct buf *bytes)
+{
+    struct iovec all = {bytes->data, bytes->len};
+    ssize_t n = pwritev2(fd, &all, 1, -1, RWF_NOWAIT);
     if (n >= 0 || errno != EOPNOTSUPP)
         return n;
+
+    /* Older kernels lack RWF_NOWAIT for pipes. A pipe that is ready takes PIPE_BUF bytes. */
     size_t done = 0;
     while (done < bytes->len && io_wait(fd, POLLOUT, 0) > 0) {
-        if ((n = write(fd, bytes->data + done, MIN(bytes->len - done, PIPE_BUF))) < 0)
-            return done ? (ssize_t)done : -1;
+        n = write(fd, bytes->data + done, MIN(bytes->len - done, PIPE_BUF));
+        if (n < 0 && done == 0)
+            return -1;
+        if (n < 0)
+            break;
         done += (size_t)n;
     }
     return (ssize_t)done;
 }
 
 /* Never blocks on a socket or a pipe, so that signals still reach the job while its reader stalls.
- */
-static void deliver(struct streams *streams, int number)
+ * Returns how many bytes it has written, or -1 with errno. */
+static ssize_t write_to_caller(const struct relayed_output *output)
 {
-    struct buf *pending = &streams->pending[number];
-    ssize_t n = streams->is_pipe[number]
-                    ? write_to_pipe(number, pending)
-                    : send(number, pending->data, pending->len, MSG_DONTWAIT | MSG_NOSIGNAL);
-    if (n < 0 && errno == ENOTSOCK)
-        n = io_write_all(number, pending->data, pending->len) < 0 ? -1 : (ssize_t)pending->len;
+    const struct buf *bytes = &output->pending;
+    if (output->caller_is_pipe)
+        return write_to_shared_pipe(output->caller_fd, bytes);
+
+    ssize_t n = send(output->caller_fd, bytes->data, bytes->len, MSG_DONTWAIT | MSG_NOSIGNAL);
+    if (n >= 0 || errno != ENOTSOCK)
+        return n;
+
+    if (io_write_all(output->caller_fd, bytes->data, bytes->len) < 0)
+        return -1;
+    return (ssize_t)bytes->len;
+}
+
+static void write_pending(struct streams *streams, struct relayed_output *output)
+{
+    ssize_t n = write_to_caller(output);
     if (n >= 0) {
-        buf_drop(pending, (size_t)n);
-    } else if (errno != EAGAIN && errno != EINTR) {
-        if (errno != EPIPE && errno != ECONNRESET)
-            streams->write_error = errno;
-        fd_close(&streams->pipes[number]);
-        buf_free(pending);
-        redact_filter_free(&streams->filters[number]);
+        buf_drop(&output->pending, (size_t)n);
+        return;
     }
+    if (errno == EAGAIN || errno == EINTR)
+        return;
+
+    /* A reader that has left is no error: closing the pipe tells the job, as it would a child. */
+    if (errno != EPIPE && errno != ECONNRESET)
+        streams->write_error = errno;
+    fd_close(&output->pipe);
+    buf_free(&output->pending);
+    redact_filter_free(&output->filter);
 }
 
-static struct buf *destination(struct streams *streams, int number)
+/* Where the job's output goes once it has been filtered. */
+static struct buf *destination(const struct streams *streams, struct relayed_output *output)
 {
-    return streams->capture ? &streams->captured[number] : &streams->pending[number];
+    return streams->capture ? &output->captured : &output->pending;
 }
 
-static void note_size(struct streams *streams, int number)
+static void enforce_limits(struct streams *streams, struct relayed_output *output)
 {
-    struct buf *into = destination(streams, number);
-    streams->truncated |= redact_filter_has_cut(streams->filters[number]);
-    if (streams->capture && into->len > CAPTURE_MAX) {
+    if (redact_filter_has_cut(output->filter))
         streams->truncated = true;
-        buf_truncate(into, CAPTURE_MAX);
+
+    if (output->captured.len > CAPTURE_MAX) {
+        streams->truncated = true;
+        buf_truncate(&output->captured, CAPTURE_MAX);
     }
 }
 
-static void end_filter(struct streams *streams, int number)
+/* Takes what the filter has held back, and frees it. */
+static void end_filter(struct streams *streams, struct relayed_output *output)
 {
-    redact_filter_end(streams->filters[number], destination(streams, number));
-    note_size(streams, number);
-    redact_filter_free(&streams->filters[number]);
+    redact_filter_end(output->filter, destination(streams, output));
+    enforce_limits(streams, output);
+    redact_filter_free(&output->filter);
 }
 
-static bool fetch(struct streams *streams, int number)
+/* Once output is cut, nothing more is written, so no write can fail to say that the reader has
+ * left. poll(2) still reports that. */
+static bool reader_left_after_cut(const struct streams *streams,
+                                  const struct relayed_output *output)
 {
-    char block[BLOCK];
-    struct redact_filter *filter = streams->filters[number];
-    struct buf *into = destination(streams, number);
-    ssize_t n = read(streams->pipes[number], filter ? block : buf_reserve(into, BLOCK), BLOCK);
-    bool is_over = n == 0 || (n < 0 && errno != EAGAIN);
-    if (filter)
-        redact_filter_feed(filter, block, n > 0 ? (size_t)n : 0, into);
+    if (streams->capture || !redact_filter_has_cut(output->filter))
+        return false;
+    return io_wait(output->caller_fd, 0, 0) > 0;
+}
+
+/* Reads one block of the job's output. Returns whether there was any. */
+static bool read_output(struct streams *streams, struct relayed_output *output)
+{
+    struct buf *into = destination(streams, output);
+    char unfiltered[BLOCK];
+
+    /* Without a filter, the bytes are read straight into their place. */
+    char *block = unfiltered;
+    if (!output->filter)
+        block = buf_reserve(into, BLOCK);
+
+    ssize_t n = read(output->pipe, block, BLOCK);
+    bool has_ended = is_end_of_stream(n);
+    size_t len = (size_t)MAX(n, 0);
+
+    if (output->filter)
+        redact_filter_feed(output->filter, block, len, into);
     else
-        buf_commit(into, n > 0 ? (size_t)n : 0);
-    note_size(streams, number);
-    /* After a cut no write fails any more to tell that the reader has left. */
-    is_over |= redact_filter_has_cut(filter) && !streams->capture && io_wait(number, 0, 0) > 0;
-    if (is_over) {
-        fd_close(&streams->pipes[number]);
-        end_filter(streams, number);
+        buf_commit(into, len);
+    enforce_limits(streams, output);
+
+    if (has_ended || reader_left_after_cut(streams, output)) {
+        fd_close(&output->pipe);
+        end_filter(streams, output);
     }
-    return n > 0;
+    return len > 0;
 }
 
-static void move_output(struct streams *streams, int number)
+void streams_handle_poll(struct streams *streams, const struct pollfd polled[STREAM_COUNT])
 {
-    if (!streams->pending[number].len)
-        fetch(streams, number);
-    if (streams->pending[number].len)
-        deliver(streams, number);
+    if (polled[STDIN_FILENO].revents)
+        move_input(&streams->input);
+
+    for (size_t i = 0; i < OUTPUT_COUNT; i++) {
+        struct relayed_output *output = &streams->outputs[i];
+        if (!polled[output->caller_fd].revents)
+            continue;
+
+        if (!output->pending.len)
+            read_output(streams, output);
+        if (output->pending.len)
+            write_pending(streams, output);
+    }
 }
 
-void streams_move(struct streams *streams, const struct pollfd watched[3])
+static void drain_output(struct streams *streams, struct relayed_output *output)
 {
-    if (watched[0].revents)
-        move_input(streams);
-    for (int i = 1; i < 3; i++)
-        if (watched[i].revents)
-            move_output(streams, i);
-}
-
-void streams_finish(struct streams *streams, int interrupt, int patience_ms)
-{
-    /* Bounded, since a process that the job left behind may write for ever. */
-    for (int i = 1; i < 3; i++)
-        for (int reads = 0; reads < DRAIN_READS_MAX && streams->pipes[i] >= 0; reads++)
-            if (!fetch(streams, i))
-                break;
-    for (int i = 1; i < 3; i++)
-        end_filter(streams, i);
-    while (streams->pending[1].len || streams->pending[2].len) {
-        struct pollfd watched[3] = {{interrupt, POLLIN, 0}};
-        for (int i = 1; i < 3; i++)
-            watched[i] = (struct pollfd){streams->pending[i].len ? i : -1, POLLOUT, 0};
-        if (poll(watched, 3, patience_ms) <= 0 || !(watched[1].revents | watched[2].revents))
+    for (int reads = 0; reads < DRAIN_READS_MAX && output->pipe >= 0; reads++)
+        if (!read_output(streams, output))
             break;
-        for (int i = 1; i < 3; i++)
-            if (watched[i].revents)
-                deliver(streams, i);
+
+    end_filter(streams, output);
+}
+
+static void write_all_pending(struct streams *streams, int interrupt, int timeout_ms)
+{
+    struct relayed_output *out = &streams->outputs[0];
+    struct relayed_output *err = &streams->outputs[1];
+
+    while (out->pending.len || err->pending.len) {
+        struct pollfd polled[] = {
+            {.fd = out->pending.len ? out->caller_fd : -1, .events = POLLOUT},
+            {.fd = err->pending.len ? err->caller_fd : -1, .events = POLLOUT},
+            {.fd = interrupt, .events = POLLIN},
+        };
+        if (poll(polled, COUNT(polled), timeout_ms) <= 0)
+            return;
+        if (!polled[0].revents && !polled[1].revents)
+            return;
+
+        if (polled[0].revents)
+            write_pending(streams, out);
+        if (polled[1].revents)
+            write_pending(streams, err);
     }
-    /* So that the next command reads a file on from where the job stopped. */
-    int left = 0;
-    if (streams->unread >= 0 && ioctl(streams->unread, FIONREAD, &left) == 0)
-        lseek(STDIN_FILENO, -(off_t)left - (off_t)streams->pending[0].len, SEEK_CUR);
-    streams_release(streams);
-    fd_close(&streams->unread);
-    for (int i = 0; i < 3; i++) {
-        fd_close(&streams->pipes[i]);
-        buf_free(&streams->pending[i]);
+}
+
+/* If standard input is a file, the next command reads on from where the job has stopped. */
+static void rewind_unread_input(const struct relayed_input *input)
+{
+    int in_pipe = 0;
+    if (input->job_end < 0 || ioctl(input->job_end, FIONREAD, &in_pipe) < 0)
+        return;
+
+    off_t unread = (off_t)in_pipe + (off_t)input->pending.len;
+    lseek(STDIN_FILENO, -unread, SEEK_CUR);
+}
+
+void streams_finish(struct streams *streams, int interrupt, int timeout_ms)
+{
+    for (size_t i = 0; i < OUTPUT_COUNT; i++)
+        drain_output(streams, &streams->outputs[i]);
+    write_all_pending(streams, interrupt, timeout_ms);
+    rewind_unread_input(&streams->input);
+
+    streams_close_job_fds(streams);
+    fd_close(&streams->input.job_end);
+    fd_close(&streams->input.pipe);
+    buf_free(&streams->input.pending);
+    for (size_t i = 0; i < OUTPUT_COUNT; i++) {
+        fd_close(&streams->outputs[i].pipe);
+        buf_free(&streams->outputs[i].pending);
     }
 }

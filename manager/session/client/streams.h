@@ -1,8 +1,8 @@
-/* The caller's standard streams on their way to a job.
+/* Connects the caller's standard streams to a job.
  *
- * Only a nameless pipe goes into a box as it is. Through /proc a job could open a file again with
- * more rights, walk out of a folder, or point a socket elsewhere; so those are relayed through
- * pipes. So is all output that is to be redacted or cut. */
+ * Only an unnamed pipe goes into a box as it is. Through /proc, a job could open a file again with
+ * more rights, walk out of a folder, or point a socket elsewhere; so all of those are relayed
+ * through pipes of our own. So is any output that is to be redacted or cut. */
 #pragma once
 
 #include "base/error.h"
@@ -12,39 +12,66 @@
 #include <poll.h>
 
 enum {
-    CAPTURE_MAX = 16 << 20
+    STREAM_COUNT = 3,
+    OUTPUT_COUNT = 2,
+    CAPTURE_MAX = 16 << 20 /* bytes of each captured stream */
 };
 
 enum input_mode {
-    INPUT_AS_IS,
-    INPUT_NONE,
-    INPUT_PIPED
+    INPUT_AS_IS, /* whatever standard input is, a terminal included */
+    INPUT_NONE,  /* /dev/null */
+    INPUT_PIPED  /* standard input as data, even if it is a terminal */
+};
+
+enum input_state {
+    INPUT_HAS_DATA,
+    INPUT_IS_EMPTY, /* it has ended, or is a terminal */
+    INPUT_IS_SILENT /* it is open, but nothing has come in time */
+};
+
+/* Finds out whether data comes on standard input within `timeout_ms`, and reads none of it. */
+enum input_state streams_probe_input(int timeout_ms);
+
+struct relayed_input {
+    int pipe;           /* the end that we write to, or -1 */
+    int job_end;        /* a copy of the job's end, to see how much the job has left unread */
+    struct buf pending; /* read from the caller, and not yet written */
+};
+
+struct relayed_output {
+    int caller_fd; /* standard output or standard error */
+    bool caller_is_pipe;
+    int pipe;                     /* the end that we read from, or -1 */
+    struct redact_filter *filter; /* or NULL */
+    struct buf pending;           /* read from the job, and not yet written */
+    struct buf captured;
 };
 
 struct streams {
-    int theirs[3]; /* to send to the job */
-    unsigned their_count;
-    int pipes[3];          /* our end for each relayed stream, or -1 */
-    int unread;            /* the job's end of a relayed input, to give back what it leaves */
-    struct buf pending[3]; /* read, and not yet written */
-    bool capture;          /* output goes to `captured` instead of the caller's streams */
-    struct buf captured[3];
-    struct redact_filter *filters[3];
-    bool is_pipe[3]; /* the caller's stream */
+    int job_fds[STREAM_COUNT]; /* to send to the job, for the streams that need a descriptor */
+    unsigned job_fd_count;
+
+    struct relayed_input input;
+    struct relayed_output outputs[OUTPUT_COUNT]; /* standard output, then standard error */
+    bool capture;                                /* output is collected instead of passed on */
+
     bool truncated;
     int write_error; /* errno, if output could not be delivered */
 };
 
-/* Also fills in which of the job's streams are its PTY or /dev/null. */
+/* Decides how each stream reaches the job, and notes in `spec` which are its PTY or /dev/null. Call
+ * streams_finish afterwards, also if this fails. */
 int streams_open(struct streams *streams, enum input_mode input, bool capture,
                  struct job_spec *spec, struct redactor *redactor, struct error *err);
 
-/* Once the job has been sent its descriptors. */
-void streams_release(struct streams *streams);
+/* Call it once the job has been sent its descriptors. */
+void streams_close_job_fds(struct streams *streams);
 
-void streams_watch(const struct streams *streams, struct pollfd watched[3]);
-void streams_move(struct streams *streams, const struct pollfd watched[3]);
+/* One round of the relay: before poll(2), and after it. */
+void streams_prepare_poll(const struct streams *streams, struct pollfd polled[STREAM_COUNT]);
+void streams_handle_poll(struct streams *streams, const struct pollfd polled[STREAM_COUNT]);
 
-/* Once the job has ended: passes on the rest of its output, and closes all but `captured`. A reader
- * that stalls is waited for until `interrupt` is readable, or for `patience_ms` unless negative. */
-void streams_finish(struct streams *streams, int interrupt, int patience_ms);
+/* Once the job has ended: passes on the rest of its output, and frees all but `captured`. It waits
+ * for a stalled reader until `interrupt` is readable, or for `timeout_ms` unless that is negative.
+ */
+void streams_finish(struct streams *streams, int interrupt, int timeout_ms);

@@ -7,139 +7,201 @@
 #include "sandbox/policy/environment.h"
 #include "sandbox/policy/given.h"
 #include "sandbox/policy/net_options.h"
-#include "session/redact/window.h"
 
+#include <ctype.h>
 #include <fcntl.h>
 #include <pthread.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+/* Values that are shorter than these would blank out ordinary text. */
 enum {
-    DECLARED_MIN = 4, /* shorter values would blank ordinary text */
-    GUESSED_MIN = 6,
-    LINE_MIN = 16,
+    DECLARED_MIN = 4, /* one that the policy declares a secret */
+    GUESSED_MIN = 6,  /* one that only has a secret's name */
+    LINE_MIN = 16     /* one line of a longer value */
+};
+
+enum {
     FILE_MAX = 64 << 10
 };
 
-/* A secret that comes from a command or a pipe cannot be read a second time. */
 static struct strv remembered;
 static pthread_mutex_t remembered_lock = PTHREAD_MUTEX_INITIALIZER;
 
-static void add_value(struct redact_rules *rules, const char *value, size_t min)
+/* A value of several lines also shows as a terminal prints it, and one line at a time. */
+static void add_multiline_forms(struct redact_rules *rules, const char *value)
 {
-    size_t len = value ? strlen(value) : 0;
-    while (len && is_one_of((uint8_t)value[len - 1], "\r\n"))
-        len--;
-    if (len < min)
-        return;
-    autofree char *whole = xstrndup(value, len);
-    autobuf struct buf crlf = {0};
-    strv_add_unique(&rules->values, whole);
-    if (!strchr(whole, '\n'))
-        return;
-    /* As a terminal prints it, and line by line. */
-    for (const char *c = whole; *c; c++)
-        buf_add(&crlf, *c == '\n' ? "\r\n" : c, *c == '\n' ? 2 : 1);
-    strv_add(&rules->values, crlf.data);
+    autobuf struct buf with_crlf = {0};
+    for (const char *c = value; *c; c++) {
+        if (*c == '\n')
+            buf_add_char(&with_crlf, '\r');
+        buf_add_char(&with_crlf, *c);
+    }
+    strv_add(&rules->values, buf_text(&with_crlf));
+
+    /* The first and last lines of a PEM file are no secret. */
     autostrv struct strv lines = {0};
-    strv_split(&lines, whole, '\n');
+    strv_split(&lines, value, '\n');
     strv_each (line, &lines)
         if (strlen(line) >= LINE_MIN && !text_starts(line, "-----"))
             strv_add(&rules->values, line);
 }
 
-static bool is_in(const cJSON *data, const char *key, const char *word,
-                  bool (*test)(const char *, const char *))
+/* `value` may be NULL. */
+static void add_value(struct redact_rules *rules, const char *value, size_t min_len)
 {
-    const cJSON *list = json_get(json_get(data, "variables"), key), *item;
-    cJSON_ArrayForEach (item, list)
-        if (test(word, item->valuestring))
+    if (!value)
+        return;
+
+    size_t len = strlen(value);
+    while (len && (value[len - 1] == '\r' || value[len - 1] == '\n'))
+        len--;
+    if (len < min_len)
+        return;
+
+    autofree char *trimmed = xstrndup(value, len);
+    strv_add_unique(&rules->values, trimmed);
+    if (strchr(trimmed, '\n'))
+        add_multiline_forms(rules, trimmed);
+}
+
+/* Whether `matches(word, entry)` holds for an entry of one of the lists under "variables" in
+ * profiles/redact.json, which `lists` holds. */
+static bool is_listed(const cJSON *lists, const char *key, const char *word,
+                      bool (*matches)(const char *, const char *))
+{
+    const cJSON *list = json_get(json_get(lists, "variables"), key);
+    const cJSON *entry;
+    cJSON_ArrayForEach (entry, list)
+        if (matches(word, entry->valuestring))
             return true;
     return false;
 }
 
-/* By its words: API_KEY and accessToken are, KEYBOARD and TOKEN_FILE are not. */
-static bool is_secret_name(const cJSON *data, const char *name, size_t len)
+/* Splits API_KEY or accessToken into words in lower case. */
+static void split_name(const char *name, size_t len, struct strv *words)
 {
-    autobuf struct buf lower = {0};
-    autostrv struct strv words = {0};
+    autobuf struct buf snake_case = {0};
     for (size_t i = 0; i < len; i++) {
-        uint8_t c = (uint8_t)name[i];
-        if (i && is_upper(c) && is_lower((uint8_t)name[i - 1]))
-            buf_add_char(&lower, '_');
-        buf_add_char(&lower, (char)(is_letter(c) ? to_lower(c) : '_'));
+        unsigned char c = (unsigned char)name[i];
+        if (!isascii(c) || !isalpha(c)) {
+            buf_add_char(&snake_case, '_');
+            continue;
+        }
+
+        if (i > 0 && isupper(c) && islower((unsigned char)name[i - 1]))
+            buf_add_char(&snake_case, '_');
+        buf_add_char(&snake_case, (char)tolower(c));
     }
-    strv_split(&words, buf_text(&lower), '_');
+    strv_split(words, buf_text(&snake_case), '_');
+}
+
+/* API_KEY and accessToken name secrets. KEYBOARD and TOKEN_FILE do not. */
+static bool is_secret_name(const cJSON *lists, const char *name, size_t len)
+{
+    autostrv struct strv words = {0};
+    split_name(name, len, &words);
+    if (!words.count || is_listed(lists, "unless_last", words.items[words.count - 1], text_is))
+        return false;
+
     strv_each (word, &words)
-        if (is_in(data, "words", word, text_is) || is_in(data, "endings", word, text_ends))
-            return !is_in(data, "unless_last", words.items[words.count - 1], text_is);
+        if (is_listed(lists, "words", word, text_is) ||
+            is_listed(lists, "endings", word, text_ends))
+            return true;
     return false;
 }
 
-static void add_declared(struct redact_rules *rules, const char *text)
+/* A pipe can be read only once, and a descriptor's number means nothing to a later call. */
+static bool can_be_read_again(const char *path)
 {
-    autosecret struct secret_rule rule = {0};
-    autobuf struct buf value = {0};
-    struct error unused;
+    if (text_starts(path, "/dev/fd/") || path_within(path, "/proc") || text_is(path, "/dev/stdin"))
+        return false;
+
     struct stat info;
-    if (secret_rule_parse(text, &rule, &unused) < 0)
+    return stat(path, &info) == 0 && S_ISREG(info.st_mode);
+}
+
+static void add_secret_file(struct redact_rules *rules, const char *file)
+{
+    const char *home = getenv("HOME");
+    autofree char *path = path_expand(file, home ? home : "/", "/");
+    if (!can_be_read_again(path))
         return;
-    const char *file = json_string(rule.source, "file", NULL), *home = getenv("HOME");
-    autofree char *path = file ? path_expand(file, home ? home : "/", "/") : NULL;
-    if (secret_rule_is_given(&rule))
-        add_value(rules, given_value(rule.name), DECLARED_MIN);
-    else if (!path)
-        add_value(rules, getenv(json_string(rule.source, "env", rule.name)), DECLARED_MIN);
-    /* A pipe can be read only once, and a descriptor's number means nothing to a later call. */
-    else if (!text_starts(path, "/dev/fd/") && !path_within(path, "/proc") &&
-             !text_is(path, "/dev/stdin") && stat(path, &info) == 0 && S_ISREG(info.st_mode) &&
-             file_read_trusted(path, FILE_MAX, &value) == 0)
+
+    autobuf struct buf value = {0};
+    if (file_read_trusted(path, FILE_MAX, &value) == 0)
         add_value(rules, buf_text(&value), DECLARED_MIN);
 }
 
-static void add_variables(struct redact_rules *rules, const cJSON *data, const struct strv *env)
+/* `text` is the value of one of the policy's `secrets` rules. */
+static void add_declared_secret(struct redact_rules *rules, const char *text)
+{
+    autosecret struct secret_rule rule = {0};
+    struct error unused;
+    if (secret_rule_parse(text, &rule, &unused) < 0)
+        return;
+
+    const char *file = json_string(rule.source, "file", NULL);
+    if (secret_rule_is_given(&rule))
+        add_value(rules, given_value(rule.name), DECLARED_MIN);
+    else if (file)
+        add_secret_file(rules, file);
+    else
+        add_value(rules, getenv(json_string(rule.source, "env", rule.name)), DECLARED_MIN);
+}
+
+static void add_secret_variables(struct redact_rules *rules, const cJSON *lists,
+                                 const struct strv *env)
 {
     strv_each (pair, env) {
-        const char *sign = strchr(pair, '=');
-        if (sign && is_secret_name(data, pair, (size_t)(sign - pair)))
-            add_value(rules, sign + 1, GUESSED_MIN);
+        const char *equals = strchr(pair, '=');
+        if (equals && is_secret_name(lists, pair, (size_t)(equals - pair)))
+            add_value(rules, equals + 1, GUESSED_MIN);
     }
 }
 
-static void add_members(struct redact_rules *rules, const cJSON *data, const cJSON *json)
+/* Adds each string in a login's JSON, at any depth, whose key names a secret. */
+static void add_secret_members(struct redact_rules *rules, const cJSON *lists, const cJSON *json)
 {
-    const cJSON *item;
-    cJSON_ArrayForEach (item, json) {
-        const char *name = item->string ? item->string : "";
-        if (is_secret_name(data, name, strlen(name)) || text_is(name, "access") ||
-            text_is(name, "refresh"))
-            add_value(rules, cJSON_GetStringValue(item), GUESSED_MIN);
-        add_members(rules, data, item);
+    const cJSON *member;
+    cJSON_ArrayForEach (member, json) {
+        const char *key = member->string ? member->string : "";
+        bool is_oauth_token = text_is(key, "access") || text_is(key, "refresh");
+        if (is_oauth_token || is_secret_name(lists, key, strlen(key)))
+            add_value(rules, cJSON_GetStringValue(member), GUESSED_MIN);
+
+        add_secret_members(rules, lists, member);
     }
 }
 
-/* A box may have written these files. */
-static void add_login(struct redact_rules *rules, const cJSON *data,
+static void add_login(struct redact_rules *rules, const cJSON *lists,
                       const struct redact_login *login)
 {
-    const char *path = login->folder;
-    autoclose int folder = path ? open(path, O_PATH | O_DIRECTORY | O_CLOEXEC) : -1;
+    autoclose int folder = open(login->folder, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    if (folder < 0)
+        return;
+
+    /* A box may have written these files, so no link is followed. */
     strv_each (name, login->files) {
         autobuf struct buf text = {0};
-        struct error unused;
-        if (folder < 0 || file_read(folder, name, FILE_MAX, &text) < 0)
+        if (file_read(folder, name, FILE_MAX, &text) < 0)
             continue;
+
+        struct error unused;
         autojson cJSON *json = json_parse(buf_text(&text), text.len, &unused);
-        add_members(rules, data, json);
+        add_secret_members(rules, lists, json);
     }
 }
 
 void redact_remember_secrets(const struct policy *policy, const cJSON *config)
 {
-    const cJSON *secrets = json_get(config, "secrets"), *secret;
     if (!policy_is_on(policy, OPT_REDACT))
         return;
+
+    const cJSON *secrets = json_get(config, "secrets");
+    const cJSON *secret;
     pthread_mutex_lock(&remembered_lock);
     cJSON_ArrayForEach (secret, secrets)
         strv_add_unique(&remembered, json_string(secret, "value", ""));
@@ -154,15 +216,21 @@ void redact_rules_for_job(const struct policy *policy, const struct redact_login
     rules->max_output = policy_number(policy, OPT_MAX_OUTPUT);
     if (!rules->secrets)
         return;
-    autojson cJSON *data = builtin_load("redact");
+
     autostrv struct strv passed = {0};
-    if (!env)
-        environment_build(policy, &(struct strv){0}, environ, &passed);
-    add_variables(rules, data, env ? env : &passed);
+    if (!env) {
+        const struct strv nothing_fixed = {0};
+        environment_build(policy, &nothing_fixed, environ, &passed);
+        env = &passed;
+    }
+
+    autojson cJSON *lists = builtin_load("redact");
+    add_secret_variables(rules, lists, env);
     policy_each (rule, policy, OPT_SECRETS)
-        add_declared(rules, rule->value);
-    if (login)
-        add_login(rules, data, login);
+        add_declared_secret(rules, rule->value);
+    if (login && login->folder)
+        add_login(rules, lists, login);
+
     pthread_mutex_lock(&remembered_lock);
     strv_each (value, &remembered)
         add_value(rules, value, DECLARED_MIN);

@@ -1,10 +1,11 @@
-/* What a policy asks to have redacted, and which values are known to be secret. */
+/* Works out what a policy asks to have redacted, and which values are known to be secret. */
 #pragma once
 
 #include "sandbox/policy/policy.h"
 #include "session/redact/redact.h"
 
-/* With `redact` on, makes the values in a proxy's configuration known to this process. */
+/* With `redact` on, remembers the secrets in a proxy's configuration for the rest of this process.
+ * One that came from a command or a pipe could not be read a second time. */
 void redact_remember_secrets(const struct policy *policy, const cJSON *config);
 
 /* The files that hold an agent's login. */
@@ -13,9 +14,10 @@ struct redact_login {
     const struct strv *files;
 };
 
-/* `env` has the variables that the job gets. It and `login` may be NULL. */
+/* Fills in the rules for a job's output. `env` has the variables that the job gets; without it,
+ * those that the policy lets through count. `login` may be NULL too. */
 void redact_rules_for_job(const struct policy *policy, const struct redact_login *login,
                           const struct strv *env, struct redact_rules *rules);
 
-/* NULL, at no cost, if the policy has neither `redact` nor `redact_pii`. */
+/* A redactor for those rules. It is NULL, at no cost, without `redact` and `redact_pii`. */
 struct redactor *redactor_for_policy(const struct policy *policy, const struct strv *env);

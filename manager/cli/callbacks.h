@@ -1,0 +1,7 @@
+/* How the command line presents what an operation says or asks while it works: notices and progress
+ * go to standard error, and questions to the terminal. */
+#pragma once
+
+#include "ops/context.h"
+
+extern const struct op_callbacks cli_callbacks;

@@ -1,0 +1,192 @@
+/* box [PATH], box -d, box -p and box attach: the project's agent. */
+#include "cli/commands/commands.h"
+
+#include "base/text.h"
+#include "cli/commands/launch_output.h"
+#include "cli/job_output.h"
+#include "cli/status.h"
+#include "ops/start/agent.h"
+#include "ops/start/attach.h"
+#include "ops/start/dry_run.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+enum {
+    EXIT_SIGNAL_BASE = 128 /* a shell reports death by a signal as this plus its number */
+};
+
+static int check_flags(struct cli *cli)
+{
+    struct error *err = &cli->err;
+    const char *prompt = cli->flags[FLAG_PROMPT];
+    const char *session = cli->flags[FLAG_SESSION_ID];
+
+    if (prompt && strspn(prompt, " \t\r\n") == strlen(prompt))
+        return fail_usage(err, "the prompt is empty; say what to do, like: box -p 'review this'");
+    if (prompt && cli->flags[FLAG_DETACH])
+        return fail_usage(err, "-p waits for its answer, so it cannot go with -d");
+    if (!prompt && cli->flags[FLAG_STDIN])
+        return fail_usage(err, "--stdin goes with -p");
+    if (!prompt && !cli->flags[FLAG_DRY_RUN] && cli->flags[FLAG_JSON])
+        return fail_usage(err, "--json goes with -p or --dry-run");
+    if (session && (!*session || *session == '-'))
+        return fail_usage(err, "a session id starts with a letter or a digit");
+    if (cli->flags[FLAG_BOX] && cli->words.count)
+        return fail_usage(err, "the box is named twice; keep -b or the path");
+
+    return op_refuse_restore(&cli->op, err);
+}
+
+static int inspect_folder(struct cli *cli, const char *word, struct start_folder *folder)
+{
+    if (op_inspect_folder(&cli->op, word, folder, &cli->err) == 0)
+        return 0;
+
+    /* A plain word that names no folder was probably meant as something else. */
+    if (cli->err.code != ENOENT || strchr(word, '/'))
+        return -1;
+
+    const char *meant = command_guess(cli->commands, word);
+    if (meant)
+        return fail_hint(&cli->err, "did you mean `box %s`?", meant);
+    return fail_hint(&cli->err,
+                     "`box --help` lists the commands, and `box -b NAME` opens a box by name");
+}
+
+static int describe_start(struct cli *cli, const struct start_target *target)
+{
+    autostrv struct strv argv = {0};
+    if (op_describe_start(&cli->op, target, &argv, &cli->err) < 0)
+        return -1;
+
+    print_launch(&argv, cli->flags[FLAG_JSON]);
+    return 0;
+}
+
+static int run_prompt(struct cli *cli, const struct agent_request *agent)
+{
+    struct prompt_request request = {
+        .agent = *agent,
+        .prompt = cli->flags[FLAG_PROMPT],
+        .waits_for_input = cli->flags[FLAG_STDIN],
+        .capture = cli->flags[FLAG_JSON],
+    };
+    autojobresult struct job_result result = {0};
+    int status = op_prompt(&cli->op, &request, &result, &cli->err);
+
+    return job_finish_command(status, &result, request.capture);
+}
+
+static void print_last_screen(const struct buf *screen)
+{
+    autostrv struct strv lines = {0};
+    strv_split(&lines, buf_text(screen), '\n');
+
+    strv_each (line, &lines) {
+        autofree char *escaped = text_escape(line);
+        fprintf(stderr, "%s\n", escaped);
+    }
+}
+
+static int start_detached(struct cli *cli, const struct agent_request *request)
+{
+    autodetached struct detached_result result = {0};
+    if (op_agent_detached(&cli->op, request, &result, &cli->err) < 0) {
+        print_last_screen(&result.screen);
+        return -1;
+    }
+
+    switch (result.state) {
+    case DETACHED_STARTED:
+        say("started %s; `box attach` shows it", result.name);
+        break;
+    case DETACHED_WAS_RUNNING:
+        say("%s is already running; `box attach` shows it", result.name);
+        break;
+    case DETACHED_FINISHED:
+        say("started %s, and its agent has finished already; `box logs` shows its output",
+            result.name);
+        break;
+    }
+    return 0;
+}
+
+/* `status` is what the operation has returned. */
+static int finish_attachment(int status, const struct attach_result *result)
+{
+    if (result->how == ATTACH_EXITED)
+        status_note_ending(&result->ending);
+
+    if (status < 0)
+        return -1;
+    if (result->how == ATTACH_SIGNALLED)
+        return EXIT_SIGNAL_BASE + result->signal;
+    return 0;
+}
+
+static int start_attached(struct cli *cli, struct agent_request request,
+                          const struct start_folder *folder)
+{
+    /* For a named folder that can have no box, that is the more useful error. */
+    bool names_folder = cli->words.count > 0;
+    if (!cli_has_terminal() && !(names_folder && folder->refusal))
+        return fail(&cli->err, "there is no terminal to attach; -d starts the box detached, and -p "
+                               "runs one prompt");
+
+    /* A plain `box` creates no box by itself. */
+    if (!request.target.box && !names_folder && !folder->project)
+        return menu_open_to_create(cli);
+
+    struct termios modes;
+    if (tcgetattr(STDIN_FILENO, &modes) == 0)
+        request.modes = &modes;
+
+    struct attach_result result = {0};
+    int status = op_agent_attach(&cli->op, &request, &result, &cli->err);
+    return finish_attachment(status, &result);
+}
+
+int cmd_start(struct cli *cli)
+{
+    if (check_flags(cli) < 0)
+        return -1;
+
+    const char *path = cli_operand(cli, 0);
+    struct agent_request request = {
+        .target = {.box = cli->flags[FLAG_BOX], .folder = path ? path : "."},
+        .args = &cli->rest,
+        .session_id = cli->flags[FLAG_SESSION_ID],
+        .fresh = cli->flags[FLAG_NEW],
+        .force = cli->flags[FLAG_FORCE],
+    };
+    ioctl(STDOUT_FILENO, TIOCGWINSZ, &request.size);
+
+    autostartfolder struct start_folder folder = {0};
+    if (!request.target.box && inspect_folder(cli, request.target.folder, &folder) < 0)
+        return -1;
+
+    if (cli->flags[FLAG_DRY_RUN])
+        return describe_start(cli, &request.target);
+    if (cli->flags[FLAG_PROMPT])
+        return run_prompt(cli, &request);
+    if (cli->flags[FLAG_DETACH])
+        return start_detached(cli, &request);
+    return start_attached(cli, request, &folder);
+}
+
+int cmd_attach(struct cli *cli)
+{
+    struct attach_request request = {
+        .read_only = cli->flags[FLAG_READ_ONLY],
+        .has_terminal = cli_has_terminal(),
+    };
+    if (cli_box_name(cli, &request.box) < 0)
+        return -1;
+
+    struct attach_result result = {0};
+    int status = op_attach(&cli->op, &request, &result, &cli->err);
+    return finish_attachment(status, &result);
+}

@@ -1,0 +1,59 @@
+/* The command line's flags that are not policy options. Those are in sandbox/policy/options.h. */
+#pragma once
+
+#include <stdint.h>
+
+enum flag_id {
+    FLAG_PROMPT,
+    FLAG_DETACH,
+    FLAG_NEW,
+    FLAG_SESSION_ID,
+    FLAG_STDIN,
+    FLAG_DRY_RUN,
+    FLAG_FORCE,
+    FLAG_BOX,
+    FLAG_JSON,
+    FLAG_READ_ONLY,
+    FLAG_BACKGROUND,
+    FLAG_SESSION,
+    FLAG_FOLLOW,
+    FLAG_JOB,
+    FLAG_NO_ENTER,
+    FLAG_EOF,
+    FLAG_SIGNAL,
+    FLAG_COLOR,
+    FLAG_REVOKE,
+    FLAG_ONCE,
+    FLAG_RUN,
+    FLAG_ALWAYS,
+    FLAG_HOST,
+    FLAG_PATCH,
+    FLAG_BRIEF,
+    FLAG_OLDER_THAN,
+    FLAG_MANIFEST,
+    FLAG_FROM,
+    FLAG_RECURSIVE,
+    FLAG_MODE,
+    FLAG_OFFSET,
+    FLAG_LENGTH,
+    FLAG_NOTE,
+    FLAG_ACTOR,
+    FLAG_RUNS,
+    FLAG_POLICY,
+    FLAG_STATUS_FD,
+    FLAG_HELP,
+    FLAG_VERSION,
+    FLAG_COUNT,
+};
+
+/* The bit of a flag in a command's `flags`. */
+#define TAKES(flag) (UINT64_C(1) << FLAG_##flag)
+
+struct flag_def {
+    const char *name;  /* without the dashes */
+    char letter;       /* or 0 */
+    const char *value; /* its name in the help; NULL if the flag takes none */
+    const char *help;
+};
+
+extern const struct flag_def flag_table[FLAG_COUNT];

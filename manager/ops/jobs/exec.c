@@ -1,0 +1,104 @@
+#include "ops/jobs/exec.h"
+
+#include "ops/changes/hostruns_report.h"
+#include "ops/jobs/job_box.h"
+
+static int open_for_command(struct op_context *op, const struct exec_request *request,
+                            bool in_background, struct job_box *box, struct error *err)
+{
+    autojson cJSON *arguments = cJSON_CreateObject();
+    if (request->session)
+        json_set_string(arguments, "session", request->session);
+    if (in_background)
+        json_set_bool(arguments, "background", true);
+
+    struct job_box_request open = {
+        .box = request->box,
+        .call = {.tool = "exec",
+                 .command = request->argv,
+                 .arguments = arguments,
+                 .reads_input = !in_background},
+        .needs_home = request->session != NULL,
+    };
+
+    autostrv struct strv shell = {0};
+    if (!request->argv) {
+        strv_add(&shell, op->places.shell);
+        open.call.tool = "shell";
+        open.call.command = &shell;
+    }
+
+    return job_box_open(op, &open, box, err);
+}
+
+/* Opens the box, completes the job, and announces it to the supervisor. */
+static int begin_job(struct op_context *op, const struct exec_request *request, bool in_background,
+                     struct job_box *box, struct error *err)
+{
+    if (request->session && option_check_name(request->session, err) < 0)
+        return fail_in(err, "--session");
+    if (open_for_command(op, request, in_background, box, err) < 0)
+        return -1;
+
+    struct job_spec *spec = &box->job.spec;
+    if (request->argv) {
+        strv_extend(&spec->argv, request->argv);
+    } else {
+        const char *shell = strv_get(&spec->env, "SHELL");
+        strv_add(&spec->argv, shell ? shell : "/bin/sh");
+    }
+    if (request->session)
+        spec->session = xstrdup(request->session);
+
+    autojson cJSON *announcement = cJSON_CreateObject();
+    json_set_bool(announcement, "background", in_background);
+    client_send(&box->client, MSG_JOB_START, announcement);
+    return 0;
+}
+
+int op_exec(struct op_context *op, const struct exec_request *request, struct job_result *result,
+            struct error *err)
+{
+    autojobbox struct job_box box = JOB_BOX_NONE;
+    if (begin_job(op, request, false, &box, err) < 0)
+        return -1;
+
+    struct foreground_options streams = {.input = INPUT_AS_IS, .capture = request->capture};
+    int status = job_run(op, &box.client, &box.job, streams, result, err);
+    if (status == 0)
+        job_report_ending(op, &result->run.ending);
+
+    /* Someone who leaves a shell is there to read a full report. */
+    hostruns_report_box(op, &box.record, request->argv ? HOSTRUNS_AFTER_JOB : HOSTRUNS_AFTER_RUN);
+    return status;
+}
+
+static int start_in_background(struct job_box *box, struct background_job *result,
+                               struct error *err)
+{
+    if (foreground_send_spec(&box->client, &box->job.spec, NULL, 0, err) < 0)
+        return -1;
+
+    struct message *answer = client_receive(&box->client, CLIENT_PATIENCE_MS, err);
+    if (!answer)
+        return -1;
+
+    cJSON *record = json_parse(answer->data, answer->len, err);
+    if (!record)
+        return -1;
+
+    *result = (struct background_job){.id = json_int(record, "id", 0), .record = record};
+    return 0;
+}
+
+int op_exec_background(struct op_context *op, const struct exec_request *request,
+                       struct background_job *result, struct error *err)
+{
+    autojobbox struct job_box box = JOB_BOX_NONE;
+    if (begin_job(op, request, true, &box, err) < 0)
+        return -1;
+
+    int status = start_in_background(&box, result, err);
+    hostruns_report_box(op, &box.record, HOSTRUNS_AFTER_JOB);
+    return status;
+}

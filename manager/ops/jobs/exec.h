@@ -1,0 +1,24 @@
+/* Runs a command in a project's box, which is started for it if need be. */
+#pragma once
+
+#include "ops/start/job.h"
+
+struct exec_request {
+    const char *box;
+    const struct strv *argv; /* NULL for the user's shell */
+    const char *session;     /* optional: keeps the folder and exported variables under this name */
+    bool capture;            /* in the foreground, as for op_run */
+};
+
+/* Runs it in the foreground. */
+int op_exec(struct op_context *op, const struct exec_request *request, struct job_result *result,
+            struct error *err);
+
+struct background_job {
+    int64_t id;
+    cJSON *record; /* as the supervisor has stored it */
+};
+
+/* Returns as soon as the job has started. The caller frees its record. */
+int op_exec_background(struct op_context *op, const struct exec_request *request,
+                       struct background_job *result, struct error *err);

@@ -1,0 +1,48 @@
+/* A box that is served to a client for a while, as by `box mcp`. The user has chosen the policy,
+ * and the client, which is an agent, makes the calls. */
+#pragma once
+
+#include "ops/guarded_call.h"
+#include "ops/start/job.h"
+#include "sandbox/plan/plan.h"
+
+struct serve_request {
+    const char *box;    /* its name; or */
+    const char *folder; /* a folder, which gets a box if it has none; or neither */
+    bool force;         /* adopt an unknown .box without asking */
+};
+
+struct served_box {
+    struct record record;
+    struct client hold;      /* a connection that keeps the box up */
+    struct plan plan;        /* what the box could see when it was opened */
+    uint64_t start_snapshot; /* 0 if none was taken */
+    uint64_t max_output;     /* 0 for no limit */
+};
+
+#define SERVED_BOX_NONE \
+    { \
+        .hold = CLIENT_NONE \
+    }
+
+/* Starts the box if need be, and takes its snapshot. It also enters the project's folder, and makes
+ * the context that of the client's calls: from then on each is like a command that is given there.
+ */
+int op_serve(struct op_context *op, const struct serve_request *request, struct served_box *served,
+             struct error *err);
+void served_box_free(struct served_box *served);
+
+/* Takes a client's call through the guards. Operations such as op_files do that by themselves. */
+int served_check_call(struct op_context *op, const struct served_box *served,
+                      struct guard_call call, struct error *err);
+
+/* Connects to the box for one call, and starts the box again if it has been stopped. */
+int served_connect(const struct op_context *op, const struct served_box *served,
+                   struct client *client, struct error *err);
+
+/* If a call has started the box again, renews the connection that keeps it up. */
+void served_keep_up(const struct op_context *op, struct served_box *served);
+
+/* Makes the plan of what the running box can see now. */
+int served_make_plan(const struct op_context *op, const struct served_box *served,
+                     const struct running_box *box, struct plan *plan, struct error *err);

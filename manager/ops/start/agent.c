@@ -1,0 +1,299 @@
+#include "ops/start/agent.h"
+
+#include "ops/changes/hostruns_report.h"
+#include "ops/lookup.h"
+#include "ops/start/attach.h"
+#include "ops/start/open.h"
+#include "sandbox/backend/backend.h"
+#include "session/client/overview.h"
+
+#include <stdlib.h>
+
+enum {
+    SILENT_INPUT_MS = 3000, /* how long a prompt waits for its input to begin */
+    EARLY_EXIT_MS = 400,    /* how long a detached start watches its agent */
+    DEFAULT_ROWS = 24,
+    DEFAULT_COLUMNS = 80
+};
+
+int op_inspect_folder(const struct op_context *op, const char *folder, struct start_folder *result,
+                      struct error *err)
+{
+    result->path = places_folder(&op->places, folder, err);
+    if (!result->path)
+        return -1;
+
+    result->project = lookup_project(&op->places, result->path);
+    if (!result->project)
+        result->refusal = places_refusal(&op->places, result->path);
+    return 0;
+}
+
+void start_folder_free(struct start_folder *folder)
+{
+    free(folder->path);
+    free(folder->project);
+}
+
+/* A fresh start deletes conversations, so it asks if there are any, and someone to ask. */
+static int confirm_reset(const struct op_context *op, const struct record *record,
+                         struct error *err)
+{
+    /* A box that runs is going to refuse, so there is nothing to ask. */
+    autoclient struct client client = CLIENT_NONE;
+    if (client_connect(&op->places, record->id, &client, err) == 0)
+        return 0;
+
+    uint64_t bytes = 0;
+    uint64_t sessions = 0;
+    project_measure(&op->places, record->id, record->path, INT64_MAX, &bytes, &sessions);
+    if (!sessions)
+        return 0;
+
+    const char *name = record_name(record);
+    if (op_confirm(op, "Delete the history, agent settings and home of %s?", name) == OP_NO)
+        return fail(err, "nothing was deleted");
+    return 0;
+}
+
+/* Finds or creates the box of a request, and asks what has to be asked before it starts. */
+static int find_box(struct op_context *op, const struct agent_request *request,
+                    struct record *record, struct error *err)
+{
+    const struct start_target *target = &request->target;
+    unsigned flags = CLAIM_CREATE;
+    if (request->force)
+        flags |= CLAIM_ADOPT;
+
+    if (target->box && lookup_usable_box(op, target->box, record, err) < 0)
+        return -1;
+    if (!target->box && lookup_folder_box(op, target->folder, flags, record, err) < 0)
+        return -1;
+    policy_anchor(&op->policy, op->places.cwd, record->path);
+
+    if (request->fresh && !request->force)
+        return confirm_reset(op, record, err);
+    return 0;
+}
+
+static int open_for_agent(const struct op_context *op, const struct agent_request *request,
+                          const struct record *record, enum box_purpose purpose,
+                          struct client *client, struct error *err)
+{
+    struct open_request open = {
+        .box = {.record = record, .purpose = purpose, .fresh = request->fresh},
+        .snapshot = SNAPSHOT_UNLESS_TURNED_OFF,
+    };
+    return open_box(op, &open, client, NULL, err);
+}
+
+/* Makes the agent's job. `call` has the prompt, if there is one, and this fills in the rest. */
+static int prepare_agent_job(const struct op_context *op, const struct agent_request *request,
+                             const struct running_box *box, struct agent_call call,
+                             struct prepared_job *job, struct error *err)
+{
+    autoagent struct agent agent = {0};
+    if (agent_load(&op->places, box->agent, &agent, err) < 0)
+        return -1;
+
+    call.program = box->program;
+    call.session_id = request->session_id;
+    call.args = request->args;
+    call.project = box->path;
+    call.briefing = box->briefing;
+    call.sealed = policy_is_on(&box->policy, OPT_SEALED);
+    call.confined = backend_for_policy(&box->policy)->isolates_files;
+    if (agent_command(&agent, &call, &job->spec.argv, err) < 0)
+        return -1;
+
+    job_prepare(op, box, JOB_IN_PROJECT_ROOT, job);
+    return 0;
+}
+
+static void describe_terminal(const struct agent_request *request, bool attaches,
+                              struct job_spec *spec)
+{
+    struct job_settings *settings = &spec->settings;
+    settings->pty_streams = JOB_ALL_STREAMS;
+
+    /* A script that starts the agent detached has no say in the terminal that attaches later. */
+    bool is_dumb = strv_has(&spec->env, "TERM=dumb");
+    if (!strv_get(&spec->env, "TERM") || (is_dumb && !attaches))
+        strv_set(&spec->env, "TERM", "xterm-256color");
+
+    settings->size = request->size;
+    if (!settings->size.ws_row || !settings->size.ws_col)
+        settings->size = (struct winsize){.ws_row = DEFAULT_ROWS, .ws_col = DEFAULT_COLUMNS};
+
+    if (attaches && request->modes) {
+        settings->has_modes = true;
+        settings->modes = *request->modes;
+    }
+}
+
+/* Has the supervisor start the interactive agent, unless that runs. With `attaches`, the supervisor
+ * holds it back until this client has attached. */
+static int ensure_agent_runs(const struct op_context *op, const struct agent_request *request,
+                             struct client *client, bool attaches, struct error *err)
+{
+    if (client->box->agent_running) {
+        if (request->args->count || request->session_id)
+            return fail(err, "the agent is already running, so it cannot take new arguments; "
+                             "`box stop` it first, or leave them out");
+        return 0;
+    }
+
+    autopreparedjob struct prepared_job job = {0};
+    struct agent_call interactive = {0};
+    if (prepare_agent_job(op, request, client->box, interactive, &job, err) < 0)
+        return -1;
+    describe_terminal(request, attaches, &job.spec);
+
+    if (client->box->agent_is_stand_in)
+        op_notice(op, "no agent is installed, so this box opens your shell (--agent shell)");
+
+    autojson cJSON *announcement = cJSON_CreateObject();
+    json_set_bool(announcement, "attach", attaches);
+    json_set(announcement, "flags", policy_to_json(&op->policy));
+    client_send(client, MSG_AGENT_START, announcement);
+    return foreground_send_spec(client, &job.spec, NULL, 0, err);
+}
+
+int op_agent_attach(struct op_context *op, const struct agent_request *request,
+                    struct attach_result *result, struct error *err)
+{
+    autorecord struct record record = {0};
+    if (find_box(op, request, &record, err) < 0)
+        return -1;
+
+    autoclient struct client client = CLIENT_NONE;
+    if (open_for_agent(op, request, &record, PURPOSE_AGENT, &client, err) < 0)
+        return -1;
+
+    int status = ensure_agent_runs(op, request, &client, true, err);
+    if (status == 0)
+        status = attach_to_agent(op, &record, &client, false, result, err);
+
+    hostruns_report_box(op, &record, HOSTRUNS_AFTER_RUN);
+    return status;
+}
+
+/* Gets what an agent has printed that has just ended. */
+static void read_last_screen(const struct op_context *op, const struct record *record,
+                             struct client *client, struct buf *screen)
+{
+    /* To connect again waits while the box stops, by when it has saved that screen. */
+    struct error unused;
+    client_close(client);
+    client_connect(&op->places, record->id, client, &unused);
+
+    overview_screen(&op->places, record->id, false, CLIENT_PATIENCE_MS, screen, &unused);
+}
+
+static int watch_for_early_exit(const struct op_context *op, const struct record *record,
+                                struct client *client, struct detached_result *result,
+                                struct error *err)
+{
+    /* The first message says that the agent has started, and a second one that it has ended. */
+    if (!client_receive(client, CLIENT_PATIENCE_MS, err))
+        return -1;
+
+    struct job_ending ending;
+    struct message *end = client_receive(client, EARLY_EXIT_MS, err);
+    if (!end || !message_read(end, &ending, sizeof(ending))) {
+        result->state = DETACHED_STARTED;
+        return 0;
+    }
+
+    if (ending.box_stopped)
+        return fail(err, "the box was stopped as it started");
+    if (ending.code == 0) {
+        result->state = DETACHED_FINISHED;
+        return 0;
+    }
+
+    error_set(err, "%s exited at once, with status %d", client->box->agent, ending.code);
+    read_last_screen(op, record, client, &result->screen);
+    return -1;
+}
+
+int op_agent_detached(struct op_context *op, const struct agent_request *request,
+                      struct detached_result *result, struct error *err)
+{
+    autorecord struct record record = {0};
+    if (find_box(op, request, &record, err) < 0)
+        return -1;
+    result->name = xstrdup(record_name(&record));
+
+    autoclient struct client client = CLIENT_NONE;
+    if (open_for_agent(op, request, &record, PURPOSE_AGENT, &client, err) < 0)
+        return -1;
+
+    int status = ensure_agent_runs(op, request, &client, false, err);
+    if (client.box->agent_running)
+        result->state = DETACHED_WAS_RUNNING;
+    else if (status == 0)
+        status = watch_for_early_exit(op, &record, &client, result, err);
+
+    hostruns_report_box(op, &record, HOSTRUNS_AFTER_JOB);
+    return status;
+}
+
+void detached_result_free(struct detached_result *result)
+{
+    free(result->name);
+    buf_free(&result->screen);
+}
+
+/* Agents hang on a pipe that stays open and silent, as some callers leave one. So unless the caller
+ * says otherwise, the prompt gets standard input only if data comes there soon. */
+static enum input_mode choose_prompt_input(const struct op_context *op,
+                                           const struct prompt_request *request)
+{
+    if (request->waits_for_input)
+        return INPUT_PIPED;
+
+    enum input_state state = streams_probe_input(SILENT_INPUT_MS);
+    if (state == INPUT_IS_SILENT)
+        op_notice(op, "no input came in 3 s, so the prompt goes without; --stdin waits for it");
+    return state == INPUT_HAS_DATA ? INPUT_PIPED : INPUT_NONE;
+}
+
+static int run_prompt(const struct op_context *op, const struct prompt_request *request,
+                      enum input_mode input, struct client *client, struct job_result *result,
+                      struct error *err)
+{
+    autopreparedjob struct prepared_job job = {0};
+    struct agent_call call = {.prompt = request->prompt, .piped_input = input == INPUT_PIPED};
+    if (prepare_agent_job(op, &request->agent, client->box, call, &job, err) < 0)
+        return -1;
+
+    autojson cJSON *announcement = cJSON_CreateObject();
+    json_set_bool(announcement, "prompt", true);
+    client_send(client, MSG_JOB_START, announcement);
+
+    struct foreground_options streams = {.input = input, .capture = request->capture};
+    if (job_run(op, client, &job, streams, result, err) < 0)
+        return -1;
+
+    job_report_ending(op, &result->run.ending);
+    return 0;
+}
+
+int op_prompt(struct op_context *op, const struct prompt_request *request,
+              struct job_result *result, struct error *err)
+{
+    autorecord struct record record = {0};
+    if (find_box(op, &request->agent, &record, err) < 0)
+        return -1;
+
+    enum input_mode input = choose_prompt_input(op, request);
+
+    autoclient struct client client = CLIENT_NONE;
+    if (open_for_agent(op, &request->agent, &record, PURPOSE_PROMPT, &client, err) < 0)
+        return -1;
+
+    int status = run_prompt(op, request, input, &client, result, err);
+    hostruns_report_box(op, &record, HOSTRUNS_AFTER_RUN);
+    return status;
+}

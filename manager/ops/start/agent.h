@@ -1,0 +1,74 @@
+/* Starts a project's agent: attached to this terminal, detached, or for one prompt. Each creates
+ * and starts the project's box if need be. */
+#pragma once
+
+#include "ops/start/job.h"
+#include "session/client/attach.h"
+
+/* The box to start. */
+struct start_target {
+    const char *box;    /* its name; or NULL, and then */
+    const char *folder; /* a folder of its project, as the user has typed it */
+};
+
+/* What a start in a folder would find. */
+struct start_folder {
+    char *path;          /* with links resolved */
+    char *project;       /* the project with a box that it lies in, or NULL */
+    const char *refusal; /* without one: why the folder cannot get a box either, or NULL */
+};
+
+#define autostartfolder CLEANUP(start_folder_free)
+
+/* Changes nothing. Fails with the code ENOENT if there is no such folder. */
+int op_inspect_folder(const struct op_context *op, const char *folder, struct start_folder *result,
+                      struct error *err);
+void start_folder_free(struct start_folder *folder);
+
+/* What all three ways to start an agent take. */
+struct agent_request {
+    struct start_target target;
+    const struct strv *args; /* the user's own, for the agent's command line */
+    const char *session_id;  /* optional: the conversation to continue or begin */
+    bool fresh;              /* first delete the box's history and home, after a question */
+    bool force;              /* ask neither that, nor before adopting an unknown .box */
+
+    /* For an interactive agent: what its terminal is to be like. */
+    struct winsize size;         /* all zeroes for the default */
+    const struct termios *modes; /* NULL for the default */
+};
+
+/* Starts the agent unless it runs, and attaches this process's terminal to it, as op_attach does.
+ */
+int op_agent_attach(struct op_context *op, const struct agent_request *request,
+                    struct attach_result *result, struct error *err);
+
+enum detached_state {
+    DETACHED_STARTED,
+    DETACHED_WAS_RUNNING,
+    DETACHED_FINISHED /* it has started, and has ended successfully already */
+};
+
+struct detached_result {
+    enum detached_state state;
+    char *name;        /* of the box */
+    struct buf screen; /* if the agent has failed at once: what it has printed */
+};
+
+#define autodetached CLEANUP(detached_result_free)
+
+/* Starts the agent unless it runs, and stays a moment to see whether it fails at once. */
+int op_agent_detached(struct op_context *op, const struct agent_request *request,
+                      struct detached_result *result, struct error *err);
+void detached_result_free(struct detached_result *result);
+
+struct prompt_request {
+    struct agent_request agent;
+    const char *prompt;
+    bool waits_for_input; /* standard input belongs to the prompt, however long it takes to come */
+    bool capture;         /* as for op_run */
+};
+
+/* Runs the agent on one prompt, as a job in the foreground. */
+int op_prompt(struct op_context *op, const struct prompt_request *request,
+              struct job_result *result, struct error *err);

@@ -1,0 +1,104 @@
+#include "ops/start/attach.h"
+
+#include "base/text.h"
+#include "ops/changes/hostruns_report.h"
+#include "ops/lookup.h"
+#include "ops/start/job.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <string.h>
+
+/* The key as it is set now, which may be newer than the running box's policy. */
+static char *choose_detach_key(const struct op_context *op, const struct record *record,
+                               const struct running_box *box)
+{
+    const struct rule *rule = policy_last(&op->policy, OPT_DETACH_KEY);
+    if (rule)
+        return xstrdup(rule->value);
+
+    struct layers_input input = op_layers_input(op, record->path, record);
+    autolayers struct layers layers = {0};
+    struct error unused;
+    if (!record->problem && layers_load(&input, &layers, &unused) == 0)
+        rule = policy_last(&layers.policy, OPT_DETACH_KEY);
+    if (rule)
+        return xstrdup(rule->value);
+
+    return xstrdup(policy_text(&box->policy, OPT_DETACH_KEY));
+}
+
+static void announce_start(const struct op_context *op, const char *agent, const char *key)
+{
+    if (text_is(key, "none"))
+        op_notice(op, "starting %s; closing the terminal detaches", agent);
+    else
+        op_notice(op, "starting %s; %s detaches", agent, key);
+}
+
+static int check_agent_exit(const char *agent, const struct job_ending *ending, struct error *err)
+{
+    if (ending->code == 0 || ending->box_stopped)
+        return 0;
+
+    if (ending->signal > 0 && ending->signal < NSIG)
+        return fail(err, "%s exited with status %d (%s)", agent, ending->code,
+                    strsignal(ending->signal));
+    return fail(err, "%s exited with status %d", agent, ending->code);
+}
+
+int attach_to_agent(const struct op_context *op, const struct record *record, struct client *client,
+                    bool read_only, struct attach_result *result, struct error *err)
+{
+    const struct running_box *box = client->box;
+    autofree char *key = choose_detach_key(op, record, box);
+
+    /* Not on a return to the agent, whose screen should come back as it was. */
+    if (!box->agent_running)
+        announce_start(op, box->agent, key);
+
+    struct attach_options options = {.read_only = read_only, .detach_key = key};
+    if (attach_run(client->socket, &client->reader, &options, result, err) < 0)
+        return -1;
+
+    switch (result->how) {
+    case ATTACH_DETACHED:
+        op_notice(op, "detached; %s goes on, and `box attach` returns to it", record_name(record));
+        return 0;
+
+    case ATTACH_EXITED:
+        job_report_ending(op, &result->ending);
+        return check_agent_exit(box->agent, &result->ending, err);
+
+    case ATTACH_LOST:
+        return fail(err, "the box was killed; `box` starts it again");
+
+    default:
+        return 0;
+    }
+}
+
+int op_attach(const struct op_context *op, const struct attach_request *request,
+              struct attach_result *result, struct error *err)
+{
+    autorecord struct record record = {0};
+    if (lookup_box_or_only_running(op, request->box, &record, err) < 0)
+        return -1;
+
+    autoclient struct client client = CLIENT_NONE;
+    if (client_connect(&op->places, record.id, &client, err) < 0) {
+        hostruns_report_box(op, &record, HOSTRUNS_BEFORE_JOB);
+        if (err->code != ESRCH)
+            return -1;
+
+        autofree char *path = text_quote(record.path ? record.path : "PATH");
+        return fail(err, "%s is not running; `box %s` starts it", record_name(&record), path);
+    }
+
+    if (!request->has_terminal)
+        return fail(err, "there is no terminal to attach; `box screen` and `box send` need none");
+
+    int status = attach_to_agent(op, &record, &client, request->read_only, result, err);
+    hostruns_report_box(op, &record, HOSTRUNS_AFTER_RUN);
+    return status;
+}

@@ -1,0 +1,21 @@
+/* Joins this process's terminal to a box's agent, until the user detaches or the agent ends. */
+#pragma once
+
+#include "ops/context.h"
+#include "session/client/attach.h"
+#include "session/client/client.h"
+
+struct attach_request {
+    const char *box; /* without a name, the only box that runs will do */
+    bool read_only;
+    bool has_terminal; /* on standard input and output; it is refused otherwise */
+};
+
+/* An agent that ends with a failure is an error. The result is set then too. */
+int op_attach(const struct op_context *op, const struct attach_request *request,
+              struct attach_result *result, struct error *err);
+
+/* The same on a connection that has been greeted, without the report on files that the host runs.
+ */
+int attach_to_agent(const struct op_context *op, const struct record *record, struct client *client,
+                    bool read_only, struct attach_result *result, struct error *err);

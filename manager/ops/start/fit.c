@@ -1,0 +1,165 @@
+#include "ops/start/fit.h"
+
+#include "base/text.h"
+#include "sandbox/plan/other_agents.h"
+#include "sandbox/policy/given.h"
+
+#include <sys/stat.h>
+
+/* `is_any` says that no agent at all is installed, and that `agent` is the preferred one. */
+static int fail_not_installed(const struct agent *agent, bool is_any, struct error *err)
+{
+    const char *what = "it";
+    if (is_any) {
+        error_set(err, "no agent is installed, so there is nothing to answer the prompt");
+        what = agent->name;
+    } else {
+        error_set(err, "the agent %s is not on your PATH", agent->name);
+    }
+
+    const char *command = json_string(agent->json, "install", NULL);
+    if (!command)
+        return fail_hint(err, "install %s, or choose another with --agent", what);
+    return fail_hint(err, "install %s with `%s`, or choose another with --agent", what, command);
+}
+
+int fit_check_agent(const struct places *places, enum box_purpose purpose,
+                    const struct running_box *box, struct error *err)
+{
+    bool has_only_shell = purpose == PURPOSE_PROMPT && box->agent_is_stand_in;
+    if (purpose == PURPOSE_JOB || (box->program && !has_only_shell))
+        return 0;
+
+    /* The rest finds out why the box has no such program. */
+    autostrv struct strv preferred = {0};
+    agent_names(places, &preferred);
+    autoagent struct agent agent = {0};
+    if (agent_load(places, has_only_shell ? preferred.items[0] : box->agent, &agent, err) < 0)
+        return -1;
+
+    autofree char *on_host = agent_find(&agent, places);
+    if (!on_host)
+        return fail_not_installed(&agent, has_only_shell, err);
+    if (box->started)
+        return fail(err, "the box was started without %s; `box stop` it first", agent.name);
+    return fail(err,
+                "%s cannot be shown in the box: it lies in a secret or denied folder, or "
+                "behind a link in a project",
+                on_host);
+}
+
+char *fit_folder_id(const char *folder)
+{
+    struct stat info;
+    if (stat(folder, &info) < 0)
+        return NULL;
+    return xformat("%ju:%ju", (uintmax_t)info.st_dev, (uintmax_t)info.st_ino);
+}
+
+/* A box keeps the folder that it was started on, wherever that goes. */
+static int check_same_folder(const char *project, const struct running_box *box,
+                             struct strv *notices, struct error *err)
+{
+    if (!box->folder_id)
+        return 0;
+
+    autofree char *current = fit_folder_id(project);
+    if (!current) {
+        strv_add_owned(notices,
+                       xformat("%s has been moved or deleted since the box started", project));
+        return 0;
+    }
+
+    if (!text_is(current, box->folder_id))
+        return fail(err,
+                    "%s has been replaced, and the running box still has the old folder; "
+                    "`box stop` it first",
+                    project);
+    return 0;
+}
+
+/* An MCP client may join a box only if that shows no agent's keys, login or settings. */
+static int check_fit_for_mcp_client(const struct layers_input *input, const struct running_box *box,
+                                    struct error *err)
+{
+    if (!text_is(box->agent, "shell"))
+        return fail(err,
+                    "the box is running for %s, whose keys and login the client would get; "
+                    "`box stop` it first, or give `box mcp` --agent %s",
+                    box->agent, box->agent);
+
+    if (!box->agent_left_out && other_agents_have_run(input->places, input->record))
+        return fail(err, "the box is running with an agent's settings in sight, which may hold "
+                         "keys; `box stop` it first, or give `box mcp` --agent shell");
+    return 0;
+}
+
+/* An MCP client and an agent share a box only if the user has named that agent to both. */
+static int check_same_agent(const struct layers_input *input, enum box_purpose purpose,
+                            const struct running_box *box, struct error *err)
+{
+    if (other_agents_are_left_out(input->flags) && check_fit_for_mcp_client(input, box, err) < 0)
+        return -1;
+    if (purpose == PURPOSE_JOB || !box->agent_left_out)
+        return 0;
+
+    autolayers struct layers layers = {0};
+    if (layers_load(input, &layers, err) < 0)
+        return -1;
+    if (!text_is(layers.agent.name, box->agent))
+        return fail(err, "`box mcp` has started the box without %s; `box stop` it first",
+                    layers.agent.name);
+    return 0;
+}
+
+/* A flag that the running box lacks must not be ignored in silence. A new job can still have its
+ * own flags, but a caller that `joins_agent` starts no job. */
+static int check_same_options(const struct policy *flags, const struct running_box *box,
+                              bool joins_agent, struct error *err)
+{
+    unsigned may_differ = PER_CLIENT;
+    autopolicy struct policy running = {0};
+    policy_extend(&running, &box->policy);
+    if (joins_agent)
+        policy_extend(&running, &box->agent_flags);
+    else
+        may_differ |= PER_JOB;
+
+    for (size_t i = 0; i < flags->count; i++) {
+        const struct rule *rule = &flags->rules[i];
+        bool is_overridden =
+            !option_is_list(rule->option) && rule != policy_last(flags, rule->option);
+        if (is_overridden || (option_table[rule->option].traits & may_differ))
+            continue;
+        if (policy_has(&running, rule->option, rule->value))
+            continue;
+
+        autofree char *flag = policy_flag(rule);
+        return fail(err,
+                    "the box is already running, and not with %s; `box stop` it first, or "
+                    "leave that option out",
+                    flag);
+    }
+
+    return given_check_marks(box->secret_marks, err);
+}
+
+int fit_check_running(const struct layers_input *input, enum box_purpose purpose,
+                      const struct running_box *box, struct strv *notices, struct error *err)
+{
+    bool joins_agent = purpose == PURPOSE_AGENT && box->agent_running;
+
+    if (check_same_folder(input->project, box, notices, err) < 0)
+        return -1;
+    if (check_same_agent(input, purpose, box, err) < 0)
+        return -1;
+    if (check_same_options(input->flags, box, joins_agent, err) < 0)
+        return -1;
+
+    /* A job may have started the box with options that this caller has not asked for. */
+    bool starts_agent = purpose != PURPOSE_JOB && !joins_agent;
+    if (starts_agent && !input->flags->count && *box->modes)
+        strv_add_owned(notices, xformat("the box is already running, with: %s", box->modes));
+
+    return fit_check_agent(input->places, purpose, box, err);
+}

@@ -1,0 +1,24 @@
+/* Checks that a box can serve a request: one that is about to start, or one that runs already. */
+#pragma once
+
+#include "ops/context.h"
+#include "session/client/running_box.h"
+
+/* What the caller wants a lasting box for. */
+enum box_purpose {
+    PURPOSE_JOB,   /* commands or files; it does not need the agent */
+    PURPOSE_AGENT, /* the interactive agent, for which the shell may stand in */
+    PURPOSE_PROMPT /* one prompt, which needs a real agent */
+};
+
+/* Fails if the box lacks the agent's program that this purpose needs. */
+int fit_check_agent(const struct places *places, enum box_purpose purpose,
+                    const struct running_box *box, struct error *err);
+
+/* Fails if a box that runs already is not the one that a start with this input would give. */
+int fit_check_running(const struct layers_input *input, enum box_purpose purpose,
+                      const struct running_box *box, struct strv *notices, struct error *err);
+
+/* Returns a text that tells a folder from a later one of the same name, or NULL if it is missing.
+ */
+char *fit_folder_id(const char *folder);

@@ -1,0 +1,148 @@
+#include "ops/start/job.h"
+
+#include "base/path.h"
+#include "sandbox/backend/backend.h"
+#include "sandbox/backend/cgroup.h"
+#include "sandbox/policy/environment.h"
+#include "session/protocol/limits.h"
+#include "session/redact/known.h"
+
+#include <unistd.h>
+
+enum {
+    THROWAWAY_JOB_ID = 0 /* names the cgroup of a throw-away box's one job */
+};
+
+void job_result_free(struct job_result *result)
+{
+    buf_free(&result->run.out);
+    buf_free(&result->run.err);
+    policy_free(&result->policy);
+}
+
+void prepared_job_free(struct prepared_job *job)
+{
+    job_spec_free(&job->spec);
+    policy_free(&job->policy);
+}
+
+/* The folder inside the box that corresponds to the caller's. */
+static char *callers_folder_inside(const struct places *places, const struct running_box *box)
+{
+    const char *relative = NULL;
+    if (box->path && places->cwd)
+        relative = path_below(places->cwd, box->path);
+
+    /* .box is masked inside. */
+    if (!relative || path_within(relative, ".box"))
+        return xstrdup(box->work);
+    return path_join(box->work, relative);
+}
+
+static void set_folder(const struct op_context *op, const struct running_box *box,
+                       enum job_folder folder, struct prepared_job *job)
+{
+    if (folder == JOB_IN_CALLERS_FOLDER)
+        job->spec.cwd = callers_folder_inside(&op->places, box);
+    else
+        job->spec.cwd = xstrdup(box->work);
+
+    const char *wanted = policy_text(&job->policy, OPT_CWD);
+    if (!wanted)
+        return;
+    if (path_within(wanted, "~"))
+        job->spec.cwd_over = path_expand(wanted, INSIDE_HOME, "/");
+    else
+        job->spec.cwd_over = xstrdup(wanted);
+}
+
+static void set_environment(const struct op_context *op, const struct running_box *box,
+                            struct prepared_job *job)
+{
+    environment_build(&job->policy, &box->env, environ, &job->spec.env);
+
+    /* The caller's own variables also win over those that a shell session has kept. */
+    policy_each (rule, &op->policy, OPT_ENV)
+        if (strv_has(&job->spec.env, rule->value))
+            strv_add(&job->spec.env_over, rule->value);
+}
+
+static void set_limits(const struct policy *policy, struct job_spec *spec)
+{
+    struct job_settings *settings = &spec->settings;
+    settings->timeout_ms = policy_ms(policy, OPT_TIMEOUT);
+    settings->cpu_ms = policy_ms(policy, OPT_CPU_SECONDS);
+    settings->memory_mb = policy_number(policy, OPT_MEMORY_MB);
+    settings->pids = policy_number(policy, OPT_PIDS);
+    settings->confined = backend_for_policy(policy)->isolates_processes;
+    settings->strict = policy_is_on(policy, OPT_STRICT_SANDBOX);
+
+    /* Files in the box's own tmpfs count as its memory, and those in one of the host's do not. */
+    if (settings->memory_mb) {
+        autostrv struct strv unused = {0};
+        limits_list_tmpfs(&spec->host_tmpfs, &unused);
+    }
+}
+
+void job_prepare(const struct op_context *op, const struct running_box *box, enum job_folder folder,
+                 struct prepared_job *job)
+{
+    policy_extend(&job->policy, &box->policy);
+    policy_extend(&job->policy, &op->policy);
+
+    set_environment(op, box, job);
+    set_folder(op, box, folder, job);
+    set_limits(&job->policy, &job->spec);
+
+    struct redact_login login = {.folder = box->login, .files = &box->login_files};
+    redact_rules_for_job(&job->policy, &login, &job->spec.env, &job->spec.output);
+}
+
+/* A supervisor makes the cgroups of its jobs. A throw-away box has none, so its owner does. Returns
+ * 1 if it has made one, 0 if not, or -1. */
+static int send_cgroup(struct client *client, const struct job_spec *spec, struct error *err)
+{
+    if (client->box->id)
+        return 0;
+
+    int files[CGROUP_FILES];
+    int made = cgroup_make(THROWAWAY_JOB_ID, &spec->settings, files, err);
+    if (made <= 0)
+        return made;
+
+    wire_send_fds(client->socket, MSG_CGROUP, NULL, 0, files, CGROUP_FILES);
+    cgroup_close(files);
+    return 1;
+}
+
+int job_run(const struct op_context *op, struct client *client, struct prepared_job *job,
+            struct foreground_options options, struct job_result *result, struct error *err)
+{
+    int has_cgroup = send_cgroup(client, &job->spec, err);
+    if (has_cgroup < 0)
+        return -1;
+
+    options.on_question = op->callbacks->approval_pending;
+    options.question_data = op->callback_data;
+    int status = foreground_run(client, &job->spec, &options, &result->run, err);
+
+    if (has_cgroup)
+        cgroup_remove(THROWAWAY_JOB_ID);
+    if (status < 0)
+        return -1;
+
+    result->has_ended = true;
+    result->was_watched = job_is_watched(&job->spec.settings);
+    policy_extend(&result->policy, &job->policy);
+    return 0;
+}
+
+void job_report_ending(const struct op_context *op, const struct job_ending *ending)
+{
+    const char *limit = limits_key(ending->limit);
+    if (limit)
+        op_notice(op, "ended the command and all that it started: it reached %s (%s)",
+                  limits_phrase(ending->limit), limit);
+    else if (ending->box_stopped)
+        op_notice(op, "the box was stopped");
+}

@@ -1,0 +1,121 @@
+#include "ops/start/run.h"
+
+#include "base/path.h"
+#include "ops/changes/hostruns_report.h"
+#include "ops/changes/run_snapshot.h"
+#include "ops/guarded_call.h"
+#include "ops/start/throwaway.h"
+#include "registry/busy.h"
+#include "registry/project.h"
+#include "sandbox/policy/trust.h"
+
+#include <stdlib.h>
+#include <unistd.h>
+
+/* Without a box nothing marks a project's root, so a box.json further up does not apply. To take
+ * that wider folder for the project would be no safer, so the user is told instead. */
+static void report_policies_above(const struct op_context *op, const char *here)
+{
+    autofree char *folder = path_parent(here);
+
+    while (!path_within(op->places.home, folder)) {
+        autofree char *policy = path_join(folder, PROJECT_POLICY);
+        if (access(policy, F_OK) == 0)
+            op_notice(op,
+                      "%s does not apply to this folder alone; `box create %s` makes that the "
+                      "project",
+                      policy, folder);
+
+        char *parent = path_parent(folder);
+        free(folder);
+        folder = parent;
+    }
+}
+
+static char *choose_project(const struct op_context *op, const char *here)
+{
+    char *with_box = project_search(&op->places, here);
+    if (with_box)
+        return with_box;
+
+    const char *refusal = places_refusal(&op->places, here);
+    if (refusal) {
+        op_notice(op, "%s %s, so /work is empty", here, refusal);
+        return NULL;
+    }
+
+    report_policies_above(op, here);
+    return xstrdup(here);
+}
+
+int run_find_project(struct op_context *op, char **project, struct error *err)
+{
+    if (policy_last(&op->policy, OPT_AGENT))
+        return fail_usage(err, "`box run` has no agent; leave --agent out, or use `box -p`");
+
+    autofree char *here = places_folder(&op->places, ".", err);
+    if (!here)
+        return -1;
+
+    *project = choose_project(op, here);
+    policy_anchor(&op->policy, here, *project);
+    return 0;
+}
+
+/* The steps from the snapshot to the last report. */
+static int run_checked(const struct op_context *op, struct throwaway_request box,
+                       struct job_result *result, int *busy, struct error *err)
+{
+    struct run_snapshot snapshot = {0};
+    if (run_snapshot_take(op, box.prepare.input.project, &box.layers->policy, busy, &snapshot,
+                          err) < 0)
+        return -1;
+    box.prepare.busy = *busy;
+
+    CLEANUP(throwaway_reap) pid_t helper = 0;
+    autohostruns struct hostruns hostruns = HOSTRUNS_NONE;
+    box.hostruns = &hostruns;
+    int status = throwaway_run(op, &box, result, &helper, err);
+
+    /* A rollback waits until the box's mounts are gone too. */
+    if (snapshot.rolls_back)
+        throwaway_reap(&helper);
+    if (run_snapshot_finish(op, &snapshot, status < 0, err) < 0)
+        status = -1;
+
+    hostruns_report_after_run(op, &hostruns);
+    return status;
+}
+
+int op_run(struct op_context *op, const struct run_request *request, struct job_result *result,
+           struct error *err)
+{
+    autofree char *project = NULL;
+    if (run_find_project(op, &project, err) < 0)
+        return -1;
+
+    autoclose int busy = busy_open_existing(&op->places);
+    struct prepare_request prepare = {.input = op_layers_input(op, project, NULL), .busy = busy};
+    autolayers struct layers layers = {0};
+    if (prepare_policy(op, &prepare, &layers, err) < 0)
+        return -1;
+
+    struct guard_call call = {
+        .box = prepare.input,
+        .tool = "run",
+        .command = request->argv,
+        .reads_input = true,
+        .loaded = &layers,
+    };
+    if (op_check_call(op, call, err) < 0)
+        return -1;
+
+    struct throwaway_request box = {
+        .prepare = prepare,
+        .layers = &layers,
+        .argv = request->argv,
+        .folder = JOB_IN_CALLERS_FOLDER,
+        .streams = {.input = INPUT_AS_IS, .capture = request->capture},
+    };
+    return run_checked(op, box, result, &busy, err);
+}

@@ -1,0 +1,20 @@
+/* Runs one command in a throw-away box around the caller's project. */
+#pragma once
+
+#include "ops/start/job.h"
+
+struct run_request {
+    const struct strv *argv;
+
+    /* The output goes into the result. Otherwise the command gets this process's standard streams
+     * and terminal. It gets its standard input and its signals either way. */
+    bool capture;
+};
+
+/* The result can have ended even if this fails: the rollback of `restore` comes afterwards. */
+int op_run(struct op_context *op, const struct run_request *request, struct job_result *result,
+           struct error *err);
+
+/* Finds the project of a run: the nearest folder with a box, or else the current one. `*project`
+ * is NULL where that cannot be a project, such as in the home folder. */
+int run_find_project(struct op_context *op, char **project, struct error *err);

@@ -1,0 +1,91 @@
+#include "ops/start/throwaway.h"
+
+#include "base/io.h"
+#include "base/spawn.h"
+#include "ops/changes/hostruns_report.h"
+#include "ops/start/throwaway_proxy.h"
+#include "project/git/guard.h"
+
+#include <errno.h>
+
+void throwaway_reap(pid_t *helper)
+{
+    if (*helper > 0)
+        spawn_wait(*helper);
+    *helper = 0;
+}
+
+/* Runs the job in a box that has just been started. On return its socket is closed, which ends it.
+ */
+static int run_job(const struct op_context *op, const struct throwaway_request *request,
+                   const struct prepared_box *prepared, struct sandbox *sandbox,
+                   struct job_result *result, struct error *err)
+{
+    /* All up to job_run overlaps with the helper's work on the box. */
+    autoclient struct client client = {.socket = fd_take(&sandbox->control)};
+    client.box = xalloc(sizeof(*client.box));
+    prepare_description(&request->prepare.input, request->layers, &prepared->plan, client.box);
+
+    if (request->hostruns &&
+        hostruns_report_before_run(op, client.box->path, request->hostruns, err) < 0)
+        return -1;
+
+    autopreparedjob struct prepared_job job = {0};
+    job_prepare(op, client.box, request->folder, &job);
+    strv_extend(&job.spec.argv, request->argv);
+
+    struct foreground_options options = request->streams;
+    autothrowawayproxy struct throwaway_proxy proxy = {.op = op, .client = CLIENT_NONE};
+    if (prepared->proxy_config) {
+        int started = throwaway_proxy_start(&proxy, client.socket, prepared->proxy_config,
+                                            &job.policy, &options, err);
+
+        /* The proxy cannot start without init, so a failure of the helper is the real cause. */
+        if (started < 0 && io_wait(sandbox->stderr_fd, POLLIN, 0) > 0)
+            return sandbox_failure(sandbox, err);
+        if (started < 0)
+            return -1;
+    }
+
+    if (job_run(op, &client, &job, options, result, err) < 0) {
+        if (err->code == ECONNRESET)
+            return sandbox_failure(sandbox, err);
+        return -1;
+    }
+
+    if (!request->is_internal)
+        job_report_ending(op, &result->run.ending);
+    return 0;
+}
+
+int throwaway_run(const struct op_context *op, const struct throwaway_request *request,
+                  struct job_result *result, pid_t *helper, struct error *err)
+{
+    autoprepared struct prepared_box prepared = {0};
+    if (prepare_box(op, &request->prepare, request->layers, &prepared, err) < 0)
+        return -1;
+
+    struct sandbox sandbox;
+    if (sandbox_start(&prepared.launch, &sandbox, err) < 0)
+        return -1;
+    *helper = sandbox.helper;
+    if (!request->is_internal)
+        op_notices(op, &prepared.plan.notices);
+
+    struct git_guard *guard = git_guard_begin(prepared.plan.git, op->places.data);
+    int status = run_job(op, request, &prepared, &sandbox, result, err);
+
+    /* The checks of git must come after the last process of the box. An init that is PID 1 reports
+     * the job's end only when no other process is left; in any other case we wait for it. */
+    if (status < 0 || !prepared.plan.backend->isolates_processes)
+        throwaway_reap(helper);
+
+    autostrv struct strv notices = {0};
+    git_guard_connect(guard, sandbox.outbox);
+    git_guard_end(guard, &notices);
+    op_notices(op, &notices);
+
+    fd_close(&sandbox.outbox);
+    fd_close(&sandbox.stderr_fd);
+    return status;
+}

@@ -1,0 +1,13 @@
+/* Runs a program on the host, for the little that it prints: a secret, or a certificate. */
+#pragma once
+
+#include "base/buf.h"
+#include "base/error.h"
+
+#include <stdbool.h>
+
+/* Appends the program's output, which may be SECRET_VALUE_MAX bytes long, and fails unless it exits
+ * with 0. One that `is_users` gets the user's environment, and their standard error, where a
+ * password manager may ask a question. */
+int host_command_output(const char *path, char *const *argv, bool is_users, struct buf *out,
+                        struct error *err);

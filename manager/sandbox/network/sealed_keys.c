@@ -1,0 +1,136 @@
+#include "sandbox/network/sealed_keys.h"
+
+#include "base/path.h"
+#include "base/text.h"
+#include "registry/tenants.h"
+#include "sandbox/agent/sealed.h"
+#include "sandbox/home/agent_home_files.h"
+#include "sandbox/network/secrets.h"
+
+#include <string.h>
+
+static void add_file(struct plan *plan, const char *folder, const char *name, const char *text)
+{
+    autofree char *target = path_join(folder, name);
+    struct mount file = {
+        .kind = MOUNT_FILE,
+        .source = (char *)text,
+        .target = target,
+        .why = "sealed",
+        .mode = 0600,
+    };
+    plan_add(plan, file);
+}
+
+/* Adds one of the agent's private settings files: the user's own with its keys replaced, or else
+ * what the agent's profile starts such a file with. */
+static int add_settings_file(const struct seal *seal, const char *name, struct plan *plan,
+                             struct error *err)
+{
+    const cJSON *edit = json_get(json_get(seal->agent->json, "edit"), name);
+    const char *start = strv_get(&seal->settings, name);
+    if (!start)
+        start = json_string(edit, "text", NULL);
+    if (!start && json_get(edit, "defaults"))
+        start = "{}";
+    if (!start || !*start)
+        return 0;
+
+    autobuf struct buf text = {0};
+    buf_add_text(&text, start);
+    if (agent_file_edit(edit, name, &text, err) < 0)
+        return -1;
+
+    if (text.len)
+        add_file(plan, INSIDE_SEALED, name, text.data);
+    return 0;
+}
+
+static int add_files(const struct seal *seal, struct plan *plan, struct error *err)
+{
+    autostrv struct strv names = {0};
+    json_strings(seal->agent->json, "seed_private", &names);
+    strv_each (name, &names)
+        if (add_settings_file(seal, name, plan, err) < 0)
+            return -1;
+
+    strv_each (pair, &seal->login) {
+        autofree char *name = xstrndup(pair, strcspn(pair, "="));
+        add_file(plan, INSIDE_LOGIN, name, pair + strlen(name) + 1);
+    }
+
+    plan_sort(plan);
+    return 0;
+}
+
+/* A variable that the policy sets would replace its placeholder, and the supervisor shows the
+ * policy to every client. So the policy may set no key. */
+static int refuse_keys_in_policy(const struct seal *seal, struct error *err)
+{
+    policy_each (rule, seal->policy, OPT_ENV) {
+        autofree char *name = xstrndup(rule->value, strcspn(rule->value, "="));
+        bool names_key = strv_get(&seal->env, name) || strv_has(&seal->withheld, name);
+
+        if (names_key || sealed_holds_key(seal, rule->value, strlen(rule->value)))
+            return fail(err,
+                        "a sealed box takes keys and base URLs only from your own environment; "
+                        "export %s instead of setting it with --env (%s)",
+                        name, rule->layer);
+    }
+    return 0;
+}
+
+static void allow_provider_hosts(const struct seal *seal, cJSON *config)
+{
+    autostrv struct strv allowed = {0};
+    json_strings(config, "allow", &allowed);
+
+    strv_each (host, &seal->hosts)
+        strv_add_unique(&allowed, host);
+    json_set_strings(config, "allow", &allowed);
+}
+
+int sealed_keys_prepare(const struct layers_input *input, const struct layers *layers,
+                        struct plan *plan, cJSON *config, struct error *err)
+{
+    const struct policy *policy = &layers->policy;
+    if (!policy_is_on(policy, OPT_SEALED))
+        return 0;
+
+    if (!layers->agent.name) {
+        strv_add(&plan->notices, "sealed: there is no agent here, so this is only --ask-net; "
+                                 "--secret NAME@HOST hides a key");
+        return 0;
+    }
+    if (policy_is_on(policy, OPT_ALLOW_ALL))
+        return fail(err, "--sealed cannot hide keys from a box that reads all your files; leave "
+                         "--allow-all out, or use --home");
+
+    /* Find the agent's keys on the host, and have the proxy stand in for each. */
+    autostrv struct strv projects = {0};
+    if (tenants_all_projects(input->places, &projects, err) < 0)
+        return -1;
+    autoseal struct seal seal = {
+        .places = input->places,
+        .policy = policy,
+        .agent = &layers->agent,
+        .projects = &projects,
+        .mint = config ? proxy_secrets_add : NULL,
+        .config = config,
+    };
+    sealed_survey(&seal);
+
+    if (refuse_keys_in_policy(&seal, err) < 0)
+        return -1;
+    if (add_files(&seal, plan, err) < 0)
+        return -1;
+
+    strv_each (pair, &seal.env)
+        strv_put(&plan->env, pair);
+    strv_extend(&plan->withheld, &seal.withheld);
+    strv_extend(&plan->notices, &seal.notices);
+
+    if (config)
+        allow_provider_hosts(&seal, config);
+    return 0;
+}
