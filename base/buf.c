@@ -6,17 +6,30 @@
 #include <stdlib.h>
 #include <string.h>
 
+enum {
+    FIRST_CAPACITY = 128,
+    PRINTF_GUESS = 64 /* enough for most of what buf_printf formats */
+};
+
 char *buf_reserve(struct buf *buf, size_t more)
 {
+    /* This keeps the arithmetic below from overflowing. */
     if (more > SIZE_MAX / 4 - buf->len)
         mem_exhausted();
+
     size_t needed = buf->len + more + 1;
-    if (!buf->data || needed > buf->capacity) {
-        size_t grown = buf->capacity < 64 ? 128 : buf->capacity * 2;
-        buf->capacity = grown > needed ? grown : needed;
-        buf->data = xresize(buf->data, buf->capacity, 1);
-        buf->data[buf->len] = '\0';
-    }
+    if (buf->data && needed <= buf->capacity)
+        return buf->data + buf->len;
+
+    size_t capacity = buf->capacity * 2;
+    if (capacity < FIRST_CAPACITY)
+        capacity = FIRST_CAPACITY;
+    if (capacity < needed)
+        capacity = needed;
+
+    buf->data = xresize(buf->data, capacity, 1);
+    buf->capacity = capacity;
+    buf->data[buf->len] = '\0';
     return buf->data + buf->len;
 }
 
@@ -30,6 +43,7 @@ void buf_add(struct buf *buf, const void *data, size_t len)
 {
     if (len == 0)
         return;
+
     memcpy(buf_reserve(buf, len), data, len);
     buf_commit(buf, len);
 }
@@ -47,14 +61,19 @@ void buf_add_char(struct buf *buf, char c)
 
 void buf_printf(struct buf *buf, const char *format, ...)
 {
-    for (size_t room = 64;;) {
+    size_t room = PRINTF_GUESS;
+
+    /* If the text does not fit, the first attempt tells how much room the second needs. */
+    for (;;) {
         char *end = buf_reserve(buf, room);
+
         va_list args;
         va_start(args, format);
         int len = vsnprintf(end, room + 1, format, args);
         va_end(args);
         if (len < 0)
             mem_exhausted();
+
         if ((size_t)len <= room) {
             buf_commit(buf, (size_t)len);
             return;
@@ -69,6 +88,8 @@ void buf_drop(struct buf *buf, size_t len)
         buf_truncate(buf, 0);
         return;
     }
+
+    /* The final NUL moves too. */
     memmove(buf->data, buf->data + len, buf->len - len + 1);
     buf->len -= len;
 }
@@ -88,7 +109,10 @@ const char *buf_text(const struct buf *buf)
 
 char *buf_take(struct buf *buf)
 {
-    char *text = buf->data ? buf->data : xstrdup("");
+    if (!buf->data)
+        return xstrdup("");
+
+    char *text = buf->data;
     *buf = (struct buf){0};
     return text;
 }

@@ -1,4 +1,5 @@
-/* One pass checks the structure and copies the tokens, which leaves plain JSON for cJSON. */
+/* A recursive-descent scanner checks the syntax and copies the tokens, without comments and
+ * trailing commas. That leaves standard JSON, which cJSON then parses. */
 #include "base/config_text.h"
 
 #include "base/files.h"
@@ -14,210 +15,355 @@
 
 enum {
     DEPTH_MAX = 16,
-    KEYS_MAX = 4096
+    KEYS_MAX = 4096,
+    FILES_MAX = 4096,
+    TOKEN_SHOWN_MAX = 40,
+    UNICODE_ESCAPE_DIGITS = 4
 };
 
-struct scan {
-    const char *at, *end; /* a NUL follows the end */
+/* Editors and chat programs put these into text that is copied from them. */
+#define NO_BREAK_SPACE "\u00a0"
+#define BYTE_ORDER_MARK "\ufeff"
+static const char *const wrong_quotes[] = {"'", "\u201c", "\u201d", "\u2018"};
+
+struct scanner {
+    const char *at;
+    const char *end; /* a NUL is there, so it is safe to look one byte ahead of any other */
     unsigned line;
-    struct buf plain;
+    struct buf *output;
     struct strv *outer_keys;
     struct error *err;
 };
 
-static bool skip_word(struct scan *scan, const char *word)
+static int scan_value(struct scanner *scanner, int depth);
+
+/* If the input goes on with `word`, moves past it and returns true. */
+static bool consume(struct scanner *scanner, const char *word)
 {
-    bool found = text_starts(scan->at, word);
-    scan->at += found ? strlen(word) : 0;
-    return found;
+    if (!text_starts(scanner->at, word))
+        return false;
+
+    scanner->at += strlen(word);
+    return true;
 }
 
-static void step(struct scan *scan)
+/* Moves past one byte, and counts lines. A line ends with LF, CRLF or a lone CR. */
+static void advance(struct scanner *scanner)
 {
-    scan->line += *scan->at == '\n' || (*scan->at == '\r' && scan->at[1] != '\n');
-    scan->at++;
+    const char *at = scanner->at;
+
+    if (at[0] == '\n' || (at[0] == '\r' && at[1] != '\n'))
+        scanner->line++;
+    scanner->at++;
 }
 
-static int skip_blanks(struct scan *scan)
+static int skip_block_comment(struct scanner *scanner)
 {
-    for (;;) {
-        unsigned line = scan->line;
-        if (isspace((unsigned char)*scan->at)) {
-            step(scan);
-        } else if (skip_word(scan, "//") || skip_word(scan, "#")) {
-            scan->at += strcspn(scan->at, "\r\n");
-        } else if (skip_word(scan, "/*")) {
-            while (*scan->at && !text_starts(scan->at, "*/"))
-                step(scan);
-            if (!skip_word(scan, "*/")) {
-                scan->line = line;
-                return fail(scan->err, "this comment is never closed; end it with */");
-            }
-        } else if (!skip_word(scan, "\u00a0") && !skip_word(scan, "\ufeff")) {
-            return 0;
+    unsigned first_line = scanner->line;
+
+    while (!consume(scanner, "*/")) {
+        if (*scanner->at == '\0') {
+            scanner->line = first_line;
+            return fail(scanner->err, "this comment is never closed; end it with */");
         }
+        advance(scanner);
     }
-}
-
-static int unexpected(struct scan *scan, const char *wanted)
-{
-    if (scan->at == scan->end)
-        return fail(scan->err, "the file ends where %s should be", wanted);
-    if (*scan->at == '\'' || text_starts(scan->at, "\u201c") || text_starts(scan->at, "\u201d") ||
-        text_starts(scan->at, "\u2018"))
-        return fail(scan->err, "JSON takes only plain double quotes; replace these with \"");
-    if (!*scan->at)
-        return fail(scan->err, "a NUL character; save the file as UTF-8 text");
-    size_t len = strcspn(scan->at + 1, " \t\r\n,:]}") + 1;
-    return fail(scan->err, "expected %s, but found %.*s", wanted, len > 40 ? 40 : (int)len,
-                scan->at);
-}
-
-static size_t escape_length(const char *at)
-{
-    if (at[1] == 'u')
-        return strspn(at + 2, "0123456789abcdefABCDEF") >= 4 && !text_starts(at, "\\u0000") ? 6 : 0;
-    return at[1] && strchr("\"\\/bfnrt", at[1]) ? 2 : 0;
-}
-
-static int scan_string(struct scan *scan)
-{
-    const char *start = scan->at++;
-    for (size_t size; *scan->at != '"'; scan->at += size) {
-        uint32_t c = 0;
-        size = text_decode(scan->at, (size_t)(scan->end - scan->at), &c);
-        if (size == 0 && scan->at < scan->end)
-            return fail(scan->err, "this text is not UTF-8; save the file as UTF-8");
-        if (c == '\n' || c == '\r' || c == 0)
-            return fail(scan->err, "this string has no closing quote");
-        if (c == '\\' && !(size = escape_length(scan->at)))
-            return fail(scan->err, "a backslash that escapes nothing; write it twice, as \\\\");
-    }
-    scan->at++;
-    buf_add(&scan->plain, start, (size_t)(scan->at - start));
     return 0;
 }
 
-static int scan_key(struct scan *scan, struct strv *seen, int depth)
+/* Skips white space and comments. */
+static int skip_blanks(struct scanner *scanner)
 {
-    size_t start = scan->plain.len;
-    if (*scan->at != '"')
-        return unexpected(scan, "a key in double quotes");
-    if (scan_string(scan) < 0)
-        return -1;
-    autofree char *key = xstrndup(scan->plain.data + start + 1, scan->plain.len - start - 2);
-    if (strv_has(seen, key))
-        return fail(scan->err, "the key \"%s\" appears twice; merge the two", key);
-    if (seen->count == KEYS_MAX)
-        return fail(scan->err, "an object holds at most %d keys", KEYS_MAX);
-    strv_add(seen, key);
-    if (depth == 0)
-        strv_add_owned(scan->outer_keys, xformat("%s=%u", key, scan->line));
-    if (skip_blanks(scan) < 0)
-        return -1;
-    buf_add_char(&scan->plain, ':');
-    return skip_word(scan, ":") ? skip_blanks(scan) : unexpected(scan, "a colon after the key");
-}
+    for (;;) {
+        const char *at = scanner->at;
 
-static int scan_value(struct scan *scan, int depth);
-
-static int scan_members(struct scan *scan, int depth)
-{
-    autostrv struct strv seen = {0};
-    bool object = *scan->at == '{';
-    const char *close = object ? "}" : "]";
-    if (depth == DEPTH_MAX)
-        return fail(scan->err, "this is nested more than %d deep", DEPTH_MAX);
-    buf_add_char(&scan->plain, *scan->at++);
-    for (bool first = true; skip_blanks(scan) == 0; first = false) {
-        if (skip_word(scan, close)) {
-            buf_add_text(&scan->plain, close);
+        if (isspace((unsigned char)*at)) {
+            advance(scanner);
+        } else if (*at == '#' || text_starts(at, "//")) {
+            scanner->at += strcspn(at, "\r\n");
+        } else if (consume(scanner, "/*")) {
+            if (skip_block_comment(scanner) < 0)
+                return -1;
+        } else if (text_starts(at, NO_BREAK_SPACE)) {
+            scanner->at += strlen(NO_BREAK_SPACE);
+        } else if (text_starts(at, BYTE_ORDER_MARK)) {
+            scanner->at += strlen(BYTE_ORDER_MARK);
+        } else {
             return 0;
         }
-        buf_add_text(&scan->plain, first ? "" : ",");
-        if ((object && scan_key(scan, &seen, depth) < 0) || scan_value(scan, depth + 1) < 0)
+    }
+}
+
+/* Reports that the input does not go on with `wanted`. Returns -1. */
+static int fail_expected(struct scanner *scanner, const char *wanted)
+{
+    if (scanner->at == scanner->end)
+        return fail(scanner->err, "the file ends where %s should be", wanted);
+    if (*scanner->at == '\0')
+        return fail(scanner->err, "a NUL character; save the file as UTF-8 text");
+
+    for (size_t i = 0; i < COUNT(wrong_quotes); i++) {
+        if (text_starts(scanner->at, wrong_quotes[i]))
+            return fail(scanner->err, "JSON takes only plain double quotes; replace these with \"");
+    }
+
+    /* Show the token that is there instead. Its first byte may itself be a delimiter. */
+    size_t len = 1 + strcspn(scanner->at + 1, " \t\r\n,:]}");
+    if (len > TOKEN_SHOWN_MAX)
+        len = TOKEN_SHOWN_MAX;
+    return fail(scanner->err, "expected %s, but found %.*s", wanted, (int)len, scanner->at);
+}
+
+/* Returns the length of the escape sequence at a backslash, or 0 if it is not a valid one. */
+static size_t escape_length(const char *backslash)
+{
+    char letter = backslash[1];
+
+    if (letter != '\0' && strchr("\"\\/bfnrt", letter))
+        return 2;
+    if (letter != 'u')
+        return 0;
+
+    /* An escaped NUL is valid JSON, but would cut the string short. */
+    size_t digits = strspn(backslash + 2, "0123456789abcdefABCDEF");
+    if (digits < UNICODE_ESCAPE_DIGITS || text_starts(backslash, "\\u0000"))
+        return 0;
+    return 2 + UNICODE_ESCAPE_DIGITS;
+}
+
+static int scan_string(struct scanner *scanner)
+{
+    const char *start = scanner->at;
+
+    scanner->at++;
+    while (*scanner->at != '"') {
+        uint32_t c = 0;
+        size_t size = text_decode(scanner->at, (size_t)(scanner->end - scanner->at), &c);
+        if (size == 0 && scanner->at < scanner->end)
+            return fail(scanner->err, "this text is not UTF-8; save the file as UTF-8");
+        if (c == '\n' || c == '\r' || c == '\0')
+            return fail(scanner->err, "this string has no closing quote");
+
+        if (c == '\\') {
+            size = escape_length(scanner->at);
+            if (size == 0)
+                return fail(scanner->err,
+                            "a backslash that escapes nothing; write it twice, as \\\\");
+        }
+        scanner->at += size;
+    }
+    scanner->at++;
+
+    buf_add(scanner->output, start, (size_t)(scanner->at - start));
+    return 0;
+}
+
+/* Scans a key and its colon. `seen` holds the earlier keys of the same object. */
+static int scan_key(struct scanner *scanner, struct strv *seen, int depth)
+{
+    const char *start = scanner->at;
+
+    if (*start != '"')
+        return fail_expected(scanner, "a key in double quotes");
+    if (scan_string(scanner) < 0)
+        return -1;
+
+    /* The key is what stands between the quotes. */
+    autofree char *key = xstrndup(start + 1, (size_t)(scanner->at - start) - 2);
+    if (strv_has(seen, key))
+        return fail(scanner->err, "the key \"%s\" appears twice; merge the two", key);
+    if (seen->count == KEYS_MAX)
+        return fail(scanner->err, "an object holds at most %d keys", KEYS_MAX);
+
+    strv_add(seen, key);
+    if (depth == 0)
+        strv_add_owned(scanner->outer_keys, xformat("%s=%u", key, scanner->line));
+
+    if (skip_blanks(scanner) < 0)
+        return -1;
+    if (!consume(scanner, ":"))
+        return fail_expected(scanner, "a colon after the key");
+    buf_add_char(scanner->output, ':');
+
+    return skip_blanks(scanner);
+}
+
+/* Moves past the comma after a value, or else up to the closing bracket. */
+static int scan_separator(struct scanner *scanner, char closer)
+{
+    unsigned value_line = scanner->line;
+
+    if (skip_blanks(scanner) < 0)
+        return -1;
+    if (*scanner->at == closer)
+        return 0;
+    if (consume(scanner, ","))
+        return skip_blanks(scanner);
+
+    /* The comma is missing on the value's line, however far away the next token is. */
+    scanner->line = value_line;
+    return fail_expected(scanner, closer == '}' ? "a comma or }" : "a comma or ]");
+}
+
+/* Scans an object or an array. */
+static int scan_container(struct scanner *scanner, int depth)
+{
+    autostrv struct strv seen_keys = {0};
+    bool is_object = *scanner->at == '{';
+    char closer = is_object ? '}' : ']';
+
+    if (depth == DEPTH_MAX)
+        return fail(scanner->err, "this is nested more than %d deep", DEPTH_MAX);
+
+    buf_add_char(scanner->output, *scanner->at);
+    scanner->at++;
+    if (skip_blanks(scanner) < 0)
+        return -1;
+
+    while (*scanner->at != closer) {
+        if (is_object && scan_key(scanner, &seen_keys, depth) < 0)
             return -1;
-        unsigned line = scan->line;
-        if (skip_blanks(scan) < 0)
+        if (scan_value(scanner, depth + 1) < 0)
             return -1;
-        if (!skip_word(scan, ",") && *scan->at != *close) {
-            scan->line = line;
-            return unexpected(scan, object ? "a comma or }" : "a comma or ]");
+        if (scan_separator(scanner, closer) < 0)
+            return -1;
+
+        /* A trailing comma is left out. */
+        if (*scanner->at != closer)
+            buf_add_char(scanner->output, ',');
+    }
+
+    buf_add_char(scanner->output, closer);
+    scanner->at++;
+    return 0;
+}
+
+static int scan_number(struct scanner *scanner)
+{
+    size_t len = strspn(scanner->at, "0123456789+-.eE");
+    autofree char *token = xstrndup(scanner->at, len);
+
+    autojson cJSON *number = cJSON_ParseWithOpts(token, NULL, true);
+    if (!number)
+        return fail(scanner->err, "%s is not a number", token);
+
+    buf_add_text(scanner->output, token);
+    scanner->at += len;
+    return 0;
+}
+
+static int scan_value(struct scanner *scanner, int depth)
+{
+    static const char *const keywords[] = {"true", "false", "null"};
+    const char *at = scanner->at;
+
+    if (*at == '{' || *at == '[')
+        return scan_container(scanner, depth);
+    if (*at == '"')
+        return scan_string(scanner);
+
+    const char *after_sign = *at == '-' ? at + 1 : at;
+    if (isdigit((unsigned char)*after_sign))
+        return scan_number(scanner);
+
+    for (size_t i = 0; i < COUNT(keywords); i++) {
+        if (consume(scanner, keywords[i])) {
+            buf_add_text(scanner->output, keywords[i]);
+            return 0;
         }
     }
-    return -1;
+    return fail_expected(scanner, "a value (text in double quotes, a number, true or false)");
 }
 
-static int scan_value(struct scan *scan, int depth)
+/* UTF-16 and UTF-32 start with a byte order mark, or else have a NUL in the first two bytes. */
+static bool is_wide_encoding(const struct scanner *scanner)
 {
-    const char *start = scan->at;
-    if (*start == '{' || *start == '[')
-        return scan_members(scan, depth);
-    if (*start == '"')
-        return scan_string(scan);
-    if (isdigit((unsigned char)start[*start == '-']))
-        scan->at += strspn(start, "0123456789+-.eE");
-    else if (!skip_word(scan, "true") && !skip_word(scan, "false") && !skip_word(scan, "null"))
-        return unexpected(scan, "a value (text in double quotes, a number, true or false)");
-    autofree char *word = xstrndup(start, (size_t)(scan->at - start));
-    autojson cJSON *check = cJSON_ParseWithOpts(word, NULL, true);
-    buf_add_text(&scan->plain, word);
-    return check ? 0 : fail(scan->err, "%s is not a number", word);
+    const char *at = scanner->at;
+
+    if (text_starts(at, "\xff\xfe") || text_starts(at, "\xfe\xff"))
+        return true;
+    if (scanner->end - at < 2)
+        return false;
+    return at[0] == '\0' || at[1] == '\0';
 }
 
-static int scan_file(struct scan *scan)
+static int scan_file(struct scanner *scanner)
 {
-    if (text_starts(scan->at, "\xff\xfe") || text_starts(scan->at, "\xfe\xff") ||
-        (scan->end - scan->at > 1 && (!scan->at[0] || !scan->at[1])))
-        return fail(scan->err, "this is UTF-16 or UTF-32; save the file as UTF-8");
-    if (skip_blanks(scan) < 0)
+    if (is_wide_encoding(scanner))
+        return fail(scanner->err, "this is UTF-16 or UTF-32; save the file as UTF-8");
+
+    if (skip_blanks(scanner) < 0)
         return -1;
-    if (scan->at == scan->end) {
-        buf_add_text(&scan->plain, "{}");
+    if (scanner->at == scanner->end) {
+        buf_add_text(scanner->output, "{}");
         return 0;
     }
-    if (*scan->at != '{')
-        return unexpected(scan, "an object in { }");
-    if (scan_members(scan, 0) < 0 || skip_blanks(scan) < 0)
+
+    if (*scanner->at != '{')
+        return fail_expected(scanner, "an object in { }");
+    if (scan_container(scanner, 0) < 0)
         return -1;
-    return scan->at == scan->end ? 0 : unexpected(scan, "nothing after the closing }");
+
+    if (skip_blanks(scanner) < 0)
+        return -1;
+    if (scanner->at != scanner->end)
+        return fail_expected(scanner, "nothing after the closing }");
+    return 0;
 }
 
 int config_text_parse(const char *name, const struct buf *bytes, struct config_text *config,
                       struct error *err)
 {
-    autoconfig struct config_text made = {.name = xstrdup(name)};
-    struct scan scan = {buf_text(bytes), buf_text(bytes) + bytes->len, 1, {0}, &made.keys, err};
-    int result = scan_file(&scan);
-    autobuf struct buf plain = scan.plain;
-    if (result < 0)
-        return fail_in(err, "%s:%u", name, scan.line);
-    if (!(made.json = json_parse(buf_text(&plain), plain.len, err)))
+    autoconfig struct config_text parsed = {.name = xstrdup(name)};
+    autobuf struct buf standard = {0};
+    const char *text = buf_text(bytes);
+    struct scanner scanner = {
+        .at = text,
+        .end = text + bytes->len,
+        .line = 1,
+        .output = &standard,
+        .outer_keys = &parsed.keys,
+        .err = err,
+    };
+
+    if (scan_file(&scanner) < 0)
+        return fail_in(err, "%s:%u", name, scanner.line);
+
+    parsed.json = json_parse(buf_text(&standard), standard.len, err);
+    if (!parsed.json)
         return fail_in(err, "%s", name);
-    *config = made;
-    made = (struct config_text){0};
+
+    *config = parsed;
+    parsed = (struct config_text){0};
     return 0;
 }
 
 int config_text_load(const char *path, struct config_text *config, struct error *err)
 {
     autobuf struct buf bytes = {0};
-    struct stat info;
+
     if (file_read_trusted(path, CONFIG_SIZE_MAX, &bytes) == 0)
         return config_text_parse(path, &bytes, config, err);
+
     if (errno == EFBIG)
         return fail(err, "%s is over 1 MiB; use globs or folders to shorten it", path);
     if (errno != ENOENT && errno != ENOTDIR)
         return fail_errno(err, "cannot read %s", path);
-    /* Rules that the user has written must not drop out unnoticed. */
-    return lstat(path, &info) == 0 ? fail(err, "%s is a link to nothing; mend or remove it", path)
-                                   : 0;
+
+    /* A dangling link is not a missing file: the user's rules must not drop out unnoticed. */
+    struct stat info;
+    if (lstat(path, &info) == 0)
+        return fail(err, "%s is a link to nothing; mend or remove it", path);
+    return 0;
 }
 
 int config_text_blame(const struct config_text *config, const char *key, struct error *err)
 {
     const char *line = strv_get(&config->keys, key);
-    return fail_in(err, "%s%s%s", config->name, line ? ":" : "", line ? line : "");
+
+    if (!line)
+        return fail_in(err, "%s", config->name);
+    return fail_in(err, "%s:%s", config->name, line);
 }
 
 void config_text_free(struct config_text *config)
@@ -232,12 +378,18 @@ void config_text_list(const char *config_folder, const char *folder, struct strv
 {
     autofree char *path = path_join(config_folder, folder);
     autoclose int dir = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (dir < 0)
+        return;
+
     autostrv struct strv files = {0};
-    if (dir >= 0)
-        dir_list(dir, KEYS_MAX, &files);
+    dir_list(dir, FILES_MAX, &files);
+
     strv_each (file, &files) {
-        autofree char *name = xstrndup(file, strcspn(file, "."));
-        if (*name && text_is(file + strlen(name), ".json"))
-            strv_add_unique(names, name);
+        size_t len = strcspn(file, ".");
+        if (len == 0 || !text_is(file + len, ".json"))
+            continue;
+
+        autofree char *name = xstrndup(file, len);
+        strv_add_unique(names, name);
     }
 }

@@ -1,5 +1,7 @@
-/* JSON as people write and save it: with a byte order mark, CRLF, comments, trailing commas, or
- * nothing at all. Whatever else is wrong gets a line and a cause. */
+/* Reading the JSON files that people write by hand.
+ *
+ * Such a file may have a byte order mark, CRLF line ends, comments and trailing commas, or may be
+ * empty. Any other mistake gets an error that names the line and the cause. */
 #pragma once
 
 #include "base/buf.h"
@@ -10,23 +12,25 @@ enum {
 };
 
 struct config_text {
-    char *name; /* for messages */
-    cJSON *json;
-    struct strv keys; /* of the outer object, as KEY=LINE */
+    char *name;       /* the file's name, for messages */
+    cJSON *json;      /* an object */
+    struct strv keys; /* the keys of that object with their line numbers, as KEY=LINE */
 };
 
 #define autoconfig CLEANUP(config_text_free)
 
+/* Parses the contents of the file `name`. */
 int config_text_parse(const char *name, const struct buf *bytes, struct config_text *config,
                       struct error *err);
 
-/* For a file that the user controls. Returns 0, with `json` NULL, if there is none. */
+/* Reads and parses a file that the user controls. If there is no such file, it returns 0 and leaves
+ * `config` as it is. */
 int config_text_load(const char *path, struct config_text *config, struct error *err);
 
-/* Puts the file, and the line of one of the outer keys, before an error. Returns -1. */
+/* Prefixes an error with "FILE:LINE", where LINE is that of a top-level key. Returns -1. */
 int config_text_blame(const struct config_text *config, const char *key, struct error *err);
 
 void config_text_free(struct config_text *config);
 
-/* Adds the NAME of each NAME.json in a folder of the user's configuration. */
+/* Adds NAME for each file NAME.json in `folder`, a subdirectory of the user's configuration. */
 void config_text_list(const char *config_folder, const char *folder, struct strv *names);

@@ -5,18 +5,24 @@
 #include <stdio.h>
 #include <string.h>
 
-/* A very long name must not push out the reason or the fix, so the middle gives way. */
-static void store(struct error *err, const char *first, const char *separator, const char *second)
+/* Joins three strings into the error's text. If they do not fit, the middle is cut out, so that a
+ * very long name cannot push the reason or the hint off the end. */
+static void set_text(struct error *err, const char *first, const char *separator,
+                     const char *second)
 {
     autofree char *text = xformat("%s%s%s", first, separator, second);
-    size_t len = strlen(text), part = (sizeof(err->text) - sizeof("...")) / 2;
-    if (len < sizeof(err->text))
+    size_t len = strlen(text);
+
+    if (len < sizeof(err->text)) {
         memcpy(err->text, text, len + 1);
-    else
-        snprintf(err->text, sizeof(err->text), "%.*s...%s", (int)part, text, text + len - part);
+        return;
+    }
+
+    size_t half = (sizeof(err->text) - sizeof("...")) / 2;
+    snprintf(err->text, sizeof(err->text), "%.*s...%s", (int)half, text, text + len - half);
 }
 
-static void start(struct error *err, enum error_kind kind, int code)
+static void reset(struct error *err, enum error_kind kind, int code)
 {
     err->kind = kind;
     err->code = code;
@@ -30,8 +36,8 @@ void error_set(struct error *err, const char *format, ...)
     autofree char *text = xvformat(format, args);
     va_end(args);
 
-    start(err, ERROR_FAILED, 0);
-    store(err, text, "", "");
+    reset(err, ERROR_FAILED, 0);
+    set_text(err, text, "", "");
 }
 
 void error_set_kind(struct error *err, enum error_kind kind, const char *format, ...)
@@ -41,20 +47,23 @@ void error_set_kind(struct error *err, enum error_kind kind, const char *format,
     autofree char *text = xvformat(format, args);
     va_end(args);
 
-    start(err, kind, 0);
-    store(err, text, "", "");
+    reset(err, kind, 0);
+    set_text(err, text, "", "");
 }
 
 void error_set_errno(struct error *err, const char *format, ...)
 {
     int code = errno;
+
     va_list args;
     va_start(args, format);
     char *text = xvformat(format, args);
     va_end(args);
 
-    start(err, ERROR_FAILED, code);
-    store(err, text, ": ", strerror(code));
+    reset(err, ERROR_FAILED, code);
+    set_text(err, text, ": ", strerror(code));
+
+    /* Callers may go on to look at errno, so it is restored last. */
     mem_free(&text);
     errno = code;
 }
@@ -65,7 +74,8 @@ void error_prefix(struct error *err, const char *format, ...)
     va_start(args, format);
     autofree char *text = xvformat(format, args);
     va_end(args);
-    store(err, text, ": ", err->text);
+
+    set_text(err, text, ": ", err->text);
 }
 
 void error_append(struct error *err, const char *format, ...)
@@ -75,7 +85,7 @@ void error_append(struct error *err, const char *format, ...)
     autofree char *text = xvformat(format, args);
     va_end(args);
 
-    store(err, err->text, "; ", text);
+    set_text(err, err->text, "; ", text);
     err->has_hint = true;
 }
 

@@ -22,60 +22,95 @@ enum {
 
 int file_open(int dir, const char *name, int flags, mode_t mode)
 {
-    struct open_how how = {
-        .flags = (unsigned)(flags | O_CLOEXEC | (flags & O_PATH ? 0 : O_NONBLOCK | O_NOCTTY)),
-        .mode = flags & O_CREAT ? mode : 0,
-        .resolve = RESOLVE_NO_SYMLINKS,
-    };
+    /* Unlike open(2), openat2 refuses flags that O_PATH ignores, and a mode without O_CREAT. */
+    flags |= O_CLOEXEC;
+    if (!(flags & O_PATH))
+        flags |= O_NONBLOCK | O_NOCTTY;
+    if (!(flags & O_CREAT))
+        mode = 0;
+
+    struct open_how how = {.flags = (unsigned)flags, .mode = mode, .resolve = RESOLVE_NO_SYMLINKS};
     return (int)syscall(SYS_openat2, dir, name, &how, sizeof(how));
 }
 
-static int read_regular(int fd, size_t cap, struct buf *out)
+static int read_regular_file(int fd, size_t cap, struct buf *out)
 {
     struct stat info;
-    if (fd < 0 || fstat(fd, &info) < 0)
+    if (fstat(fd, &info) < 0)
         return -1;
-    if (!S_ISREG(info.st_mode) || (uint64_t)info.st_size > cap) {
-        errno = S_ISREG(info.st_mode) ? EFBIG : S_ISDIR(info.st_mode) ? EISDIR : EINVAL;
+
+    if (!S_ISREG(info.st_mode)) {
+        errno = S_ISDIR(info.st_mode) ? EISDIR : EINVAL;
         return -1;
     }
+    if ((uint64_t)info.st_size > cap) {
+        errno = EFBIG;
+        return -1;
+    }
+
     return io_read_all(fd, cap, out);
 }
 
 int file_read(int dir, const char *name, size_t cap, struct buf *out)
 {
     autoclose int fd = file_open(dir, name, O_RDONLY, 0);
-    return read_regular(fd, cap, out);
+    if (fd < 0)
+        return -1;
+
+    return read_regular_file(fd, cap, out);
 }
 
 int file_read_trusted(const char *path, size_t cap, struct buf *out)
 {
     autoclose int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
-    return read_regular(fd, cap, out);
+    if (fd < 0)
+        return -1;
+
+    return read_regular_file(fd, cap, out);
+}
+
+/* Removes a temporary file after a failure. Keeps errno, and returns -1. */
+static int discard(int dir, const char *temporary)
+{
+    int saved_errno = errno;
+
+    unlinkat(dir, temporary, 0);
+    errno = saved_errno;
+    return -1;
 }
 
 int file_replace(int dir, const char *name, const void *data, size_t len, bool durable)
 {
-    /* Writers hold a lock, so one fixed name serves, and the next writer clears a leftover. */
-    autofree char *draft = xformat(".%.200s.new", name);
-    unlinkat(dir, draft, 0);
-    autoclose int fd = file_open(dir, draft, O_WRONLY | O_CREAT | O_EXCL, 0600);
+    /* Writers hold a lock, so one fixed name will do, and each clears what a killed one left.
+     * A long name is cut, to stay within NAME_MAX. */
+    autofree char *temporary = xformat(".%.200s.new", name);
+    unlinkat(dir, temporary, 0);
+
+    autoclose int fd = file_open(dir, temporary, O_WRONLY | O_CREAT | O_EXCL, 0600);
     if (fd < 0)
         return -1;
-    if (io_write_all(fd, data, len) == 0 && (!durable || fdatasync(fd) == 0) &&
-        renameat(dir, draft, dir, name) == 0)
-        return 0;
-    int saved = errno;
-    unlinkat(dir, draft, 0);
-    errno = saved;
-    return -1;
+    if (io_write_all(fd, data, len) < 0)
+        return discard(dir, temporary);
+    if (durable && fdatasync(fd) < 0)
+        return discard(dir, temporary);
+
+    if (renameat(dir, temporary, dir, name) < 0)
+        return discard(dir, temporary);
+    return 0;
 }
 
 int file_create_whole(int dir, const char *name, const char *text)
 {
+    /* The file has no name until it is complete and locked. */
     autoclose int fd = openat(dir, ".", O_TMPFILE | O_WRONLY | O_CLOEXEC, 0600);
-    if (fd < 0 || io_write_all(fd, text, strlen(text)) < 0 || flock(fd, LOCK_EX) < 0 ||
-        linkat(AT_FDCWD, fd_path(fd).text, dir, name, AT_SYMLINK_FOLLOW) < 0)
+    if (fd < 0)
+        return -1;
+    if (io_write_all(fd, text, strlen(text)) < 0)
+        return -1;
+    if (flock(fd, LOCK_EX) < 0)
+        return -1;
+
+    if (linkat(AT_FDCWD, fd_path(fd).text, dir, name, AT_SYMLINK_FOLLOW) < 0)
         return -1;
     return fd_take(&fd);
 }
@@ -83,8 +118,11 @@ int file_create_whole(int dir, const char *name, const char *text)
 char *file_link_text(int dir, const char *name)
 {
     char text[PATH_MAX];
+
     ssize_t len = readlinkat(dir, name, text, sizeof(text));
-    return len < 0 ? NULL : xstrndup(text, (size_t)len);
+    if (len < 0)
+        return NULL;
+    return xstrndup(text, (size_t)len);
 }
 
 int dir_open(int dir, const char *name)
@@ -94,22 +132,28 @@ int dir_open(int dir, const char *name)
 
 int dir_ensure(int dir, const char *name)
 {
-    autoclose int at = dir_open(dir, name);
-    if (at >= 0 || errno != ENOENT)
-        return fd_take(&at);
+    autoclose int current = dir_open(dir, name);
+    if (current >= 0 || errno != ENOENT)
+        return fd_take(&current);
+
+    /* Something is missing: go down one component at a time, so that no link is followed. */
     autostrv struct strv parts = {0};
     strv_split(&parts, name, '/');
+
+    int parent = dir;
     strv_each (part, &parts) {
-        int parent = at < 0 ? dir : at;
         if (mkdirat(parent, part, 0700) < 0 && errno != EEXIST)
             return -1;
+
         int next = dir_open(parent, part);
-        fd_close(&at);
         if (next < 0)
             return -1;
-        at = next;
+
+        fd_close(&current);
+        current = next;
+        parent = next;
     }
-    return fd_take(&at);
+    return fd_take(&current);
 }
 
 int dir_ensure_trusted(const char *path)
@@ -117,12 +161,17 @@ int dir_ensure_trusted(const char *path)
     int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (fd >= 0 || errno != ENOENT)
         return fd;
-    for (const char *end = path; *end;) {
+
+    /* Create each prefix of the path in turn. */
+    const char *end = path;
+    while (*end) {
         end = strchrnul(end + 1, '/');
-        autofree char *part = xstrndup(path, (size_t)(end - path));
-        if (mkdir(part, 0700) < 0 && errno != EEXIST)
+
+        autofree char *prefix = xstrndup(path, (size_t)(end - path));
+        if (mkdir(prefix, 0700) < 0 && errno != EEXIST)
             return -1;
     }
+
     return open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 }
 
@@ -208,6 +257,9 @@ int dir_list(int dir, size_t cap, struct strv *names)
 
 int dir_list_at(int dir, const char *path, size_t cap, struct strv *names)
 {
-    autoclose int folder = dir_open(dir, path);
-    return folder < 0 ? -1 : dir_list(folder, cap, names);
+    autoclose int opened = dir_open(dir, path);
+    if (opened < 0)
+        return -1;
+
+    return dir_list(opened, cap, names);
 }

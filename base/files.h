@@ -1,7 +1,10 @@
-/* Files and folders relative to a folder descriptor.
+/* Opening, reading, writing and listing files relative to a directory descriptor.
  *
- * A box can write to many of the places that these functions visit, so none of them follows a
- * link in any part of `name` (ELOOP), or blocks on a FIFO. Failures set errno. */
+ * A box can write to many of the places that these functions visit. So they follow no symbolic link
+ * in any component of `name`, but fail with ELOOP, and they never block on a FIFO. Only the
+ * `_trusted` ones follow links: they are for paths that the user controls.
+ *
+ * A function that returns an int gives -1 and sets errno on failure. Descriptors are CLOEXEC. */
 #pragma once
 
 #include "base/buf.h"
@@ -11,37 +14,37 @@
 #include <stdint.h>
 #include <sys/types.h>
 
-/* openat(2) without links; CLOEXEC. */
+/* Like openat(2). The descriptor is non-blocking. */
 int file_open(int dir, const char *name, int flags, mode_t mode);
 
-/* Appends a regular file of at most `cap` bytes (else EFBIG; EINVAL for other kinds). */
+/* Appends the contents of a regular file to `out`. Fails with EFBIG if it has more than `cap`
+ * bytes, with EISDIR for a directory, and with EINVAL for any other type of file. */
 int file_read(int dir, const char *name, size_t cap, struct buf *out);
-
-/* The same for a path that the user controls, where links are welcome. */
 int file_read_trusted(const char *path, size_t cap, struct buf *out);
 
-/* Replaces `name`, a single component, atomically. `durable` also survives a power cut. */
+/* Replaces `name`, a single component, atomically. With `durable`, the data is synced first, so
+ * that a power cut cannot leave an empty file. Writers of the same name must hold a lock. */
 int file_replace(int dir, const char *name, const void *data, size_t len, bool durable);
 
-/* Makes `name` appear with its text in one step, and returns it open and under flock(2). Not every
- * file system can. */
+/* Creates `name` so that it appears with its text in one step. Returns it open, with an exclusive
+ * flock(2). This needs O_TMPFILE, which not every file system has. */
 int file_create_whole(int dir, const char *name, const char *text);
 
-/* The text of the link `name`, or NULL. */
+/* Returns the target of the symbolic link `name`, or NULL with errno. */
 char *file_link_text(int dir, const char *name);
 
+/* Opens a directory for reading. */
 int dir_open(int dir, const char *name);
 
-/* Opens a folder, first creating each missing part of `name` with mode 0700. */
+/* Opens a directory, first creating each missing component with mode 0700, like `mkdir -p`. */
 int dir_ensure(int dir, const char *name);
-
-/* Like `mkdir -p` with mode 0700, for a path that the user controls. */
 int dir_ensure_trusted(const char *path);
 
-/* Adds the names in a folder, sorted; EFBIG if there are more than `cap`. */
+/* Appends the names in an open directory, sorted and without `.` and `..`. Fails with EFBIG if
+ * there are more than `cap`. */
 int dir_list(int dir, size_t cap, struct strv *names);
 
-/* Likewise for the folder that dir_open finds. */
+/* The same for the directory `path` in `dir`. */
 int dir_list_at(int dir, const char *path, size_t cap, struct strv *names);
 
 struct dir_entry {
@@ -49,7 +52,7 @@ struct dir_entry {
     unsigned char type; /* d_type, which may be DT_UNKNOWN */
 };
 
-/* The entries of a directory, without `.` and `..`. Zero is empty. */
+/* The entries of a directory, without `.` and `..`. A zeroed struct is empty. */
 struct dir_listing {
     struct dir_entry *entries;
     size_t count;
@@ -60,5 +63,6 @@ struct dir_listing {
 
 /* Fills an empty listing, in the file system's order. Fails with EFBIG past `cap` entries. */
 int dir_read(int dir, size_t cap, struct dir_listing *listing);
+
 void dir_listing_sort(struct dir_listing *listing);
 void dir_listing_free(struct dir_listing *listing);

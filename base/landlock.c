@@ -5,16 +5,33 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+/* These mirror <linux/landlock.h>. */
 enum {
-    ASK_VERSION = 1,
+    QUERY_ABI = 1, /* LANDLOCK_CREATE_RULESET_VERSION */
     RULE_PATH_BENEATH = 1
+};
+
+struct ruleset_attr {
+    uint64_t handled_access_fs;
+    uint64_t handled_access_net;
+    uint64_t scoped;
+};
+
+struct __attribute__((packed)) path_beneath_attr {
+    uint64_t allowed_access;
+    int32_t parent_fd;
 };
 
 int landlock_abi(void)
 {
-    long abi = syscall(SYS_landlock_create_ruleset, NULL, 0, ASK_VERSION);
-    /* Not built, not switched on, or denied by a container's filter. */
-    return abi < 0 && (errno == ENOSYS || errno == EOPNOTSUPP || errno == EPERM) ? 0 : (int)abi;
+    long abi = syscall(SYS_landlock_create_ruleset, NULL, 0, QUERY_ABI);
+    if (abi >= 0)
+        return (int)abi;
+
+    /* Landlock is not built in, is not enabled, or is denied by a container's seccomp filter. */
+    if (errno == ENOSYS || errno == EOPNOTSUPP || errno == EPERM)
+        return 0;
+    return -1;
 }
 
 const char *landlock_gap(int abi)
@@ -22,22 +39,22 @@ const char *landlock_gap(int abi)
     if (abi < LANDLOCK_ABI_SCOPES)
         return "a box can use the host's sockets in folders that it sees, and with the host's "
                "network also abstract ones, such as X11's";
-    return abi < LANDLOCK_ABI_SOCKETS ? "a box can use the host's sockets in folders that it sees"
-                                      : NULL;
+    if (abi < LANDLOCK_ABI_SOCKETS)
+        return "a box can use the host's sockets in folders that it sees";
+    return NULL;
 }
 
 int landlock_ruleset(uint64_t rights, uint64_t scopes)
 {
-    uint64_t attributes[] = {rights, 0, scopes};
-    return (int)syscall(SYS_landlock_create_ruleset, attributes, sizeof(attributes), 0);
+    struct ruleset_attr attributes = {.handled_access_fs = rights, .scoped = scopes};
+
+    return (int)syscall(SYS_landlock_create_ruleset, &attributes, sizeof(attributes), 0);
 }
 
 int landlock_allow(int ruleset, int beneath, uint64_t rights)
 {
-    struct __attribute__((packed)) {
-        uint64_t rights;
-        int32_t fd;
-    } rule = {rights, beneath};
+    struct path_beneath_attr rule = {.allowed_access = rights, .parent_fd = beneath};
+
     return (int)syscall(SYS_landlock_add_rule, ruleset, RULE_PATH_BENEATH, &rule, 0);
 }
 

@@ -7,10 +7,14 @@
 #include <string.h>
 #include <unistd.h>
 
+enum {
+    EXIT_BOX_FAILED = 125 /* tells a failure of box from one of the command that it runs */
+};
+
 void mem_exhausted(void)
 {
     fputs("box: out of memory\n", stderr);
-    _exit(125);
+    _exit(EXIT_BOX_FAILED);
 }
 
 static NEVER_NULL void *checked(void *pointer)
@@ -22,12 +26,18 @@ static NEVER_NULL void *checked(void *pointer)
 
 void *xalloc(size_t size)
 {
-    return checked(calloc(1, size ? size : 1));
+    /* For zero bytes, calloc may return NULL. */
+    if (size == 0)
+        size = 1;
+    return checked(calloc(1, size));
 }
 
 void *xresize(void *array, size_t count, size_t size)
 {
-    return checked(reallocarray(array, count ? count : 1, size));
+    /* For zero items, reallocarray would free the array. */
+    if (count == 0)
+        count = 1;
+    return checked(reallocarray(array, count, size));
 }
 
 char *xstrdup(const char *text)
@@ -43,7 +53,10 @@ char *xstrndup(const char *text, size_t len)
 char *xvformat(const char *format, va_list args)
 {
     char *text = NULL;
-    return checked(vasprintf(&text, format, args) < 0 ? NULL : text);
+
+    if (vasprintf(&text, format, args) < 0)
+        mem_exhausted();
+    return checked(text);
 }
 
 char *xformat(const char *format, ...)
@@ -57,22 +70,26 @@ char *xformat(const char *format, ...)
 
 void mem_free(void *pointer_to_pointer)
 {
-    free(*(void **)pointer_to_pointer);
-    *(void **)pointer_to_pointer = NULL;
+    void **pointer = pointer_to_pointer;
+
+    free(*pointer);
+    *pointer = NULL;
 }
 
 void fd_close(int *fd)
 {
-    int saved = errno;
+    int saved_errno = errno;
+
     if (*fd >= 0)
         close(*fd);
     *fd = -1;
-    errno = saved;
+    errno = saved_errno;
 }
 
 int fd_take(int *fd)
 {
     int taken = *fd;
+
     *fd = -1;
     return taken;
 }
@@ -80,6 +97,7 @@ int fd_take(int *fd)
 struct fd_path fd_path(int fd)
 {
     struct fd_path path;
+
     snprintf(path.text, sizeof(path.text), "/proc/self/fd/%d", fd);
     return path;
 }

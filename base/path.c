@@ -9,40 +9,61 @@
 #include <sys/stat.h>
 
 enum {
-    LINKS_MAX = 40
-}; /* the kernel's limit */
+    LINKS_MAX = 40 /* the kernel's limit */
+};
+
+static bool is_root(const char *path)
+{
+    return path[0] == '/' && path[1] == '\0';
+}
 
 char *path_join(const char *dir, const char *name)
 {
-    size_t len = strlen(dir);
-    char *path = xalloc(len + strlen(name) + 2);
-    char *end = mempcpy(path, dir, len);
-    if (len && dir[len - 1] != '/' && *name)
+    size_t dir_len = strlen(dir);
+    size_t name_len = strlen(name);
+    char *path = xalloc(dir_len + sizeof("/") + name_len);
+
+    char *end = mempcpy(path, dir, dir_len);
+    if (dir_len > 0 && name_len > 0 && dir[dir_len - 1] != '/')
         *end++ = '/';
-    memcpy(end, name, strlen(name) + 1);
+    memcpy(end, name, name_len + 1);
     return path;
 }
 
 char *path_parent(const char *path)
 {
     const char *slash = strrchr(path, '/');
+
     if (!slash)
         return xstrdup(".");
-    return xstrndup(path, slash == path ? 1 : (size_t)(slash - path));
+    if (slash == path)
+        return xstrdup("/");
+    return xstrndup(path, (size_t)(slash - path));
 }
 
 const char *path_name(const char *path)
 {
     const char *slash = strrchr(path, '/');
-    return slash && slash[1] ? slash + 1 : path;
+
+    if (!slash || slash[1] == '\0')
+        return path;
+    return slash + 1;
 }
 
 const char *path_below(const char *path, const char *dir)
 {
-    size_t len = dir[0] == '/' && !dir[1] ? 0 : strlen(dir);
+    /* The root's only slash is the separator before the rest. */
+    size_t len = strlen(dir);
+    if (is_root(dir))
+        len = 0;
+
     if (strncmp(path, dir, len) != 0)
         return NULL;
-    return path[len] == '/' ? path + len + 1 : path[len] == '\0' ? path + len : NULL;
+    if (path[len] == '/')
+        return path + len + 1;
+    if (path[len] == '\0')
+        return path + len;
+    return NULL;
 }
 
 bool path_within(const char *path, const char *dir)
@@ -52,31 +73,36 @@ bool path_within(const char *path, const char *dir)
 
 bool path_within_any(const char *path, const struct strv *dirs)
 {
-    strv_each (dir, dirs)
+    strv_each (dir, dirs) {
         if (path_within(path, dir))
             return true;
+    }
     return false;
 }
 
-/* Applies the next part of `*rest` to `done`, where the root is "". True if it adds a name. */
-static bool step(struct buf *done, const char **rest)
+/* Takes the next component off `*rest`, and applies it to the normalized path in `done`, where the
+ * root is "". Returns true if that has added a name, and false for `.`, `..` or nothing. */
+static bool apply_component(struct buf *done, const char **rest)
 {
-    const char *part = *rest + strspn(*rest, "/");
-    size_t len = strcspn(part, "/");
-    *rest = part + len;
-    if (len == 0 || (len == 1 && part[0] == '.'))
+    const char *name = *rest + strspn(*rest, "/");
+    size_t len = strcspn(name, "/");
+    *rest = name + len;
+
+    if (len == 0 || (len == 1 && name[0] == '.'))
         return false;
-    if (len == 2 && part[0] == '.' && part[1] == '.') {
-        if (done->len)
+
+    if (len == 2 && memcmp(name, "..", 2) == 0) {
+        if (done->len > 0)
             buf_truncate(done, (size_t)(strrchr(done->data, '/') - done->data));
         return false;
     }
+
     buf_add_char(done, '/');
-    buf_add(done, part, len);
+    buf_add(done, name, len);
     return true;
 }
 
-static char *finish(struct buf *done)
+static char *take_path(struct buf *done)
 {
     if (done->len == 0)
         buf_add_char(done, '/');
@@ -86,29 +112,41 @@ static char *finish(struct buf *done)
 char *path_clean(const char *path)
 {
     struct buf done = {0};
+
     while (*path)
-        step(&done, &path);
-    return finish(&done);
+        apply_component(&done, &path);
+    return take_path(&done);
 }
 
 char *path_expand(const char *path, const char *home, const char *base)
 {
-    if (path[0] == '~' && (path[1] == '/' || path[1] == '\0'))
-        return path_join(home, path + 1 + strspn(path + 1, "/"));
-    return path[0] == '/' ? xstrdup(path) : path_join(base, path);
+    if (path[0] == '/')
+        return xstrdup(path);
+
+    const char *below_home = path_below(path, "~");
+    if (below_home)
+        return path_join(home, below_home + strspn(below_home, "/"));
+
+    return path_join(base, path);
 }
 
 char *path_abbreviate(const char *path, const char *home)
 {
-    const char *rest = strcmp(home, "/") == 0 ? NULL : path_below(path, home);
-    return rest ? path_join("~", rest) : xstrdup(path);
+    const char *below_home = path_below(path, home);
+
+    if (!below_home || is_root(home))
+        return xstrdup(path);
+    return path_join("~", below_home);
 }
 
-/* One call tells this of most paths, where the walk takes one for each part. */
+/* A shortcut: one system call shows that a path has no links, where resolving it takes one for each
+ * component. It may return false for a path without links. */
 static bool has_no_links(const char *path)
 {
+    /* After a missing component, `..` could lead back to a link that the kernel never gets to. */
     if (path[0] != '/' || strstr(path, "/.."))
         return false;
+
     autoclose int fd = file_open(AT_FDCWD, path, O_PATH, 0);
     return fd >= 0 || errno == ENOENT;
 }
@@ -117,30 +155,48 @@ char *path_resolve(const char *path, struct strv *links)
 {
     if (has_no_links(path))
         return path_clean(path);
+
     autobuf struct buf done = {0};
-    autofree char *pending = NULL;
-    for (int followed = 0; *path;) {
-        size_t before = done.len;
-        autofree char *text = step(&done, &path) ? file_link_text(AT_FDCWD, done.data) : NULL;
-        if (!text)
+    autofree char *rewritten = NULL; /* what `rest` points into, once a link has been followed */
+    const char *rest = path;
+    int followed = 0;
+
+    while (*rest) {
+        size_t parent_len = done.len;
+        if (!apply_component(&done, &rest))
             continue;
-        if (++followed > LINKS_MAX) {
+
+        autofree char *target = file_link_text(AT_FDCWD, done.data);
+        if (!target)
+            continue;
+
+        followed++;
+        if (followed > LINKS_MAX) {
             errno = ELOOP;
             return NULL;
         }
         if (links)
             strv_add_unique(links, done.data);
-        buf_truncate(&done, text[0] == '/' ? 0 : before);
-        char *rest = xformat("%s%s", text, path);
-        free(pending);
-        path = pending = rest;
+
+        /* Go on with the target in place of the link, from the root or from the link's parent. */
+        buf_truncate(&done, target[0] == '/' ? 0 : parent_len);
+        char *remainder = xformat("%s%s", target, rest);
+        free(rewritten);
+        rewritten = remainder;
+        rest = remainder;
     }
-    return finish(&done);
+
+    return take_path(&done);
 }
 
 bool path_is_same_file(const char *a, const char *b)
 {
-    struct stat first, second;
-    return stat(a, &first) == 0 && stat(b, &second) == 0 && first.st_dev == second.st_dev &&
-           first.st_ino == second.st_ino;
+    struct stat first;
+    struct stat second;
+
+    if (stat(a, &first) < 0)
+        return false;
+    if (stat(b, &second) < 0)
+        return false;
+    return first.st_dev == second.st_dev && first.st_ino == second.st_ino;
 }

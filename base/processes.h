@@ -1,4 +1,4 @@
-/* The process tree, from /proc. */
+/* Finding and measuring the descendants of a process, through /proc. */
 #pragma once
 
 #include "base/mem.h"
@@ -7,10 +7,13 @@
 #include <sys/types.h>
 
 struct process {
-    pid_t pid, parent, group;
-    char state;
-    uint64_t started; /* in ticks; with the id, it tells one process from all others */
-    uint64_t cpu_ms, reaped_cpu_ms; /* its own, and that of the children it has waited for */
+    pid_t pid;
+    pid_t parent;
+    pid_t group;
+    char state;             /* as in proc_pid_stat(5) */
+    uint64_t started;       /* in clock ticks; with the pid, it identifies one process for good */
+    uint64_t cpu_ms;        /* its own CPU time */
+    uint64_t reaped_cpu_ms; /* that of the children that it has waited for */
     uint64_t threads;
     uint64_t memory; /* resident bytes */
 };
@@ -22,16 +25,20 @@ struct processes {
 
 #define autoprocesses CLEANUP(processes_free)
 
-/* Lists all that descend from `ancestor`, parents before their children. Fails if /proc
- * cannot be read, and then lists just ids of the caller's own children, if it is `ancestor`. */
+/* Lists all descendants of `ancestor`, parents before their children.
+ *
+ * Returns -1 if /proc cannot be read. If `ancestor` is the caller, `found` then still lists its
+ * direct children, with only `pid`, `parent` and `group` set. */
 int processes_below(pid_t ancestor, struct processes *found);
+
 void processes_free(struct processes *found);
 
+/* What a process and its descendants use. */
 struct process_tree {
     pid_t root;
-    uint64_t cpu_ms; /* so far, with that of the processes that have ended */
+    uint64_t cpu_ms; /* so far, including the processes that have ended */
     uint64_t memory;
 };
 
-/* Fills in each tree from its `root`, in one pass over /proc. One that is gone gets zeroes. */
+/* Fills in each tree from its `root`, with one pass over /proc. A root that is gone gets zeroes. */
 void processes_measure(struct process_tree *trees, size_t count);

@@ -1,14 +1,16 @@
-/* How long work tells whoever waits for it how far it is. */
+/* A callback through which a long operation reports its progress. */
 #pragma once
 
 #include <stdint.h>
 
 struct progress {
-    /* Called often, never from two threads at once. `total_bytes` is 0 while it is unknown. */
+    /* Called often, but never from two threads at once. `doing` names the current step, and
+     * `total_bytes` is 0 while the total is unknown. */
     void (*show)(struct progress *progress, const char *doing, uint64_t files, uint64_t bytes,
                  uint64_t total_bytes);
 };
 
+/* Calls `show`, unless `progress` is NULL. */
 static inline void progress_tell(struct progress *progress, const char *doing, uint64_t files,
                                  uint64_t bytes, uint64_t total_bytes)
 {

@@ -9,21 +9,26 @@
 struct spawn {
     const char *path;
     char *const *argv;
-    char *const *env; /* NULL: an empty environment */
-    const int *fds;   /* fds[N] becomes the child's N; -1 is /dev/null; all others are closed */
-    size_t fd_count;  /* at least 3 */
-    bool new_session;
+    char *const *env; /* NULL gives an empty environment */
+
+    /* fds[N] becomes the child's descriptor N, and -1 stands for /dev/null. The child has no other
+     * descriptors. There must be at least three. */
+    const int *fds;
+    size_t fd_count;
+
+    bool new_session; /* call setsid(2) */
 };
 
-/* Returns the child's id. It starts with default signal handling and nothing blocked. */
+/* Starts a program and returns its pid, or -1, also if exec fails. In the child, every signal has
+ * its default action and none is blocked. */
 pid_t spawn_start(const struct spawn *spawn, struct error *err);
 
-/* Reaps a child and returns its status as a shell would give it, or -1. */
+/* Waits for a child to end. Returns its spawn_exit_code, or -1 with errno. */
 int spawn_wait(pid_t pid);
 
-/* A wait(2) status as a shell would give it: the exit code, or 128 + the signal. */
+/* Converts a wait(2) status as a shell does: to the exit code, or to 128 + the signal. */
 int spawn_exit_code(int status);
 
-/* Where one of box's programs is installed, relative to the running one: "box" in bin/, any
- * other in libexec/box/. */
+/* Returns where one of box's programs is installed, going by the running one: "box" is in bin/,
+ * and any other in libexec/box/. */
 NEVER_NULL char *spawn_program_path(const char *name);

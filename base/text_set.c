@@ -11,11 +11,13 @@ static int compare(const void *a, const void *b)
 
 bool text_set_add_owned(struct text_set *set, char *text)
 {
-    char **kept = tsearch(text, &set->root, compare);
-    if (!kept)
+    /* tsearch returns the node that holds an equal string, and adds one if there is none. */
+    char **stored = tsearch(text, &set->root, compare);
+    if (!stored)
         mem_exhausted();
-    if (*kept == text)
+    if (*stored == text)
         return true;
+
     free(text);
     return false;
 }

@@ -1,4 +1,4 @@
-/* A set of strings, for more of them than a list can be searched through. Zero is empty. */
+/* A set of strings, for when there are too many to search a list. A zeroed struct is empty. */
 #pragma once
 
 #include "base/mem.h"
@@ -6,10 +6,11 @@
 #include <stdbool.h>
 
 struct text_set {
-    void *root;
+    void *root; /* a tsearch(3) tree */
 };
 
-/* Takes the string over. False if the set had it already. */
+/* Takes ownership of `text`. Returns false, and frees it, if the set had that string already. */
 bool text_set_add_owned(struct text_set *set, char *text);
+
 bool text_set_has(const struct text_set *set, const char *text);
 void text_set_free(struct text_set *set);

@@ -1,46 +1,43 @@
-/* A project's .box folder, and how it ties the project to its record.
+/* Projects and their boxes. A project's .box directory holds the id of its record in the registry.
  *
- * An agent may have made or changed any .box, so nothing in it is followed or believed. */
+ * An agent may have created or changed any .box, so no link in it is followed, and nothing in it
+ * counts unless the registry agrees. */
 #pragma once
 
 #include "base/files.h"
+#include "registry/marker.h"
 #include "registry/registry.h"
 
 #include <errno.h>
 
-/* The nearest folder at or above `start` that has a .box and may be a project, or NULL. */
+/* Returns the nearest directory at or above `start` that has a .box and may be a project, or NULL.
+ * An unregistered .box within a registered project is passed over. */
 char *project_search(const struct places *places, const char *start);
 
 enum claim_flags {
-    CLAIM_CREATE = 1, /* make a box where there is none */
-    CLAIM_ADOPT = 2,  /* accept a .box that the registry does not know */
+    CLAIM_CREATE = 1, /* create a box where there is none */
+    CLAIM_ADOPT = 2,  /* accept a .box that the registry does not know, or a damaged record */
 };
 
-/* Finds the box of the project at `path`, following a move. Without the flag that it would need,
- * it fails with the code ENOENT (no box) or EEXIST (unknown .box). Another tenant's project gives
- * ERROR_REFUSED, whatever the flags. `notice` gets a line for the user, or stays NULL. */
+/* Finds the box of the project at `path`, and updates its record if the project has moved.
+ *
+ * Without the flag that it would need, it fails with the code ENOENT (no box) or EEXIST (an unknown
+ * .box). Another tenant's project gives ERROR_REFUSED, whatever the flags are. `notice` is set to a
+ * line for the user, or is left as it is. */
 int project_claim(const struct places *places, const char *path, unsigned flags,
                   struct record *record, char **notice, struct error *err);
 
-/* The box of a project that cannot be claimed, since its record or its .box is damaged. That is
- * enough to look at the box, stop it or delete it, and not to start it. */
+/* Finds the box of a project that cannot be claimed, because its record or its .box is damaged.
+ * The result is enough to inspect, stop or delete the box, but not to start it. */
 bool project_recall(const struct places *places, const char *path, struct record *record);
 
-/* Whether the record's project still carries its id. */
-bool project_is_present(const struct record *record);
-
-/* Opens a folder in the project's .box, and creates it if need be. */
-int project_open_folder(const char *path, const char *name, struct error *err);
-
-/* The error for a file in .box that could not be used, from errno. */
-int project_fail(const char *path, const char *name, struct error *err);
-
-/* Deletes the agent's settings and history and the box's home: a box as good as new. */
+/* Makes a box as good as new: deletes the agent's settings and history, and the box's home. */
 int project_reset(const struct places *places, const struct record *record, struct error *err);
 
-/* Deletes the box: its record, and its .box if the project still has that one. */
+/* Deletes a box: its record, and the project's .box if that still has the box's id. */
 int project_remove(const struct places *places, const struct record *record, struct error *err);
 
-/* What the box stores, and how many conversations. False if `deadline` came first. */
+/* Measures what a box stores, and counts its conversations. `path` is its project, or NULL. Returns
+ * false if io_clock_ms passes `deadline` first. */
 bool project_measure(const struct places *places, const char *id, const char *path,
                      int64_t deadline, uint64_t *bytes, uint64_t *sessions);

@@ -1,8 +1,10 @@
 #include "registry/registry.h"
 
 #include "base/files.h"
+#include "base/lock.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "base/tree.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -10,7 +12,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/file.h>
 #include <sys/random.h>
 #include <time.h>
 #include <unistd.h>
@@ -27,7 +28,17 @@ bool record_id_is_valid(const char *id)
 
 const char *record_name(const struct record *record)
 {
-    return record->path ? path_name(record->path) : record->id;
+    if (!record->path)
+        return record->id;
+    return path_name(record->path);
+}
+
+struct record record_take(struct record *record)
+{
+    struct record taken = *record;
+
+    *record = (struct record){0};
+    return taken;
 }
 
 void record_free(struct record *record)
@@ -48,73 +59,118 @@ void records_free(struct records *records)
 
 char *registry_path(const struct places *places, const char *id, const char *name)
 {
-    return xformat("%s/boxes/%s%s%s", places->data, id, *name ? "/" : "", name);
+    if (name[0] == '\0')
+        return xformat("%s/boxes/%s", places->data, id);
+    return xformat("%s/boxes/%s/%s", places->data, id, name);
 }
 
-static int parse(struct record *record, const struct buf *text, struct error *err)
+/* Sets `path` and `newer` as far as it can even on failure, so that the box can still be listed. */
+static int parse_record(struct record *record, const struct buf *text, struct error *err)
 {
     autojson cJSON *json = json_parse(buf_text(text), text->len, err);
     if (!json)
         return -1;
-    int64_t version = json_int(json, "version", 0);
+
     const char *path = json_string(json, "path", "");
     if (path[0] == '/')
         record->path = xstrdup(path);
-    record->newer = version > RECORD_VERSION;
-    if (record->newer)
+
+    int64_t version = json_int(json, "version", 0);
+    if (version > RECORD_VERSION) {
+        record->newer = true;
         return fail(err, "a newer box wrote it (format %" PRId64 "); upgrade box", version);
+    }
     if (version < 1 || !record->path)
         return fail(err, "it lacks its version or path");
+
     record->json = TAKE(json);
     return 0;
 }
 
-/* `file` is the record's name relative to `dir`. Fails only where there is no record. */
-static int load_at(const struct places *places, int dir, const char *file, const char *id,
-                   struct record *record)
+/* Loads the record `file` in `dir`. Returns false only if there is no such file. */
+static bool load_record(const struct places *places, int dir, const char *file, const char *id,
+                        struct record *record)
 {
     autobuf struct buf text = {0};
+    struct record loaded = {0};
     struct error why;
-    bool readable = file_read(dir, file, RECORD_MAX, &text) == 0;
-    if (!readable && (errno == ENOENT || errno == ENOTDIR))
-        return -1;
-    if (!readable)
-        error_set_errno(&why, "cannot read it");
-    *record = (struct record){0};
-    snprintf(record->id, sizeof(record->id), "%s", id);
-    if (!readable || parse(record, &text, &why) < 0) {
+    int result;
+
+    if (file_read(dir, file, RECORD_MAX, &text) == 0)
+        result = parse_record(&loaded, &text, &why);
+    else if (errno == ENOENT || errno == ENOTDIR)
+        return false;
+    else
+        result = fail_errno(&why, "cannot read it");
+
+    if (result < 0) {
         autofree char *path = registry_path(places, id, "record.json");
-        record->problem = xformat("cannot use the record %s: %s", path, why.text);
+        loaded.problem = xformat("cannot use the record %s: %s", path, why.text);
     }
-    return 0;
+
+    snprintf(loaded.id, sizeof(loaded.id), "%s", id);
+    *record = loaded;
+    return true;
 }
 
 int registry_load(const struct places *places, const char *id, struct record *record,
                   struct error *err)
 {
     autofree char *file = registry_path(places, id, "record.json");
-    if (load_at(places, AT_FDCWD, file, id, record) == 0)
+
+    if (load_record(places, AT_FDCWD, file, id, record))
         return 0;
+
     errno = ENOENT;
     return fail_errno(err, "the box %s has been removed", id);
 }
 
 int registry_list(const struct places *places, struct records *records, struct error *err)
 {
-    autofree char *folder = path_join(places->data, "boxes");
-    autoclose int dir = dir_open(AT_FDCWD, folder);
+    autofree char *boxes = path_join(places->data, "boxes");
     autostrv struct strv ids = {0};
-    if (dir < 0 ? errno != ENOENT : dir_list(dir, BOXES_MAX, &ids) < 0)
-        return fail_errno(err, "cannot read the registry %s", folder);
+
+    /* The directory is missing until the first box is created. */
+    autoclose int dir = dir_open(AT_FDCWD, boxes);
+    if (dir < 0 && errno != ENOENT)
+        return fail_errno(err, "cannot read the registry %s", boxes);
+    if (dir >= 0 && dir_list(dir, BOXES_MAX, &ids) < 0)
+        return fail_errno(err, "cannot read the registry %s", boxes);
+
     struct records found = {.items = xresize(NULL, ids.count, sizeof(struct record))};
     strv_each (id, &ids) {
+        if (!record_id_is_valid(id))
+            continue;
+
         autofree char *file = path_join(id, "record.json");
-        if (record_id_is_valid(id) &&
-            load_at(places, dir, file, id, &found.items[found.count]) == 0)
+        if (load_record(places, dir, file, id, &found.items[found.count]))
             found.count++;
     }
+
     *records = found;
     return 0;
+}
+
+bool registry_find_above(const struct places *places, const char *folder, struct record *record)
+{
+    autorecords struct records all = {0};
+    struct error ignored;
+    if (registry_list(places, &all, &ignored) < 0)
+        return false;
+
+    struct record *nearest = NULL;
+    for (size_t i = 0; i < all.count; i++) {
+        struct record *candidate = &all.items[i];
+        if (!candidate->path || !path_within(folder, candidate->path))
+            continue;
+        if (!nearest || strlen(candidate->path) > strlen(nearest->path))
+            nearest = candidate;
+    }
+    if (!nearest)
+        return false;
+
+    *record = record_take(nearest);
+    return true;
 }
 
 int registry_fail(const struct places *places, struct error *err)
@@ -126,45 +182,68 @@ int registry_fail(const struct places *places, struct error *err)
 int registry_lock(const struct places *places, struct error *err)
 {
     autoclose int dir = dir_ensure_trusted(places->data);
-    autoclose int lock = dir < 0 ? -1 : file_open(dir, "lock", O_RDWR | O_CREAT, 0600);
-    if (lock < 0 || TEMP_FAILURE_RETRY(flock(lock, LOCK_EX)) < 0)
+    if (dir < 0)
+        return registry_fail(places, err);
+
+    autoclose int lock = file_open(dir, "lock", O_RDWR | O_CREAT, 0600);
+    if (lock < 0)
+        return registry_fail(places, err);
+
+    if (lock_wait(lock, LOCK_EX, LOCK_NO_TIMEOUT) < 0)
         return registry_fail(places, err);
     return fd_take(&lock);
 }
 
 int registry_save(const struct places *places, const struct record *record, struct error *err)
 {
-    autofree char *folder = registry_path(places, record->id, "");
     autofree char *text = json_print(record->json, true);
-    if (strlen(text) > RECORD_MAX)
+    size_t len = strlen(text);
+    if (len > RECORD_MAX)
         return fail(err, "the box's settings would pass 1 MiB; save fewer");
-    autoclose int dir = dir_ensure_trusted(folder);
-    if (dir < 0 || file_replace(dir, "record.json", text, strlen(text), true) < 0)
+
+    autofree char *directory = registry_path(places, record->id, "");
+    autoclose int dir = dir_ensure_trusted(directory);
+    if (dir < 0)
         return registry_fail(places, err);
+
+    if (file_replace(dir, "record.json", text, len, true) < 0)
+        return registry_fail(places, err);
+    return 0;
+}
+
+static int make_random_id(char id[ID_LENGTH + 1], struct error *err)
+{
+    uint64_t random;
+
+    if (getrandom(&random, sizeof(random), 0) != sizeof(random))
+        return fail_errno(err, "cannot make an id for the box");
+
+    snprintf(id, ID_LENGTH + 1, "%016" PRIx64, random);
     return 0;
 }
 
 int registry_create(const struct places *places, const char *id, const char *path,
                     struct record *record, struct error *err)
 {
-    autorecord struct record made = {.path = xstrdup(path), .json = cJSON_CreateObject()};
-    uint64_t random;
+    autorecord struct record created = {.path = xstrdup(path), .json = cJSON_CreateObject()};
+
     if (id)
-        snprintf(made.id, sizeof(made.id), "%s", id);
-    else if (getrandom(&random, sizeof(random), 0) == sizeof(random))
-        snprintf(made.id, sizeof(made.id), "%016" PRIx64, random);
-    else
-        return fail_errno(err, "cannot make an id for the box");
-    json_set_int(made.json, "version", RECORD_VERSION);
-    json_set_string(made.json, "path", path);
-    json_set_int(made.json, "created", time(NULL));
-    if (registry_save(places, &made, err) < 0)
+        snprintf(created.id, sizeof(created.id), "%s", id);
+    else if (make_random_id(created.id, err) < 0)
         return -1;
-    /* Deleting the box takes this lock, and must not need room for it. */
-    autofree char *lock = registry_path(places, made.id, "run");
-    autoclose int unused = file_open(AT_FDCWD, lock, O_RDONLY | O_CREAT, 0600);
-    *record = made;
-    made = (struct record){0};
+
+    json_set_int(created.json, "version", RECORD_VERSION);
+    json_set_string(created.json, "path", path);
+    json_set_int(created.json, "created", time(NULL));
+    if (registry_save(places, &created, err) < 0)
+        return -1;
+
+    /* Create the run lock now. Deleting the box takes that lock, and must work on a full disk. */
+    autofree char *run_lock = registry_path(places, created.id, "run");
+    int fd = file_open(AT_FDCWD, run_lock, O_RDONLY | O_CREAT, 0600);
+    fd_close(&fd);
+
+    *record = record_take(&created);
     return 0;
 }
 
@@ -172,25 +251,37 @@ int registry_update(const struct places *places, const char *id, const cJSON *ch
                     struct error *err)
 {
     autoclose int lock = registry_lock(places, err);
+    if (lock < 0)
+        return -1;
+
     autorecord struct record record = {0};
-    if (lock < 0 || registry_load(places, id, &record, err) < 0)
+    if (registry_load(places, id, &record, err) < 0)
         return -1;
     if (record.problem)
         return fail(err, "%s", record.problem);
+
     const cJSON *change;
-    cJSON_ArrayForEach (change, changes)
-        json_set(record.json, change->string,
-                 cJSON_IsNull(change) ? NULL : cJSON_Duplicate(change, true));
+    cJSON_ArrayForEach (change, changes) {
+        if (cJSON_IsNull(change))
+            json_set(record.json, change->string, NULL);
+        else
+            json_set(record.json, change->string, cJSON_Duplicate(change, true));
+    }
+
     return registry_save(places, &record, err);
 }
 
 int registry_remove(const struct places *places, const char *id, struct error *err)
 {
-    autofree char *folder = registry_path(places, id, "");
+    autofree char *directory = registry_path(places, id, "");
     autofree char *file = registry_path(places, id, "record.json");
-    /* The record goes first: whoever makes a new run lock meanwhile sees that, and clears up. */
-    if (tree_remove(AT_FDCWD, file) < 0 ||
-        (tree_remove(AT_FDCWD, folder) < 0 && errno != ENOTEMPTY && errno != ENOENT))
-        return fail_errno(err, "cannot delete %s", folder);
+
+    if (tree_remove(AT_FDCWD, file) < 0)
+        return fail_errno(err, "cannot delete %s", directory);
+
+    /* Another process may create a new run lock meanwhile. It then finds that the record is gone,
+     * and removes the lock and the directory itself: see run_lock_take. */
+    if (tree_remove(AT_FDCWD, directory) < 0 && errno != ENOTEMPTY && errno != ENOENT)
+        return fail_errno(err, "cannot delete %s", directory);
     return 0;
 }

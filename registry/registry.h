@@ -1,4 +1,4 @@
-/* The registry: one record per box, in $BOX_HOME/boxes/ID/record.json. */
+/* The registry of boxes: one record for each, in $BOX_HOME/boxes/ID/record.json. */
 #pragma once
 
 #include "base/json.h"
@@ -6,15 +6,15 @@
 
 enum {
     RECORD_VERSION = 1,
-    ID_LENGTH = 16
+    ID_LENGTH = 16 /* hexadecimal digits */
 };
 
 struct record {
     char id[ID_LENGTH + 1];
-    char *path;    /* the project; NULL only where `problem` is set */
-    cJSON *json;   /* all of it, keys of later releases included */
-    char *problem; /* why it cannot be used, or NULL */
-    bool newer;    /* the problem is that a later release wrote it */
+    char *path;    /* the project; can be NULL only if `problem` is set */
+    cJSON *json;   /* the whole record, with any keys that later releases have added */
+    char *problem; /* why the record cannot be used, or NULL */
+    bool newer;    /* the problem is that it has the format of a later release */
 };
 
 struct records {
@@ -26,39 +26,53 @@ struct records {
 #define autorecords CLEANUP(records_free)
 
 bool record_id_is_valid(const char *id);
+
+/* The name of the project's directory, or the id if the record has no path. */
 NEVER_NULL const char *record_name(const struct record *record);
+
+/* Returns the record and zeroes the original, so that its cleanup frees nothing. */
+struct record record_take(struct record *record);
+
 void record_free(struct record *record);
 void records_free(struct records *records);
 
-/* A path in the box's own folder of the registry; "" is that folder. */
+/* The path of `name` in the box's own directory of the registry; "" gives that directory. */
 NEVER_NULL char *registry_path(const struct places *places, const char *id, const char *name);
 
-/* Fails with ENOENT if there is no such box. A damaged record loads, with its `problem` set. */
+/* Fails with the code ENOENT if there is no such box. A damaged record does load, but has its
+ * `problem` set. */
 int registry_load(const struct places *places, const char *id, struct record *record,
                   struct error *err);
+
+/* Loads all of the tenant's records, including damaged ones. */
 int registry_list(const struct places *places, struct records *records, struct error *err);
 
-/* The box that `name` means: an id, a path, a folder name, or an unambiguous part of one. */
+/* Finds the box that `name` means: an id, a path, a directory's name, or an unambiguous part of
+ * one. */
 int registry_find(const struct places *places, const char *name, struct record *record,
                   struct error *err);
 
-/* The box registered nearest at or above a folder, whatever has become of its .box. */
+/* Finds the box whose project is `folder`, or the nearest above it. This goes by the records alone,
+ * and does not look at .box. Returns false if there is none. */
 bool registry_find_above(const struct places *places, const char *folder, struct record *record);
 
-/* The error for a failed write to the registry, from errno. */
+/* Sets the error for a failed write to the registry, from errno. Returns -1. */
 int registry_fail(const struct places *places, struct error *err);
 
-/* Takes the lock that writers hold, until the returned descriptor is closed. */
+/* Waits for the lock that every writer holds. Returns a descriptor; closing it unlocks. */
 int registry_lock(const struct places *places, struct error *err);
 
-/* With the lock held. registry_create makes a new id unless it is given one. */
+/* Creates and saves a record, with a random id if `id` is NULL. The caller holds the lock. */
 int registry_create(const struct places *places, const char *id, const char *path,
                     struct record *record, struct error *err);
+
+/* Writes `record->json` atomically. The caller holds the lock. */
 int registry_save(const struct places *places, const struct record *record, struct error *err);
 
-/* Locks, and replaces the record's keys with those of `changes`; null removes one. */
+/* Takes the lock, and copies each key of `changes` into the record. A null removes the key. */
 int registry_update(const struct places *places, const char *id, const cJSON *changes,
                     struct error *err);
 
-/* With the lock held: deletes the record and all that the registry keeps for the box. */
+/* Deletes the record, and all else that the registry keeps for the box. The caller holds the lock.
+ */
 int registry_remove(const struct places *places, const char *id, struct error *err);

@@ -13,34 +13,43 @@ enum {
     TENANTS_MAX = 100000
 };
 
+/* Appends the records of the registry in the data directory `data`. */
 static int add_records(const char *data, struct records *records, struct error *err)
 {
-    struct records more;
-    if (registry_list(&(struct places){.data = (char *)data}, &more, err) < 0)
+    struct places owner = {.data = (char *)data};
+    autorecords struct records more = {0};
+
+    if (registry_list(&owner, &more, err) < 0)
         return -1;
-    if (more.count) {
-        records->items = xresize(records->items, records->count + more.count, sizeof(*more.items));
-        memcpy(records->items + records->count, more.items, more.count * sizeof(*more.items));
-        records->count += more.count;
-    }
-    free(more.items);
+    if (more.count == 0)
+        return 0;
+
+    records->items = xresize(records->items, records->count + more.count, sizeof(*more.items));
+    for (size_t i = 0; i < more.count; i++)
+        records->items[records->count++] = record_take(&more.items[i]);
     return 0;
 }
 
 int tenants_list_others(const struct places *places, struct records *records, struct error *err)
 {
-    autofree char *folder = path_join(places->state, PLACES_TENANTS);
-    autoclose int dir = dir_open(AT_FDCWD, folder);
+    autofree char *tenants = path_join(places->state, PLACES_TENANTS);
     autostrv struct strv names = {0};
-    if (dir < 0 ? errno != ENOENT : dir_list(dir, TENANTS_MAX, &names) < 0)
-        return fail_errno(err, "cannot read %s", folder);
+
+    /* The directory is missing until the first tenant has stored something. */
+    if (dir_list_at(AT_FDCWD, tenants, TENANTS_MAX, &names) < 0 && errno != ENOENT)
+        return fail_errno(err, "cannot read %s", tenants);
+
+    /* For a tenant, the others include the registry that belongs to no tenant. */
     if (places->tenant && add_records(places->state, records, err) < 0)
         return -1;
+
     strv_each (name, &names) {
-        autofree char *data = path_join(folder, name);
-        /* A stray file there is nobody's registry. */
-        if (!text_is(name, places->tenant) && add_records(data, records, err) < 0 &&
-            err->code != ENOTDIR)
+        if (text_is(name, places->tenant))
+            continue;
+
+        /* A stray file among the tenants' directories is not an error. */
+        autofree char *data = path_join(tenants, name);
+        if (add_records(data, records, err) < 0 && err->code != ENOTDIR)
             return -1;
     }
     return 0;
@@ -49,10 +58,15 @@ int tenants_list_others(const struct places *places, struct records *records, st
 int tenants_all_projects(const struct places *places, struct strv *projects, struct error *err)
 {
     autorecords struct records all = {0};
-    if (registry_list(places, &all, err) < 0 || tenants_list_others(places, &all, err) < 0)
+
+    if (registry_list(places, &all, err) < 0)
         return -1;
-    for (const struct record *each = all.items; each < all.items + all.count; each++)
-        if (each->path)
-            strv_add(projects, each->path);
+    if (tenants_list_others(places, &all, err) < 0)
+        return -1;
+
+    for (size_t i = 0; i < all.count; i++) {
+        if (all.items[i].path)
+            strv_add(projects, all.items[i].path);
+    }
     return 0;
 }

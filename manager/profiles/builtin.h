@@ -1,17 +1,22 @@
-/* The JSON files of this folder, compiled in. box-agent(5) describes those in agents/, and
- * box-policy(5) the named policies. */
+/* The JSON files of this directory, which are compiled into the programs. box-agent(5) describes
+ * those in agents/, and box-policy(5) the named policies. */
 #pragma once
 
 #include "base/json.h"
 #include "registry/places.h"
 
-/* Parses "system", "agents/pi" and so on. NULL if there is no such file. */
+/* Parses the file with this name, such as "system" or "agents/pi". The caller deletes the result.
+ * Returns NULL if there is no such file. */
 cJSON *builtin_load(const char *name);
 
-/* Adds the names of the files in a folder, such as "agents". */
+/* Adds the names of the files in a subdirectory, such as "agents", without their ".json". */
 void builtin_list(const char *folder, struct strv *names);
 
-/* Adds the places that a path in such a file stands for. It starts with `/`, `~`, a `$VARIABLE`
- * (nothing if that is no absolute path), or one of {config} {data} {state} {cache}: the XDG folder
- * that is in use, and then the default one if that differs. */
+/* Adds the absolute paths that a path in such a file stands for. It starts with one of:
+ *
+ *     / or ~       gives one path
+ *     $VARIABLE    gives one path, or none unless the variable holds an absolute path
+ *     {config}, {data}, {state} or {cache}
+ *                  gives the path in the XDG directory that is in use, and then the one in the
+ *                  default directory, if that differs */
 void builtin_expand(const char *path, const char *home, struct strv *out);
