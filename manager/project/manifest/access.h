@@ -1,16 +1,20 @@
-/* What a manifest may reach: no more than its folder, and what the caller gives or approves. */
+/* Decides what a manifest may reach: its own folder, and whatever the caller has granted or
+ * approves. `callers` is the caller's whole policy, from the flags and the configuration. */
 #pragma once
 
 #include "project/manifest/manifest.h"
 #include "registry/places.h"
 
-/* Resolves the manifest's grants and local sources in place, and fails for a source that no grant
- * would cover. Adds a line to `requests` for all that goes beyond the caller's own policy: the
- * manifest may be built only once the caller has agreed to each. */
+/* Replaces the paths in the manifest's grants and local sources with absolute ones without links,
+ * and fails for a source that no grant covers.
+ *
+ * Adds a line to `requests` for everything that goes beyond the caller's policy. The manifest may
+ * be built only after the user has agreed to all of them. */
 int access_review(const struct places *places, const struct policy *callers,
                   struct manifest *manifest, struct strv *requests, struct error *err);
 
-/* The whole policy of the box that fetches one item. Returns the variable that holds the
- * placeholder of a secret for the item's server, or NULL. */
+/* Fills in the whole policy of the box that fetches one item. If the caller has a secret for the
+ * item's server, returns the name of the variable that holds its placeholder in that box, for the
+ * caller to free. Otherwise returns NULL. */
 char *access_policy(const struct policy *callers, const struct manifest *manifest,
                     const struct item *item, struct policy *policy);

@@ -1,8 +1,16 @@
-/* A workspace that appears whole, with its box, or not at all.
+/* Makes a workspace appear whole, with its box, or not at all.
  *
- * It is built in a hidden folder on the same file system. A janitor process takes back whatever has
- * not been confirmed when the builder ends, however that ends. What a power cut leaves, the next
- * draft for that path clears. */
+ * The workspace is built as a draft, in a hidden folder on the same file system. A child process,
+ * the janitor, waits until the builder ends, however that happens, and then takes back whatever has
+ * not been confirmed. After a power cut, the next draft for the same path clears what is left.
+ *
+ *                If PATH exists           If PARENT/NAME does not
+ *     site       PATH                     PARENT
+ *     folder     PATH/.box-draft          PARENT/.box-draft-NAME
+ *     tree       folder/stage             folder/stage/NAME
+ *     scratch    folder/scratch           folder/scratch
+ *
+ * In both cases, publishing moves each entry of folder/stage to the site. */
 #pragma once
 
 #include "base/error.h"
@@ -12,36 +20,36 @@
 #include <sys/types.h>
 
 struct draft {
-    char *path;    /* of the workspace to be */
+    char *path;    /* where the workspace will be */
     char *tree;    /* where it is until it is published */
-    char *scratch; /* a folder's name that is free to use; the janitor removes it */
+    char *scratch; /* a path that the builder may use for a folder; the janitor removes it */
+    int folder_fd; /* the draft's folder, open and locked */
 
+    /* The rest is private. */
     const struct places *places;
-    char *site;      /* holds the draft: the workspace if that exists, else the folder above it */
-    char *own;       /* the draft's folder */
-    char *found;     /* the nearest folder that was there before */
-    bool had_record; /* the registry knew the path before */
-    int lock, news;  /* the janitor reads the other end of `news` */
+    char *site;
+    char *folder;
+    char *existing_ancestor; /* the nearest folder at or above the site that existed before */
+    bool had_record;         /* the registry knew the path before */
+    int janitor_socket;
     pid_t janitor;
 };
 
-#define DRAFT_NONE \
-    { \
-        .lock = -1, .news = -1 \
-    }
+#define DRAFT_NONE ((struct draft){.folder_fd = -1, .janitor_socket = -1})
 #define autodraft CLEANUP(draft_end)
 
-/* Fails unless a workspace can be made at a path, which is absolute and without links. */
+/* Fails unless a workspace can be made at `path`, which is absolute and has no links. */
 int draft_check(const struct places *places, const char *path, struct error *err);
 
-/* One at a time in a process. */
+/* Makes an empty tree, and starts the janitor. A process can have only one draft at a time. */
 int draft_begin(const struct places *places, const char *path, struct draft *draft,
                 struct error *err);
 
 /* Moves the tree to its path. From then on, a box that is made there is part of the draft. */
 int draft_publish(struct draft *draft, struct error *err);
 
+/* Keeps the published workspace and its box. */
 void draft_confirm(struct draft *draft);
 
-/* Returns once the janitor has finished. */
+/* Waits for the janitor to finish, and frees the draft. */
 void draft_end(struct draft *draft);

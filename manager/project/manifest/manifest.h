@@ -1,12 +1,11 @@
-/* A manifest: what a fresh workspace holds, and what its box gets. See box-manifest(5).
+/* A manifest says what a new workspace holds, and which settings its box gets. See box-manifest(5).
  *
- * Parsing looks at no file, and grants nothing. */
+ * Parsing one looks at no file that it names, and grants nothing: see access.h for that. */
 #pragma once
 
-#include "base/buf.h"
 #include "programs/unpack/quota.h"
+#include "project/manifest/item.h"
 #include "sandbox/policy/policy.h"
-#include "session/net/hosts.h"
 
 enum {
     MANIFEST_VERSION = 1,
@@ -14,64 +13,40 @@ enum {
     MANIFEST_ITEMS_MAX = 20000
 };
 
-enum item_kind {
-    ITEM_FILE,
-    ITEM_FOLDER,
-    ITEM_LOCAL,
-    ITEM_GIT,
-    ITEM_ARCHIVE
-};
-
-/* One of the "entries". */
-struct item {
-    enum item_kind kind;
-    char *path; /* as paths_relative gives it */
-    int mode;   /* or -1 */
-    struct buf content;
-    char *source;           /* a host path, or a URL; NULL for what the manifest itself holds */
-    struct endpoint server; /* of a URL; else its port is 0 */
-    char *ref;              /* or NULL */
-    uint64_t depth, strip;
-};
-
 struct manifest {
-    char *name;   /* for messages; NULL for one that box has made up */
-    char *folder; /* without links; NULL if the manifest came through a descriptor */
+    char *name;   /* for messages; NULL for a manifest that box itself has made */
+    char *folder; /* holds the manifest, without links; NULL if it came through a descriptor */
+
     struct item *items;
     size_t count;
+
     struct policy policy;
-    uint64_t limits[QUOTA_COUNT]; /* in the unit of each key */
+    uint64_t limits[QUOTA_COUNT]; /* each in the unit of its key */
 };
 
 #define automanifest CLEANUP(manifest_free)
 
-struct limit_def {
+/* One of the keys in a manifest's "limits". */
+struct manifest_limit {
     const char *key;
-    uint64_t base;
-    unsigned shift; /* from the key's unit to the quota's */
-    const char *excess;
+    uint64_t default_value;
+    uint64_t quota_per_unit; /* converts a value to the unit of struct quota */
+    const char *unit_text;   /* follows a value in a message */
 };
 
-extern const struct limit_def limit_table[QUOTA_COUNT];
+extern const struct manifest_limit manifest_limits[QUOTA_COUNT];
 
-/* One without entries, with the default limits. */
+/* Makes a manifest without items, with the default limits. `name` may be NULL. */
 void manifest_init(struct manifest *manifest, const char *name);
 
+/* Parses a manifest's text. `name` begins each error. */
 int manifest_parse(const char *name, const struct buf *bytes, struct manifest *manifest,
                    struct error *err);
 
-/* Reads a file, a pipe, or for "-" standard input. */
+/* Reads and parses a file, a pipe, or for "-" standard input. */
 int manifest_load(const char *path, struct manifest *manifest, struct error *err);
 
-/* Puts the manifest and the entry before an error. Returns -1. */
+/* Prefixes an error with the manifest's name and the item's number and path. Returns -1. */
 int manifest_blame(const struct manifest *manifest, const struct item *item, struct error *err);
 
 void manifest_free(struct manifest *manifest);
-
-/* item.c. On failure the item is still to be freed. */
-int item_parse(const cJSON *json, struct item *item, struct error *err);
-void item_free(struct item *item);
-
-/* keys.c: fails for a key that is not in the list, which ends with NULL. */
-int keys_check(const char *key, const char *const *known, struct error *err);
-int keys_number(const cJSON *member, uint64_t least, uint64_t *number, struct error *err);
