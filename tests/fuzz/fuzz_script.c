@@ -1,30 +1,56 @@
-/* A command line gives a bounded list of commands; and quoted as one word, it is only that word. */
+/* Any command line gives a bounded list of commands. Quoted as one word, it is only that word. */
 #include "fuzz.h"
 
 #include "base/text.h"
 #include "profiles/builtin.h"
 #include "session/guard/risk.h"
 
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+static void check_as_line(const cJSON *lists, const char *line)
 {
-    static cJSON *lists;
-    lists = lists ? lists : builtin_load("risks");
-    autofree char *line = xstrndup((const char *)data, strnlen((const char *)data, size));
-    autofree char *why = NULL;
-    autoscript struct script script = {.lists = lists}, quoted = {.lists = lists};
+    autoscript struct script script = {.lists = lists};
     script_add_line(&script, line);
+
     assert(script.count <= SCRIPT_COMMANDS_MAX);
     for (size_t i = 0; i < script.count; i++)
         assert(script.commands[i].words.count);
-    assert((risk_of(&(struct guard_call){.tool = "exec"}, &script, &why) == RISK_HIGH) == !!why);
 
-    autobuf struct buf echo = {0};
-    buf_add_text(&echo, "echo '");
-    for (const char *c = line; *c; c++)
-        buf_add(&echo, *c == '\'' ? "'\\''" : c, *c == '\'' ? 4 : 1);
-    buf_add_char(&echo, '\'');
-    script_add_line(&quoted, echo.data);
-    assert(quoted.count == 1 && !quoted.does_more && quoted.commands->words.count == 2);
-    assert(text_is(quoted.commands->words.items[1], line));
+    /* A high risk, and only that, comes with a reason. */
+    struct guard_call call = {.tool = "exec"};
+    autofree char *why = NULL;
+    enum risk risk = risk_of(&call, &script, &why);
+    assert((risk == RISK_HIGH) == (why != NULL));
+}
+
+static void check_as_quoted_word(const cJSON *lists, const char *word)
+{
+    autobuf struct buf line = {0};
+    buf_add_text(&line, "echo '");
+    for (const char *at = word; *at; at++) {
+        if (*at == '\'')
+            buf_add_text(&line, "'\\''");
+        else
+            buf_add_char(&line, *at);
+    }
+    buf_add_char(&line, '\'');
+
+    autoscript struct script script = {.lists = lists};
+    script_add_line(&script, line.data);
+
+    assert(script.count == 1);
+    assert(!script.does_more);
+    assert(script.commands[0].words.count == 2);
+    assert(text_is(script.commands[0].words.items[1], word));
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    static cJSON *lists;
+    if (!lists)
+        lists = builtin_load("risks");
+
+    const char *bytes = (const char *)data;
+    autofree char *text = xstrndup(bytes, strnlen(bytes, size));
+    check_as_line(lists, text);
+    check_as_quoted_word(lists, text);
     return 0;
 }

@@ -1,9 +1,11 @@
-/* A call that waits for the user. It listens in the runtime folder, which no box sees, and speaks
- * the `list` and `answer` of a box's proxy. */
+/* Makes a call wait for the user's approval.
+ *
+ * The waiting process listens on a socket in the runtime folder, which no box can see. It answers
+ * the same `list` and `answer` requests as a box's proxy does for its questions. */
 #pragma once
 
 #include "session/guard/record.h"
 
-/* Waits for the answer, logs it, and returns 0 if that is yes. */
+/* Waits for the answer, and logs it. Returns 0 if the call is approved. */
 int question_ask(const struct guard_call *call, struct call_record *record, uint64_t timeout_ms,
                  struct error *err);

@@ -5,6 +5,7 @@
 #include "session/log/events.h"
 #include "session/redact/known.h"
 
+#include <errno.h>
 #include <inttypes.h>
 #include <string.h>
 #include <sys/param.h>
@@ -12,82 +13,134 @@
 #include <unistd.h>
 
 enum {
-    ITEM_COST = 4,
-    KEY_MAX = 64
+    VALUE_OVERHEAD = 4, /* bytes that each JSON value is charged for its punctuation */
+    KEY_MAX = 64,       /* an argument with a longer name is left out */
 };
 
-/* Values that may be secret stay out, whatever `redact` says. */
+/* Options about the guards and about limits say nothing of what a call can reach. */
+static bool is_worth_showing(enum option_id id)
+{
+    const struct option_def *option = &option_table[id];
+    return !text_is(option->topic, "Guards") && !(option->traits & LIMITS) && id != OPT_ASK_TIMEOUT;
+}
+
+/* Lists the call's flags. Values that may be secret are left out, whatever `redact` says. */
 static void add_options(const struct policy *flags, cJSON *arguments)
 {
     autostrv struct strv options = {0};
-    for (const struct rule *rule = flags->rules; rule < flags->rules + flags->count; rule++) {
-        const struct option_def *option = &option_table[rule->option];
-        if (rule->option == OPT_SECRETS)
+
+    for (size_t i = 0; i < flags->count; i++) {
+        const struct rule *rule = &flags->rules[i];
+        if (rule->option == OPT_SECRETS) {
             strv_add_unique(&options, "--secret");
-        else if (rule->option == OPT_ENV)
-            strv_add_owned(&options,
-                           xformat("--env %.*s", (int)strcspn(rule->value, "="), rule->value));
-        else if (!text_is(option->topic, "Guards") && !(option->traits & LIMITS) &&
-                 rule->option != OPT_ASK_TIMEOUT)
+        } else if (rule->option == OPT_ENV) {
+            int name_len = (int)strcspn(rule->value, "=");
+            strv_add_owned(&options, xformat("--env %.*s", name_len, rule->value));
+        } else if (is_worth_showing(rule->option)) {
             strv_add_owned(&options, policy_flag(rule));
+        }
     }
+
     if (options.count)
         json_set_strings(arguments, "options", &options);
+}
+
+static bool has_string_member(const cJSON *object, const char *text)
+{
+    const cJSON *member;
+    cJSON_ArrayForEach (member, object) {
+        if (text_is(member->valuestring, text))
+            return true;
+    }
+    return false;
 }
 
 static cJSON *describe_arguments(const struct guard_call *call)
 {
     cJSON *arguments = cJSON_CreateObject();
-    const cJSON *item;
-    bool has_script = false;
     if (!call->has_users_flags)
         add_options(call->box.flags, arguments);
-    cJSON_ArrayForEach (item, call->arguments) {
-        has_script |= call->script && text_is(item->valuestring, call->script);
-        if (strlen(item->string) <= KEY_MAX)
-            json_set(arguments, item->string, cJSON_Duplicate(item, true));
+
+    const cJSON *member;
+    cJSON_ArrayForEach (member, call->arguments) {
+        if (strlen(member->string) <= KEY_MAX)
+            json_set(arguments, member->string, cJSON_Duplicate(member, true));
     }
+
+    /* A command line that is among the arguments already is not repeated. */
     if (call->command)
         json_set_strings(arguments, "command", call->command);
-    else if (call->script && !has_script)
+    else if (call->script && !has_string_member(call->arguments, call->script))
         json_set_string(arguments, "command", call->script);
     return arguments;
 }
 
-/* Returns whether anything is left out. */
-static bool cut(cJSON *json, size_t *room)
+static bool is_utf8_continuation(char byte)
 {
-    bool is_cut = false;
-    *room -= MIN(*room, ITEM_COST + (json->string ? strlen(json->string) : 0));
-    if (cJSON_IsString(json)) {
-        size_t len = strnlen(json->valuestring, *room);
-        is_cut = json->valuestring[len];
-        *room -= len;
-        while (len && (json->valuestring[len] & 0xc0) == 0x80)
-            len--;
-        json->valuestring[len] = 0;
-    }
-    for (cJSON *item = json->child, *next; item; item = next) {
-        next = item->next;
-        is_cut |= !*room;
-        if (*room)
-            is_cut |= cut(item, room);
-        else
-            cJSON_Delete(cJSON_DetachItemViaPointer(json, item));
-    }
-    return is_cut;
+    return (byte & 0xc0) == 0x80;
 }
 
-/* Each argument has a share, so that a file's contents do not crowd out its path. */
-static void cut_arguments(cJSON *event, size_t room)
+size_t call_record_cut_point(const char *text, size_t len)
+{
+    while (len > 0 && is_utf8_continuation(text[len]))
+        len--;
+    return len;
+}
+
+/* These two cut a value down to `*room` bytes in place, and subtract what it then takes from
+ * `*room`. They return whether anything was left out. */
+
+static bool truncate_string(char *text, size_t *room)
+{
+    size_t len = strnlen(text, *room);
+    bool is_truncated = text[len] != '\0';
+
+    *room -= len;
+    text[call_record_cut_point(text, len)] = '\0';
+    return is_truncated;
+}
+
+static bool truncate_value(cJSON *json, size_t *room)
+{
+    size_t overhead = VALUE_OVERHEAD;
+    if (json->string)
+        overhead += strlen(json->string);
+    *room -= MIN(*room, overhead);
+
+    if (cJSON_IsString(json))
+        return truncate_string(json->valuestring, room);
+
+    bool is_truncated = false;
+    cJSON *child = json->child;
+    while (child) {
+        cJSON *next = child->next;
+        if (*room == 0) {
+            cJSON_Delete(cJSON_DetachItemViaPointer(json, child));
+            is_truncated = true;
+        } else if (truncate_value(child, room)) {
+            is_truncated = true;
+        }
+        child = next;
+    }
+    return is_truncated;
+}
+
+static void truncate_arguments(cJSON *event, size_t room)
 {
     cJSON *arguments = json_get(event, "arguments");
-    size_t left = (size_t)cJSON_GetArraySize(arguments);
-    for (cJSON *item = arguments->child; item; item = item->next, left--) {
-        size_t given = room - MIN(room / 2, (left - 1) * (room / 8)), share = given;
-        if (cut(item, &share))
+    size_t remaining = (size_t)cJSON_GetArraySize(arguments);
+
+    cJSON *argument;
+    cJSON_ArrayForEach (argument, arguments) {
+        /* A file's contents must not crowd out its path. So an eighth of the room is reserved for
+         * each argument still to come, up to half of it. */
+        remaining--;
+        size_t reserved = MIN(room / 2, remaining * (room / 8));
+
+        size_t share = room - reserved;
+        if (truncate_value(argument, &share))
             json_set_bool(event, "truncated", true);
-        room -= given - share;
+        room = reserved + share;
     }
 }
 
@@ -96,39 +149,63 @@ cJSON *call_record_copy(const struct call_record *record, size_t room)
     cJSON *copy = cJSON_Duplicate(record->request, true);
     if (!copy)
         mem_exhausted();
-    cut_arguments(copy, room);
+
+    truncate_arguments(copy, room);
     return copy;
 }
 
-static void count_contents(cJSON *arguments, const cJSON *keys)
+/* Replaces each argument that `keys` lists, such as "content", by its size in "content_bytes". */
+static void replace_contents_by_size(cJSON *arguments, const cJSON *keys)
 {
     const cJSON *key;
     cJSON_ArrayForEach (key, keys) {
         const char *text = json_string(arguments, key->valuestring, NULL);
-        autofree char *name = xformat("%s_bytes", key->valuestring);
         if (!text)
             continue;
-        json_set_int(arguments, name, (int64_t)strlen(text));
+
+        autofree char *size_key = xformat("%s_bytes", key->valuestring);
+        json_set_int(arguments, size_key, (int64_t)strlen(text));
         json_set(arguments, key->valuestring, NULL);
     }
 }
 
+/* `decision`, `approver` and `note` may be NULL. */
 static int log_event(struct call_record *record, const char *kind, const char *decision,
                      const char *approver, const char *note, struct error *err)
 {
-    autojson cJSON *event = call_record_copy(
-        record, record->is_guarded ? RECORD_LOGGED_MAX : RECORD_LOGGED_UNGUARDED_MAX);
-    autofree char *shown = note ? redact_text(record->redactor, note) : NULL;
+    size_t room = record->is_guarded ? RECORD_LOGGED_MAX : RECORD_LOGGED_UNGUARDED_MAX;
+    autojson cJSON *event = call_record_copy(record, room);
+
+    autofree char *redacted_note = NULL;
+    if (note)
+        redacted_note = redact_text(record->redactor, note);
+
     json_set_string(event, "event", kind);
     if (decision)
         json_set_string(event, "decision", decision);
     json_set_string(event, "approver", approver);
-    json_set_string(event, "note", shown);
-    if ((record->folder >= 0 && events_append(record->folder, &record->file, event) == 0) ||
-        !record->is_guarded)
+    json_set_string(event, "note", redacted_note);
+
+    if (record->log_folder >= 0 && events_append(record->log_folder, &record->log_file, event) == 0)
         return 0;
+    if (!record->is_guarded)
+        return 0;
+
     error_set_errno(err, "cannot write the call to the log of events");
     return fail_hint(err, "no guarded call runs unlogged, so make room in box's data folder");
+}
+
+/* Returns the id of the box whose log gets the call, for the caller to free; or NULL for the
+ * general log. A throw-away box uses the log of its project's lasting box, if there is one. */
+static char *find_box_id(const struct layers_input *box)
+{
+    if (box->record)
+        return xstrdup(box->record->id);
+
+    autorecord struct record record = {0};
+    if (box->project && project_recall(box->places, box->project, &record))
+        return xstrdup(record.id);
+    return NULL;
 }
 
 int call_record_begin(struct call_record *record, const struct guard_call *call,
@@ -136,23 +213,24 @@ int call_record_begin(struct call_record *record, const struct guard_call *call,
                       struct error *err)
 {
     const struct layers_input *box = &call->box;
-    autorecord struct record of_project = {0};
+
     uint32_t random;
     if (getrandom(&random, sizeof(random), 0) != sizeof(random))
         return fail_errno(err, "cannot make an id for the call");
-    const char *box_id = box->record ? box->record->id : NULL;
-    if (!box_id && box->project && project_recall(box->places, box->project, &of_project))
-        box_id = of_project.id;
+    autofree char *call_id = xformat("%08" PRIx32, random);
+    autofree char *box_id = find_box_id(box);
+
     record->places = box->places;
     record->is_guarded = guard_rules_are_on(rules);
     record->redactor = redactor_for_policy(&rules->all, NULL);
 
-    cJSON *request = record->request = cJSON_CreateObject(), *arguments = describe_arguments(call);
-    autofree char *id = xformat("%08" PRIx32, random);
+    cJSON *arguments = describe_arguments(call);
     if (!record->is_guarded)
-        count_contents(arguments, json_get(lists, "content_keys"));
+        replace_contents_by_size(arguments, json_get(lists, "content_keys"));
     redact_json(record->redactor, arguments);
-    json_set_string(request, "id", id);
+
+    cJSON *request = cJSON_CreateObject();
+    json_set_string(request, "id", call_id);
     json_set_string(request, "actor", call->actor ? call->actor : "cli");
     json_set_string(request, "tool", call->tool);
     json_set(request, "arguments", arguments);
@@ -160,7 +238,9 @@ int call_record_begin(struct call_record *record, const struct guard_call *call,
     json_set_string(request, "tenant", box->places->tenant);
     json_set_string(request, "path", box->project);
     json_set_string(request, "box_id", box_id);
-    record->folder = events_folder(box->places, box_id, true);
+    record->request = request;
+
+    record->log_folder = events_folder(box->places, box_id, true);
     return log_event(record, "call_request", NULL, NULL, NULL, err);
 }
 
@@ -170,16 +250,25 @@ int call_record_decide(struct call_record *record, const char *decision, const c
     return log_event(record, "call_decision", decision, approver, note, err);
 }
 
+/* If the box has been deleted during the call, logging may have created its folder again. */
+static void remove_folder_of_deleted_box(const struct places *places, const char *box_id)
+{
+    autofree char *record_file = registry_path(places, box_id, "record.json");
+    if (access(record_file, F_OK) == 0 || errno != ENOENT)
+        return;
+
+    struct error ignored;
+    registry_remove(places, box_id, &ignored);
+}
+
 void call_record_free(struct call_record *record)
 {
-    const char *id = json_string(record->request, "box_id", NULL);
-    autofree char *file = id ? registry_path(record->places, id, "record.json") : NULL;
-    struct error unused;
-    /* The log must not bring back the folder of a box that has been deleted meanwhile. */
-    if (file && access(file, F_OK) < 0 && errno == ENOENT)
-        registry_remove(record->places, id, &unused);
+    const char *box_id = json_string(record->request, "box_id", NULL);
+    if (box_id)
+        remove_folder_of_deleted_box(record->places, box_id);
+
     json_free(&record->request);
     redactor_free(&record->redactor);
-    fd_close(&record->folder);
-    fd_close(&record->file);
+    fd_close(&record->log_folder);
+    fd_close(&record->log_file);
 }

@@ -1,16 +1,18 @@
-/* How much a call could do, by the lists in profiles/risks.json. */
+/* Estimates how much harm a call could do, from the lists in profiles/risks.json. */
 #pragma once
 
 #include "session/guard/guard.h"
 #include "session/guard/script.h"
 
 enum risk {
-    RISK_LOW, /* it only reads */
-    RISK_MEDIUM,
-    RISK_HIGH
+    RISK_LOW,    /* it is known only to read */
+    RISK_MEDIUM, /* anything that is neither low nor high */
+    RISK_HIGH    /* it is known to be destructive */
 };
 
-/* For a high risk, `*why` is set to a sentence that the caller frees. */
+/* `script` holds the commands of `call`. For RISK_HIGH, `*why` is set to a sentence that the caller
+ * frees. */
 enum risk risk_of(const struct guard_call *call, const struct script *script, char **why);
 
+/* Returns "low", "medium" or "high". */
 NEVER_NULL const char *risk_name(enum risk risk);

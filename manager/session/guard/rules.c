@@ -9,78 +9,125 @@
 static const char *const system_folders[] = {"/bin", "/sbin", "/usr/bin", "/usr/sbin",
                                              "/usr/local/bin"};
 
-static const enum option_id graded[] = {OPT_REDACT, OPT_REDACT_PII, OPT_MAX_OUTPUT, OPT_RATE_LIMIT};
+/* The options whose values can be ordered by how strict they are. */
+static const enum option_id ordered_options[] = {OPT_REDACT, OPT_REDACT_PII, OPT_MAX_OUTPUT,
+                                                 OPT_RATE_LIMIT};
 
-/* Greater is stricter; 0 is off. */
+/* For one of ordered_options. A greater result is stricter, and 0 means that the option is off. */
 static uint64_t strictness(const struct policy *policy, enum option_id id)
 {
     if (option_table[id].type == TYPE_SWITCH)
-        return policy_is_on(policy, id);
-    return policy_number(policy, id) ? UINT64_MAX - policy_number(policy, id) : 0;
+        return policy_is_on(policy, id) ? 1 : 0;
+
+    uint64_t limit = policy_number(policy, id);
+    if (limit == 0)
+        return 0;
+    return UINT64_MAX - limit;
 }
 
-/* Of the sources before `end`. */
-static const struct policy *strictest(const struct guard_rules *rules, size_t end,
-                                      enum option_id id)
+/* Returns the source, of those before `end`, that is strictest about an option. */
+static const struct policy *strictest_source(const struct guard_rules *rules, size_t end,
+                                             enum option_id id)
 {
-    const struct policy *best = rules->sources;
-    for (size_t i = 1; i < end; i++)
-        if (strictness(&rules->sources[i], id) > strictness(best, id))
-            best = &rules->sources[i];
-    return best;
+    const struct policy *strictest = &rules->sources[0];
+
+    for (size_t i = 1; i < end; i++) {
+        if (strictness(&rules->sources[i], id) > strictness(strictest, id))
+            strictest = &rules->sources[i];
+    }
+    return strictest;
 }
 
-static int load_files(const struct layers_input *box, const struct policy *flags,
-                      struct layers *layers, struct error *err)
+/* Loads the box's layers without the call's flags. */
+static int load_box_sources(const struct guard_call *call, struct guard_rules *rules,
+                            struct error *err)
 {
-    return layers_load(&(struct layers_input){box->places, box->project, box->record, flags},
-                       layers, err);
+    /* The layers that the caller has loaded will do only if no flags went into them. */
+    const struct layers *layers = call->loaded;
+    autolayers struct layers reloaded = {0};
+
+    if (!layers || call->box.flags->count) {
+        struct policy no_flags = {0};
+        struct layers_input input = call->box;
+        input.flags = &no_flags;
+
+        if (layers_load(&input, &reloaded, err) < 0)
+            return -1;
+        layers = &reloaded;
+    }
+
+    policy_extend(&rules->sources[GUARD_FILES], &layers->policy);
+    policy_extend(&rules->sources[GUARD_PROJECT], &layers->project_guards);
+    return 0;
 }
 
-/* A profile that a flag names is the call's too, and must not replace what config.json says. */
-static int load_flags(const struct layers_input *box, struct guard_rules *rules, struct error *err)
+/* Whether a policy sets the same option as `rule` in the same layer. */
+static bool has_rule_from_same_layer(const struct policy *policy, const struct rule *rule)
 {
-    autolayers struct layers with_profiles = {0};
-    if (policy_last(box->flags, OPT_PROFILE) &&
-        load_files(box, box->flags, &with_profiles, err) < 0)
+    policy_each (other, policy, rule->option) {
+        if (text_is(other->layer, rule->layer))
+            return true;
+    }
+    return false;
+}
+
+/* A profile that a flag names counts among the call's flags, so that it cannot replace what
+ * config.json says. */
+static int load_profiles_from_flags(const struct layers_input *box, struct guard_rules *rules,
+                                    struct error *err)
+{
+    if (!policy_last(box->flags, OPT_PROFILE))
+        return 0;
+
+    autolayers struct layers layers = {0};
+    if (layers_load(box, &layers, err) < 0)
         return -1;
-    for (size_t i = 0; i < with_profiles.policy.count; i++) {
-        const struct rule *rule = &with_profiles.policy.rules[i];
-        bool is_the_boxes = false;
-        policy_each (known, &rules->sources[GUARD_FILES], rule->option)
-            is_the_boxes |= text_is(known->layer, rule->layer);
-        if (!is_the_boxes && text_starts(rule->layer, "profile "))
+
+    for (size_t i = 0; i < layers.policy.count; i++) {
+        const struct rule *rule = &layers.policy.rules[i];
+        if (!text_starts(rule->layer, "profile "))
+            continue;
+
+        /* The box may use the same profile by itself. */
+        if (!has_rule_from_same_layer(&rules->sources[GUARD_FILES], rule))
             policy_add_rule(&rules->sources[GUARD_FLAGS], rule);
     }
-    policy_extend(&rules->sources[GUARD_FLAGS], box->flags);
     return 0;
+}
+
+static void merge_sources(struct guard_rules *rules)
+{
+    /* For an option with a single value, a later source wins. */
+    static const enum guard_source order[] = {GUARD_RUNNING, GUARD_FILES, GUARD_PROJECT,
+                                              GUARD_AGENT, GUARD_FLAGS};
+    for (size_t i = 0; i < COUNT(order); i++)
+        policy_extend(&rules->all, &rules->sources[order[i]]);
+
+    for (size_t i = 0; i < COUNT(ordered_options); i++) {
+        enum option_id id = ordered_options[i];
+        const struct policy *strictest = strictest_source(rules, GUARD_SOURCES, id);
+        if (strictness(strictest, id) > 0)
+            policy_add_rule(&rules->all, policy_last(strictest, id));
+    }
 }
 
 int guard_rules_load(const struct guard_call *call, const struct running_box *running,
                      struct guard_rules *rules, struct error *err)
 {
-    struct policy *sources = rules->sources;
-    autolayers struct layers fresh = {0};
-    const struct layers *files = call->loaded && !call->box.flags->count ? call->loaded : &fresh;
-    if (files == &fresh && load_files(&call->box, &(struct policy){0}, &fresh, err) < 0)
+    if (load_box_sources(call, rules, err) < 0)
         return -1;
-    policy_extend(&sources[GUARD_FILES], &files->policy);
-    policy_extend(&sources[GUARD_PROJECT], &files->project_guards);
-    if (running)
-        policy_extend(&sources[GUARD_RUNNING], &running->policy);
-    if (running && running->agent_running)
-        policy_extend(&sources[GUARD_AGENT], &running->agent_flags);
-    if (load_flags(&call->box, rules, err) < 0)
-        return -1;
-    static const enum guard_source rising[] = {GUARD_RUNNING, GUARD_FILES, GUARD_PROJECT,
-                                               GUARD_AGENT, GUARD_FLAGS};
-    for (size_t i = 0; i < COUNT(rising); i++)
-        policy_extend(&rules->all, &sources[rising[i]]);
-    for (size_t i = 0; i < COUNT(graded); i++) {
-        const struct policy *best = strictest(rules, GUARD_SOURCES, graded[i]);
-        if (strictness(best, graded[i]))
-            policy_add_rule(&rules->all, policy_last(best, graded[i]));
+
+    if (running) {
+        policy_extend(&rules->sources[GUARD_RUNNING], &running->policy);
+        if (running->agent_running)
+            policy_extend(&rules->sources[GUARD_AGENT], &running->agent_flags);
     }
+
+    if (load_profiles_from_flags(&call->box, rules, err) < 0)
+        return -1;
+    policy_extend(&rules->sources[GUARD_FLAGS], call->box.flags);
+
+    merge_sources(rules);
     return 0;
 }
 
@@ -89,6 +136,16 @@ void guard_rules_free(struct guard_rules *rules)
     for (size_t i = 0; i < GUARD_SOURCES; i++)
         policy_free(&rules->sources[i]);
     policy_free(&rules->all);
+}
+
+/* Returns the first source before `end` whose mode of approval is not "yolo", or NULL. */
+static const struct policy *source_with_approval(const struct guard_rules *rules, size_t end)
+{
+    for (size_t i = 0; i < end; i++) {
+        if (!policy_has(&rules->sources[i], OPT_APPROVAL, "yolo"))
+            return &rules->sources[i];
+    }
+    return NULL;
 }
 
 static int refuse_loosening(const struct rule *flag, const struct rule *kept, struct error *err)
@@ -103,94 +160,156 @@ static int refuse_loosening(const struct rule *flag, const struct rule *kept, st
 int guard_rules_check_flags(const struct guard_rules *rules, struct error *err)
 {
     const struct policy *flags = &rules->sources[GUARD_FLAGS];
-    for (size_t i = 0; i < COUNT(graded); i++) {
-        const struct policy *box = strictest(rules, GUARD_FLAGS, graded[i]);
-        const struct rule *flag = policy_last(flags, graded[i]);
-        if (flag && strictness(flags, graded[i]) < strictness(box, graded[i]))
-            return refuse_loosening(flag, policy_last(box, graded[i]), err);
+
+    for (size_t i = 0; i < COUNT(ordered_options); i++) {
+        enum option_id id = ordered_options[i];
+        const struct rule *flag = policy_last(flags, id);
+        const struct policy *box = strictest_source(rules, GUARD_FLAGS, id);
+        if (flag && strictness(flags, id) < strictness(box, id))
+            return refuse_loosening(flag, policy_last(box, id), err);
     }
-    const struct rule *flag = policy_last(flags, OPT_APPROVAL);
-    for (size_t i = 0; flag && text_is(flag->value, "yolo") && i < GUARD_FLAGS; i++)
-        if (!policy_has(&rules->sources[i], OPT_APPROVAL, "yolo"))
-            return refuse_loosening(flag, policy_last(&rules->sources[i], OPT_APPROVAL), err);
+
+    /* Any other mode of approval only adds to the box's. */
+    const struct rule *approval = policy_last(flags, OPT_APPROVAL);
+    if (approval && text_is(approval->value, "yolo")) {
+        const struct policy *box = source_with_approval(rules, GUARD_FLAGS);
+        if (box)
+            return refuse_loosening(approval, policy_last(box, OPT_APPROVAL), err);
+    }
     return 0;
+}
+
+static bool flag_widens(const struct guard_rules *rules, const struct rule *flag)
+{
+    unsigned safe_traits = TIGHTENS | LIMITS | PER_CLIENT;
+    safe_traits |= text_is(flag->value, "true") ? ON_IS_SAFE : OFF_IS_SAFE;
+    if (option_table[flag->option].traits & safe_traits)
+        return false;
+
+    if (flag->option == OPT_CWD || flag->option == OPT_ASK_TIMEOUT)
+        return false;
+
+    /* A flag may repeat what the box has anyway. */
+    return !policy_has(&rules->sources[GUARD_FILES], flag->option, flag->value) &&
+           !policy_has(&rules->sources[GUARD_RUNNING], flag->option, flag->value);
 }
 
 bool guard_rules_flags_widen(const struct guard_rules *rules)
 {
-    const struct policy *sources = rules->sources, *flags = &sources[GUARD_FLAGS];
-    bool is_imposed = false;
-    for (size_t i = 0; i < GUARD_FLAGS; i++)
-        is_imposed |= !policy_has(&sources[i], OPT_APPROVAL, "yolo");
-    for (const struct rule *rule = flags->rules; rule < flags->rules + flags->count; rule++) {
-        const struct option_def *option = &option_table[rule->option];
-        unsigned safe = TIGHTENS | LIMITS | PER_CLIENT |
-                        (text_is(rule->value, "true") ? ON_IS_SAFE : OFF_IS_SAFE);
-        bool is_harmless = (option->traits & safe) || rule->option == OPT_CWD ||
-                           rule->option == OPT_ASK_TIMEOUT ||
-                           policy_has(&sources[GUARD_FILES], rule->option, rule->value) ||
-                           policy_has(&sources[GUARD_RUNNING], rule->option, rule->value);
-        if (is_imposed && !is_harmless)
+    if (!source_with_approval(rules, GUARD_FLAGS))
+        return false;
+
+    const struct policy *flags = &rules->sources[GUARD_FLAGS];
+    for (size_t i = 0; i < flags->count; i++) {
+        if (flag_widens(rules, &flags->rules[i]))
             return true;
     }
     return false;
 }
 
-bool guard_rules_is_systems(const char *program)
+bool guard_rules_is_system_program(const char *program)
 {
+    if (!strchr(program, '/'))
+        return true;
+
     autofree char *folder = path_parent(program);
-    bool found = !strchr(program, '/');
-    for (size_t i = 0; i < COUNT(system_folders); i++)
-        found |= text_is(folder, system_folders[i]);
-    return found;
+    for (size_t i = 0; i < COUNT(system_folders); i++) {
+        if (text_is(folder, system_folders[i]))
+            return true;
+    }
+    return false;
 }
 
-/* A pattern with a slash is about the path as given. One without is about the name: a denial in
- * any folder, but a permission only where PATH or the system provides it, so not for ./git. */
-static bool names_program(const char *pattern, const char *program, bool denies)
+/* In both command lists, a pattern with a slash is matched against the program's path, and any
+ * other pattern against its name. */
+
+static bool glob_matches(const char *pattern, const char *text)
 {
-    autofree char *path = program[0] == '/' ? path_clean(program) : xstrdup(program);
-    if (!denies && !text_is(pattern, "*") && strstr(program, "../"))
-        return text_is(pattern, program);
-    if (strchr(pattern, '/') && denies && !strchr(program, '/')) {
+    return fnmatch(pattern, text, 0) == 0;
+}
+
+/* An absolute path is normalised, and any other stays as it was given. */
+static char *program_path(const char *program)
+{
+    if (program[0] == '/')
+        return path_clean(program);
+    return xstrdup(program);
+}
+
+/* A denial errs towards matching. A name is denied in any folder. */
+static bool denial_matches(const char *pattern, const char *program)
+{
+    autofree char *path = program_path(program);
+    if (!strchr(pattern, '/'))
+        return glob_matches(pattern, path_name(path));
+
+    /* Denying /usr/bin/git also denies a plain `git`. */
+    if (!strchr(program, '/')) {
         for (size_t i = 0; i < COUNT(system_folders); i++) {
-            autofree char *likely = path_join(system_folders[i], program);
-            if (fnmatch(pattern, likely, 0) == 0)
+            autofree char *likely_path = path_join(system_folders[i], program);
+            if (glob_matches(pattern, likely_path))
                 return true;
         }
     }
+
+    return glob_matches(pattern, path);
+}
+
+/* A permission errs towards not matching. A name is allowed only where PATH or the system provides
+ * it, so allowing git does not allow ./git. */
+static bool permission_matches(const char *pattern, const char *program)
+{
+    if (text_is(pattern, "*"))
+        return true;
+
+    /* With "../", a wildcard could match a path that leads out of the allowed folder. */
+    if (strstr(program, "../"))
+        return text_is(pattern, program);
+
+    autofree char *path = program_path(program);
     if (strchr(pattern, '/'))
-        return fnmatch(pattern, path, 0) == 0;
-    bool by_name = denies || text_is(pattern, "*") || guard_rules_is_systems(path);
-    return by_name && fnmatch(pattern, path_name(path), 0) == 0;
+        return glob_matches(pattern, path);
+    return guard_rules_is_system_program(path) && glob_matches(pattern, path_name(path));
 }
 
 int guard_rules_check_denied(const struct guard_rules *rules, const char *program,
                              struct error *err)
 {
-    for (size_t i = 0; i < GUARD_SOURCES; i++)
-        policy_each (rule, &rules->sources[i], OPT_DENY_COMMANDS)
-            if (names_program(rule->value, program, true))
+    for (size_t i = 0; i < GUARD_SOURCES; i++) {
+        policy_each (rule, &rules->sources[i], OPT_DENY_COMMANDS) {
+            if (denial_matches(rule->value, program))
                 return fail(err, "%s is refused by the rule deny_commands %s (%s)", program,
                             rule->value, rule->layer);
+        }
+    }
     return 0;
+}
+
+static int check_allowed_by_source(const struct policy *source, const char *program,
+                                   struct error *err)
+{
+    const struct rule *last = policy_last(source, OPT_ALLOW_COMMANDS);
+    if (!last)
+        return 0;
+
+    autostrv struct strv patterns = {0};
+    policy_each (rule, source, OPT_ALLOW_COMMANDS) {
+        if (permission_matches(rule->value, program))
+            return 0;
+        strv_add(&patterns, rule->value);
+    }
+
+    autofree char *list = strv_join(&patterns, ", ");
+    return fail(err, "%s is refused, as allow_commands (%s) lists only %s", program, last->layer,
+                list);
 }
 
 int guard_rules_check_allowed(const struct guard_rules *rules, const char *program,
                               struct error *err)
 {
     for (size_t i = 0; i < GUARD_SOURCES; i++) {
-        autostrv struct strv listed = {0};
-        const struct rule *last = policy_last(&rules->sources[i], OPT_ALLOW_COMMANDS);
-        bool found = false;
-        policy_each (rule, &rules->sources[i], OPT_ALLOW_COMMANDS) {
-            found |= names_program(rule->value, program, false);
-            strv_add(&listed, rule->value);
-        }
-        autofree char *list = strv_join(&listed, ", ");
-        if (last && !found)
-            return fail(err, "%s is refused, as allow_commands (%s) lists only %s", program,
-                        last->layer, list);
+        if (check_allowed_by_source(&rules->sources[i], program, err) < 0)
+            return -1;
     }
     return 0;
 }
@@ -209,30 +328,40 @@ bool guard_rules_are_named(const struct layers *layers)
 {
     static const enum option_id guards[] = {OPT_APPROVAL, OPT_ALLOW_COMMANDS, OPT_DENY_COMMANDS,
                                             OPT_TENANT, OPT_RATE_LIMIT};
-    bool found = layers->project_guards.count;
-    for (size_t i = 0; i < COUNT(guards); i++)
-        found |= policy_last(&layers->policy, guards[i]) != NULL;
-    /* A later layer may have turned one off, and a flag must not. */
-    for (size_t i = 0; i < COUNT(graded); i++)
-        found |= policy_next(&layers->policy, graded[i], NULL) !=
-                 policy_last(&layers->policy, graded[i]);
-    return found;
+    const struct policy *policy = &layers->policy;
+
+    if (layers->project_guards.count)
+        return true;
+
+    for (size_t i = 0; i < COUNT(guards); i++) {
+        if (policy_last(policy, guards[i]))
+            return true;
+    }
+
+    /* If one of these is set more than once, a flag may be loosening what a file says. */
+    for (size_t i = 0; i < COUNT(ordered_options); i++) {
+        const struct rule *first = policy_next(policy, ordered_options[i], NULL);
+        if (first != policy_last(policy, ordered_options[i]))
+            return true;
+    }
+    return false;
 }
 
 bool guard_rules_are_on(const struct guard_rules *rules)
 {
-    for (size_t i = 0; i < GUARD_SOURCES; i++)
-        if (!policy_has(&rules->sources[i], OPT_APPROVAL, "yolo"))
-            return true;
-    return policy_last(&rules->all, OPT_ALLOW_COMMANDS) ||
-           policy_last(&rules->all, OPT_DENY_COMMANDS) || strictness(&rules->all, OPT_RATE_LIMIT);
+    if (source_with_approval(rules, GUARD_SOURCES))
+        return true;
+    if (policy_last(&rules->all, OPT_ALLOW_COMMANDS) || policy_last(&rules->all, OPT_DENY_COMMANDS))
+        return true;
+    return strictness(&rules->all, OPT_RATE_LIMIT) > 0;
 }
 
 void guard_rules_tighten(const struct guard_rules *rules, struct policy *flags)
 {
-    for (size_t i = 0; i < COUNT(graded); i++) {
-        const struct rule *rule = policy_last(&rules->all, graded[i]);
-        if (graded[i] != OPT_RATE_LIMIT && strictness(&rules->all, graded[i]))
-            policy_add_rule(flags, rule);
+    for (size_t i = 0; i < COUNT(ordered_options); i++) {
+        enum option_id id = ordered_options[i];
+        bool is_about_output = id != OPT_RATE_LIMIT;
+        if (is_about_output && strictness(&rules->all, id) > 0)
+            policy_add_rule(flags, policy_last(&rules->all, id));
     }
 }

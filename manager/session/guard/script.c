@@ -11,12 +11,14 @@
 
 #define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_"
 
-struct reader {
+/* The state of parsing one command line. */
+struct parser {
     struct script *script;
     unsigned depth;
     const char *at;
-    struct script_command command;
-    struct strv documents; /* the words that end the here-documents of this line */
+
+    struct script_command command; /* the one that is being read */
+    struct strv heredoc_ends;      /* the delimiters of the here-documents after this line */
 };
 
 static void add_line(struct script *script, const char *line, unsigned depth);
@@ -24,179 +26,319 @@ static void add_line(struct script *script, const char *line, unsigned depth);
 bool script_is_listed(const cJSON *patterns, const char *word)
 {
     const cJSON *pattern;
-    cJSON_ArrayForEach (pattern, patterns)
+    cJSON_ArrayForEach (pattern, patterns) {
         if (fnmatch(pattern->valuestring, word, 0) == 0)
             return true;
+    }
     return false;
 }
 
+/* Whether a word has the form NAME=VALUE. */
 static bool is_assignment(const char *word)
 {
-    size_t name = strspn(word, NAME_CHARACTERS);
-    return name && word[name] == '=';
+    size_t name_len = strspn(word, NAME_CHARACTERS);
+    return name_len > 0 && word[name_len] == '=';
 }
 
-/* What follows a shell's -c, or NULL. */
-static const char *shell_line(char *const *arguments)
+/* Returns the first operand after a shell's -c, or NULL. The c may be among other letters. */
+static const char *find_shell_line(char *const *arguments)
 {
-    bool has_flag = false;
-    for (; *arguments; arguments++) {
-        const char *word = *arguments;
-        if (word[0] != '-' && has_flag)
-            return word;
-        has_flag |= word[0] == '-' && word[1] != '-' && strchr(word, 'c');
+    bool has_c_flag = false;
+
+    for (size_t i = 0; arguments[i]; i++) {
+        const char *word = arguments[i];
+        if (word[0] != '-') {
+            if (has_c_flag)
+                return word;
+        } else if (word[1] != '-' && strchr(word, 'c')) {
+            has_c_flag = true;
+        }
     }
     return NULL;
 }
 
+/* Whether a word is for a wrapper itself, as in `env -i A=1`, `timeout 5` or `xargs -I {}`. */
+static bool is_wrapper_argument(const char *word)
+{
+    if (word[0] == '\0' || word[0] == '-' || word[0] == '{')
+        return true;
+    return isdigit((unsigned char)word[0]) || is_assignment(word);
+}
+
+/* Adds a command, and whatever it runs in turn. `words` ends with NULL. */
 static void add_command(struct script *script, char *const *words, bool is_piped, unsigned depth)
 {
-    if (!*words)
+    if (!words[0])
         return;
     if (script->count == SCRIPT_COMMANDS_MAX || depth > SCRIPT_DEPTH_MAX) {
         script->is_cut = true;
         return;
     }
-    script->commands = xresize(script->commands, script->count + 1, sizeof(*script->commands));
-    struct script_command *command = &script->commands[script->count++];
-    *command = (struct script_command){.is_piped = is_piped};
-    for (char *const *word = words; *word; word++)
-        strv_add(&command->words, *word);
-    const char *program = path_name(*words++);
-    const char *line = shell_line(words);
+
+    struct script_command command = {.is_piped = is_piped};
+    for (size_t i = 0; words[i]; i++)
+        strv_add(&command.words, words[i]);
+    script->commands = xresize(script->commands, script->count + 1, sizeof(command));
+    script->commands[script->count++] = command;
+
+    const char *program = path_name(words[0]);
+    char *const *arguments = words + 1;
+
+    const char *line = find_shell_line(arguments);
     if (line && script_is_listed(json_get(script->lists, "shells"), program))
         add_line(script, line, depth + 1);
-    if (!script_is_listed(json_get(script->lists, "wrappers"), program))
-        return;
-    while (*words &&
-           (strchr("-{", **words) || isdigit((uint8_t) * *words) || is_assignment(*words)))
-        words++;
-    add_command(script, words, false, depth + 1);
+
+    if (script_is_listed(json_get(script->lists, "wrappers"), program)) {
+        while (*arguments && is_wrapper_argument(*arguments))
+            arguments++;
+        add_command(script, arguments, false, depth + 1);
+    }
 }
 
-/* At $( or a backquote. */
-static void read_substitution(struct reader *reader, struct buf *word)
+/* Returns the parenthesis that closes one just before `text`, or else the end of the text. */
+static const char *find_closing_parenthesis(const char *text)
 {
-    bool is_backquote = *reader->at == '`';
-    const char *start = reader->at + (is_backquote ? 1 : 2), *end = start;
-    for (int open = 1; *end; end++) {
-        open += is_backquote ? -(*end == '`') : (*end == '(') - (*end == ')');
+    int open = 1;
+
+    for (; *text; text++) {
+        if (*text == '(')
+            open++;
+        else if (*text == ')')
+            open--;
+
         if (open == 0)
             break;
     }
-    autofree char *inner = xstrndup(start, (size_t)(end - start));
-    if (is_backquote || *inner != '(') /* else arithmetic */
-        add_line(reader->script, inner, reader->depth + 1);
+    return text;
+}
+
+/* Reads $(...) or `...`, and adds the commands in it. The word gets a placeholder. */
+static void read_substitution(struct parser *parser, struct buf *word)
+{
+    const char *start;
+    const char *end;
+    bool is_arithmetic = false;
+
+    if (*parser->at == '`') {
+        start = parser->at + 1;
+        end = strchrnul(start, '`');
+    } else {
+        start = parser->at + strlen("$(");
+        end = find_closing_parenthesis(start);
+        is_arithmetic = *start == '(';
+    }
+
+    if (!is_arithmetic) {
+        autofree char *inner = xstrndup(start, (size_t)(end - start));
+        add_line(parser->script, inner, parser->depth + 1);
+    }
+
     buf_add_text(word, "$(...)");
-    reader->at = end + (*end != 0);
+    parser->at = *end ? end + 1 : end;
 }
 
-static void read_word(struct reader *reader, struct buf *word)
+/* Reads one character, escape or substitution of a word, outside single quotes. */
+static void read_word_part(struct parser *parser, struct buf *word)
 {
-    struct script *script = reader->script;
-    char quote = 0;
-    while (*reader->at && (quote || !strchr(" \t\n;&|()<>", *reader->at))) {
-        char c = *reader->at;
-        bool is_live = quote != '\'';
-        script->does_more |= is_live && (c == '$' || c == '`');
-        script->has_patterns |= !quote && strchr("*?[{", c);
-        if (is_live && (c == '`' || text_starts(reader->at, "$("))) {
-            read_substitution(reader, word);
-            continue;
-        }
-        reader->at++;
-        if (quote ? c == quote : c == '"' || c == '\'')
-            quote = (char)(quote ? 0 : c);
-        else if (!is_live || c != '\\' || !*reader->at)
-            buf_add_char(word, c);
-        else if (*reader->at++ != '\n')
-            buf_add_char(word, reader->at[-1]);
+    char c = *parser->at;
+    if (c == '$' || c == '`')
+        parser->script->does_more = true;
+
+    if (c == '`' || text_starts(parser->at, "$(")) {
+        read_substitution(parser, word);
+        return;
     }
-    script->does_more |= quote != 0;
+
+    /* A backslash quotes the next character, and with a newline it joins two lines. */
+    char next = parser->at[1];
+    if (c == '\\' && next != '\0') {
+        if (next != '\n')
+            buf_add_char(word, next);
+        parser->at += 2;
+        return;
+    }
+
+    buf_add_char(word, c);
+    parser->at++;
 }
 
-static void read_redirection(struct reader *reader)
+/* Reads '...' or "...". */
+static void read_quoted(struct parser *parser, struct buf *word)
 {
-    autofree char *sign = xstrndup(reader->at, strspn(reader->at, "<>&|"));
+    char quote = *parser->at++;
+
+    while (*parser->at && *parser->at != quote) {
+        if (quote == '"')
+            read_word_part(parser, word);
+        else
+            buf_add_char(word, *parser->at++);
+    }
+
+    /* If the quote is never closed, there is no knowing what a shell would make of the line. */
+    if (*parser->at)
+        parser->at++;
+    else
+        parser->script->does_more = true;
+}
+
+/* Reads a word, and removes its quoting. */
+static void read_word(struct parser *parser, struct buf *word)
+{
+    while (*parser->at && !strchr(" \t\n;&|()<>", *parser->at)) {
+        char c = *parser->at;
+        if (strchr("*?[{", c))
+            parser->script->has_globs = true;
+
+        if (c == '"' || c == '\'')
+            read_quoted(parser, word);
+        else
+            read_word_part(parser, word);
+    }
+}
+
+/* Only joining stdout and stderr, and discarding output, can neither read nor write a file. */
+static bool is_harmless_redirection(const char *symbol, const char *target)
+{
+    if (text_is(symbol, ">&"))
+        return text_is(target, "1") || text_is(target, "2");
+    return text_is(symbol, ">") && text_is(target, "/dev/null");
+}
+
+/* Reads a symbol such as > or <<, and the word after it. */
+static void read_redirection(struct parser *parser)
+{
+    autofree char *symbol = xstrndup(parser->at, strspn(parser->at, "<>&|"));
+    parser->at += strlen(symbol);
+
+    bool is_heredoc = text_is(symbol, "<<");
+    if (is_heredoc && *parser->at == '-')
+        parser->at++;
+
     autobuf struct buf target = {0};
-    reader->at += strlen(sign);
-    reader->at += text_is(sign, "<<") && *reader->at == '-';
-    reader->at += strspn(reader->at, " \t");
-    read_word(reader, &target);
-    const char *name = buf_text(&target);
-    if (text_is(sign, "<<"))
-        strv_add(&reader->documents, name);
-    bool joins_outputs = text_is(sign, ">&") && (text_is(name, "1") || text_is(name, "2"));
-    bool discards = text_is(sign, ">") && text_is(name, "/dev/null");
-    reader->script->does_more |= !joins_outputs && !discards;
+    parser->at += strspn(parser->at, " \t");
+    read_word(parser, &target);
+
+    if (is_heredoc)
+        strv_add(&parser->heredoc_ends, buf_text(&target));
+    if (!is_harmless_redirection(symbol, buf_text(&target)))
+        parser->script->does_more = true;
 }
 
-static void skip_documents(struct reader *reader)
+/* Skips lines up to and including the delimiter's. That may be indented with tabs, as for <<-. */
+static void skip_heredoc(struct parser *parser, const char *delimiter)
 {
-    strv_each (last, &reader->documents) {
-        for (bool ended = false; *reader->at && !ended;) {
-            reader->at += strspn(reader->at, "\t");
-            autofree char *line = xstrndup(reader->at, strcspn(reader->at, "\n"));
-            reader->at += strlen(line);
-            reader->at += *reader->at == '\n';
-            ended = text_is(line, last);
-        }
+    while (*parser->at) {
+        parser->at += strspn(parser->at, "\t");
+        autofree char *line = xstrndup(parser->at, strcspn(parser->at, "\n"));
+
+        parser->at += strlen(line);
+        if (*parser->at == '\n')
+            parser->at++;
+
+        if (text_is(line, delimiter))
+            return;
     }
-    strv_free(&reader->documents);
 }
 
-static void end_command(struct reader *reader, bool pipes)
+static void end_command(struct parser *parser, bool pipes_to_next)
 {
-    struct script_command *command = &reader->command;
-    add_command(reader->script, strv_argv(&command->words), command->is_piped, reader->depth);
-    command->is_piped = pipes || (command->is_piped && !command->words.count);
+    struct script_command *command = &parser->command;
+    add_command(parser->script, strv_argv(&command->words), command->is_piped, parser->depth);
+
+    /* A pipe reaches over an empty command, as in `a | (b)` or with a newline after the |. */
+    if (pipes_to_next)
+        command->is_piped = true;
+    else if (command->words.count)
+        command->is_piped = false;
+
     strv_free(&command->words);
 }
 
-static void read_argument(struct reader *reader)
+/* Reads what ends a command: a newline, a parenthesis, or one of ; & | and ||. */
+static void read_separator(struct parser *parser)
+{
+    if (text_starts(parser->at, "||")) {
+        parser->at += strlen("||");
+        end_command(parser, false);
+        return;
+    }
+
+    char c = *parser->at++;
+    end_command(parser, c == '|');
+
+    /* A parenthesis may define a function. */
+    if (c == '(')
+        parser->script->does_more = true;
+
+    if (c == '\n') {
+        strv_each (delimiter, &parser->heredoc_ends)
+            skip_heredoc(parser, delimiter);
+        strv_free(&parser->heredoc_ends);
+    }
+}
+
+static bool is_keyword(const char *word)
 {
     static const char *const keywords[] = {"!",    "{",  "}",     "if",    "then", "elif",
                                            "else", "fi", "while", "until", "do",   "done"};
+
+    for (size_t i = 0; i < COUNT(keywords); i++) {
+        if (text_is(word, keywords[i]))
+            return true;
+    }
+    return false;
+}
+
+static void read_command_word(struct parser *parser)
+{
     autobuf struct buf word = {0};
-    read_word(reader, &word);
-    bool is_syntax = is_assignment(buf_text(&word));
-    for (size_t i = 0; i < COUNT(keywords); i++)
-        is_syntax |= text_is(buf_text(&word), keywords[i]);
-    if (is_syntax && !reader->command.words.count)
-        reader->script->does_more = true;
+    read_word(parser, &word);
+    const char *text = buf_text(&word);
+
+    /* Keywords and assignments come before a command, and are no part of it. */
+    bool is_first = parser->command.words.count == 0;
+    if (is_first && (is_keyword(text) || is_assignment(text)))
+        parser->script->does_more = true;
     else
-        strv_add(&reader->command.words, buf_text(&word));
+        strv_add(&parser->command.words, text);
+}
+
+static void read_token(struct parser *parser)
+{
+    char c = *parser->at;
+
+    /* A redirection may begin with the number of a descriptor. */
+    const char *after_digits = parser->at + strspn(parser->at, "0123456789");
+
+    if (c == ' ' || c == '\t') {
+        parser->at++;
+    } else if (text_starts(parser->at, "\\\n")) {
+        parser->at += strlen("\\\n");
+    } else if (c == '#') {
+        parser->at += strcspn(parser->at, "\n");
+    } else if (*after_digits == '<' || *after_digits == '>') {
+        parser->at = after_digits;
+        read_redirection(parser);
+    } else if (strchr("\n;&|()", c)) {
+        read_separator(parser);
+    } else {
+        read_command_word(parser);
+    }
 }
 
 static void add_line(struct script *script, const char *line, unsigned depth)
 {
-    struct reader reader = {.script = script, .depth = depth, .at = line};
-    script->is_cut |= depth > SCRIPT_DEPTH_MAX;
-    while (*reader.at && !script->is_cut) {
-        char c = *reader.at;
-        const char *sign = reader.at + strspn(reader.at, "0123456789");
-        if (c == ' ' || c == '\t') {
-            reader.at++;
-        } else if (text_starts(reader.at, "\\\n")) {
-            reader.at += 2;
-        } else if (c == '#') {
-            reader.at += strcspn(reader.at, "\n");
-        } else if (*sign == '<' || *sign == '>') {
-            reader.at = sign;
-            read_redirection(&reader);
-        } else if (strchr("\n;&|()", c)) {
-            bool is_or = text_starts(reader.at, "||");
-            script->does_more |= c == '('; /* which may define a function */
-            reader.at += 1 + is_or;
-            end_command(&reader, c == '|' && !is_or);
-            if (c == '\n')
-                skip_documents(&reader);
-        } else {
-            read_argument(&reader);
-        }
+    if (depth > SCRIPT_DEPTH_MAX) {
+        script->is_cut = true;
+        return;
     }
-    end_command(&reader, false);
-    strv_free(&reader.documents);
+
+    struct parser parser = {.script = script, .depth = depth, .at = line};
+    while (*parser.at && !script->is_cut)
+        read_token(&parser);
+
+    end_command(&parser, false);
+    strv_free(&parser.heredoc_ends);
 }
 
 void script_add_words(struct script *script, const struct strv *words)
@@ -213,6 +355,7 @@ void script_free(struct script *script)
 {
     for (size_t i = 0; i < script->count; i++)
         strv_free(&script->commands[i].words);
+
     free(script->commands);
     *script = (struct script){0};
 }
