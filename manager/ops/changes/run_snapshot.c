@@ -73,11 +73,12 @@ int run_snapshot_take(const struct op_context *op, const char *project, const st
     *run = (struct run_snapshot){
         .project = project,
         .snapshot = snapshot,
-        .store = TAKE(workspace.store),
         .rolls_back = true,
         .keeps_snapshot = policy_is_on(policy, OPT_SNAPSHOT),
     };
     snapshot = (struct snapshot){0};
+    run->store = TAKE(workspace.store);
+
     block_interrupt();
     return 0;
 }
