@@ -19,14 +19,20 @@ class Layers:
     def __init__(self, text: str) -> None:
         self.heights: dict[str, int] = {}
         self.alone: set[str] = set()
+        self.front_ends: set[str] = set()
         for height, line in enumerate(text.splitlines()):
             for word in line.partition("#")[0].split():
-                folder = word.removeprefix("!")
+                folder = word.lstrip("!@")
                 if folder in self.heights:
                     sys.exit(f"{LAYERS}: {folder} is listed twice; keep one")
                 self.heights[folder] = height
-                if folder != word:
+                if word.startswith("!"):
                     self.alone.add(folder)
+                if word.startswith("@"):
+                    self.front_ends.add(folder)
+
+    def front_end_of(self, folder: str) -> str | None:
+        return next((top for top in self.front_ends if Path(folder).is_relative_to(top)), None)
 
     def objection(self, user: str, used: str) -> str | None:
         if user == used:
@@ -35,6 +41,9 @@ class Layers:
             return f"{used} has no layer"
         if alone := self.alone & {user, used}:
             return f"{min(alone)} stands alone"
+        ours, theirs = self.front_end_of(user), self.front_end_of(used)
+        if ours and theirs and ours != theirs:
+            return f"{ours} and {theirs} are two front ends, which share code only through ops"
         if self.heights[used] >= self.heights[user]:
             return f"{used} is not below {user}"
         return None
@@ -53,7 +62,7 @@ def includes(file: Path) -> Iterator[tuple[int, str]]:
 def faults(layers: Layers) -> Iterator[str]:
     files = sorted(file for top in SOURCE for file in Path(top).rglob("*.[ch]"))
     for folder in sorted(set(layers.heights) - {str(file.parent) for file in files}):
-        if folder.startswith(("manager/ops/", "manager/cli/")):
+        if folder.startswith(("manager/ops/", "manager/cli/")):  # LEGACY
             continue
         yield f"{LAYERS}: {folder} has no source; remove it"
     for file in files:

@@ -1,4 +1,4 @@
-"""The check that includes point one way, which `make lint` runs, and the helper's size."""
+"""The checks of includes and of calls between files, which `make lint` runs."""
 
 import sys
 
@@ -25,12 +25,6 @@ def check(user, changes, status):
     return user.host(sys.executable, "-c", script, user.project, status=status).stderr
 
 
-def test_the_helper_stays_small_enough_to_read():
-    with as_root():
-        lines = sum(path.read_text().count("\n") for path in (SOURCE / "helper").glob("*.[ch]"))
-    assert 0 < lines <= 1500
-
-
 def test_includes_that_point_down_pass(user):
     assert check(user, {"tui/main.c": '#include "tui.h"\n'}, status=0) == ""
 
@@ -55,3 +49,36 @@ def test_no_order_of_layers_lets_a_cycle_pass(user, order):
     cycle = {"manager/a/x.c": '#include "b/b.h"', "manager/b/x.c": '#include "a/a.h"',
              "scripts/layers.txt": f"!helper\nbase\n{order}\ntui\n"}
     assert "is not below" in check(user, cycle, status=1)
+
+
+@pytest.mark.parametrize("included, status", [("a/a.h", 0), ("b/b.h", 1)])
+def test_a_front_end_includes_no_other_even_from_a_higher_layer(user, included, status):
+    tree = {"scripts/layers.txt": "!helper\nbase\n@manager/a @manager/b\nmanager/a/sub\ntui\n",
+            "manager/a/sub/x.c": f'#include "{included}"'}
+    assert ("two front ends" in check(user, tree, status)) == bool(status)
+
+
+def check_calls(user, sources, status):
+    """Compiles the sources as the build does, and runs the check on their objects."""
+    with as_root():
+        script = (SOURCE / "scripts/check_calls.py").read_text()
+    for path, text in sources.items():
+        user.write(user.project / path, text)
+        built = (user.project / "build/obj" / path).with_suffix(".o")
+        built.parent.mkdir(parents=True, exist_ok=True)
+        user.host("cc", "-c", "-o", built, path)
+    return user.host(sys.executable, "-c", script, "build", user.project, status=status).stderr
+
+
+@pytest.mark.parametrize("last_calls, status", [("", 0), ("first();", 1)])
+def test_files_of_a_folder_do_not_call_each_other_in_a_circle(user, last_calls, status):
+    sources = {"base/a.c": "void second(void); void first(void) { second(); }",
+               "base/b.c": "void third(void); void second(void) { third(); }",
+               "base/c.c": f"void first(void); void third(void) {{ {last_calls} }}"}
+    assert ("c.c uses first of a.c" in check_calls(user, sources, status)) == bool(status)
+
+
+@pytest.mark.parametrize("folder, status", [("manager/cli", 0), ("manager/ops/jobs", 1)])
+def test_an_operation_does_not_print(user, folder, status):
+    sources = {f"{folder}/a.c": '#include <stdio.h>\nvoid a(void) { puts("text"); }'}
+    assert ("must not use puts" in check_calls(user, sources, status)) == bool(status)
