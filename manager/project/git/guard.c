@@ -8,7 +8,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -19,26 +18,10 @@
 #include <unistd.h>
 
 enum {
-    TOLD_MAX = 200,
     NOTES_MAX = 4096,
     NOTE_MAX = 4 << 20,
     NOTE_VERSION = 1
 };
-
-void git_guard_tell(struct git_guard *guard, const char *format, ...)
-{
-    char text[2048];
-    va_list args;
-    va_start(args, format);
-    vsnprintf(text, sizeof(text), format, args);
-    va_end(args);
-    if (guard->told.count > TOLD_MAX || strv_has(&guard->told, text))
-        return;
-    strv_add(&guard->told, text);
-    strv_add(&guard->news, guard->told.count <= TOLD_MAX
-                               ? text
-                               : "git: too much has changed to list; check .git/config yourself");
-}
 
 static struct git_guard *guard_new(cJSON *orders)
 {

@@ -49,6 +49,7 @@ void git_guard_end(struct git_guard *guard, struct strv *notices);
 /* The last check for each box whose owner was killed before it. */
 void git_guard_recover(const char *data, struct strv *notices);
 
+/* guard_news.c */
 PRINTF(2, 3) void git_guard_tell(struct git_guard *guard, const char *format, ...);
 
 /* carry.c. `last`: the box is gone. */
