@@ -3,7 +3,7 @@
 
 #include "base/text.h"
 #include "project/hostruns/state.h"
-#include "project/snapshot/snapshot_parts.h"
+#include "project/snapshot/snapshot_internal.h"
 #include "registry/project.h"
 #include "registry/rate.h"
 #include "session/log/events.h"
@@ -45,7 +45,7 @@ static void try_news(const char *data, size_t size)
     assert(second.count ? scratch_holds(path, data, size) : scratch_holds(path, "", 0));
 }
 
-static void try_watch(const char *data, size_t size)
+static void try_hostruns_state(const char *data, size_t size)
 {
     autofree char *path = scratch_write(OWN "watch/file", data, size);
     autoclose int folder = hostruns_state_open(&places, "/project", ID, false);
@@ -122,7 +122,7 @@ static void try_index(const char *data, size_t size)
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     static void (*const parts[])(const char *, size_t) = {
-        ['b'] = try_marker, ['r'] = try_record, ['n'] = try_news,  ['w'] = try_watch,
+        ['b'] = try_marker, ['r'] = try_record, ['n'] = try_news,  ['w'] = try_hostruns_state,
         ['c'] = try_rate,   ['l'] = try_logs,   ['i'] = try_index,
     };
     places.home = places.state = places.data = scratch_folder();

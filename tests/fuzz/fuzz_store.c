@@ -1,31 +1,48 @@
-/* The stored forms: a catalog, a snapshot's record, a pack, and a member from box-archive. */
+/* Parses the input as each of the stored forms: a catalog, a snapshot's record, a pack, and a
+ * member from box-archive. */
 #include "fuzz.h"
 
 #include "base/io.h"
 #include "programs/archive/protocol.h"
-#include "project/snapshot/snapshot_parts.h"
+#include "project/snapshot/snapshot_internal.h"
 
 #include <sys/stat.h>
+
+/* A restore relies on this: no path escapes, and none lies below a file or a symlink. */
+static void check_path(const struct catalog *catalog, const char *path)
+{
+    autofree char *framed = xformat("/%s/", path);
+    assert(!strstr(framed, "/../"));
+    assert(!strstr(framed, "/./"));
+
+    autofree char *ancestor = xstrdup(path);
+    for (;;) {
+        char *slash = strrchr(ancestor, '/');
+        if (!slash || slash == ancestor)
+            break;
+
+        *slash = '\0';
+        const struct entry *entry = catalog_find(catalog, ancestor);
+        assert(!entry || S_ISDIR(entry->mode));
+    }
+}
 
 static void try_catalog(const char *data, size_t size)
 {
     autocatalog struct catalog catalog = {0};
-    autobuf struct buf again = {0};
     struct error err;
     if (catalog_decode(data, size, &catalog, &err) < 0)
         return;
-    catalog_encode(&catalog, &again);
-    assert(again.len == size && memcmp(again.data, data, size) == 0);
+
+    autobuf struct buf encoded = {0};
+    catalog_encode(&catalog, &encoded);
+    assert(encoded.len == size && memcmp(encoded.data, data, size) == 0);
+
     for (size_t i = 0; i < catalog.count; i++) {
-        autofree char *path = xformat("/%s/", catalog.entries[i].path);
-        assert(catalog_find(&catalog, catalog.entries[i].path) == &catalog.entries[i]);
-        assert(!strstr(path, "/../") && !strstr(path, "/./"));
-        path[strlen(path) - 1] = '\0';
-        for (char *slash; (slash = strrchr(path, '/')) > path + 1;) {
-            *slash = '\0';
-            const struct entry *above = catalog_find(&catalog, path + 1);
-            assert(!above || S_ISDIR(above->mode));
-        }
+        const struct entry *entry = &catalog.entries[i];
+
+        assert(catalog_find(&catalog, entry->path) == entry);
+        check_path(&catalog, entry->path);
     }
 }
 
@@ -36,8 +53,10 @@ static void try_record(const char *data, size_t size)
     struct error err;
     if (snapshot_parse(text, strlen(text), &snapshot, &err) < 0)
         return;
+
     autojson cJSON *json = snapshot_to_json(&snapshot);
-    assert(json_string(json, "kind", NULL) && snapshot.scope.roots.count);
+    assert(json_string(json, "kind", NULL));
+    assert(snapshot.scope.roots.count > 0);
     scope_covers(&snapshot.scope, "src/a/b.c", false);
 }
 
@@ -45,22 +64,34 @@ static void try_pack(const char *data, size_t size)
 {
     autoclose int fd = io_memory_file(data, size);
     struct store store = {.draft.fd = -1};
-    assert(pack_load(&store, fd, &(struct pack){.number = 1}) == 0);
-    for (size_t i = 0; i < store.item_count; i++) {
-        const struct item *item = &store.items[i];
-        assert(item->offset + item->size <= size && items_find(&store, &item->digest) == item);
+    struct pack pack = {.number = 1};
+    assert(pack_load(&store, fd, &pack) == 0);
+
+    for (size_t i = 0; i < store.table.count; i++) {
+        const struct store_item *item = &store.table.items[i];
+
+        assert(item->offset + item->size <= size);
+        assert(item_table_find(&store.table, &item->digest) == item);
     }
-    items_forget(&store);
+    store_unload(&store);
+}
+
+static void try_member(const char *data, size_t size)
+{
+    struct message message = {.type = ARCHIVE_MEMBER, .data = data, .len = size};
+    struct member member;
+
+    if (member_read(&message, &member))
+        assert(member.note + strlen(member.note) + 1 == data + size);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 {
     const char *data = (const char *)bytes;
-    struct member member;
+
     try_catalog(data, size);
     try_record(data, size);
     try_pack(data, size);
-    if (member_read(&(struct message){.type = ARCHIVE_MEMBER, .data = data, .len = size}, &member))
-        assert(member.note + strlen(member.note) + 1 == data + size);
+    try_member(data, size);
     return 0;
 }

@@ -4,44 +4,63 @@
 
 #include <signal.h>
 #include <sys/socket.h>
+#include <unistd.h>
 
-int archiver_start(struct archiver *archiver, bool writes, int fd, struct error *err)
+int archiver_start(struct archiver *archiver, enum archiver_mode mode, int fd, struct error *err)
 {
     int pair[2];
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair) < 0)
         return fail_errno(err, "cannot make a socket");
-    autoclose int ours = pair[0], theirs = pair[1];
+    autoclose int our_end = pair[0];
+    autoclose int child_end = pair[1];
+
+    /* The child gets /dev/null in place of each -1. */
+    int fds[] = {-1, -1, -1, [ARCHIVE_SOCKET] = child_end};
+    char *command;
+    if (mode == ARCHIVER_WRITE) {
+        command = "write";
+        fds[STDOUT_FILENO] = fd;
+    } else {
+        command = "read";
+        fds[STDIN_FILENO] = fd;
+    }
+
     autofree char *path = spawn_program_path("box-archive");
-    char *argv[] = {path, writes ? "write" : "read", NULL};
-    const int fds[] = {writes ? -1 : fd, writes ? fd : -1, -1, [ARCHIVE_SOCKET] = theirs};
-    pid_t pid = spawn_start(
-        &(struct spawn){.path = path, .argv = argv, .fds = fds, .fd_count = COUNT(fds)}, err);
+    char *argv[] = {path, command, NULL};
+    struct spawn spawn = {.path = path, .argv = argv, .fds = fds, .fd_count = COUNT(fds)};
+    pid_t pid = spawn_start(&spawn, err);
     if (pid < 0)
         return -1;
-    *archiver = (struct archiver){.pid = pid, .socket = fd_take(&ours)};
+
+    *archiver = (struct archiver){.pid = pid, .socket = fd_take(&our_end)};
     return 0;
 }
 
 struct message *archiver_receive(struct archiver *archiver, struct error *err)
 {
     struct message *message = wire_receive(&archiver->reader, archiver->socket, -1);
-    if (message && message->type != ARCHIVE_ERROR)
-        return message;
-    if (message)
-        error_set(err, "%.*s", (int)message->len, message->data);
-    else
+    if (!message) {
         error_set(err, "box-archive ended before the archive did");
-    return NULL;
+        return NULL;
+    }
+
+    if (message->type == ARCHIVE_ERROR) {
+        error_set(err, "%.*s", (int)message->len, message->data);
+        return NULL;
+    }
+    return message;
 }
 
 void archiver_end(struct archiver *archiver)
 {
-    if (!archiver->pid)
+    if (archiver->pid == 0)
         return;
-    /* After a refusal it may still be waiting for input. */
+
+    /* If box has refused a member, box-archive may still be waiting for more input. */
     kill(archiver->pid, SIGKILL);
     spawn_wait(archiver->pid);
+    archiver->pid = 0;
+
     fd_close(&archiver->socket);
     wire_reader_free(&archiver->reader);
-    archiver->pid = 0;
 }

@@ -2,29 +2,46 @@
 
 #include <string.h>
 
+static void add_string(struct buf *payload, const char *text)
+{
+    buf_add(payload, text, strlen(text) + 1);
+}
+
 int member_send(int socket, const struct member *member)
 {
-    autobuf struct buf bytes = {0};
-    const char *strings[] = {member->path, member->link, member->note};
-    buf_add(&bytes, &member->facts, sizeof(member->facts));
-    for (size_t i = 0; i < COUNT(strings); i++)
-        buf_add(&bytes, strings[i], strlen(strings[i]) + 1);
-    return wire_send(socket, ARCHIVE_MEMBER, bytes.data, bytes.len);
+    autobuf struct buf payload = {0};
+    buf_add(&payload, &member->header, sizeof(member->header));
+    add_string(&payload, member->path);
+    add_string(&payload, member->link);
+    add_string(&payload, member->note);
+
+    return wire_send(socket, ARCHIVE_MEMBER, payload.data, payload.len);
+}
+
+/* Returns the string at `*cursor` and moves past its NUL, or returns NULL if it has none. */
+static const char *take_string(const char **cursor, const char *end)
+{
+    const char *text = *cursor;
+    const char *nul = memchr(text, '\0', (size_t)(end - text));
+    if (!nul)
+        return NULL;
+
+    *cursor = nul + 1;
+    return text;
 }
 
 bool member_read(const struct message *message, struct member *member)
 {
-    if (message->type != ARCHIVE_MEMBER || message->len < sizeof(member->facts))
+    if (message->type != ARCHIVE_MEMBER || message->len < sizeof(member->header))
         return false;
-    memcpy(&member->facts, message->data, sizeof(member->facts));
-    const char **strings[] = {&member->path, &member->link, &member->note};
-    const char *at = message->data + sizeof(member->facts), *end = message->data + message->len;
-    for (size_t i = 0; i < COUNT(strings); i++) {
-        const char *nul = memchr(at, '\0', (size_t)(end - at));
-        if (!nul)
-            return false;
-        *strings[i] = at;
-        at = nul + 1;
-    }
-    return at == end;
+    memcpy(&member->header, message->data, sizeof(member->header));
+
+    const char *cursor = message->data + sizeof(member->header);
+    const char *end = message->data + message->len;
+    member->path = take_string(&cursor, end);
+    member->link = take_string(&cursor, end);
+    member->note = take_string(&cursor, end);
+
+    /* Once one string is missing, so are all after it. */
+    return member->note != NULL && cursor == end;
 }

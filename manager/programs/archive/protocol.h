@@ -1,39 +1,46 @@
-/* Between box and box-archive, which knows the tar format and nothing else.
+/* The protocol between box and box-archive, a confined process that knows the tar format and
+ * nothing else. The messages are those of base/wire.h.
  *
- *   box-archive write   turns messages into a tar file on standard output
- *   box-archive read    turns the tar file on standard input into messages
+ *   box-archive write   turns messages into a tar file on stdout
+ *   box-archive read    turns the tar file on stdin into messages
  *
- * Each member is followed by its data, and ARCHIVE_END follows the last. */
+ * In both directions, each ARCHIVE_MEMBER is followed by ARCHIVE_DATA messages with its contents,
+ * and ARCHIVE_END follows the last member. After writing, box-archive answers with ARCHIVE_END. */
 #pragma once
 
 #include "base/wire.h"
 
 enum {
-    ARCHIVE_SOCKET = 3,
-    ARCHIVE_NOTE_MAX = 512 << 10,
+    ARCHIVE_SOCKET = 3,           /* the descriptor of box-archive's end of the socket */
+    ARCHIVE_NOTE_MAX = 512 << 10, /* bytes in a member's `note` */
 };
 
 enum archive_message {
-    ARCHIVE_MEMBER,
+    ARCHIVE_MEMBER, /* a struct member_header, then the path, link and note, each with a NUL */
     ARCHIVE_DATA,
     ARCHIVE_END,
-    ARCHIVE_ERROR, /* text; from box-archive, which then ends */
+    ARCHIVE_ERROR, /* the text of an error, from box-archive, which then exits */
 };
 
+struct member_header {
+    uint64_t size; /* of the data that follows the member */
+    int64_t mtime_seconds;
+    int64_t mtime_nanoseconds;
+    uint32_t mode;
+    uint32_t is_hard_link;
+};
+
+/* One file, directory or link in a tar file. */
 struct member {
-    struct member_facts {
-        uint64_t size; /* of the data that follows */
-        int64_t seconds, nanoseconds;
-        uint32_t mode;
-        uint32_t is_hard_link;
-    } facts;
+    struct member_header header;
     const char *path;
-    const char *link; /* its target, or "" */
+    const char *link; /* the target of a symlink or a hard link, or "" */
     const char *note; /* JSON that describes the snapshot, or "" */
 };
 
-/* Fails with errno. */
+/* Sends an ARCHIVE_MEMBER message. Fails with errno. */
 int member_send(int socket, const struct member *member);
 
-/* The strings last as long as the message. */
+/* Parses an ARCHIVE_MEMBER message, or returns false if it is not a valid one. The member's strings
+ * point into the message. */
 bool member_read(const struct message *message, struct member *member);

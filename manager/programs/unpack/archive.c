@@ -1,10 +1,11 @@
-/* libarchive only reads. The writing is done here, so that no link is followed. */
+/* Unpacks a tar or zip file, within the quota. libarchive only parses it. The files are written
+ * here, so that no symlink is ever followed. */
 #include "programs/unpack/unpack.h"
 
 #include "base/files.h"
 #include "base/io.h"
 #include "base/path.h"
-#include "programs/unpack/packing.h"
+#include "programs/unpack/decompress.h"
 #include "programs/unpack/paths.h"
 
 #include <archive.h>
@@ -17,235 +18,406 @@
 #include <unistd.h>
 
 enum {
-    PADDING_BLOCKS = 16 /* after the last member, before the rest counts as unpacked */
+    READ_BLOCK_SIZE = 64 << 10,
+
+    /* Decompressed blocks that may follow the last member before they count against the quota. */
+    FREE_PADDING_BLOCKS = 16,
+
+    /* In place of a descriptor: the data is counted against the quota, but not written. */
+    DISCARD = -1,
 };
 
-struct reader {
+struct extractor {
     struct unpack *job;
     struct archive *archive;
-    struct archive_entry *member;
-    struct packing packing;
-    bool is_packed;
-    int top;
-    uint64_t strip, kept;
-    mode_t allowed; /* by the umask */
+    struct archive_entry *member; /* the current one */
+    struct decompressor decompressor;
+    bool is_compressed;
+    int top; /* the directory UNPACK_RESULT */
+    uint64_t strip;
+    uint64_t extracted_count;
+    mode_t umask;
 };
 
-static void reader_free(struct reader *reader)
+static void extractor_free(struct extractor *extractor)
 {
-    archive_read_free(reader->archive);
-    packing_close(&reader->packing);
-    fd_close(&reader->top);
+    archive_read_free(extractor->archive);
+    decompressor_close(&extractor->decompressor);
+    fd_close(&extractor->top);
 }
 
-static int damaged(struct reader *reader)
+static int fail_damaged_because(struct extractor *extractor, const char *cause)
 {
-    const char *cause =
-        reader->packing.fault ? reader->packing.fault : archive_error_string(reader->archive);
-    if (!reader->packing.fault && !archive_format(reader->archive))
-        cause = "a tar file may be packed with gzip, bzip2, xz or zstd";
-    return fail(&reader->job->err, "this is no whole tar or zip file (%s)",
-                cause ? cause : "it is damaged");
+    return fail(&extractor->job->err, "this is no whole tar or zip file (%s)", cause);
 }
 
-/* A name from the archive as a path below the top; "" if nothing is left of it. */
-static char *member_path(struct reader *reader, const char *name)
+/* Reports that libarchive could not read the archive. */
+static int fail_damaged(struct extractor *extractor)
 {
-    autofree char *path = paths_relative(name, &reader->job->err);
+    if (extractor->decompressor.has_failed)
+        return fail_damaged_because(extractor, "it is damaged or cut short");
+
+    /* If it has not even recognised a format, the compression may be one that is not supported. */
+    if (archive_format(extractor->archive) == 0)
+        return fail_damaged_because(extractor,
+                                    "a tar file may be packed with gzip, bzip2, xz or zstd");
+
+    const char *cause = archive_error_string(extractor->archive);
+    return fail_damaged_because(extractor, cause ? cause : "it is damaged");
+}
+
+static int fail_to_write(struct extractor *extractor)
+{
+    return fail_errno(&extractor->job->err, "cannot write it");
+}
+
+/* Validates and strips a name from the archive. Returns its path below the top, which is "" if
+ * nothing is left of it, or NULL. */
+static char *member_path(struct extractor *extractor, const char *name)
+{
+    autofree char *path = paths_relative(name, &extractor->job->err);
+    if (!path)
+        return NULL;
+
     const char *rest = path;
-    for (uint64_t i = 0; rest && *rest && i < reader->strip; i++) {
-        rest = strchrnul(rest, '/');
-        rest += *rest == '/';
+    for (uint64_t i = 0; i < extractor->strip; i++) {
+        const char *slash = strchr(rest, '/');
+        if (!slash)
+            return xstrdup("");
+        rest = slash + 1;
     }
-    return rest ? xstrdup(rest) : NULL;
+    return xstrdup(rest);
 }
 
-/* Counts a file as `size` long, holes included: whatever copies it may fill them. */
-static int count_size(struct reader *reader, uint64_t *counted, uint64_t size)
+/* Raises a file's `size` to `new_size`, and takes the growth from the quota. Holes count too, since
+ * whatever copies the file later may fill them. */
+static int grow_size(struct extractor *extractor, uint64_t *size, uint64_t new_size)
 {
-    uint64_t more = size > *counted ? size - *counted : 0;
-    *counted += more;
-    return quota_take(&reader->job->quota, QUOTA_UNPACKED, more);
+    if (new_size <= *size)
+        return 0;
+
+    uint64_t growth = new_size - *size;
+    *size = new_size;
+    return quota_take(&extractor->job->quota, QUOTA_UNPACKED, growth);
 }
 
-/* With `fd` -1 the data is only counted. The size in a header may be missing or a lie. */
-static int read_data(struct reader *reader, int fd)
+static int write_at(int fd, off_t offset, const void *data, size_t len)
 {
-    int64_t stated = archive_entry_size(reader->member);
-    uint64_t size = 0;
-    if (count_size(reader, &size, stated > 0 ? (uint64_t)stated : 0) < 0)
+    if (lseek(fd, offset, SEEK_SET) < 0)
         return -1;
+    return io_write_all(fd, data, len);
+}
+
+/* Writes the current member's data to `fd`, which may be DISCARD. */
+static int extract_data(struct extractor *extractor, int fd)
+{
+    /* The size in the header may be missing or false, so the blocks are counted as well. */
+    uint64_t size = 0;
+    int64_t stated_size = archive_entry_size(extractor->member);
+    if (stated_size > 0 && grow_size(extractor, &size, (uint64_t)stated_size) < 0)
+        return -1;
+
     for (;;) {
         const void *block;
         size_t len;
         la_int64_t offset;
-        int status = archive_read_data_block(reader->archive, &block, &len, &offset);
+        int status = archive_read_data_block(extractor->archive, &block, &len, &offset);
         if (status == ARCHIVE_EOF)
             break;
         if (status != ARCHIVE_OK || offset < 0)
-            return damaged(reader);
-        if (count_size(reader, &size, (uint64_t)offset + len) < 0)
+            return fail_damaged(extractor);
+
+        if (grow_size(extractor, &size, (uint64_t)offset + len) < 0)
             return -1;
-        if (fd >= 0 && (lseek(fd, offset, SEEK_SET) < 0 || io_write_all(fd, block, len) < 0))
-            return fail_errno(&reader->job->err, "cannot write it");
+        if (fd != DISCARD && write_at(fd, offset, block, len) < 0)
+            return fail_to_write(extractor);
     }
-    if (fd >= 0 && ftruncate(fd, (off_t)size) < 0)
-        return fail_errno(&reader->job->err, "cannot write it");
+
+    /* The file may end in a hole. */
+    if (fd != DISCARD && ftruncate(fd, (off_t)size) < 0)
+        return fail_to_write(extractor);
     return 0;
 }
 
-static int make_file(struct reader *reader, int parent, const char *name)
+static void set_mtime(const struct extractor *extractor, int parent, const char *name)
 {
-    autoclose int fd = file_open(parent, name, O_WRONLY | O_CREAT | O_EXCL,
-                                 archive_entry_perm(reader->member) & 0777);
-    return fd < 0 ? fail_errno(&reader->job->err, "cannot write it") : read_data(reader, fd);
+    if (!archive_entry_mtime_is_set(extractor->member))
+        return;
+
+    struct timespec mtime = {
+        .tv_sec = archive_entry_mtime(extractor->member),
+        .tv_nsec = archive_entry_mtime_nsec(extractor->member),
+    };
+    struct timespec times[] = {mtime, mtime};
+    utimensat(parent, name, times, AT_SYMLINK_NOFOLLOW);
 }
 
-static int make_link(struct reader *reader, int parent, const char *name)
+static int create_file(struct extractor *extractor, int parent, const char *name)
 {
-    const char *text = archive_entry_symlink(reader->member);
-    if (symlinkat(text ? text : "", parent, name) < 0)
-        return fail_errno(&reader->job->err, "cannot make the link");
+    /* No setuid, setgid or sticky bit. */
+    mode_t mode = archive_entry_perm(extractor->member) & ACCESSPERMS;
+    autoclose int fd = file_open(parent, name, O_WRONLY | O_CREAT | O_EXCL, mode);
+    if (fd < 0)
+        return fail_to_write(extractor);
+
+    return extract_data(extractor, fd);
+}
+
+static int create_symlink(struct extractor *extractor, int parent, const char *name)
+{
+    const char *target = archive_entry_symlink(extractor->member);
+    if (!target)
+        target = "";
+
+    if (symlinkat(target, parent, name) < 0)
+        return fail_errno(&extractor->job->err, "cannot make the link");
     return 0;
 }
 
-static int make_hard_link(struct reader *reader, int parent, const char *name)
+/* Finds the target of a hard link without following any symlink. Returns its open directory and its
+ * status, or -1 if it is not a file or a symlink that has been extracted. */
+static int find_link_target(const struct extractor *extractor, const char *path, struct stat *info)
 {
-    struct error *err = &reader->job->err;
-    autofree char *target = member_path(reader, archive_entry_hardlink(reader->member));
+    const char *name = path_name(path);
+    autofree char *dir_path = xformat("./%.*s", (int)(name - path), path);
+    autoclose int dir = dir_open(extractor->top, dir_path);
+    if (dir < 0)
+        return -1;
+
+    if (fstatat(dir, name, info, AT_SYMLINK_NOFOLLOW) < 0 || S_ISDIR(info->st_mode))
+        return -1;
+    return fd_take(&dir);
+}
+
+static int create_hard_link(struct extractor *extractor, int parent, const char *name)
+{
+    struct error *err = &extractor->job->err;
+    autofree char *target = member_path(extractor, archive_entry_hardlink(extractor->member));
     if (!target)
         return fail_in(err, "a hard link");
-    autofree char *above = xformat("./%.*s", (int)(path_name(target) - target), target);
-    autoclose int folder = dir_open(reader->top, above);
+
     struct stat info;
-    if (folder < 0 || fstatat(folder, path_name(target), &info, AT_SYMLINK_NOFOLLOW) < 0 ||
-        S_ISDIR(info.st_mode))
+    autoclose int target_dir = find_link_target(extractor, target, &info);
+    if (target_dir < 0)
         return fail(err, "a hard link to '%s', which is no earlier file of the archive", target);
-    if (quota_take(&reader->job->quota, QUOTA_UNPACKED, (uint64_t)info.st_size) < 0)
+
+    /* It counts in full, since whatever copies the workspace later may duplicate it. */
+    if (quota_take(&extractor->job->quota, QUOTA_UNPACKED, (uint64_t)info.st_size) < 0)
         return -1;
-    if (linkat(folder, path_name(target), parent, name, 0) < 0)
+
+    if (linkat(target_dir, path_name(target), parent, name, 0) < 0)
         return fail_errno(err, "cannot make the hard link");
-    return read_data(reader, -1);
+    return extract_data(extractor, DISCARD);
 }
 
-static int make_member(struct reader *reader, const char *path, unsigned *folders)
+/* This and the next function set `implied_dirs` to the number of parents that they create. */
+static int create_directory(struct extractor *extractor, const char *path, unsigned *implied_dirs)
 {
-    struct archive_entry *member = reader->member;
-    struct error *err = &reader->job->err;
-    const char *name = path_name(path);
-    if (archive_entry_filetype(member) == AE_IFDIR) {
-        autoclose int folder = paths_open_folder(reader->top, path, folders, err);
-        if (folder < 0)
-            return -1;
-        *folders -= *folders > 0; /* it has been counted as a member */
-        fchmod(folder, (archive_entry_perm(member) & reader->allowed) | 0700);
-        return read_data(reader, -1);
-    }
-    autoclose int parent = paths_open_parent(reader->top, path, folders, err);
+    unsigned created = 0;
+    autoclose int dir = paths_open_folder(extractor->top, path, &created, &extractor->job->err);
+    if (dir < 0)
+        return -1;
+    if (created > 0)
+        *implied_dirs = created - 1;
+
+    /* The owner must be able to fill it, whatever the archive says. */
+    mode_t mode = archive_entry_perm(extractor->member) & ACCESSPERMS & ~extractor->umask;
+    fchmod(dir, mode | S_IRWXU);
+
+    return extract_data(extractor, DISCARD);
+}
+
+static int create_non_directory(struct extractor *extractor, const char *path,
+                                unsigned *implied_dirs)
+{
+    autoclose int parent =
+        paths_open_parent(extractor->top, path, implied_dirs, &extractor->job->err);
     if (parent < 0)
         return -1;
-    /* A name that comes again replaces the earlier one, and is not written through it. */
+
+    /* A repeated name replaces the earlier member, and is never written through it. */
+    const char *name = path_name(path);
     if (unlinkat(parent, name, 0) < 0 && errno != ENOENT)
-        return fail_errno(err, "cannot write it");
-    if (archive_entry_hardlink(member))
-        return make_hard_link(reader, parent, name);
-    bool is_link = archive_entry_filetype(member) == AE_IFLNK;
-    if ((is_link ? make_link : make_file)(reader, parent, name) < 0)
+        return fail_to_write(extractor);
+
+    if (archive_entry_hardlink(extractor->member))
+        return create_hard_link(extractor, parent, name);
+
+    int result;
+    if (archive_entry_filetype(extractor->member) == AE_IFLNK)
+        result = create_symlink(extractor, parent, name);
+    else
+        result = create_file(extractor, parent, name);
+    if (result < 0)
         return -1;
-    struct timespec time = {archive_entry_mtime(member), archive_entry_mtime_nsec(member)};
-    if (archive_entry_mtime_is_set(member))
-        utimensat(parent, name, (struct timespec[]){time, time}, AT_SYMLINK_NOFOLLOW);
+
+    set_mtime(extractor, parent, name);
     return 0;
 }
 
-static int read_member(struct reader *reader)
+static bool is_special_file(struct archive_entry *member)
 {
-    struct unpack *job = reader->job;
-    const char *name = archive_entry_pathname(reader->member);
-    mode_t kind = archive_entry_filetype(reader->member);
-    bool is_special = kind != AE_IFREG && kind != AE_IFDIR && kind != AE_IFLNK &&
-                      !archive_entry_hardlink(reader->member);
+    /* A hard link has no type of its own. */
+    if (archive_entry_hardlink(member))
+        return false;
+
+    mode_t type = archive_entry_filetype(member);
+    return type != AE_IFREG && type != AE_IFDIR && type != AE_IFLNK;
+}
+
+static int extract_member(struct extractor *extractor)
+{
+    struct unpack *job = extractor->job;
+    const char *name = archive_entry_pathname(extractor->member);
     if (!name)
-        return damaged(reader);
-    if (archive_entry_is_encrypted(reader->member))
+        return fail_damaged(extractor);
+    if (archive_entry_is_encrypted(extractor->member))
         return fail(&job->err, "it needs a password; unpack it yourself, and use \"local\"");
-    autofree char *path = member_path(reader, name);
+
+    autofree char *path = member_path(extractor, name);
     if (!path)
         return fail_in(&job->err, "the archive is refused");
     if (quota_take(&job->quota, QUOTA_MEMBERS, 1) < 0)
         return -1;
-    job->special_files += is_special;
-    if (is_special || !*path)
-        return read_data(reader, -1);
-    unsigned folders = 0;
-    reader->kept++;
-    if (make_member(reader, path, &folders) < 0)
+
+    if (is_special_file(extractor->member)) {
+        job->special_files++;
+        return extract_data(extractor, DISCARD);
+    }
+    if (path[0] == '\0')
+        return extract_data(extractor, DISCARD);
+
+    unsigned implied_dirs = 0;
+    int result;
+    if (archive_entry_filetype(extractor->member) == AE_IFDIR)
+        result = create_directory(extractor, path, &implied_dirs);
+    else
+        result = create_non_directory(extractor, path, &implied_dirs);
+    if (result < 0)
         return fail_in(&job->err, "the member '%.200s'", name);
-    return quota_take(&job->quota, QUOTA_MEMBERS, folders);
+
+    extractor->extracted_count++;
+    return quota_take(&job->quota, QUOTA_MEMBERS, implied_dirs);
 }
 
-static la_ssize_t read_packed(struct archive *archive, void *packing, const void **block)
+static int extract_members(struct extractor *extractor)
+{
+    for (;;) {
+        int status = archive_read_next_header(extractor->archive, &extractor->member);
+        if (status == ARCHIVE_EOF)
+            return 0;
+
+        /* A warning is about such things as a name that is not UTF-8. */
+        if (status != ARCHIVE_OK && status != ARCHIVE_WARN)
+            return fail_damaged(extractor);
+
+        if (extract_member(extractor) < 0)
+            return -1;
+    }
+}
+
+/* libarchive's read callback for a compressed file. */
+static la_ssize_t read_decompressed(struct archive *archive, void *context, const void **block)
 {
     (void)archive;
-    *block = ((struct packing *)packing)->block;
-    return packing_read(packing);
+    struct decompressor *decompressor = context;
+
+    *block = decompressor->block;
+    return decompressor_read(decompressor);
 }
 
-static int open_reader(struct reader *reader, int fd)
+static int open_archive(struct extractor *extractor, int fd)
 {
-    if (!(reader->archive = archive_read_new()))
+    struct archive *archive = archive_read_new();
+    if (!archive)
         mem_exhausted();
-    archive_read_support_format_tar(reader->archive);
-    archive_read_support_format_zip(reader->archive);
-    reader->is_packed = packing_open(&reader->packing, fd);
-    int status = reader->is_packed
-                     ? archive_read_open(reader->archive, &reader->packing, NULL, read_packed, NULL)
-                     : archive_read_open_fd(reader->archive, fd, 1 << 16);
-    return status == ARCHIVE_OK ? 0 : damaged(reader);
+    extractor->archive = archive;
+    archive_read_support_format_tar(archive);
+    archive_read_support_format_zip(archive);
+
+    int status;
+    extractor->is_compressed = decompressor_open(&extractor->decompressor, fd);
+    if (extractor->is_compressed)
+        status =
+            archive_read_open(archive, &extractor->decompressor, NULL, read_decompressed, NULL);
+    else
+        status = archive_read_open_fd(archive, fd, READ_BLOCK_SIZE);
+
+    if (status != ARCHIVE_OK)
+        return fail_damaged(extractor);
+    return 0;
 }
 
-/* A packed file ends in its checksum. A plain tar file that is cut between two members shows it
- * only by the lack of its closing blocks. */
-static int check_end(struct reader *reader)
+/* Reads the rest of a compressed stream, so that its checksum is verified. */
+static int check_compressed_end(struct extractor *extractor)
 {
-    ssize_t len = 0;
-    for (uint64_t blocks = 0; reader->is_packed && (len = packing_read(&reader->packing)) > 0;)
-        if (++blocks > PADDING_BLOCKS &&
-            quota_take(&reader->job->quota, QUOTA_UNPACKED, (uint64_t)len) < 0)
+    for (uint64_t blocks = 1;; blocks++) {
+        ssize_t len = decompressor_read(&extractor->decompressor);
+        if (len <= 0)
+            break;
+
+        if (blocks <= FREE_PADDING_BLOCKS)
+            continue;
+        if (quota_take(&extractor->job->quota, QUOTA_UNPACKED, (uint64_t)len) < 0)
             return -1;
-    if (!reader->is_packed &&
-        (archive_format(reader->archive) & ARCHIVE_FORMAT_BASE_MASK) == ARCHIVE_FORMAT_TAR &&
-        archive_filter_bytes(reader->archive, 0) == archive_read_header_position(reader->archive))
-        reader->packing.fault = "it is cut short";
-    return reader->packing.fault ? damaged(reader) : 0;
+    }
+
+    if (extractor->decompressor.has_failed)
+        return fail_damaged(extractor);
+    return 0;
+}
+
+/* Only the missing end marker shows that a plain tar file is cut off between two members. */
+static int check_uncompressed_end(struct extractor *extractor)
+{
+    struct archive *archive = extractor->archive;
+    if ((archive_format(archive) & ARCHIVE_FORMAT_BASE_MASK) != ARCHIVE_FORMAT_TAR)
+        return 0;
+
+    /* There is no end marker if no byte was read after the place of the next header. */
+    if (archive_filter_bytes(archive, 0) == archive_read_header_position(archive))
+        return fail_damaged_because(extractor, "it is cut short");
+    return 0;
+}
+
+static int check_end(struct extractor *extractor)
+{
+    if (extractor->is_compressed)
+        return check_compressed_end(extractor);
+    return check_uncompressed_end(extractor);
+}
+
+static mode_t current_umask(void)
+{
+    /* It can only be read by setting it. */
+    mode_t mask = umask(0);
+
+    umask(mask);
+    return mask;
 }
 
 int unpack_archive(struct unpack *job, int fd, uint64_t strip)
 {
-    mode_t mask = umask(0);
-    umask(mask);
-    CLEANUP(reader_free)
-    struct reader reader = {job, .top = -1, .strip = strip, .allowed = 0777 & ~mask};
     struct stat info;
     if (fstat(fd, &info) < 0 || !S_ISREG(info.st_mode))
         return fail(&job->err, "an archive must be a file; \"local\" copies a folder");
-    if (quota_take(&job->quota, QUOTA_INPUT, (uint64_t)info.st_size) < 0 ||
-        (reader.top = paths_open_folder(job->folder, UNPACK_RESULT, NULL, &job->err)) < 0 ||
-        open_reader(&reader, fd) < 0)
+    if (quota_take(&job->quota, QUOTA_INPUT, (uint64_t)info.st_size) < 0)
         return -1;
-    for (;;) {
-        int status = archive_read_next_header(reader.archive, &reader.member);
-        if (status == ARCHIVE_EOF)
-            break;
-        /* A warning is about such things as a name that is not UTF-8. */
-        if (status != ARCHIVE_OK && status != ARCHIVE_WARN)
-            return damaged(&reader);
-        if (read_member(&reader) < 0)
-            return -1;
-    }
-    if (check_end(&reader) < 0)
+
+    CLEANUP(extractor_free)
+    struct extractor extractor = {.job = job, .strip = strip, .umask = current_umask()};
+    extractor.top = paths_open_folder(job->dir, UNPACK_RESULT, NULL, &job->err);
+    if (extractor.top < 0)
         return -1;
-    if (strip && !reader.kept)
+
+    if (open_archive(&extractor, fd) < 0)
+        return -1;
+    if (extract_members(&extractor) < 0)
+        return -1;
+    if (check_end(&extractor) < 0)
+        return -1;
+
+    if (strip > 0 && extractor.extracted_count == 0)
         return fail(&job->err, "\"strip\": %" PRIu64 " leaves nothing of the archive; lower it",
                     strip);
     return 0;

@@ -1,105 +1,212 @@
-/* Copies a local file or folder, within the quota. */
+/* Copies a local file or directory, within the quota. It walks the source, and the `data` of each
+ * directory in that walk holds a descriptor of its copy. */
 #include "programs/unpack/unpack.h"
 
 #include "base/files.h"
 #include "base/io.h"
-#include "base/path.h"
+#include "base/tree.h"
 #include "programs/unpack/paths.h"
 
 #include <errno.h>
 #include <fcntl.h>
+#include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-/* A name in a folder. */
-struct spot {
-    int folder;
+enum {
+    COPY_BLOCK_SIZE = 128 << 10
+};
+
+/* Where the copy of an entry goes. */
+struct destination {
+    int dir;
     const char *name;
 };
 
-/* Stops at the size that was counted, also if the file grows. */
+static struct destination destination_of(const struct unpack *job, const struct tree_entry *entry)
+{
+    if (!entry->parent)
+        return (struct destination){.dir = job->dir, .name = UNPACK_RESULT};
+
+    const int *parent_copy = entry->parent->data;
+    return (struct destination){.dir = *parent_copy, .name = entry->name};
+}
+
+/* Returns what error messages call an entry. */
+static const char *shown_name(const struct tree_entry *entry)
+{
+    return entry->parent ? entry->relative : "the source";
+}
+
+/* The source may be a project that has a box, or may hold the very draft that is being filled. */
+static bool is_left_out(const struct tree_entry *entry)
+{
+    return entry->parent && paths_is_reserved(entry->name);
+}
+
+/* Copies at most `size` bytes, which is what was taken from the quota, even if the file grows. */
 static int copy_bytes(int from, int to, size_t size)
 {
-    static char block[1 << 17];
-    ssize_t len;
-    while (size && (len = copy_file_range(from, NULL, to, NULL, size, 0)) > 0)
+    static char block[COPY_BLOCK_SIZE];
+
+    while (size > 0) {
+        ssize_t len = copy_file_range(from, NULL, to, NULL, size, 0);
+        if (len <= 0)
+            break;
         size -= (size_t)len;
-    /* Not every pair of file systems can do that. */
-    while (size && (len = read(from, block, size < sizeof(block) ? size : sizeof(block)))) {
-        if (len < 0 || io_write_all(to, block, (size_t)len) < 0)
+    }
+
+    /* copy_file_range does not work between all file systems. */
+    while (size > 0) {
+        ssize_t len = read(from, block, size < sizeof(block) ? size : sizeof(block));
+        if (len < 0)
+            return -1;
+        if (len == 0)
+            break;
+
+        if (io_write_all(to, block, (size_t)len) < 0)
             return -1;
         size -= (size_t)len;
     }
     return 0;
 }
 
-static int copy_file(struct spot from, struct spot to, const struct stat *info)
+static int copy_file(const struct tree_entry *file, struct destination to)
 {
-    autoclose int in = file_open(from.folder, from.name, O_RDONLY, 0);
-    autoclose int out =
-        in < 0 ? -1 : file_open(to.folder, to.name, O_WRONLY | O_CREAT | O_EXCL, 0600);
-    if (out < 0 || copy_bytes(in, out, (size_t)info->st_size) < 0)
+    autoclose int in = file_open(file->dir, file->name, O_RDONLY, 0);
+    if (in < 0)
         return -1;
-    return fchmod(out, info->st_mode & 0777);
+
+    autoclose int out = file_open(to.dir, to.name, O_WRONLY | O_CREAT | O_EXCL, 0600);
+    if (out < 0)
+        return -1;
+
+    if (copy_bytes(in, out, (size_t)file->info.st_size) < 0)
+        return -1;
+    return fchmod(out, file->info.st_mode & ACCESSPERMS);
 }
 
-static int copy_link(struct spot from, struct spot to)
+static int copy_symlink(const struct tree_entry *link, struct destination to)
 {
-    autofree char *text = file_link_text(from.folder, from.name);
-    return text ? symlinkat(text, to.folder, to.name) : -1;
+    autofree char *target = file_link_text(link->dir, link->name);
+    if (!target)
+        return -1;
+
+    return symlinkat(target, to.dir, to.name);
 }
 
-static int copy(struct unpack *job, struct spot from, struct spot to, const char *shown, int depth);
-
-static int copy_folder(struct unpack *job, struct spot from, struct spot to, mode_t mode,
-                       const char *shown, int depth)
+static void copy_times(const struct tree_entry *entry, struct destination to)
 {
-    autostrv struct strv names = {0};
-    if (depth == PATHS_DEPTH_MAX)
-        return fail(&job->err, "'%.60s...' is more than %d folders deep", shown, PATHS_DEPTH_MAX);
-    autoclose int in = dir_open(from.folder, from.name);
-    if (in < 0 || dir_list(in, job->quota.left[QUOTA_MEMBERS], &names) < 0)
-        return errno == EFBIG ? quota_exceed(&job->quota, QUOTA_MEMBERS)
-                              : fail_errno(&job->err, "cannot read '%s'", shown);
-    autoclose int out = dir_ensure(to.folder, to.name);
-    if (out < 0 || fchmod(out, (mode & 0777) | 0700) < 0)
-        return fail_errno(&job->err, "cannot copy '%s'", shown);
-    strv_each (name, &names) {
-        autofree char *below = depth ? path_join(shown, name) : xstrdup(name);
-        /* The folder may be a project with a box, or hold the very draft that is being filled. */
-        if (!paths_is_reserved(name) &&
-            copy(job, (struct spot){in, name}, (struct spot){out, name}, below, depth + 1) < 0)
-            return -1;
-    }
+    struct timespec times[] = {entry->info.st_atim, entry->info.st_mtim};
+
+    utimensat(to.dir, to.name, times, AT_SYMLINK_NOFOLLOW);
+}
+
+static int charge_quota(struct quota *quota, const struct tree_entry *entry)
+{
+    /* The top is not a member. */
+    if (entry->parent && quota_take(quota, QUOTA_MEMBERS, 1) < 0)
+        return -1;
+
+    if (S_ISREG(entry->info.st_mode))
+        return quota_take(quota, QUOTA_UNPACKED, (uint64_t)entry->info.st_size);
     return 0;
 }
 
-static int copy(struct unpack *job, struct spot from, struct spot to, const char *shown, int depth)
+static int visit_entry(struct tree_entry *entry, void *context)
 {
-    struct stat info;
-    if (fstatat(from.folder, from.name, &info, AT_SYMLINK_NOFOLLOW) < 0)
-        return fail_errno(&job->err, "cannot read '%s'", shown);
-    bool is_file = S_ISREG(info.st_mode);
-    if (!is_file && !S_ISDIR(info.st_mode) && !S_ISLNK(info.st_mode)) {
+    struct unpack *job = context;
+    mode_t mode = entry->info.st_mode;
+    if (is_left_out(entry))
+        return TREE_SKIP;
+
+    if (!S_ISREG(mode) && !S_ISDIR(mode) && !S_ISLNK(mode)) {
+        /* If the top is a special file, it is the mask that hides the real source. */
+        if (!entry->parent)
+            return fail(&job->err, "the source is hidden from boxes");
+
         job->special_files++;
-        return depth ? 0 : fail(&job->err, "the source is hidden from boxes");
+        return TREE_CONTINUE;
     }
-    if (quota_take(&job->quota, QUOTA_MEMBERS, depth > 0) < 0 ||
-        quota_take(&job->quota, QUOTA_UNPACKED, is_file ? (uint64_t)info.st_size : 0) < 0)
-        return -1;
-    if (S_ISDIR(info.st_mode)) {
-        if (copy_folder(job, from, to, info.st_mode, shown, depth) < 0)
-            return -1;
-    } else if ((is_file ? copy_file(from, to, &info) : copy_link(from, to)) < 0) {
-        return fail_errno(&job->err, "cannot copy '%s'", shown);
+
+    if (charge_quota(&job->quota, entry) < 0)
+        return TREE_STOP;
+
+    if (S_ISDIR(mode)) {
+        entry->max_entries = job->quota.left[QUOTA_MEMBERS];
+        return TREE_CONTINUE;
     }
-    utimensat(to.folder, to.name, (struct timespec[]){info.st_atim, info.st_mtim},
-              AT_SYMLINK_NOFOLLOW);
-    return 0;
+
+    struct destination to = destination_of(job, entry);
+    int result;
+    if (S_ISREG(mode))
+        result = copy_file(entry, to);
+    else
+        result = copy_symlink(entry, to);
+    if (result < 0)
+        return fail_errno(&job->err, "cannot copy '%s'", shown_name(entry));
+
+    copy_times(entry, to);
+    return TREE_CONTINUE;
+}
+
+static int enter_directory(struct tree_entry *directory, void *context)
+{
+    struct unpack *job = context;
+    struct destination to = destination_of(job, directory);
+
+    autoclose int copy = dir_ensure(to.dir, to.name);
+    if (copy < 0)
+        return fail_errno(&job->err, "cannot copy '%s'", shown_name(directory));
+
+    /* The owner must be able to fill the copy, whatever the mode of the original is. */
+    if (fchmod(copy, (directory->info.st_mode & ACCESSPERMS) | S_IRWXU) < 0)
+        return fail_errno(&job->err, "cannot copy '%s'", shown_name(directory));
+
+    int *data = xalloc(sizeof(*data));
+    *data = fd_take(&copy);
+    directory->data = data;
+    return TREE_CONTINUE;
+}
+
+/* A directory gets its times last, since filling it changes them. */
+static int leave_directory(struct tree_entry *directory, void *context)
+{
+    copy_times(directory, destination_of(context, directory));
+    return TREE_CONTINUE;
+}
+
+static void close_copy(void *data)
+{
+    fd_close(data);
+    free(data);
+}
+
+static int handle_problem(struct tree_entry *entry, enum tree_problem problem, void *context)
+{
+    struct unpack *job = context;
+
+    if (problem == TREE_TOO_DEEP)
+        return fail(&job->err, "'%.60s...' is more than %d folders deep", shown_name(entry),
+                    PATHS_DEPTH_MAX);
+    if (problem == TREE_CANNOT_LIST && errno == EFBIG)
+        return quota_exceed(&job->quota, QUOTA_MEMBERS);
+
+    if (is_left_out(entry))
+        return TREE_CONTINUE;
+    return fail_errno(&job->err, "cannot read '%s'", shown_name(entry));
 }
 
 int unpack_copy(struct unpack *job, const char *source)
 {
-    return copy(job, (struct spot){AT_FDCWD, source}, (struct spot){job->folder, UNPACK_RESULT},
-                "the source", 0);
+    static const struct tree_visitor visitor = {
+        .visit = visit_entry,
+        .enter = enter_directory,
+        .leave = leave_directory,
+        .on_problem = handle_problem,
+        .free_data = close_copy,
+        .max_depth = PATHS_DEPTH_MAX,
+    };
+
+    return tree_walk(AT_FDCWD, source, &visitor, job);
 }

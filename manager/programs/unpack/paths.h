@@ -1,26 +1,28 @@
-/* Paths in a workspace that is being built. None leads out of it, by its text or through a link. */
+/* Untrusted paths in a workspace that is being built. These functions make sure that no path leads
+ * out of it, either by its text or through a symlink. */
 #pragma once
 
 #include "base/error.h"
 
 #include <stdbool.h>
 
+/* The directory in which a workspace is built has a name that starts like this. */
 #define DRAFT_PREFIX ".box-draft"
 
 enum {
     PATHS_DEPTH_MAX = 200
 };
 
-/* The path without empty and `.` parts, so "" for the top. NULL if it is absolute, has `..`, or is
- * too long or deep. */
+/* Returns the path without empty and `.` components, so "" stands for the top. Returns NULL if it
+ * is absolute, has a `..`, or is too long or too deep. */
 char *paths_relative(const char *given, struct error *err);
 
-/* Whether any part of a path is a name of box's own: .box, or a draft. */
+/* Returns true if any component has a name that box reserves: `.box`, or that of a draft. */
 bool paths_is_reserved(const char *path);
 
-/* Opens a folder below `top`, and creates what is missing of it. Adds the number of new folders to
- * `made`, unless that is NULL. */
-int paths_open_folder(int top, const char *path, unsigned *made, struct error *err);
+/* Opens a directory below `top`, and creates it and its parents where they are missing. It adds the
+ * number of directories that it has created to `*created`, unless that is NULL. */
+int paths_open_folder(int top, const char *path, unsigned *created, struct error *err);
 
-/* Likewise for the folder that holds the path's last part. */
-int paths_open_parent(int top, const char *path, unsigned *made, struct error *err);
+/* The same for the directory that holds the path's last component. */
+int paths_open_parent(int top, const char *path, unsigned *created, struct error *err);

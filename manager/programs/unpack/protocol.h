@@ -1,17 +1,19 @@
-/* How box calls box-unpack, in a box whose project is an empty folder:
+/* How box calls box-unpack. It runs in a throw-away box whose project is an empty directory:
  *
  *   box-unpack INPUT-BYTES UNPACKED-BYTES MEMBERS copy
  *   box-unpack INPUT-BYTES UNPACKED-BYTES MEMBERS archive STRIP
  *   box-unpack INPUT-BYTES UNPACKED-BYTES MEMBERS git ORIGIN REF DEPTH TOKEN-VARIABLE
  *
- * An argument that does not apply is empty. Notices go to standard output, one a line, and the
- * cause of a failure to standard error. */
+ * The three numbers are what is left of the limits in quota.h. An argument that does not apply is
+ * empty. Notices go to stdout, one on each line, and the cause of a failure goes to stderr. */
 #pragma once
 
+/* Paths inside that box. */
 #define UNPACK_PROGRAM "/run/box/unpack"
-#define UNPACK_SOURCE "/source" /* a local source, read-only */
-#define UNPACK_RESULT "result"  /* what it makes, in the project */
+#define UNPACK_SOURCE "/source" /* where a local source is mounted, read-only */
+#define UNPACK_RESULT "result"  /* what box-unpack creates, relative to the project */
 
 enum {
-    UNPACK_EXCEEDED = 10 /* the exit status is this plus the quota_id */
+    /* If a limit is exceeded, the exit status is this plus its enum quota_id. */
+    UNPACK_EXCEEDED = 10
 };

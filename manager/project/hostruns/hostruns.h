@@ -1,60 +1,84 @@
-/* Watches the files that the host would run, from a box's start until the user has been told. It
- * needs no snapshot. docs/host-runs.md has the rules.
+/* "Host-runs" files are the files in a project that a tool on the host runs unasked, such as git
+ * hooks and .envrc. A box could escape by writing one, so each change to them is reported to the
+ * user. That needs no snapshot. docs/host-runs.md has the rules.
  *
- * In its folder, `since` is what the user knows of, and is there only while something may be
- * untold. `until` is how a lasting box left things, and `list` what it is watched for. `index` and
- * `files` only save time. */
+ * The check goes like this:
+ *
+ *   1. Before a box starts, record the host-runs files as the baseline.
+ *   2. Later, take a new look at them (look.h) and compare it with the baseline (compare.h).
+ *   3. Once the caller has reported the findings, drop the baseline, or renew it if the box runs
+ * on.
+ *
+ * A throw-away box does all that in one process. A lasting box outlives the command that started
+ * it, so its baseline waits on disk (state.h) for whichever command comes next. */
 #pragma once
 
 #include "project/hostruns/compare.h"
+#include "project/hostruns/state.h"
 
+/* The check for one project. Initialise it with HOSTRUNS_NONE. */
 struct hostruns {
     char *project;
     const struct places *places;
-    int root, folder;
-    struct hostruns_copies copies;
-    bool is_lasting, is_alone;
+    int project_fd;
+    int state_dir; /* -1 if the state is in memory only; also serves as the lock */
+    bool is_lasting;
+    bool is_alone; /* no other box shares the state directory at present */
+
     struct hostruns_list list;
-    struct hostruns_header header; /* of `since` */
-    struct catalog index, since, until;
-    struct hostruns_look look;
+    struct hostruns_copies copies;
+    struct catalog index; /* see directory_index.h */
+
+    struct catalog baseline;
+    struct hostruns_header header; /* for saving the baseline; its time is 0 until there is one */
+    struct catalog final;          /* how a lasting box left things, if it has ended */
+
+    struct hostruns_look look; /* the latest one */
     struct hostruns_findings findings;
 };
 
 #define HOSTRUNS_NONE \
     { \
-        .root = -1, .folder = -1 \
+        .project_fd = -1, .state_dir = -1 \
     }
 #define autohostruns CLEANUP(hostruns_close)
 
-/* For a box that is about to start. `id` is NULL for a throw-away one. Returns 1 if an earlier box
- * has left something untold, which hostruns_check finds; else 0. */
+/* Sets up the check for a box that is about to start. `id` is NULL for a throw-away box.
+ *
+ * Returns 1 if an earlier box has left a baseline, so that hostruns_check can find its unreported
+ * changes. Otherwise it returns 0, or -1 on error. */
 int hostruns_open(const struct places *places, const char *project, const char *id,
-                  struct hostruns *watch, struct error *err);
+                  struct hostruns *hostruns, struct error *err);
 
-/* Takes the project as it is for known. It must come before the box's first job. False if that is
- * in memory alone. */
-bool hostruns_begin(struct hostruns *watch);
+/* Records the current state as the baseline. Call it before the box runs its first job. Returns
+ * false if the baseline is in memory only. */
+bool hostruns_begin(struct hostruns *hostruns);
 
-/* For a lasting box that has begun. False if nothing can be untold, or if the project has more than
- * `folders_max` folders. */
+/* Loads and locks the baseline of a lasting box, in place of hostruns_open. Returns false if there
+ * is nothing to check, or if the project has more than `dirs_max` directories. */
 bool hostruns_resume(const struct places *places, const char *project, const char *id,
-                     size_t folders_max, struct hostruns *watch);
+                     size_t dirs_max, struct hostruns *hostruns);
 
-/* Fills in the findings. */
-void hostruns_check(struct hostruns *watch, bool is_live);
+/* Compares the project with the baseline, and fills in `hostruns->findings`. `is_live` says that
+ * the box is still running. */
+void hostruns_check(struct hostruns *hostruns, bool is_live);
 
-/* For a word in passing, which a script may swallow: drops the findings that had one, and leaves
- * all of them untold. */
-void hostruns_keep_unmentioned(struct hostruns *watch);
+/* Prepares a provisional report, as after `box exec`, whose output a script may discard. It drops
+ * the findings that such a report has already mentioned. The baseline stays, so the next full
+ * report names them all again. */
+void hostruns_keep_unmentioned(struct hostruns *hostruns);
 
-/* After hostruns_check: the user has been told. With `goes_on`, what comes later is untold again.
- */
-void hostruns_settle(struct hostruns *watch, bool goes_on);
+/* Call this once the findings of hostruns_check have been reported in full. If the box is still
+ * running, the checked state becomes the new baseline. Otherwise the baseline is removed. */
+void hostruns_settle(struct hostruns *hostruns, bool is_live);
 
-/* For a lasting box: before it starts, and after its last process. What is untold stays so. */
+/* Records a baseline for a lasting box that is about to start. If there still is one with
+ * unreported changes, that one stays. It adds a notice if the baseline cannot be saved. */
 int hostruns_note_start(const struct places *places, const char *project, const char *id,
                         struct strv *notices, struct error *err);
+
+/* Records how a lasting box has left things, after its last process has exited. The next report
+ * then leaves out what the user changes afterwards. */
 void hostruns_note_end(const struct places *places, const char *project, const char *id);
 
-void hostruns_close(struct hostruns *watch);
+void hostruns_close(struct hostruns *hostruns);

@@ -1,195 +1,184 @@
 #include "project/hostruns/list.h"
 
-#include "base/config_text.h"
-#include "base/path.h"
+#include "base/glob.h"
 #include "base/text.h"
 #include "profiles/builtin.h"
 #include "project/git/includes.h"
+#include "project/hostruns/user_list.h"
 
 #include <fnmatch.h>
 #include <stdlib.h>
 #include <string.h>
 
-enum {
-    LIST_VERSION = 1,
-    OWN_PATHS_MAX = 1024
-};
-
 #define WILDCARDS "*?[\\"
 
-static bool is_texts(const cJSON *json)
+static void find_global_hooks_paths(const char *home, struct strv *paths)
 {
-    const cJSON *item;
-    cJSON_ArrayForEach (item, json) {
-        if (!cJSON_IsString(item) || !*item->valuestring)
-            return false;
-    }
-    return cJSON_IsArray(json);
-}
+    struct git_includes includes = {.home = home};
+    autogitconfig struct git_config config = {0};
+    git_includes_load_global(&includes, &config);
+    strv_free(&includes.files);
 
-static int check_path(const char *path, struct error *err)
-{
-    autofree char *framed = xformat("/%s/", path);
-    const char *any_depth = strstr(path, "**");
-    if (strstr(framed, "//") || strstr(framed, "/./") || strstr(framed, "/../"))
-        return fail(err, "'%s' must be relative, without empty, `.` or `..` parts", path);
-    if (any_depth && (any_depth == path || any_depth[-1] != '/' || any_depth[2]))
-        return fail(err, "'%s' may have `**` only at its end: it holds in every folder anyway",
-                    path);
-    return 0;
-}
-
-static int check_group(const cJSON *group, size_t *paths, struct error *err)
-{
-    const cJSON *item, *listed = json_get(group, "paths");
-    if (!json_string(group, "why", NULL) || !is_texts(listed))
-        return fail(err, "each of \"files\" needs a text \"why\" and a list of \"paths\"");
-    cJSON_ArrayForEach (item, group) {
-        const char *key = item->string;
-        bool is_switch = text_is(key, "in_packages") || text_is(key, "removal");
-        if (is_switch && !cJSON_IsBool(item))
-            return fail(err, "\"%s\" is true or false", key);
-        if (text_is(key, "containing") && !is_texts(item))
-            return fail(err, "\"containing\" is a list of texts");
-        if (!is_switch && !text_is(key, "containing") && !text_is(key, "why") && item != listed)
-            return fail(err, "\"%s\" is not why, paths, containing, in_packages or removal", key);
-    }
-    cJSON_ArrayForEach (item, listed) {
-        if (++*paths > OWN_PATHS_MAX)
-            return fail(err, "there are more than %d paths", OWN_PATHS_MAX);
-        if (check_path(item->valuestring, err) < 0)
-            return -1;
-    }
-    return 0;
-}
-
-static int check_key(const cJSON *item, struct error *err)
-{
-    const cJSON *group;
-    size_t paths = 0;
-    if (text_is(item->string, "version"))
-        return cJSON_IsNumber(item) && item->valueint == LIST_VERSION
-                   ? 0
-                   : fail(err, "this box reads version %d only; upgrade it", LIST_VERSION);
-    if (!text_is(item->string, "files") || !cJSON_IsArray(item))
-        return fail(err, "the keys are \"version\" and \"files\", which is a list");
-    cJSON_ArrayForEach (group, item) {
-        if (check_group(group, &paths, err) < 0)
-            return -1;
-    }
-    return 0;
-}
-
-static int add_own(const struct places *places, cJSON *json, struct error *err)
-{
-    autoconfig struct config_text own = {0};
-    autofree char *path = path_join(places->config, "host-runs.json");
-    const cJSON *item;
-    if (config_text_load(path, &own, err) < 0)
-        return -1;
-    cJSON_ArrayForEach (item, own.json) {
-        if (check_key(item, err) < 0)
-            return config_text_blame(&own, item->string, err);
-    }
-    const cJSON *groups = json_get(own.json, "files");
-    cJSON_ArrayForEach (item, groups) {
-        cJSON_AddItemToArray(json_get(json, "files"), cJSON_Duplicate(item, true));
-    }
-    return 0;
+    git_config_values(&config, "core.hookspath", paths);
 }
 
 int hostruns_list_load(const struct places *places, struct hostruns_list *list, struct error *err)
 {
     autojson cJSON *json = builtin_load("host-runs");
-    autogitconfig struct git_config config = {0};
-    autostrv struct strv values = {0};
-    struct git_includes includes = {.home = places->home};
-    if (add_own(places, json, err) < 0)
+    if (hostruns_user_list_append(places, json_get(json, "files"), err) < 0)
         return -1;
-    git_includes_load_global(&includes, &config);
-    strv_free(&includes.files);
-    git_config_values(&config, "core.hookspath", &values);
-    json_set_strings(json, "hooks_paths", &values);
+
+    /* These go into the JSON too, so that it alone is enough to rebuild the list later. */
+    autostrv struct strv hooks_paths = {0};
+    find_global_hooks_paths(places->home, &hooks_paths);
+    json_set_strings(json, "hooks_paths", &hooks_paths);
     json_set_string(json, "home", places->home);
+
     hostruns_list_adopt(TAKE(json), list);
     return 0;
 }
 
-static void add_rule(struct hostruns_list *list, const cJSON *group, const char *path)
+static void add_rule(struct hostruns_list *list, const cJSON *group, const char *glob)
 {
-    size_t len = strcspn(path, "/");
+    size_t first_len = strcspn(glob, "/");
+    const char *rest = glob + first_len;
+    if (*rest == '/')
+        rest++;
+
     list->rules = xresize(list->rules, list->count + 1, sizeof(*list->rules));
-    list->rules[list->count++] =
-        (struct hostruns_rule){.first = xstrndup(path, len),
-                               .rest = path + len + (path[len] == '/'),
-                               .why = json_string(group, "why", ""),
-                               .containing = json_get(group, "containing"),
-                               .in_packages = json_bool(group, "in_packages"),
-                               .removal = json_bool(group, "removal")};
+    list->rules[list->count++] = (struct hostruns_rule){
+        .first = xstrndup(glob, first_len),
+        .rest = rest,
+        .why = json_string(group, "why", ""),
+        .containing = json_get(group, "containing"),
+        .in_packages = json_bool(group, "in_packages"),
+        .removal = json_bool(group, "removal"),
+    };
+}
+
+static void add_rules_of_group(struct hostruns_list *list, const cJSON *group)
+{
+    const cJSON *paths = json_get(group, "paths");
+    const cJSON *path;
+
+    cJSON_ArrayForEach (path, paths) {
+        if (cJSON_IsString(path))
+            add_rule(list, group, path->valuestring);
+    }
+}
+
+static bool starts_with_wildcard(const struct hostruns_rule *rule)
+{
+    return strchr(WILDCARDS, rule->first[0]) != NULL;
+}
+
+static void build_chains(struct hostruns_list *list)
+{
+    /* Each rule goes to the front of its chain, so going backwards keeps the order of the list. */
+    for (size_t i = list->count; i > 0; i--) {
+        struct hostruns_rule *rule = &list->rules[i - 1];
+        const struct hostruns_rule **chain = &list->by_first_byte[(unsigned char)rule->first[0]];
+        if (starts_with_wildcard(rule))
+            chain = &list->wildcard_rules;
+
+        rule->next = *chain;
+        *chain = rule;
+    }
 }
 
 void hostruns_list_adopt(cJSON *json, struct hostruns_list *list)
 {
-    const cJSON *groups = json_get(json, "files"), *group, *path;
     *list = (struct hostruns_list){.json = json};
+
+    const cJSON *groups = json_get(json, "files");
+    const cJSON *group;
     cJSON_ArrayForEach (group, groups) {
-        const cJSON *paths = json_get(group, "paths");
-        cJSON_ArrayForEach (path, paths) {
-            if (cJSON_IsString(path))
-                add_rule(list, group, path->valuestring);
-        }
+        add_rules_of_group(list, group);
     }
-    for (size_t i = list->count; i-- > 0;) {
-        struct hostruns_rule *rule = &list->rules[i];
-        unsigned char byte = strchr(WILDCARDS, *rule->first) ? 0 : (unsigned char)*rule->first;
-        rule->next = list->by_byte[byte];
-        list->by_byte[byte] = rule;
-    }
+    build_chains(list);
+
     json_strings(json, "packages", &list->packages);
     json_strings(json, "hook_names", &list->hook_names);
     json_strings(json, "hooks_paths", &list->hooks_paths);
 }
 
-/* This sees every name in a project, so the usual shapes of a glob are spared fnmatch. */
-static const struct hostruns_rule *first_match(const struct hostruns_rule *rule, const char *name)
+/* This runs for every name in a project, so it avoids fnmatch for the usual shapes of a glob. */
+static bool component_matches(const char *glob, const char *name)
 {
-    for (; rule; rule = rule->next) {
-        const char *glob = rule->first;
-        size_t plain = strcspn(glob, WILDCARDS);
-        if (*glob == '*' && !strpbrk(glob + 1, WILDCARDS)
-                ? text_ends(name, glob + 1)
-                : strncmp(glob, name, plain) == 0 && fnmatch(glob, name, 0) == 0)
-            return rule;
+    bool is_star_and_suffix = glob[0] == '*' && !strpbrk(glob + 1, WILDCARDS);
+    if (is_star_and_suffix)
+        return text_ends(name, glob + 1);
+
+    size_t literal_len = strcspn(glob, WILDCARDS);
+    if (strncmp(glob, name, literal_len) != 0)
+        return false;
+    return fnmatch(glob, name, 0) == 0;
+}
+
+static const struct hostruns_rule *find_in_chain(const struct hostruns_rule *rule, const char *name)
+{
+    while (rule && !component_matches(rule->first, name))
+        rule = rule->next;
+    return rule;
+}
+
+const struct hostruns_rule *hostruns_list_match(const struct hostruns_list *list, const char *name,
+                                                const struct hostruns_rule *previous)
+{
+    if (name[0] == '\0')
+        return NULL;
+
+    /* First comes the chain for the name's first byte, and then that of the wildcard rules. */
+    if (previous && starts_with_wildcard(previous))
+        return find_in_chain(previous->next, name);
+
+    const struct hostruns_rule *start = list->by_first_byte[(unsigned char)name[0]];
+    if (previous)
+        start = previous->next;
+
+    const struct hostruns_rule *rule = find_in_chain(start, name);
+    if (rule)
+        return rule;
+    return find_in_chain(list->wildcard_rules, name);
+}
+
+/* Like hostruns_list_removal, for the rules that start at one component of the path. */
+static const char *removal_reason_at(const struct hostruns_list *list, const char *name,
+                                     const char *rest_of_path)
+{
+    const struct hostruns_rule *rule = hostruns_list_match(list, name, NULL);
+
+    while (rule) {
+        struct glob rest = {.pattern = rule->rest};
+        if (rule->removal && glob_match(&rest, rest_of_path))
+            return rule->why;
+
+        rule = hostruns_list_match(list, name, rule);
     }
     return NULL;
 }
 
-const struct hostruns_rule *hostruns_list_match(const struct hostruns_list *list, const char *name,
-                                                const struct hostruns_rule *after)
-{
-    if (!*name || (after && strchr(WILDCARDS, *after->first)))
-        return after ? first_match(after->next, name) : NULL;
-    const struct hostruns_rule *rule =
-        first_match(after ? after->next : list->by_byte[(unsigned char)*name], name);
-    return rule ? rule : first_match(list->by_byte[0], name);
-}
-
 const char *hostruns_list_removal(const struct hostruns_list *list, const char *path)
 {
-    for (const char *part = path; *part; part += strspn(part, "/")) {
-        autofree char *name = xstrndup(part, strcspn(part, "/"));
-        const struct hostruns_rule *rule = NULL;
-        part += strlen(name);
-        while ((rule = hostruns_list_match(list, name, rule)))
-            if (rule->removal && fnmatch(rule->rest, part + (*part == '/'), 0) == 0)
-                return rule->why;
+    /* A rule applies in every directory, so try each component as its first. */
+    const char *rest = path;
+    while (*rest != '\0') {
+        autofree char *name = xstrndup(rest, strcspn(rest, "/"));
+        rest += strlen(name);
+        rest += strspn(rest, "/");
+
+        const char *why = removal_reason_at(list, name, rest);
+        if (why)
+            return why;
     }
     return NULL;
 }
 
 bool hostruns_list_is_anchor(const struct hostruns_list *list, const char *name)
 {
-    return text_is(name, ".git") || text_is(name, "HEAD") || hostruns_list_match(list, name, NULL);
+    if (text_is(name, ".git") || text_is(name, "HEAD"))
+        return true;
+    return hostruns_list_match(list, name, NULL) != NULL;
 }
 
 void hostruns_list_free(struct hostruns_list *list)
@@ -197,6 +186,7 @@ void hostruns_list_free(struct hostruns_list *list)
     for (size_t i = 0; i < list->count; i++)
         free(list->rules[i].first);
     free(list->rules);
+
     cJSON_Delete(list->json);
     strv_free(&list->packages);
     strv_free(&list->hook_names);

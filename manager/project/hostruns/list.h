@@ -1,4 +1,5 @@
-/* The list of files that the host runs unasked: profiles/host-runs.json, and the user's own. */
+/* The list that says which paths are host-runs files. It combines profiles/host-runs.json with the
+ * user's own host-runs.json. Git's files are not on it: search.c knows those. */
 #pragma once
 
 #include "base/json.h"
@@ -6,40 +7,49 @@
 
 #include <limits.h>
 
-/* One path of the list. It holds in every folder of a project. */
+/* One glob on the list, such as ".vscode/tasks.json". It applies in every directory. */
 struct hostruns_rule {
-    char *first;      /* the glob's first part */
-    const char *rest; /* the others, or "" */
-    const char *why;
-    const cJSON *containing; /* or NULL: the file counts only with one of these texts in it */
-    bool in_packages, removal;
-    const struct hostruns_rule *next; /* with the same first byte */
+    char *first;             /* the glob's first component */
+    const char *rest;        /* its other components, or "" */
+    const char *why;         /* for the user, such as "direnv runs it" */
+    const cJSON *containing; /* NULL, or strings of which a file must contain one to count */
+    bool in_packages;        /* it also applies below the list's `packages` */
+    bool removal;            /* deleting such a file is reported too */
+    const struct hostruns_rule *next; /* in the same chain of the list */
 };
 
 struct hostruns_list {
-    cJSON *json;
+    cJSON *json; /* the whole list, which the rules point into */
     struct hostruns_rule *rules;
     size_t count;
-    const struct hostruns_rule *by_byte[UCHAR_MAX + 1]; /* 0: those that start with a wildcard */
-    struct strv packages, hook_names;
-    struct strv hooks_paths; /* core.hooksPath in the user's own git settings */
+
+    /* Chains of the rules, by the first byte of their glob. */
+    const struct hostruns_rule *by_first_byte[UCHAR_MAX + 1];
+    const struct hostruns_rule *wildcard_rules; /* those that start with a wildcard */
+
+    struct strv packages;    /* directory names such as node_modules */
+    struct strv hook_names;  /* of all git hooks */
+    struct strv hooks_paths; /* core.hooksPath in the user's global git configuration */
 };
 
 #define autohostrunslist CLEANUP(hostruns_list_free)
 
+/* Fails only if the user's host-runs.json is unreadable or invalid. */
 int hostruns_list_load(const struct places *places, struct hostruns_list *list, struct error *err);
 
-/* From the `json` of a list that was loaded. Takes it over. */
+/* Rebuilds a list from the `json` of one that was loaded earlier, and takes ownership of that. */
 void hostruns_list_adopt(cJSON *json, struct hostruns_list *list);
 
-/* The rules that start with a name, one after the other. `after` is NULL at first. */
+/* Iterates over the rules whose first component matches a name. `previous` is NULL for the first
+ * call, and then the previous result. Returns NULL at the end. */
 const struct hostruns_rule *hostruns_list_match(const struct hostruns_list *list, const char *name,
-                                                const struct hostruns_rule *after);
+                                                const struct hostruns_rule *previous);
 
-/* Why it matters that this file is gone, or NULL. */
+/* If deleting the file at this path must be reported, returns the reason. Otherwise NULL. */
 const char *hostruns_list_removal(const struct hostruns_list *list, const char *path);
 
-/* Whether a search has to start at an entry of this name: for a rule, or for a repository. */
+/* Returns true if an entry with this name is an "anchor", where a search has to start: it matches
+ * the first component of a rule, or may indicate a git repository. */
 bool hostruns_list_is_anchor(const struct hostruns_list *list, const char *name);
 
 void hostruns_list_free(struct hostruns_list *list);

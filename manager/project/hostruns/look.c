@@ -1,105 +1,167 @@
 #include "project/hostruns/look.h"
 
 #include "base/files.h"
-#include "base/path.h"
-#include "project/hostruns/folder_index.h"
+#include "project/hostruns/status.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
 
 enum {
-    NAMES_MAX = 100000,
-    KEPT_MAX = 32 << 20 /* at one look */
+    DIR_ENTRIES_MAX = 100000,
+    COPIED_BYTES_MAX = 32 << 20 /* in one look */
 };
 
-static bool get_entry(struct hostruns_tree *tree, const char *path, struct entry *entry)
+static bool view_get(void *context, const char *path, struct entry *entry)
 {
-    struct hostruns_look *look = (struct hostruns_look *)tree;
-    autoclose int fd = file_open(look->root, path, O_PATH | O_NOFOLLOW, 0);
-    struct stat info;
-    look->found.is_cut |= fd < 0 && errno == ENAMETOOLONG && strlen(path) >= PATH_MAX;
-    if (fd < 0 || fstat(fd, &info) < 0)
+    struct hostruns_look *look = context;
+
+    autoclose int fd = file_open(look->project_fd, path, O_PATH | O_NOFOLLOW, 0);
+    if (fd < 0) {
+        /* A file may well exist at a path that is too long to open at once. */
+        if (errno == ENAMETOOLONG && strlen(path) >= PATH_MAX)
+            look->found.is_cut = true;
         return false;
-    *entry = folder_index_entry(path, &info);
+    }
+
+    struct stat info;
+    if (fstat(fd, &info) < 0)
+        return false;
+
+    *entry = hostruns_entry_from_stat(path, &info);
     return S_ISREG(info.st_mode) || S_ISDIR(info.st_mode) || S_ISLNK(info.st_mode);
 }
 
-static void list_folder(struct hostruns_tree *tree, const char *folder, struct strv *names)
+static void view_list(void *context, const char *path, struct strv *names)
 {
-    struct hostruns_look *look = (struct hostruns_look *)tree;
-    autoclose int dir = dir_open(look->root, *folder ? folder : ".");
-    look->found.is_cut |= dir >= 0 && dir_list(dir, NAMES_MAX, names) < 0;
+    struct hostruns_look *look = context;
+
+    /* A directory that cannot be opened is reported through the directory index. */
+    autoclose int dir = dir_open(look->project_fd, *path ? path : ".");
+    if (dir < 0)
+        return;
+
+    if (dir_list(dir, DIR_ENTRIES_MAX, names) < 0)
+        look->found.is_cut = true;
 }
 
-static bool read_now(const struct hostruns_look *look, const struct entry *entry, struct buf *out)
+/* Appends what the file or symlink at an entry's path holds now. */
+static bool read_current(const struct hostruns_look *look, const struct entry *entry,
+                         struct buf *out)
 {
     if (!S_ISLNK(entry->mode))
-        return file_read(look->root, entry->path, HOSTRUNS_READ_MAX, out) == 0;
-    autoclose int link = file_open(look->root, entry->path, O_PATH | O_NOFOLLOW, 0);
-    autofree char *text = link < 0 ? NULL : file_link_text(link, "");
-    if (text)
-        buf_add_text(out, text);
-    return text != NULL;
+        return file_read(look->project_fd, entry->path, HOSTRUNS_READ_MAX, out) == 0;
+
+    autoclose int link = file_open(look->project_fd, entry->path, O_PATH | O_NOFOLLOW, 0);
+    if (link < 0)
+        return false;
+
+    autofree char *target = file_link_text(link, "");
+    if (!target)
+        return false;
+
+    buf_add_text(out, target);
+    return true;
 }
 
-/* An entry has no digest during the search. With one, it means those very contents. */
-static bool read_entry(struct hostruns_tree *tree, const struct entry *entry, struct buf *out)
+static bool view_read(void *context, const struct entry *entry, struct buf *out)
 {
-    static const struct digest none;
-    const struct hostruns_look *look = (struct hostruns_look *)tree;
-    bool is_read = read_now(look, entry, out);
-    if (digest_is(&entry->digest, &none))
-        return is_read;
-    struct digest now = digest_of(buf_text(out), out->len);
-    if (is_read && digest_is(&now, &entry->digest))
-        return true;
+    static const struct digest no_digest;
+    const struct hostruns_look *look = context;
+
+    /* During the search, entries have no digest yet, and stand for the current contents. */
+    if (digest_is(&entry->digest, &no_digest))
+        return read_current(look, entry, out);
+
+    /* Later, an entry stands for exactly the contents with its digest. */
+    if (read_current(look, entry, out)) {
+        struct digest current = digest_of(buf_text(out), out->len);
+        if (digest_is(&current, &entry->digest))
+            return true;
+    }
+
     buf_free(out);
-    return hostruns_copies_recall(look->copies, &entry->digest, HOSTRUNS_READ_MAX, out);
+    return hostruns_copies_read(look->copies, &entry->digest, HOSTRUNS_READ_MAX, out);
 }
 
-static void add_digest(struct hostruns_look *look, struct entry *entry, const struct entry *known)
+/* Stands in for the digest of a file that is too large or unreadable. It changes with any write. */
+static struct digest digest_of_status(const struct entry *entry)
+{
+    int64_t status[] = {(int64_t)entry->inode, entry->ctime.tv_sec, entry->ctime.tv_nsec};
+
+    return digest_of(status, sizeof(status));
+}
+
+/* Reads a file to set its entry's digest, and keeps a copy of it. */
+static void hash_and_copy(struct hostruns_look *look, struct entry *entry)
 {
     autobuf struct buf contents = {0};
-    if (folder_index_vouches(known, entry)) {
-        entry->digest = known->digest;
+    if (!read_current(look, entry, &contents)) {
+        entry->digest = digest_of_status(entry);
         return;
     }
-    look->differs = true;
-    if (!read_now(look, entry, &contents)) {
-        /* Too large or closed: any change to its status counts. */
-        int64_t status[] = {(int64_t)entry->inode, entry->ctime.tv_sec, entry->ctime.tv_nsec};
-        entry->digest = digest_of(status, sizeof(status));
-        return;
-    }
-    /* A write through a mapping that is dirty already moves no time. */
-    entry->flags |= look->is_live ? ENTRY_RACY : 0;
+
     entry->size = contents.len;
     entry->digest = digest_of(buf_text(&contents), contents.len);
-    look->kept_bytes += contents.len;
-    if (look->kept_bytes <= KEPT_MAX)
-        hostruns_copies_keep(look->copies, &entry->digest, &contents);
+
+    /* A running box may have it mapped, and a write to a page that is dirty updates no time. */
+    if (look->is_live)
+        entry->flags |= ENTRY_RACY;
+
+    look->copied_bytes += contents.len;
+    if (look->copied_bytes <= COPIED_BYTES_MAX)
+        hostruns_copies_add(look->copies, &entry->digest, &contents);
+}
+
+static void add_found_files(struct hostruns_look *look, const struct catalog *known)
+{
+    for (size_t i = 0; i < look->found.count; i++) {
+        struct entry *entry = &look->found.items[i].entry;
+        const struct entry *known_entry = catalog_find(known, entry->path);
+
+        if (hostruns_entry_is_unchanged(known_entry, entry)) {
+            entry->digest = known_entry->digest;
+        } else {
+            hash_and_copy(look, entry);
+            look->differs_from_known = true;
+        }
+        catalog_add(&look->files, entry);
+    }
+}
+
+static void add_unsearchable_dirs(struct hostruns_look *look, const struct catalog *index)
+{
+    for (size_t i = 0; i < index->count; i++) {
+        const struct entry *dir = &index->entries[i];
+
+        if ((dir->flags & ENTRY_UNREAD) && !hostruns_file_set_find(&look->found, dir->path))
+            catalog_add(&look->files, dir);
+    }
 }
 
 void hostruns_look_take(struct hostruns_look *look, const struct hostruns_list *list,
                         const struct catalog *index, const struct catalog *known)
 {
-    look->tree = (struct hostruns_tree){look->tree.project, get_entry, list_folder, read_entry};
-    hostruns_search(list, &look->tree, index, &look->found);
-    for (size_t i = 0; i < look->found.count; i++) {
-        struct entry *entry = &look->found.items[i].entry;
-        add_digest(look, entry, catalog_find(known, entry->path));
-        catalog_add(&look->files, entry);
-    }
-    for (const struct entry *at = index->entries; at < index->entries + index->count; at++)
-        if ((at->flags & ENTRY_UNREAD) && !hazards_find(&look->found, at->path))
-            catalog_add(&look->files, at);
+    look->view = (struct hostruns_view){
+        .project = look->project,
+        .context = look,
+        .get = view_get,
+        .list = view_list,
+        .read = view_read,
+    };
+    hostruns_search(list, &look->view, index, &look->found);
+
+    add_found_files(look, known);
+    add_unsearchable_dirs(look, index);
     catalog_sort(&look->files);
-    look->differs |= look->files.count != known->count;
+
+    /* This catches deletions. */
+    if (look->files.count != known->count)
+        look->differs_from_known = true;
 }
 
 void hostruns_look_free(struct hostruns_look *look)
 {
-    hazards_free(&look->found);
+    hostruns_file_set_free(&look->found);
     catalog_free(&look->files);
 }

@@ -3,78 +3,147 @@
 #include "base/files.h"
 #include "base/path.h"
 #include "base/text.h"
-#include "project/hostruns/judge.h"
+#include "project/hostruns/relevance.h"
+#include "project/hostruns/search.h"
 #include "project/snapshot/scan.h"
 
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 
-struct catalog_tree {
-    struct hostruns_tree tree;
-    const struct catalog *catalog;
+struct marker {
+    const struct hostruns_list *list;
     struct store *store;
-    const struct catalog *on_disk; /* the catalog that may be a scan of the project as it is */
+    const struct catalog *before;
+    const struct catalog *after;
+    struct hostruns_view view;      /* of `after`; its context is the marker */
+    struct hostruns_file_set found; /* in `after` */
 };
 
-static bool get_entry(struct hostruns_tree *tree, const char *path, struct entry *entry)
+static bool view_get(void *context, const char *path, struct entry *entry)
 {
-    const struct entry *found = catalog_find(((struct catalog_tree *)tree)->catalog, path);
-    if (found)
-        *entry = *found;
-    return found != NULL;
+    const struct marker *marker = context;
+
+    const struct entry *found = catalog_find(marker->after, path);
+    if (!found)
+        return false;
+
+    *entry = *found;
+    return true;
 }
 
-static void list_folder(struct hostruns_tree *tree, const char *folder, struct strv *names)
+static void view_list(void *context, const char *dir, struct strv *names)
 {
-    const struct catalog *catalog = ((struct catalog_tree *)tree)->catalog;
-    const struct entry *at = catalog_find(catalog, folder);
-    while (at && ++at < catalog->entries + catalog->count) {
-        const char *rest = *folder ? path_below(at->path, folder) : at->path;
-        if (!rest && *folder)
+    const struct marker *marker = context;
+    const struct entry *top = catalog_find(marker->after, dir);
+    if (!top)
+        return;
+
+    /* In a catalog, everything below a directory follows it directly. */
+    const struct entry *end = marker->after->entries + marker->after->count;
+    for (const struct entry *entry = top + 1; entry < end; entry++) {
+        const char *below = entry->path;
+        if (dir[0] != '\0')
+            below = path_below(entry->path, dir);
+        if (!below)
             return;
-        if (rest && !strchr(rest, '/'))
-            strv_add(names, rest);
+
+        if (!strchr(below, '/'))
+            strv_add(names, below);
     }
 }
 
-static bool read_entry(struct hostruns_tree *tree, const struct entry *entry, struct buf *out)
+static bool read_from_project(const char *project, const struct entry *entry, struct buf *out)
 {
-    const struct catalog_tree *self = (struct catalog_tree *)tree;
-    const struct entry *now = catalog_find(self->on_disk, entry->path);
-    struct error unused;
     const char *name;
-    if (store_read(self->store, &entry->digest, HOSTRUNS_READ_MAX, out, &unused) == 0)
-        return true;
-    if (!now || !digest_is(&now->digest, &entry->digest))
+    autoclose int dir = scan_open_parent(project, entry->path, &name);
+    if (dir < 0)
         return false;
-    autoclose int dir = scan_open_parent(tree->project, entry->path, &name);
-    autofree char *text = dir >= 0 && S_ISLNK(entry->mode) ? file_link_text(dir, name) : NULL;
-    if (text)
-        buf_add_text(out, text);
-    return text || (dir >= 0 && file_read(dir, name, HOSTRUNS_READ_MAX, out) == 0);
+
+    if (S_ISLNK(entry->mode)) {
+        autofree char *target = file_link_text(dir, name);
+        if (target) {
+            buf_add_text(out, target);
+            return true;
+        }
+    }
+    return file_read(dir, name, HOSTRUNS_READ_MAX, out) == 0;
 }
 
-/* A new HEAD can make a repository of a folder whose hooks or settings were there before. */
-static const char *head_reason(struct catalog_tree *tree, const struct hazards *found,
-                               const struct catalog *before, const char *head)
+static bool view_read(void *context, const struct entry *entry, struct buf *out)
 {
-    int len = (int)(strlen(head) - strlen("HEAD"));
-    autofree char *config = xformat("%.*sconfig", len, head);
-    autofree char *hooks = xformat("%.*shooks", len, head);
-    for (const struct hazard *at = found->items; at < found->items + found->count; at++)
-        if ((text_is(at->entry.path, config) || path_within(at->entry.path, hooks)) &&
-            catalog_find(before, at->entry.path) && hostruns_matters(&tree->tree, at, NULL))
+    const struct marker *marker = context;
+
+    struct error ignored;
+    if (store_read(marker->store, &entry->digest, HOSTRUNS_READ_MAX, out, &ignored) == 0)
+        return true;
+
+    /* `after` may come from a scan that stored nothing. Its contents are then in the project. */
+    const struct entry *current = catalog_find(marker->after, entry->path);
+    if (!current || !digest_is(&current->digest, &entry->digest))
+        return false;
+    return read_from_project(marker->view.project, entry, out);
+}
+
+/* A new HEAD can turn a directory into a repository, whose hooks or config were there before and so
+ * are not changes themselves. Returns the reason to mark such a HEAD, or NULL. */
+static const char *reason_for_new_head(const struct marker *marker, const char *head)
+{
+    int prefix_len = (int)(strlen(head) - strlen("HEAD"));
+    autofree char *config = xformat("%.*sconfig", prefix_len, head);
+    autofree char *hooks = xformat("%.*shooks", prefix_len, head);
+
+    for (size_t i = 0; i < marker->found.count; i++) {
+        const struct hostruns_file *file = &marker->found.items[i];
+        const char *path = file->entry.path;
+        if (!text_is(path, config) && !path_within(path, hooks))
+            continue;
+        if (!catalog_find(marker->before, path))
+            continue;
+
+        /* To git the file is new, so judge it as a new one. */
+        if (hostruns_change_matters(&marker->view, file, NULL))
             return "it makes git obey the hooks and settings beside it";
+    }
     return NULL;
 }
 
-/* A scope of single files, as a watch saves, lacks the repository that a search would start from.
- */
-static bool is_lone_git_file(const struct catalog *after, const struct entry *entry)
+/* Returns true if the search had no way to find this file, although it may be a host-runs file. */
+static bool may_have_been_missed(const struct marker *marker, const char *path)
 {
-    autofree char *folder = path_parent(entry->path), *framed = xformat("/%s", entry->path);
-    return strstr(framed, "/.git/") && !catalog_find(after, folder);
+    /* A snapshot of single files, as revert.h saves, lacks the .git that a search starts from. */
+    autofree char *framed = xformat("/%s", path);
+    autofree char *parent = path_parent(path);
+    if (strstr(framed, "/.git/") && !catalog_find(marker->after, parent))
+        return true;
+
+    return marker->found.is_cut && hostruns_list_is_anchor(marker->list, path_name(path));
+}
+
+static bool is_file_or_symlink(const struct entry *entry)
+{
+    return entry && !S_ISDIR(entry->mode);
+}
+
+/* Returns why a change is marked, or NULL if it is not. */
+static const char *reason_for_change(const struct marker *marker, const struct change *change)
+{
+    const struct hostruns_file *file = hostruns_file_set_find(&marker->found, change->path);
+    if (file && hostruns_change_matters(&marker->view, file, change->before))
+        return file->why;
+
+    if (!is_file_or_symlink(change->after)) {
+        if (is_file_or_symlink(change->before))
+            return hostruns_list_removal(marker->list, change->path);
+        return NULL;
+    }
+
+    if (!change->before && text_is(path_name(change->path), "HEAD"))
+        return reason_for_new_head(marker, change->path);
+
+    if (!file && may_have_been_missed(marker, change->path))
+        return "the host may run it";
+    return NULL;
 }
 
 int hostruns_marks_make(const struct places *places, struct store *store,
@@ -82,36 +151,33 @@ int hostruns_marks_make(const struct places *places, struct store *store,
                         const struct changes *changes, struct hostruns_marks *marks,
                         struct error *err)
 {
-    struct catalog_tree tree = {
-        {store_project(store), get_entry, list_folder, read_entry}, after, store, after};
-    autohazards struct hazards found = {0};
     if (hostruns_list_load(places, &marks->list, err) < 0)
         return -1;
+
     marks->reasons = xalloc((changes->count + 1) * sizeof(*marks->reasons));
-    if (changes->count)
-        hostruns_search(&marks->list, &tree.tree, after, &found);
-    for (size_t i = 0; i < changes->count; i++) {
-        const struct change *change = &changes->items[i];
-        const struct hazard *hazard = hazards_find(&found, change->path);
-        if (hazard && hostruns_matters(&tree.tree, hazard, change->before))
-            marks->reasons[i] = hazard->why;
-        else if (!change->after || S_ISDIR(change->after->mode))
-            marks->reasons[i] = change->before && !S_ISDIR(change->before->mode)
-                                    ? hostruns_list_removal(&marks->list, change->path)
-                                    : NULL;
-        else if (!change->before && text_is(path_name(change->path), "HEAD"))
-            marks->reasons[i] = head_reason(&tree, &found, before, change->path);
-        else if (!hazard &&
-                 (is_lone_git_file(after, change->after) ||
-                  (found.is_cut && hostruns_list_is_anchor(&marks->list, path_name(change->path)))))
-            marks->reasons[i] = "the host may run it";
-    }
+    if (changes->count == 0)
+        return 0;
+
+    struct marker marker = {.list = &marks->list, .store = store, .before = before, .after = after};
+    marker.view = (struct hostruns_view){
+        .project = store_project(store),
+        .context = &marker,
+        .get = view_get,
+        .list = view_list,
+        .read = view_read,
+    };
+    hostruns_search(marker.list, &marker.view, after, &marker.found);
+
+    for (size_t i = 0; i < changes->count; i++)
+        marks->reasons[i] = reason_for_change(&marker, &changes->items[i]);
+
+    hostruns_file_set_free(&marker.found);
     return 0;
 }
 
 void hostruns_marks_free(struct hostruns_marks *marks)
 {
     free((void *)marks->reasons);
-    hostruns_list_free(&marks->list);
     marks->reasons = NULL;
+    hostruns_list_free(&marks->list);
 }

@@ -1,138 +1,224 @@
 #include "project/hostruns/revert.h"
 
 #include "base/path.h"
-#include "project/hostruns/folder_index.h"
+#include "project/hostruns/status.h"
 #include "project/snapshot/prune.h"
 
 #include <errno.h>
 
-/* The watch reads no large file, and knows it by its status alone. */
-static bool has_same_status(struct entry held, const struct entry *was)
+/* The snapshot of earlier versions that is being put together. */
+struct earlier_versions {
+    struct scope scope;     /* has each path as a root */
+    struct catalog catalog; /* lacks the files that are new, so a restore deletes them */
+};
+
+static void earlier_versions_free(struct earlier_versions *versions)
 {
-    held.flags = 0;
-    return was->size > HOSTRUNS_READ_MAX && folder_index_vouches(&held, was);
+    scope_free(&versions->scope);
+    catalog_free(&versions->catalog);
 }
 
-static bool holds(const struct snapshot *point, const struct catalog *catalog,
-                  const struct hostruns *watch, const struct hostruns_finding *finding)
+/* Returns true if an entry of a snapshot is the same version of a file as one of the baseline. */
+static bool is_same_version(const struct entry *in_snapshot, const struct entry *in_baseline)
 {
-    const struct entry *held = catalog_find(catalog, finding->path), *was = finding->before;
-    const struct entry *now = catalog_find(&watch->look.files, finding->path);
-    if (finding->kind == FINDING_CLOSED || !scope_covers(&point->scope, finding->path, false))
+    if (in_snapshot->mode != in_baseline->mode || (in_snapshot->flags & ENTRY_UNREAD))
         return false;
+    if (digest_is(&in_snapshot->digest, &in_baseline->digest))
+        return true;
+    if (in_baseline->size <= HOSTRUNS_READ_MAX)
+        return false;
+
+    /* The baseline has no real digest for a large file, so compare the status. */
+    struct entry without_flags = *in_snapshot;
+    without_flags.flags = 0;
+    return hostruns_entry_is_unchanged(&without_flags, in_baseline);
+}
+
+/* Returns true if restoring a finding's path from this snapshot would revert it. */
+static bool snapshot_reverts(const struct snapshot *snapshot, const struct catalog *catalog,
+                             const struct hostruns *hostruns,
+                             const struct hostruns_finding *finding)
+{
+    if (finding->kind == FINDING_CLOSED)
+        return false;
+    if (!scope_covers(&snapshot->scope, finding->path, false))
+        return false;
+
+    const struct entry *in_snapshot = catalog_find(catalog, finding->path);
     if (finding->kind == FINDING_NEW)
-        return !held || S_ISDIR(held->mode);
-    /* The watch does not know what it was. The snapshot does, unless it is of another time. */
-    if (!was)
-        return !held || (now && !digest_is(&held->digest, &now->digest));
-    return held && held->mode == was->mode && !(held->flags & ENTRY_UNREAD) &&
-           (digest_is(&held->digest, &was->digest) || has_same_status(*held, was));
+        return !in_snapshot || S_ISDIR(in_snapshot->mode);
+    if (finding->before)
+        return in_snapshot && is_same_version(in_snapshot, finding->before);
+
+    /* The baseline does not know what the file was. Trust the snapshot, unless that has the current
+     * contents, and so was taken after the change. */
+    if (!in_snapshot)
+        return true;
+
+    const struct entry *current = catalog_find(&hostruns->look.files, finding->path);
+    return current && !digest_is(&in_snapshot->digest, &current->digest);
 }
 
-static void use_point(struct store *store, const struct hostruns *watch, struct revert_plan *plan)
+/* Sets REVERT_UNDO for each finding that the undo point reverts. */
+static void plan_undo(struct store *store, const struct hostruns *hostruns,
+                      struct revert_plan *plan)
 {
+    struct error ignored;
     autosnapshot struct snapshot point = {0};
-    autocatalog struct catalog catalog = {0};
-    struct error unused;
-    if (snapshot_find(store, NULL, &point, &unused) < 0 ||
-        snapshot_load(store, &point, &catalog, &unused) < 0)
+    if (snapshot_find(store, NULL, &point, &ignored) < 0)
         return;
-    for (size_t i = 0; i < watch->findings.count; i++)
-        if (holds(&point, &catalog, watch, &watch->findings.items[i]))
+
+    autocatalog struct catalog catalog = {0};
+    if (snapshot_load(store, &point, &catalog, &ignored) < 0)
+        return;
+
+    for (size_t i = 0; i < hostruns->findings.count; i++) {
+        if (snapshot_reverts(&point, &catalog, hostruns, &hostruns->findings.items[i]))
             plan->ways[i] = REVERT_UNDO;
+    }
 }
 
-/* Returns 1 if the finding is now in the scope and the catalog. */
-static int add_earlier(struct store *store, const struct hostruns *watch,
-                       const struct hostruns_finding *finding, struct scope *scope,
-                       struct catalog *catalog, struct error *err)
+/* Adds what was at a finding's path. Returns 1, 0 if that is unknown or cannot be saved, or -1. */
+static int add_earlier_version(struct store *store, const struct hostruns *hostruns,
+                               const struct hostruns_finding *finding,
+                               struct earlier_versions *versions, struct error *err)
 {
-    autobuf struct buf contents = {0};
-    const struct entry *was = finding->before;
-    if (was ? !hostruns_copies_recall(&watch->copies, &was->digest, HOSTRUNS_READ_MAX, &contents)
-            : finding->kind != FINDING_NEW && finding->kind != FINDING_APPEARED)
-        return 0;
-    if (finding->kind == FINDING_DELETED && path_within_any(finding->path, &scope->roots))
-        return 0;
-    strv_add(&scope->roots, finding->path);
-    if (!was)
+    if (finding->kind == FINDING_NEW || finding->kind == FINDING_APPEARED) {
+        strv_add(&versions->scope.roots, finding->path);
         return 1;
-    struct entry entry = *was;
+    }
+    if (!finding->before)
+        return 0;
+
+    /* If a file or a symlink has replaced one of its parents, that is in the snapshot already. */
+    if (finding->kind == FINDING_DELETED && path_within_any(finding->path, &versions->scope.roots))
+        return 0;
+
+    struct entry entry = *finding->before;
+    autobuf struct buf contents = {0};
+    if (!hostruns_copies_read(&hostruns->copies, &entry.digest, HOSTRUNS_READ_MAX, &contents))
+        return 0;
     if (store_put(store, buf_text(&contents), contents.len, &entry.digest, err) < 0)
         return -1;
-    catalog_add(catalog, &entry);
+
+    strv_add(&versions->scope.roots, finding->path);
+    catalog_add(&versions->catalog, &entry);
     return 1;
 }
 
-static int save_rest(struct store *store, const struct hostruns *watch, struct revert_plan *plan,
-                     struct error *err)
+static int save_earlier_versions(struct store *store, struct earlier_versions *versions,
+                                 uint64_t *id, struct error *err)
 {
-    const struct hostruns_findings *findings = &watch->findings;
-    autoscope struct scope scope = {0};
-    autocatalog struct catalog catalog = {0};
+    catalog_sort(&versions->catalog);
+
     autosnapshot struct snapshot saved = {0};
-    autofree bool *is_saved = xalloc(findings->count * sizeof(bool));
-    bool is_needed = false;
+    if (snapshot_save(store, SNAPSHOT_HOST_FILES, NULL, &versions->scope, &versions->catalog,
+                      &saved, err) < 0)
+        return -1;
+
+    snapshot_prune(store, NULL);
+    *id = saved.id;
+    return 0;
+}
+
+/* Saves a snapshot for the findings that `box undo` cannot revert, and marks them REVERT_SAVED. */
+static int plan_saved(struct store *store, const struct hostruns *hostruns,
+                      struct revert_plan *plan, struct error *err)
+{
+    const struct hostruns_findings *findings = &hostruns->findings;
+    CLEANUP(earlier_versions_free) struct earlier_versions versions = {0};
+    autofree bool *needs_snapshot = xalloc(findings->count * sizeof(bool));
+    bool any_needs_snapshot = false;
+
     for (size_t i = 0; i < findings->count; i++) {
-        bool lacks = plan->ways[i] != REVERT_UNDO;
-        int added = lacks || plan->saves_all
-                        ? add_earlier(store, watch, &findings->items[i], &scope, &catalog, err)
-                        : 0;
+        bool can_undo = plan->ways[i] == REVERT_UNDO;
+        if (can_undo && !plan->saves_all)
+            continue;
+
+        int added = add_earlier_version(store, hostruns, &findings->items[i], &versions, err);
         if (added < 0)
             return -1;
-        is_saved[i] = added && lacks;
-        is_needed |= is_saved[i];
+        if (added && !can_undo) {
+            needs_snapshot[i] = true;
+            any_needs_snapshot = true;
+        }
     }
-    catalog_sort(&catalog);
-    if (is_needed &&
-        snapshot_save(store, SNAPSHOT_HOST_FILES, NULL, &scope, &catalog, &saved, err) < 0)
+
+    plan->saved = 0;
+    if (!any_needs_snapshot)
+        return 0;
+    if (save_earlier_versions(store, &versions, &plan->saved, err) < 0)
         return -1;
-    if (is_needed)
-        snapshot_prune(store, NULL);
-    plan->saved = saved.id;
-    for (size_t i = 0; i < findings->count; i++)
-        if (is_saved[i])
+
+    for (size_t i = 0; i < findings->count; i++) {
+        if (needs_snapshot[i])
             plan->ways[i] = REVERT_SAVED;
+    }
     return 0;
 }
 
 int hostruns_plan_revert(const struct places *places, const struct record *record,
-                         struct hostruns *watch, struct revert_plan *plan, struct error *err)
+                         const struct hostruns *hostruns, struct revert_plan *plan,
+                         struct error *err)
 {
-    plan->ways = xalloc(watch->findings.count * sizeof(*plan->ways));
-    autostore struct store *store = store_open(places, watch->project, record, STORE_WRITE, err);
+    /* Each starts as REVERT_NONE. */
+    plan->ways = xalloc(hostruns->findings.count * sizeof(*plan->ways));
+
+    autostore struct store *store = store_open(places, hostruns->project, record, STORE_WRITE, err);
     if (!store)
         return -1;
+
     if (!plan->by_number)
-        use_point(store, watch, plan);
-    return save_rest(store, watch, plan, err);
+        plan_undo(store, hostruns, plan);
+    return plan_saved(store, hostruns, plan, err);
 }
 
 static bool covers_all(const struct snapshot *snapshot, const struct strv *paths)
 {
-    strv_each (path, paths)
+    strv_each (path, paths) {
         if (!scope_covers(&snapshot->scope, path, false))
             return false;
+    }
     return true;
+}
+
+/* Replaces `snapshot` with the latest one from plan_saved that covers all paths, if any does. */
+static bool find_saved_versions(struct store *store, const struct strv *paths,
+                                struct snapshot *snapshot)
+{
+    struct error ignored;
+    autosnapshots struct snapshots all = {0};
+    if (snapshot_list(store, &all, &ignored) < 0)
+        return false;
+
+    for (size_t i = all.count; i > 0; i--) {
+        struct snapshot *candidate = &all.items[i - 1];
+        if (candidate->problem || candidate->kind != SNAPSHOT_HOST_FILES)
+            continue;
+        if (!covers_all(candidate, paths))
+            continue;
+
+        snapshot_free(snapshot);
+        *snapshot = *candidate;
+        *candidate = (struct snapshot){0};
+        return true;
+    }
+    return false;
 }
 
 int hostruns_find_point(struct store *store, const struct strv *paths, struct snapshot *snapshot,
                         struct error *err)
 {
-    autosnapshots struct snapshots all = {0};
-    struct error unused;
     int result = snapshot_find(store, NULL, snapshot, err);
-    if (!paths->count || (result == 0 ? covers_all(snapshot, paths) : err->code != ENOENT) ||
-        snapshot_list(store, &all, &unused) < 0)
+    if (paths->count == 0)
         return result;
-    for (size_t i = all.count; i-- > 0;) {
-        struct snapshot *saved = &all.items[i];
-        if (saved->problem || saved->kind != SNAPSHOT_HOST_FILES || !covers_all(saved, paths))
-            continue;
-        snapshot_free(snapshot);
-        *snapshot = *saved;
-        *saved = (struct snapshot){0};
+
+    if (result == 0 && covers_all(snapshot, paths))
         return 0;
-    }
+    if (result < 0 && err->code != ENOENT)
+        return -1;
+
+    if (find_saved_versions(store, paths, snapshot))
+        return 0;
     return result;
 }

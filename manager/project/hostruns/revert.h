@@ -1,28 +1,40 @@
-/* How each finding of a watch can be taken back. Where the snapshot that `box undo` returns to does
- * not hold a file as it was, the watch's own copy goes into a snapshot of just those files. */
+/* Works out how the user can revert each finding.
+ *
+ * If the undo point (see snapshot_is_point) holds a file as it was, `box undo PATH` reverts it. For
+ * the other files, their copies (copies.h) are saved as a snapshot that covers only those paths. */
 #pragma once
 
 #include "project/hostruns/hostruns.h"
 #include "project/snapshot/snapshot.h"
 
 enum revert_way {
-    REVERT_NONE,
-    REVERT_UNDO,
-    REVERT_SAVED,
+    REVERT_NONE,  /* there is no earlier version */
+    REVERT_UNDO,  /* with `box undo PATH` */
+    REVERT_SAVED, /* by restoring the path from the snapshot in `saved` */
 };
 
 struct revert_plan {
-    bool by_number;        /* `box undo` is about to mean another snapshot */
-    bool saves_all;        /* if one needs saving, so that one snapshot lists them all */
-    enum revert_way *ways; /* one for each finding, also on failure; the caller frees them */
-    uint64_t saved;        /* the snapshot of REVERT_SAVED, or 0 */
+    /* Input: do not rely on the undo point, because a new snapshot is about to move it. */
+    bool by_number;
+
+    /* Input: if any file has to be saved, save all, so that one snapshot lists every finding. */
+    bool saves_all;
+
+    /* Output: one for each finding. It is set even on failure, and the caller frees it. */
+    enum revert_way *ways;
+
+    /* Output: the id of the snapshot that was saved, or 0. */
+    uint64_t saved;
 };
 
-/* `record` is NULL for a folder without a box. */
+/* Fills in the plan for `hostruns->findings`, and saves a snapshot if that is needed. `record` is
+ * NULL for a directory without a box. */
 int hostruns_plan_revert(const struct places *places, const struct record *record,
-                         struct hostruns *watch, struct revert_plan *plan, struct error *err);
+                         const struct hostruns *hostruns, struct revert_plan *plan,
+                         struct error *err);
 
-/* The snapshot for `box undo PATH...`: the usual point, or if that is missing or does not cover the
- * paths, the latest of those that hostruns_plan_revert has saved which does. */
+/* Finds the snapshot for `box undo PATH...`. That is the undo point, unless it is missing or does
+ * not cover all paths and a snapshot from hostruns_plan_revert does. Then it is the latest of
+ * those. */
 int hostruns_find_point(struct store *store, const struct strv *paths, struct snapshot *snapshot,
                         struct error *err);

@@ -1,19 +1,17 @@
+/* The upper half of a search: where it starts, and where globs and git's files lead it. The
+ * follow_* functions are mutually recursive, since a file that git reads can name further files. */
 #include "project/hostruns/search.h"
 
 #include "base/path.h"
 #include "base/text.h"
-#include "base/text_set.h"
 #include "project/git/config.h"
+#include "project/hostruns/search_path.h"
 
 #include <fnmatch.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 
 enum {
-    STEPS_MAX = 1 << 20,
-    HAZARDS_MAX = 100000,
-    LINKS_MAX = 40, /* the kernel's own */
     DEPTH_MAX = 300
 };
 
@@ -21,358 +19,293 @@ enum {
 #define WHY_CONFIG "git runs what it names"
 #define WHY_POINTER "it leads git to other hooks and settings"
 
-struct search {
-    const struct hostruns_list *list;
-    struct hostruns_tree *tree;
-    struct hazards *found;
-    struct text_set visited;
-    size_t steps, depth;
-};
+static void follow(struct search *search, const char *dir, const char *path, const char *glob,
+                   struct search_goal goal);
 
-/* What is being looked for, and how the search came here. */
-struct trail {
-    enum hostruns_kind kind;
-    const char *why;
-    const struct hostruns_rule *rule;
-    const char *cause;
-    const char *work; /* for git: the work tree */
-};
-
-static void follow(struct search *search, const char *folder, const char *path, const char *glob,
-                   struct trail trail);
-
-static char *folder_of(const char *path)
+/* Returns true the first time that it sees a key. It takes ownership of the key. */
+static bool is_first_visit(struct search *search, char *key)
 {
-    const char *slash = strrchr(path, '/');
-    return xstrndup(path, slash ? (size_t)(slash - path) : 0);
+    return text_set_add_owned(&search->visited, key);
 }
 
-static bool get(struct search *search, const char *path, struct entry *entry)
+static bool read_file(const struct search *search, const struct entry *entry, struct buf *out)
 {
-    bool is_spent = ++search->steps > STEPS_MAX || search->found->count >= HAZARDS_MAX;
-    search->found->is_cut |= is_spent;
-    return !is_spent && search->tree->get(search->tree, path, entry);
+    return search->view->read(search->view->context, entry, out);
 }
 
-static void add(struct search *search, const struct entry *entry, struct trail trail)
+/* Returns a copy of a path from a git config, with a leading `~` expanded as git does. */
+static char *expand_home(const struct search *search, const char *value)
 {
-    struct hazards *found = search->found;
-    if (found->count == found->capacity) {
-        found->capacity = found->capacity ? 2 * found->capacity : 16;
-        found->items = xresize(found->items, found->capacity, sizeof(*found->items));
-    }
-    struct hazard *hazard = &found->items[found->count++];
-    *hazard = (struct hazard){*entry, S_ISLNK(entry->mode) ? HOSTRUNS_ANY : trail.kind, trail.why,
-                              trail.rule, trail.cause ? xstrdup(trail.cause) : NULL};
-    hazard->entry.path = xstrdup(entry->path);
+    if (value[0] != '~')
+        return xstrdup(value);
+
+    const char *home = json_string(search->list->json, "home", "/");
+    return path_expand(value, home, "/");
 }
 
-/* Where a path leads that starts above the project, or NULL if not back into it. */
-static char *reenter(const struct search *search, const char *path)
+/* Finds the hooks in the directory that a value of core.hooksPath names. */
+static void follow_hooks_path(struct search *search, const char *value, struct search_goal goal)
 {
-    const char *project = search->tree->project;
-    autofree char *at = xstrdup(*path == '/' ? "/" : project);
-    do {
-        path += strspn(path, "/");
-        autofree char *part = xstrndup(path, strcspn(path, "/")), *next = path_join(at, part);
-        path += strlen(part);
-        free(at);
-        at = path_resolve(next, NULL);
-    } while (at && *path && !path_within(at, project));
-    return at && path_within(at, project) ? xformat("./%s%s", path_below(at, project), path) : NULL;
-}
-
-struct place {
-    char *path;  /* without links */
-    char *cause; /* the last link on the way, or NULL */
-    struct entry entry;
-};
-
-static void place_free(struct place *place)
-{
-    free(place->path);
-    free(place->cause);
-}
-
-#define autoplace CLEANUP(place_free)
-
-static void replace(char **text, char *with)
-{
-    free(*text);
-    *text = with;
-}
-
-/* Takes the first part off a path. Returns what is left to walk, or NULL at a dead end. */
-static char *step(struct search *search, const char *path, struct trail trail, struct place *place,
-                  int *links)
-{
-    autofree char *part = xstrndup(path, strcspn(path, "/"));
-    const char *rest = path + strlen(part) + strspn(path + strlen(part), "/");
-    autobuf struct buf text = {0};
-    struct entry entry;
-    if (*path == '/' || (text_is(part, "..") && !*place->path)) {
-        *place->path = '\0';
-        return reenter(search, path);
-    }
-    if (text_is(part, ".."))
-        replace(&place->path, folder_of(place->path));
-    if (text_is(part, "..") || text_is(part, "."))
-        return xstrdup(rest);
-    autofree char *next = path_join(place->path, part);
-    if (!get(search, next, &entry))
-        return NULL;
-    if (!S_ISLNK(entry.mode)) {
-        replace(&place->path, TAKE(next));
-        place->entry = entry;
-        return *rest && !S_ISDIR(entry.mode) ? NULL : xstrdup(rest);
-    }
-    trail.cause = place->cause ? place->cause : trail.cause;
-    add(search, &entry, trail);
-    if (++*links > LINKS_MAX || !search->tree->read(search->tree, &entry, &text) || !text.len)
-        return NULL;
-    replace(&place->cause, TAKE(next));
-    return xformat("%s/%s", text.data, rest);
-}
-
-/* Walks a path from a folder as the kernel would. Each link on the way counts as found. */
-static bool resolve(struct search *search, const char *folder, const char *path, struct trail trail,
-                    struct place *place)
-{
-    autofree char *left = xstrdup(path);
-    int links = 0;
-    *place = (struct place){xstrdup(folder), NULL, {.mode = S_IFDIR}};
-    while (left && *left)
-        replace(&left, step(search, left, trail, place, &links));
-    place->entry.path = place->path;
-    return left != NULL;
-}
-
-static void follow_hooks(struct search *search, const char *value, struct trail trail)
-{
-    autoplace struct place place = {0};
-    autofree char *path =
-        *value == '~' ? path_expand(value, json_string(search->list->json, "home", "/"), "/")
-                      : xstrdup(value);
-    trail = (struct trail){HOSTRUNS_ANY, WHY_HOOK, NULL, trail.cause, trail.work};
-    if (!*path || !resolve(search, trail.work, path, trail, &place))
+    autofree char *path = expand_home(search, value);
+    if (path[0] == '\0')
         return;
-    trail.cause = place.cause ? place.cause : trail.cause;
-    /* Among a project's other files, only those with a hook's name are hooks. */
-    if (*place.path && !path_within(trail.work, place.path))
-        follow(search, place.path, "", "**", trail);
-    else
-        strv_each (name, &search->list->hook_names)
-            follow(search, place.path, "", name, trail);
+
+    goal.kind = HOSTRUNS_PLAIN;
+    goal.why = WHY_HOOK;
+    goal.rule = NULL;
+
+    autoresolved struct resolved_path hooks = {0};
+    if (!search_resolve(search, goal.work_tree, path, goal, &hooks))
+        return;
+    if (hooks.last_link)
+        goal.cause = hooks.last_link;
+
+    /* In a directory of their own, all files count, since a hook may call the others. */
+    bool holds_work_tree = hooks.path[0] == '\0' || path_within(goal.work_tree, hooks.path);
+    if (!holds_work_tree) {
+        follow(search, hooks.path, "", "**", goal);
+        return;
+    }
+
+    /* Among a project's other files, only those with the name of a hook count. */
+    strv_each (name, &search->list->hook_names)
+        follow(search, hooks.path, "", name, goal);
 }
 
-static void follow_config(struct search *search, const struct entry *entry, struct trail trail)
+/* Follows the hooks paths and the includes in a git config file. */
+static void follow_git_config(struct search *search, const struct entry *file,
+                              struct search_goal goal)
 {
-    static const char *const including[] = {"include.path", "includeif.*.path", NULL};
+    static const char *const include_keys[] = {"include.path", "includeif.*.path", NULL};
+
+    if (!is_first_visit(search, xformat("config %s//%s", file->path, goal.work_tree)))
+        return;
+
     autobuf struct buf text = {0};
+    if (!read_file(search, file, &text))
+        return;
+
     autogitconfig struct git_config config = {0};
-    autofree char *folder = folder_of(entry->path);
-    if (!text_set_add_owned(&search->visited, xformat("config %s//%s", entry->path, trail.work)) ||
-        !search->tree->read(search->tree, entry, &text))
-        return;
     git_config_parse(buf_text(&text), &config);
-    trail.cause = entry->path;
-    for (const struct git_entry *at = config.items; at < config.items + config.count; at++) {
-        if (text_is(at->key, "core.hookspath"))
-            follow_hooks(search, at->value, trail);
-        if (!git_key_matches(at->key, including))
-            continue;
-        autofree char *path =
-            *at->value == '~'
-                ? path_expand(at->value, json_string(search->list->json, "home", "/"), "/")
-                : xstrdup(at->value);
-        follow(search, folder, path, "", trail);
+
+    autofree char *dir = search_parent_of(file->path);
+    goal.cause = file->path;
+    for (size_t i = 0; i < config.count; i++) {
+        const struct git_entry *setting = &config.items[i];
+
+        if (text_is(setting->key, "core.hookspath")) {
+            follow_hooks_path(search, setting->value, goal);
+        } else if (git_key_matches(setting->key, include_keys)) {
+            autofree char *included = expand_home(search, setting->value);
+            follow(search, dir, included, "", goal);
+        }
     }
 }
 
-static void follow_git_folder(struct search *search, const char *folder, struct trail trail)
+/* Finds what git obeys in one git directory. */
+static void follow_git_dir(struct search *search, const char *dir, struct search_goal goal)
 {
-    static const struct {
-        const char *path, *glob, *why;
+    static const struct git_dir_part {
+        const char *path;
+        const char *glob;
+        const char *why;
         enum hostruns_kind kind;
-    } parts[] = {{"config", "", WHY_CONFIG, HOSTRUNS_GIT_CONFIG},
-                 {"config.worktree", "", WHY_CONFIG, HOSTRUNS_GIT_CONFIG},
-                 {"commondir", "", WHY_POINTER, HOSTRUNS_GIT_COMMON},
-                 {"hooks", "**", WHY_HOOK, HOSTRUNS_ANY}};
-    if (!text_set_add_owned(&search->visited, xformat("git %s//%s", folder, trail.work)))
+    } parts[] = {
+        {"config", "", WHY_CONFIG, HOSTRUNS_GIT_CONFIG},
+        {"config.worktree", "", WHY_CONFIG, HOSTRUNS_GIT_CONFIG},
+        {"commondir", "", WHY_POINTER, HOSTRUNS_GIT_COMMONDIR},
+        {"hooks", "**", WHY_HOOK, HOSTRUNS_PLAIN},
+    };
+
+    if (!is_first_visit(search, xformat("git %s//%s", dir, goal.work_tree)))
         return;
-    for (size_t i = 0; i < COUNT(parts); i++)
-        follow(search, folder, parts[i].path, parts[i].glob,
-               (struct trail){parts[i].kind, parts[i].why, NULL, trail.cause, trail.work});
+
+    goal.rule = NULL;
+    for (size_t i = 0; i < COUNT(parts); i++) {
+        goal.kind = parts[i].kind;
+        goal.why = parts[i].why;
+        follow(search, dir, parts[i].path, parts[i].glob, goal);
+    }
+
+    /* A relative core.hooksPath in the user's global configuration applies to every repository. */
     strv_each (value, &search->list->hooks_paths)
-        follow_hooks(search, value, trail);
+        follow_hooks_path(search, value, goal);
 }
 
-static void follow_pointer(struct search *search, const struct entry *entry, struct trail trail)
+/* Follows a `.git` or `commondir` file to the git directory that it names. */
+static void follow_git_pointer(struct search *search, const struct entry *file,
+                               struct search_goal goal)
 {
-    const char *prefix = trail.kind == HOSTRUNS_GIT_POINTER ? "gitdir: " : "";
+    if (!is_first_visit(search, xformat("pointer %s//%s", file->path, goal.work_tree)))
+        return;
+
     autobuf struct buf text = {0};
-    autofree char *folder = folder_of(entry->path);
-    if (!text_set_add_owned(&search->visited, xformat("pointer %s//%s", entry->path, trail.work)) ||
-        !search->tree->read(search->tree, entry, &text) || !text_starts(buf_text(&text), prefix))
+    if (!read_file(search, file, &text))
         return;
-    while (text.len && strchr("\r\n", text.data[text.len - 1]))
+
+    const char *prefix = goal.kind == HOSTRUNS_GIT_POINTER ? "gitdir: " : "";
+    if (!text_starts(buf_text(&text), prefix))
+        return;
+    while (text.len > 0 && strchr("\r\n", text.data[text.len - 1]))
         buf_truncate(&text, text.len - 1);
-    trail.cause = entry->path;
-    follow(search, folder, buf_text(&text) + strlen(prefix), "", trail);
+
+    autofree char *dir = search_parent_of(file->path);
+    goal.cause = file->path;
+    follow(search, dir, buf_text(&text) + strlen(prefix), "", goal);
 }
 
-static void expand(struct search *search, const char *folder, const char *glob, struct trail trail)
+static bool is_matched_by_double_star(const char *name, struct search_goal goal)
 {
-    autostrv struct strv names = {0};
+    /* Git does not run its sample hooks. A nested repository is an anchor of its own. */
+    bool is_sample_hook = !goal.rule && text_ends(name, ".sample");
+
+    return !is_sample_hook && !text_is(name, ".git");
+}
+
+/* Follows each entry of a directory that the first component of a glob matches. `**` only occurs as
+ * the last component. This does not use base/glob.h, since each match may be a symlink. */
+static void follow_glob(struct search *search, const char *dir, const char *glob,
+                        struct search_goal goal)
+{
     autofree char *first = xstrndup(glob, strcspn(glob, "/"));
-    const char *rest = glob + strlen(first) + (glob[strlen(first)] == '/');
+    const char *rest = glob + strlen(first);
+    if (*rest == '/')
+        rest++;
+
+    /* A plain name needs no listing. */
     if (!strpbrk(first, "*?[\\")) {
-        follow(search, folder, first, rest, trail);
+        follow(search, dir, first, rest, goal);
         return;
     }
-    if (!text_set_add_owned(&search->visited,
-                            xformat("%p %s//%s", (void *)trail.rule, folder, glob)))
+
+    if (!is_first_visit(search, xformat("%p %s//%s", (void *)goal.rule, dir, glob)))
         return;
-    search->tree->list(search->tree, folder, &names);
+
+    autostrv struct strv names = {0};
+    search->view->list(search->view->context, dir, &names);
     strv_each (name, &names) {
-        bool is_sample = !trail.rule && text_ends(name, ".sample");
-        if (text_is(first, "**") ? !is_sample && !text_is(name, ".git")
-                                 : fnmatch(first, name, 0) == 0)
-            follow(search, folder, name, text_is(first, "**") ? glob : rest, trail);
+        if (text_is(first, "**")) {
+            if (is_matched_by_double_star(name, goal))
+                follow(search, dir, name, glob, goal);
+        } else if (fnmatch(first, name, 0) == 0) {
+            follow(search, dir, name, rest, goal);
+        }
     }
 }
 
-/* Goes from a folder along a literal path, and on through all that a glob matches there. */
-static void follow(struct search *search, const char *folder, const char *path, const char *glob,
-                   struct trail trail)
+/* Goes on from the entry that a path has led to. `glob` is what remains to be matched below it. */
+static void follow_entry(struct search *search, const struct entry *entry, const char *glob,
+                         struct search_goal goal)
 {
-    autoplace struct place place = {0};
-    bool points = trail.kind == HOSTRUNS_GIT_POINTER || trail.kind == HOSTRUNS_GIT_COMMON;
-    search->found->is_cut |= search->depth == DEPTH_MAX;
-    if (search->depth == DEPTH_MAX || !resolve(search, folder, path, trail, &place))
+    bool seeks_git_dir = goal.kind == HOSTRUNS_GIT_POINTER || goal.kind == HOSTRUNS_GIT_COMMONDIR;
+
+    if (S_ISDIR(entry->mode)) {
+        if (seeks_git_dir)
+            follow_git_dir(search, entry->path, goal);
+        else if (glob[0] != '\0')
+            follow_glob(search, entry->path, glob, goal);
         return;
-    trail.cause = place.cause ? place.cause : trail.cause;
-    search->depth++;
-    if (S_ISDIR(place.entry.mode)) {
-        if (points)
-            follow_git_folder(search, place.path, trail);
-        else if (*glob)
-            expand(search, place.path, glob, trail);
-    } else if (!*glob || text_is(glob, "**")) {
-        add(search, &place.entry, trail);
-        if (points)
-            follow_pointer(search, &place.entry, trail);
-        else if (trail.kind == HOSTRUNS_GIT_CONFIG)
-            follow_config(search, &place.entry, trail);
     }
+
+    /* A file only matches at the end of the glob. */
+    if (glob[0] != '\0' && !text_is(glob, "**"))
+        return;
+
+    search_add_file(search, entry, goal);
+    if (seeks_git_dir)
+        follow_git_pointer(search, entry, goal);
+    else if (goal.kind == HOSTRUNS_GIT_CONFIG)
+        follow_git_config(search, entry, goal);
+}
+
+/* Goes from `dir` along the literal `path`, and from there to everything that `glob` matches.
+ * Either of the two may be empty. */
+static void follow(struct search *search, const char *dir, const char *path, const char *glob,
+                   struct search_goal goal)
+{
+    if (search->depth == DEPTH_MAX) {
+        search->found->is_cut = true;
+        return;
+    }
+
+    autoresolved struct resolved_path resolved = {0};
+    if (!search_resolve(search, dir, path, goal, &resolved))
+        return;
+    if (resolved.last_link)
+        goal.cause = resolved.last_link;
+
+    search->depth++;
+    follow_entry(search, &resolved.entry, glob, goal);
     search->depth--;
 }
 
-static bool has(struct search *search, const char *folder, const char *name)
+static bool has_entry(struct search *search, const char *dir, const char *name)
 {
-    autofree char *path = path_join(folder, name);
-    struct entry unused;
-    return get(search, path, &unused);
+    autofree char *path = path_join(dir, name);
+    struct entry ignored;
+
+    return search_get_entry(search, path, &ignored);
 }
 
-static bool is_in_package(const struct hostruns_list *list, const char *folder)
+/* For a directory with a HEAD in it. Git takes any such directory for a repository if it also has
+ * one of these two entries, whatever its name is. */
+static bool is_bare_repository(struct search *search, const char *dir)
 {
-    autostrv struct strv parts = {0};
-    strv_split(&parts, folder, '/');
-    strv_each (name, &list->packages)
-        if (strv_has(&parts, name))
+    /* A `.git` is an anchor of its own. */
+    if (text_is(path_name(dir), ".git"))
+        return false;
+
+    if (has_entry(search, dir, "objects"))
+        return true;
+    return has_entry(search, dir, "commondir");
+}
+
+static bool is_inside_package(const struct hostruns_list *list, const char *dir)
+{
+    autostrv struct strv components = {0};
+    strv_split(&components, dir, '/');
+
+    strv_each (name, &list->packages) {
+        if (strv_has(&components, name))
             return true;
+    }
     return false;
 }
 
-static void start_at(struct search *search, const char *path, const char *name)
+static void search_from_anchor(struct search *search, const char *path, const char *name)
 {
-    autofree char *folder = folder_of(path);
-    struct trail git = {HOSTRUNS_GIT_POINTER, WHY_POINTER, .work = folder};
+    autofree char *dir = search_parent_of(path);
+
+    struct search_goal git = {.kind = HOSTRUNS_GIT_POINTER, .why = WHY_POINTER, .work_tree = dir};
     if (text_is(name, ".git"))
-        follow(search, folder, name, "", git);
-    /* Git takes any folder of this shape for a repository, whatever its name. */
-    if (text_is(name, "HEAD") && !text_is(path_name(folder), ".git") &&
-        (has(search, folder, "objects") || has(search, folder, "commondir")))
-        follow_git_folder(search, folder, git);
-    for (const struct hostruns_rule *rule = NULL;
-         (rule = hostruns_list_match(search->list, name, rule));)
-        if (rule->in_packages || !is_in_package(search->list, folder))
-            follow(search, folder, name, rule->rest,
-                   (struct trail){HOSTRUNS_ANY, rule->why, rule, NULL, NULL});
-}
+        follow(search, dir, name, "", git);
+    else if (text_is(name, "HEAD") && is_bare_repository(search, dir))
+        follow_git_dir(search, dir, git);
 
-/* Of two for one path, the one that lets fewer changes pass comes first. */
-static int weight(const struct hazard *hazard)
-{
-    bool is_choosy = hazard->kind != HOSTRUNS_ANY || (hazard->rule && hazard->rule->containing);
-    return 4 * is_choosy + 2 * (hazard->cause != NULL) + (hazard->rule != NULL);
-}
+    const struct hostruns_rule *rule = hostruns_list_match(search->list, name, NULL);
+    while (rule) {
+        struct search_goal listed = {.kind = HOSTRUNS_PLAIN, .why = rule->why, .rule = rule};
+        if (rule->in_packages || !is_inside_package(search->list, dir))
+            follow(search, dir, name, rule->rest, listed);
 
-static int compare_hazards(const void *first, const void *second)
-{
-    const struct hazard *a = first, *b = second;
-    int order = catalog_compare(a->entry.path, b->entry.path);
-    return order ? order : weight(a) - weight(b);
-}
-
-static void hostruns_free(struct hazard *hazard)
-{
-    free((char *)hazard->entry.path);
-    free(hazard->cause);
-}
-
-static void put_in_order(struct hazards *found)
-{
-    size_t kept = 0;
-    if (found->count)
-        qsort(found->items, found->count, sizeof(*found->items), compare_hazards);
-    for (struct hazard *at = found->items; at < found->items + found->count; at++) {
-        struct hazard *last = kept ? &found->items[kept - 1] : NULL;
-        if (!last || !text_is(last->entry.path, at->entry.path)) {
-            found->items[kept++] = *at;
-            continue;
-        }
-        /* What is harmless to one reader need not be to another. */
-        if (last->kind != at->kind || last->rule != at->rule) {
-            last->kind = HOSTRUNS_ANY;
-            last->rule = last->rule && last->rule->containing ? NULL : last->rule;
-        }
-        hostruns_free(at);
+        rule = hostruns_list_match(search->list, name, rule);
     }
-    found->count = kept;
 }
 
-void hostruns_search(const struct hostruns_list *list, struct hostruns_tree *tree,
-                     const struct catalog *anchors, struct hazards *found)
+void hostruns_search(const struct hostruns_list *list, const struct hostruns_view *view,
+                     const struct catalog *anchors, struct hostruns_file_set *found)
 {
-    struct search search = {.list = list, .tree = tree, .found = found};
+    struct search search = {.list = list, .view = view, .found = found};
+
     for (size_t i = 0; i < anchors->count; i++) {
-        const char *path = anchors->entries[i].path, *slash = strrchr(path, '/');
-        const char *name = slash ? slash + 1 : path;
-        if (*path != '/' && hostruns_list_is_anchor(list, name))
-            start_at(&search, path, name);
+        const char *path = anchors->entries[i].path;
+        const char *name = path_name(path);
+
+        bool is_in_project = path[0] != '/';
+        if (is_in_project && hostruns_list_is_anchor(list, name))
+            search_from_anchor(&search, path, name);
     }
+
     text_set_free(&search.visited);
-    put_in_order(found);
-}
-
-static int compare_path(const void *path, const void *hazard)
-{
-    return catalog_compare(path, ((const struct hazard *)hazard)->entry.path);
-}
-
-const struct hazard *hazards_find(const struct hazards *hazards, const char *path)
-{
-    return hazards->count ? bsearch(path, hazards->items, hazards->count, sizeof(*hazards->items),
-                                    compare_path)
-                          : NULL;
-}
-
-void hazards_free(struct hazards *hazards)
-{
-    for (size_t i = 0; i < hazards->count; i++)
-        hostruns_free(&hazards->items[i]);
-    free(hazards->items);
-    *hazards = (struct hazards){0};
+    hostruns_file_set_sort(found);
 }

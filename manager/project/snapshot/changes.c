@@ -3,17 +3,26 @@
 #include "base/path.h"
 
 #include <stdlib.h>
-#include <string.h>
 #include <sys/stat.h>
 
-static unsigned traits_of(const struct entry *before, const struct entry *after)
+enum {
+    FIRST_CAPACITY = 64
+};
+
+/* Returns the traits of a change, or 0 if the entries do not differ. */
+static unsigned compare_entries(const struct entry *before, const struct entry *after)
 {
-    if (!before || !after)
-        return before ? CHANGE_REMOVED : CHANGE_ADDED;
-    if ((before->mode ^ after->mode) & S_IFMT)
+    if (!before)
+        return CHANGE_ADDED;
+    if (!after)
+        return CHANGE_REMOVED;
+    if ((before->mode & S_IFMT) != (after->mode & S_IFMT))
         return CHANGE_TYPE;
-    unsigned traits = before->mode != after->mode ? CHANGE_MODE : 0;
-    if (memcmp(&before->digest, &after->digest, sizeof(before->digest)) != 0)
+
+    unsigned traits = 0;
+    if (before->mode != after->mode)
+        traits |= CHANGE_MODE;
+    if (!digest_is(&before->digest, &after->digest))
         traits |= CHANGE_CONTENT;
     if (before->mtime.tv_sec != after->mtime.tv_sec ||
         before->mtime.tv_nsec != after->mtime.tv_nsec)
@@ -23,50 +32,72 @@ static unsigned traits_of(const struct entry *before, const struct entry *after)
 
 bool changes_path_within(const char *path, const char *root)
 {
-    return *root ? path_within(path, root) : *path != '/';
+    if (root[0] == '\0')
+        return path[0] != '/';
+    return path_within(path, root);
 }
 
-static bool is_wanted(const char *path, const struct strv *only)
+static bool is_selected(const char *path, const struct strv *only)
 {
-    if (!only || !only->count)
+    if (!only || only->count == 0)
         return true;
-    strv_each (root, only)
+
+    strv_each (root, only) {
         if (changes_path_within(path, root))
             return true;
+    }
     return false;
 }
 
-static void add(struct changes *changes, struct change change)
+static void append_change(struct changes *changes, const struct change *change)
 {
     if (changes->count == changes->capacity) {
-        changes->capacity = changes->capacity ? 2 * changes->capacity : 64;
-        changes->items = xresize(changes->items, changes->capacity, sizeof(change));
+        changes->capacity = changes->capacity ? 2 * changes->capacity : FIRST_CAPACITY;
+        changes->items = xresize(changes->items, changes->capacity, sizeof(*change));
     }
-    changes->items[changes->count++] = change;
+    changes->items[changes->count++] = *change;
 }
 
 void changes_find(const struct catalog *before, const struct catalog *after,
                   const struct strv *only, struct changes *changes)
 {
-    for (size_t b = 0, a = 0; b < before->count || a < after->count;) {
-        int order = b == before->count ? 1
-                    : a == after->count
-                        ? -1
-                        : catalog_compare(before->entries[b].path, after->entries[a].path);
-        struct change change = {.path =
-                                    order <= 0 ? before->entries[b].path : after->entries[a].path};
-        change.before = order <= 0 ? &before->entries[b++] : NULL;
-        change.after = order >= 0 ? &after->entries[a++] : NULL;
-        change.traits = traits_of(change.before, change.after);
-        if (change.traits && is_wanted(change.path, only))
-            add(changes, change);
+    size_t next_before = 0;
+    size_t next_after = 0;
+
+    /* Merge the sorted catalogs: each round takes the lower path, or both if they are equal. */
+    while (next_before < before->count || next_after < after->count) {
+        int order;
+        if (next_before == before->count)
+            order = 1;
+        else if (next_after == after->count)
+            order = -1;
+        else
+            order =
+                catalog_compare(before->entries[next_before].path, after->entries[next_after].path);
+
+        struct change change = {0};
+        if (order >= 0) {
+            change.after = &after->entries[next_after++];
+            change.path = change.after->path;
+        }
+        if (order <= 0) {
+            change.before = &before->entries[next_before++];
+            change.path = change.before->path;
+        }
+
+        change.traits = compare_entries(change.before, change.after);
+        if (change.traits != 0 && is_selected(change.path, only))
+            append_change(changes, &change);
     }
 }
 
-bool changes_go_below(const struct changes *changes, size_t at)
+bool changes_go_below(const struct changes *changes, size_t index)
 {
-    return at + 1 < changes->count &&
-           changes_path_within(changes->items[at + 1].path, changes->items[at].path);
+    if (index + 1 >= changes->count)
+        return false;
+
+    /* In catalog order, whatever lies below a path follows it directly. */
+    return changes_path_within(changes->items[index + 1].path, changes->items[index].path);
 }
 
 void changes_free(struct changes *changes)

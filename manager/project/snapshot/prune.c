@@ -1,161 +1,199 @@
 #include "project/snapshot/prune.h"
 
-#include "base/files.h"
-#include "base/text.h"
-#include "project/snapshot/snapshot_parts.h"
+#include "base/tree.h"
+#include "project/snapshot/snapshot_internal.h"
 
 #include <unistd.h>
 
 enum {
-    DAY_SECONDS = 24 * 3600,
+    SECONDS_PER_DAY = 24 * 3600,
+    DAYS_PER_YEAR_MAX = 366,
     READERS_WAIT_MS = 3000,
-    /* Reclaiming reads the lists of all snapshots, so it waits until there is this much to do. */
-    STONES_DUE = 10,
-    SMALL_PACKS_DUE = 64,
+
+    /* Reclaiming reads every snapshot's catalog, so it waits until there is this much to do. */
+    TOMBSTONES_THRESHOLD = 10,
+    SMALL_PACKS_THRESHOLD = 64,
 };
 
 size_t prune_undo_point(const struct snapshots *all)
 {
-    for (size_t i = all->count; i--;)
-        if (snapshot_is_point(&all->items[i]))
-            return i;
+    for (size_t i = all->count; i > 0; i--) {
+        if (snapshot_is_point(&all->items[i - 1]))
+            return i - 1;
+    }
     return all->count;
 }
 
+/* Returns a number that is the same for two times on the same day in the local time zone. */
 static int64_t local_day(int64_t seconds)
 {
     time_t moment = (time_t)seconds;
-    struct tm parts;
-    return localtime_r(&moment, &parts) ? (int64_t)parts.tm_year * 366 + parts.tm_yday : 0;
+    struct tm date;
+    if (!localtime_r(&moment, &date))
+        return 0;
+
+    return (int64_t)date.tm_year * DAYS_PER_YEAR_MAX + date.tm_yday;
 }
 
-/* Each kind is counted apart, so that restores and small runs push out no start. Nor do starts
- * that find nothing changed push out the last different states. */
-static void choose_old(const struct snapshots *all, enum snapshot_kind kind, bool *goes)
+/* Flags the snapshots of one kind that are among neither the newest nor the newest distinct ones.
+ * The second rule keeps many starts in an unchanged project from pushing out its earlier states. */
+static void flag_old(const struct snapshots *all, enum snapshot_kind kind, bool *to_remove)
 {
-    const struct snapshot *later = NULL;
-    for (size_t i = all->count, newer = 0, states = 0; i--;) {
-        const struct snapshot *snapshot = &all->items[i];
+    const struct snapshot *next = NULL;
+    size_t newer_count = 0;
+    size_t newer_distinct_count = 0;
+
+    for (size_t i = all->count; i > 0; i--) {
+        const struct snapshot *snapshot = &all->items[i - 1];
         if (snapshot->kind != kind)
             continue;
-        bool is_other = !later || !digest_is(&snapshot->index, &later->index);
-        goes[i] = newer++ >= PRUNE_KEEP_NEWEST && (!is_other || states >= PRUNE_KEEP_NEWEST);
-        states += is_other;
-        later = snapshot;
+
+        bool is_distinct = !next || !digest_is(&snapshot->index, &next->index);
+        bool is_recent = newer_count < PRUNE_KEEP_NEWEST;
+        bool is_recent_distinct = is_distinct && newer_distinct_count < PRUNE_KEEP_NEWEST;
+        to_remove[i - 1] = !is_recent && !is_recent_distinct;
+
+        newer_count++;
+        if (is_distinct)
+            newer_distinct_count++;
+        next = snapshot;
     }
 }
 
-static void spare_first_of_day(const struct snapshots *all, enum snapshot_kind kind, int64_t now,
-                               bool *goes)
+static void keep_first_of_each_day(const struct snapshots *all, enum snapshot_kind kind,
+                                   int64_t now, bool *to_remove)
 {
-    int64_t last_day = INT64_MIN;
+    const int64_t age_max = (int64_t)PRUNE_KEEP_DAYS * SECONDS_PER_DAY;
+    int64_t previous_day = INT64_MIN;
+
     for (size_t i = 0; i < all->count; i++) {
         const struct snapshot *snapshot = &all->items[i];
         if (snapshot->kind != kind)
             continue;
+
         int64_t day = local_day(snapshot->time);
-        if (day != last_day && now - snapshot->time < (int64_t)PRUNE_KEEP_DAYS * DAY_SECONDS)
-            goes[i] = false;
-        last_day = day;
+        if (day != previous_day && now - snapshot->time < age_max)
+            to_remove[i] = false;
+        previous_day = day;
     }
 }
 
-/* The point of `box undo` is manual or the newest start, so it stays. */
-void prune_choose_by_rule(const struct snapshots *all, int64_t now, bool *goes)
+void prune_choose_by_rule(const struct snapshots *all, int64_t now, bool *to_remove)
 {
-    choose_old(all, SNAPSHOT_START, goes);
-    choose_old(all, SNAPSHOT_RESTORE, goes);
-    choose_old(all, SNAPSHOT_HOST_FILES, goes);
-    choose_old(all, SNAPSHOT_AGENT, goes);
-    spare_first_of_day(all, SNAPSHOT_START, now, goes);
-    spare_first_of_day(all, SNAPSHOT_RESTORE, now, goes);
+    /* Each kind is counted on its own, so that restores and small runs push out no start. The undo
+     * point is a manual snapshot or the newest start, so it always stays. */
+    flag_old(all, SNAPSHOT_START, to_remove);
+    flag_old(all, SNAPSHOT_RESTORE, to_remove);
+    flag_old(all, SNAPSHOT_HOST_FILES, to_remove);
+    flag_old(all, SNAPSHOT_AGENT, to_remove);
+
+    keep_first_of_each_day(all, SNAPSHOT_START, now, to_remove);
+    keep_first_of_each_day(all, SNAPSHOT_RESTORE, now, to_remove);
 }
 
-static int remove_records(struct store *store, const struct snapshots *all, const bool *goes,
+static int remove_records(struct store *store, const struct snapshots *all, const bool *to_remove,
                           struct error *err)
 {
-    for (size_t i = 0; i < all->count; i++)
-        if (goes[i] && snapshot_remove(store, all->items[i].id, err) < 0)
+    for (size_t i = 0; i < all->count; i++) {
+        if (!to_remove[i])
+            continue;
+        if (snapshot_remove(store, all->items[i].id, err) < 0)
             return -1;
+    }
     return 0;
 }
 
-static void clear_stones(struct store *store)
-{
-    autostrv struct strv names = {0};
-    dir_list(store->folders[FOLDER_RECORDS], STORE_NAMES_MAX, &names);
-    const char *earlier = NULL;
-    strv_each (name, &names) {
-        if (!text_ends(name, STONE_SUFFIX))
-            continue;
-        if (earlier)
-            unlinkat(store->folders[FOLDER_RECORDS], earlier, 0);
-        earlier = name;
-    }
-}
-
-/* A snapshot that cannot be read might use anything, so it stops all reclaiming. */
-static int mark_kept(struct store *store, const struct snapshots *all, const bool *goes,
-                     struct error *err)
+/* Marks what the remaining snapshots use. One that cannot be read might use anything, so it makes
+ * this fail, and nothing is reclaimed. */
+static int mark_remaining(struct store *store, const struct snapshots *all, const bool *removed,
+                          struct error *err)
 {
     for (size_t i = 0; i < all->count; i++) {
-        if (goes[i])
+        const struct snapshot *snapshot = &all->items[i];
+        if (removed[i])
             continue;
-        if (all->items[i].problem)
-            return fail(err, "%s", all->items[i].problem);
-        if (snapshot_mark(store, &all->items[i], err) < 0)
+
+        if (snapshot->problem)
+            return fail(err, "%s", snapshot->problem);
+        if (snapshot_mark(store, snapshot, err) < 0)
             return -1;
     }
     return 0;
 }
 
-static int reclaim(struct store *store, const struct snapshots *all, const bool *goes,
-                   bool is_thorough, struct progress *progress, struct error *err)
+static int reclaim_space(struct store *store, const struct snapshots *all, const bool *removed,
+                         bool is_thorough, struct progress *progress, struct error *err)
 {
-    /* No power cut may bring a record back whose contents are gone. */
-    if (fsync(store->folders[FOLDER_RECORDS]) < 0)
+    /* Sync the removals first, or a power cut could revive a record without its contents. */
+    if (fsync(store->dirs[STORE_DIR_RECORDS]) < 0)
         return store_fail_write(store, err);
-    if (store_commit(store, err) < 0 || store_load(store, err) < 0)
+
+    if (store_commit(store, err) < 0)
         return -1;
-    int swept =
-        mark_kept(store, all, goes, err) < 0 ? -1 : store_sweep(store, is_thorough, progress, err);
-    items_forget(store);
-    if (swept == 0)
-        clear_stones(store);
-    return swept;
+    if (store_load(store, err) < 0)
+        return -1;
+
+    int result = mark_remaining(store, all, removed, err);
+    if (result == 0)
+        result = store_sweep(store, is_thorough, progress, err);
+
+    /* The table now has marks, and items that are gone. */
+    store_unload(store);
+    if (result < 0)
+        return -1;
+
+    snapshot_delete_tombstones(store);
+    return 0;
 }
 
-static bool is_reclaiming_due(struct store *store)
+static bool is_worth_reclaiming(struct store *store)
 {
+    size_t small_packs = 0;
+    for (size_t i = 0; i < store->pack_count; i++) {
+        if (store->packs[i].size < STORE_PACK_SMALL)
+            small_packs++;
+    }
+    if (small_packs >= SMALL_PACKS_THRESHOLD)
+        return true;
+
+    struct error ignored;
     autoids struct snapshot_ids ids = {0};
-    struct error unused;
-    size_t small = 0;
-    for (size_t i = 0; i < store->pack_count; i++)
-        small += store->packs[i].size < STORE_PACK_SMALL;
-    return small >= SMALL_PACKS_DUE ||
-           (snapshot_ids_find(store, &ids, &unused) == 0 && ids.stones > STONES_DUE);
+    if (snapshot_ids_list(store, &ids, &ignored) < 0)
+        return false;
+    return ids.tombstone_count > TOMBSTONES_THRESHOLD;
 }
 
 void snapshot_prune(struct store *store, struct progress *progress)
 {
-    autosnapshots struct snapshots all = {0};
-    struct error unused;
-    autoclose int lock = store_exclude_readers(store, 0, &unused);
-    if (lock < 0 || snapshot_list(store, &all, &unused) < 0)
+    struct error ignored;
+    autoclose int lock = store_exclude_readers(store, 0, &ignored);
+    if (lock < 0)
         return;
-    autofree bool *goes = xalloc(all.count + 1);
-    prune_choose_by_rule(&all, time(NULL), goes);
-    if (remove_records(store, &all, goes, &unused) == 0 && is_reclaiming_due(store))
-        reclaim(store, &all, goes, false, progress, &unused);
+
+    autosnapshots struct snapshots all = {0};
+    if (snapshot_list(store, &all, &ignored) < 0)
+        return;
+
+    autofree bool *to_remove = xalloc((all.count + 1) * sizeof(bool));
+    prune_choose_by_rule(&all, time(NULL), to_remove);
+    if (remove_records(store, &all, to_remove, &ignored) < 0)
+        return;
+
+    if (is_worth_reclaiming(store))
+        reclaim_space(store, &all, to_remove, false, progress, &ignored);
 }
 
-int prune_remove(struct store *store, const struct snapshots *all, const bool *goes,
+int prune_remove(struct store *store, const struct snapshots *all, const bool *to_remove,
                  struct progress *progress, struct error *problem, struct error *err)
 {
     autoclose int lock = store_exclude_readers(store, READERS_WAIT_MS, err);
-    if (lock < 0 || remove_records(store, all, goes, err) < 0)
+    if (lock < 0)
         return -1;
-    if (reclaim(store, all, goes, true, progress, problem) == 0)
+
+    if (remove_records(store, all, to_remove, err) < 0)
+        return -1;
+
+    if (reclaim_space(store, all, to_remove, true, progress, problem) == 0)
         problem->text[0] = '\0';
     return 0;
 }
@@ -163,7 +201,8 @@ int prune_remove(struct store *store, const struct snapshots *all, const bool *g
 uint64_t prune_measure(const struct store *store)
 {
     struct tree_usage usage = {0};
-    for (int i = 0; i < FOLDER_COUNT; i++)
-        tree_measure(store->dir, store_folder_names[i], INT64_MAX, &usage);
+
+    for (int i = 0; i < STORE_DIR_COUNT; i++)
+        tree_measure(store->root, store_dir_names[i], INT64_MAX, &usage);
     return usage.bytes;
 }

@@ -1,4 +1,7 @@
-/* Removing snapshots, and reclaiming what only they used. All of it needs a writer's store. */
+/* Removes old snapshots, and reclaims the space that only they used. The functions that change the
+ * store need it open for writing.
+ *
+ * `to_remove` is always an array with one flag for each snapshot in `all`. */
 #pragma once
 
 #include "project/snapshot/snapshot.h"
@@ -8,22 +11,26 @@ enum {
     PRUNE_KEEP_DAYS = 30,
 };
 
-/* Of start snapshots, and of restore snapshots, these stay: the newest PRUNE_KEEP_NEWEST, as many
- * that differ from the next, and the first of each day for PRUNE_KEEP_DAYS. `goes` has a flag for
- * each snapshot. */
-void prune_choose_by_rule(const struct snapshots *all, int64_t now, bool *goes);
+/* Flags the snapshots that the retention rule does not keep. It never flags manual or imported
+ * ones. Of each other kind, it keeps:
+ *
+ *   - the newest PRUNE_KEEP_NEWEST;
+ *   - the newest PRUNE_KEEP_NEWEST that differ from the next one;
+ *   - for start and restore snapshots, the first of each of the last PRUNE_KEEP_DAYS days. */
+void prune_choose_by_rule(const struct snapshots *all, int64_t now, bool *to_remove);
 
-/* The position of the point of `box undo`, or the count if there is none. */
+/* Returns the index of the undo point (see snapshot_is_point), or `all->count` if there is none. */
 size_t prune_undo_point(const struct snapshots *all);
 
-/* Applies the rule, and now and then reclaims room. Call it when the work that saved a snapshot is
- * over. It does nothing while a reader has the store open. What fails is left for the next time. */
+/* Applies the retention rule, and reclaims space if enough has piled up. Call it when the work that
+ * saved a snapshot is over. It does nothing while a reader has the store open, and ignores errors:
+ * the next call tries again. */
 void snapshot_prune(struct store *store, struct progress *progress);
 
-/* Removes the flagged snapshots, and reclaims all unused room. `problem` gets why the second
- * failed, or an empty text. */
-int prune_remove(struct store *store, const struct snapshots *all, const bool *goes,
+/* Removes the flagged snapshots, and then reclaims all unused space. If only the second step fails,
+ * it returns 0 with the reason in `problem`, whose text is otherwise empty. */
+int prune_remove(struct store *store, const struct snapshots *all, const bool *to_remove,
                  struct progress *progress, struct error *problem, struct error *err);
 
-/* What the store takes on disk. */
+/* Returns the bytes that the store takes on disk. */
 uint64_t prune_measure(const struct store *store);

@@ -1,4 +1,4 @@
-/* Reads a scope on the host into a catalog, following no link. */
+/* A scan reads a scope on the host into a catalog. It never follows a symlink. */
 #pragma once
 
 #include "base/progress.h"
@@ -8,23 +8,37 @@
 struct scan_request {
     const char *project;
     const struct scope *scope;
-    const struct catalog *known; /* optional: a file whose status is as here is not read again */
-    struct store *store;         /* optional: gets all contents that it lacks */
-    uint64_t budget;             /* bytes of files in the scope, else EFBIG; 0 for any number */
-    uint64_t file_max;         /* a larger file is not read, and so ENTRY_UNREAD; 0 for any size */
-    bool is_live;              /* a box may be writing there now */
-    bool may_unlock;           /* opens what the user owns and may not read, by a passing chmod */
+
+    /* Optional: the stat cache. A file whose status is the same as here is not read again. */
+    const struct catalog *known;
+
+    /* Optional: receives all contents that it does not have yet. */
+    struct store *store;
+
+    /* If the files in the scope exceed this many bytes, the scan fails with EFBIG. 0: no limit. */
+    uint64_t budget;
+
+    /* A larger file is not read, and gets ENTRY_UNREAD. 0: no limit. */
+    uint64_t file_max;
+
+    /* A box may be writing to the scope during the scan. */
+    bool is_live;
+
+    /* The scan may briefly chmod what the user owns but has no permission to read. */
+    bool may_unlock;
+
     struct progress *progress; /* optional */
 
-    /* Optional. Leaves out each folder that holds its marker (scope_markers) and is not in `known`,
-     * and lists it here: the catalog is then of the scope after scope_skip. */
+    /* Optional. If set, the scan leaves out each directory that holds its marker file (see
+     * scope_markers) and is not in `known`, and adds its path here. Pass these paths to scope_skip
+     * to get the scope that the catalog really covers. */
     struct strv *marked;
 };
 
-/* A root that is missing is simply empty. Sockets, FIFOs and devices are left out. What cannot be
- * read, lies too deep or is the kernel's own gets ENTRY_UNREAD. */
+/* Runs a scan. A missing root counts as empty, and sockets, FIFOs and devices are left out. What
+ * cannot be read, lies too deep or is on a kernel file system such as /proc gets ENTRY_UNREAD. */
 int scan_run(const struct scan_request *request, struct catalog *catalog, struct error *err);
 
-/* Opens the folder that holds an entry, at any depth and following no link below the project, and
- * points `name` at the path's last part. -1 with errno. */
+/* Opens the directory that holds the catalog entry `path`, at any depth and without following
+ * symlinks. Sets `name` to the entry's name in that directory. Returns -1 with errno. */
 int scan_open_parent(const char *project, const char *path, const char **name);

@@ -1,5 +1,5 @@
-/* The error for a scope that is too large, which names where its weight lies. */
-#include "project/snapshot/scan_parts.h"
+/* The size limits of a scan, and the error message that names the largest directories. */
+#include "project/snapshot/scan_internal.h"
 
 #include "base/path.h"
 #include "base/text.h"
@@ -9,89 +9,135 @@
 #include <string.h>
 
 enum {
-    NAMED_MAX = 5,
-    LEVELS_MAX = 8,
-    SHOWN_PATH_MAX = 200
+    NAMED_MAX = 5,        /* subtrees in the message */
+    DESCENT_MAX = 8,      /* levels that descend_to_bulk goes down */
+    SHOWN_PATH_MAX = 200, /* bytes of one path in the message */
 };
 
-/* An entry with all that lies below it. */
-struct branch {
-    const struct entry *top, *end;
+enum weight_unit {
+    BY_BYTES,
+    BY_ENTRIES,
+};
+
+/* An entry and everything below it, which is a contiguous range of a catalog. */
+struct subtree {
+    const struct entry *top;
+    const struct entry *end;
     uint64_t weight;
 };
 
-static struct branch weigh(const struct entry *top, const struct entry *limit, bool by_size)
+/* Measures the subtree that starts at `top`, without going past `limit`. */
+static struct subtree measure_subtree(const struct entry *top, const struct entry *limit,
+                                      enum weight_unit unit)
 {
-    struct branch branch = {top, top, 0};
-    for (; branch.end < limit && path_within(branch.end->path, top->path); branch.end++)
-        branch.weight += by_size ? branch.end->size : 1;
-    return branch;
+    /* Naming the project itself would say nothing, so its children are ranked instead. */
+    if (top->path[0] == '\0')
+        return (struct subtree){.top = top, .end = top + 1};
+
+    struct subtree subtree = {.top = top, .end = top};
+    while (subtree.end < limit && path_within(subtree.end->path, top->path)) {
+        subtree.weight += unit == BY_BYTES ? subtree.end->size : 1;
+        subtree.end++;
+    }
+    return subtree;
 }
 
-/* Keeps the heaviest branches among some entries, in falling order. */
-static void rank(const struct entry *first, const struct entry *limit, bool by_size,
-                 struct branch *best, size_t count)
+/* Inserts a subtree into a ranking of `count` places, heaviest first, if it is heavy enough. */
+static void insert_ranked(struct subtree *ranking, size_t count, struct subtree subtree)
 {
-    while (first < limit) {
-        struct branch branch =
-            *first->path ? weigh(first, limit, by_size) : (struct branch){first, first + 1, 0};
-        first = branch.end;
-        for (size_t i = 0; i < count; i++) {
-            if (branch.weight <= best[i].weight)
-                continue;
-            memmove(best + i + 1, best + i, (count - i - 1) * sizeof(*best));
-            best[i] = branch;
-            break;
+    for (size_t i = 0; i < count; i++) {
+        if (subtree.weight > ranking[i].weight) {
+            memmove(ranking + i + 1, ranking + i, (count - i - 1) * sizeof(*ranking));
+            ranking[i] = subtree;
+            return;
         }
     }
 }
 
-/* src/assets/video says more than src, if nearly all of it is there. */
-static struct branch narrow(struct branch branch, bool by_size)
+/* Fills a zeroed ranking with the heaviest top-level subtrees in a range of entries. */
+static void rank_subtrees(const struct entry *first, const struct entry *limit,
+                          enum weight_unit unit, struct subtree *ranking, size_t count)
 {
-    for (int level = 0; level < LEVELS_MAX; level++) {
-        struct branch inner = {0};
-        rank(branch.top + 1, branch.end, by_size, &inner, 1);
-        if (!inner.top || !S_ISDIR(inner.top->mode) || inner.weight < branch.weight / 10 * 9)
-            break;
-        branch = inner;
+    while (first < limit) {
+        struct subtree subtree = measure_subtree(first, limit, unit);
+
+        insert_ranked(ranking, count, subtree);
+        first = subtree.end;
     }
-    return branch;
 }
 
-static char *name_largest(const struct catalog *catalog, bool by_size)
+/* Descends while one subdirectory has nine tenths of the weight: "src/assets/video" is more useful
+ * to the user than "src". */
+static struct subtree descend_to_bulk(struct subtree subtree, enum weight_unit unit)
 {
-    struct branch best[NAMED_MAX] = {0};
+    for (int level = 0; level < DESCENT_MAX; level++) {
+        struct subtree heaviest = {0};
+        rank_subtrees(subtree.top + 1, subtree.end, unit, &heaviest, 1);
+
+        if (!heaviest.top || !S_ISDIR(heaviest.top->mode))
+            break;
+        if (heaviest.weight < subtree.weight / 10 * 9)
+            break;
+        subtree = heaviest;
+    }
+    return subtree;
+}
+
+static void describe_subtree(const struct subtree *subtree, enum weight_unit unit, struct buf *text)
+{
+    buf_printf(text, "%.*s", SHOWN_PATH_MAX, subtree->top->path);
+    if (S_ISDIR(subtree->top->mode))
+        buf_add_char(text, '/');
+
+    if (unit == BY_BYTES)
+        buf_printf(text, " %s", text_size(subtree->weight).text);
+    else
+        buf_printf(text, " %" PRIu64, subtree->weight);
+}
+
+/* Returns a text such as "assets/video/ 3.4G, data.bin 120M". */
+static char *describe_largest(const struct catalog *catalog, enum weight_unit unit)
+{
+    struct subtree ranking[NAMED_MAX] = {0};
+    rank_subtrees(catalog->entries, catalog->entries + catalog->count, unit, ranking, NAMED_MAX);
+
+    /* A hundredth of the heaviest one is not worth naming. */
+    uint64_t negligible = ranking[0].weight / 100;
     struct buf text = {0};
-    rank(catalog->entries, catalog->entries + catalog->count, by_size, best, NAMED_MAX);
-    for (size_t i = 0; i < NAMED_MAX && best[i].weight > best[0].weight / 100; i++) {
-        struct branch branch = narrow(best[i], by_size);
-        buf_printf(&text, "%s%.*s%s ", i ? ", " : "", SHOWN_PATH_MAX, branch.top->path,
-                   S_ISDIR(branch.top->mode) ? "/" : "");
-        if (by_size)
-            buf_add_text(&text, text_size(branch.weight).text);
-        else
-            buf_printf(&text, "%" PRIu64, branch.weight);
+    for (size_t i = 0; i < NAMED_MAX && ranking[i].weight > negligible; i++) {
+        struct subtree subtree = descend_to_bulk(ranking[i], unit);
+
+        if (i > 0)
+            buf_add_text(&text, ", ");
+        describe_subtree(&subtree, unit, &text);
     }
     return buf_take(&text);
 }
 
-int scan_refuse(const struct scan *scan, const struct catalog *catalog, bool is_complete)
+bool scan_is_over_budget(const struct scan *scan)
 {
     uint64_t budget = scan->request->budget;
-    bool by_size = budget && scan->bytes > budget;
-    autofree char *largest = name_largest(catalog, by_size);
-    if (by_size)
+
+    return budget != 0 && scan->bytes > budget;
+}
+
+int scan_fail_too_large(const struct scan *scan, const struct catalog *catalog, bool is_complete)
+{
+    if (scan_is_over_budget(scan)) {
+        autofree char *largest = describe_largest(catalog, BY_BYTES);
         error_set(scan->err,
                   "a snapshot would cover %s%s, over the budget of %s; largest: %s; leave some out "
                   "with snapshot_exclude, or raise snapshot_mb (0 for no limit)",
                   is_complete ? "" : "at least ", text_size(scan->bytes).text,
-                  text_size(budget).text, largest);
-    else
+                  text_size(scan->request->budget).text, largest);
+    } else {
+        autofree char *largest = describe_largest(catalog, BY_ENTRIES);
         error_set(scan->err,
                   "a snapshot holds at most %d files and folders, with 1G of paths; most are in: "
                   "%s; leave some out with snapshot_exclude",
                   SCAN_ENTRIES_MAX, largest);
+    }
+
     scan->err->code = EFBIG;
     return -1;
 }

@@ -1,107 +1,177 @@
-/* Opening what a scan finds: at any depth, without links, and whatever its mode. */
-#include "project/snapshot/scan_parts.h"
+/* Opens what a scan finds: at any depth, without following symlinks, and whatever its mode.
+ *
+ * A box could hide a file from snapshots with `chmod 000`. So if the request allows it, the scan
+ * "unlocks" what the user owns: it adds the missing permissions, and removes them afterwards. */
+#include "project/snapshot/scan_internal.h"
 
 #include "base/files.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
-int scan_open_folder(int from, const char *path, int flags)
+int scan_open_dir(int from, const char *path, int flags)
 {
+    /* The kernel limits the length of one path, so open a longer one piece by piece. */
     autoclose int reached = -1;
-    for (size_t left = strlen(path); left >= PATH_MAX;) {
-        const char *end = memrchr(path, '/', PATH_MAX);
-        size_t len = end ? (size_t)(end - path) : left;
-        autofree char *part = xstrndup(path, len);
-        int next = file_open(from, part, O_PATH | O_DIRECTORY, 0);
-        fd_close(&reached);
+    size_t left = strlen(path);
+    while (left >= PATH_MAX) {
+        const char *slash = memrchr(path, '/', PATH_MAX);
+        size_t len = slash ? (size_t)(slash - path) : left;
+        autofree char *piece = xstrndup(path, len);
+
+        int next = file_open(from, piece, O_PATH | O_DIRECTORY, 0);
         if (next < 0)
             return -1;
-        from = reached = next;
+        fd_close(&reached);
+        reached = next;
+
+        from = reached;
         path += len + 1;
         left -= len + 1;
     }
-    return file_open(from, *path ? path : ".", flags | O_DIRECTORY, 0);
+
+    if (path[0] == '\0')
+        path = ".";
+    return file_open(from, path, flags | O_DIRECTORY, 0);
+}
+
+/* Returns the absolute path of the directory that holds a catalog entry. */
+static char *absolute_parent(const char *project, const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    int len = slash ? (int)(slash - path) : 0;
+
+    if (path[0] != '/')
+        return xformat("%s/%.*s", project, len, path);
+    if (len == 0)
+        return xstrdup("/");
+    return xstrndup(path, (size_t)len);
 }
 
 int scan_open_parent(const char *project, const char *path, const char **name)
 {
     const char *slash = strrchr(path, '/');
-    *name = slash ? slash + 1 : *path ? path : ".";
-    autofree char *parent = xstrndup(path, slash == path ? 1 : slash ? (size_t)(slash - path) : 0);
-    autofree char *whole = *path == '/' ? TAKE(parent) : xformat("%s/%s", project, parent);
-    int fd = scan_open_folder(AT_FDCWD, whole, O_RDONLY);
-    return fd < 0 && errno == EACCES ? scan_open_folder(AT_FDCWD, whole, O_PATH) : fd;
+    if (slash)
+        *name = slash + 1;
+    else if (path[0] != '\0')
+        *name = path;
+    else
+        *name = ".";
+
+    /* A directory that may be searched but not listed is still good for opening names in it. */
+    autofree char *parent = absolute_parent(project, path);
+    int fd = scan_open_dir(AT_FDCWD, parent, O_RDONLY);
+    if (fd < 0 && errno == EACCES)
+        fd = scan_open_dir(AT_FDCWD, parent, O_PATH);
+    return fd;
 }
 
-/* Only where the old mode can be put back: chmod drops the setgid bit of another's group. */
-static bool unlock(int fd, mode_t kind, mode_t needed, mode_t *before)
+/* chmod clears the setgid bit of a file whose group the caller is not in, for good. */
+static bool would_lose_setgid(const struct stat *info)
+{
+    if (!(info->st_mode & S_ISGID))
+        return false;
+    return info->st_gid != getegid() && !group_member(info->st_gid);
+}
+
+/* Adds the permissions `needed` to a file of the given type, if it is the user's own and its mode
+ * can be restored exactly. Returns true, and the original mode, if it has changed the mode. */
+static bool unlock(int handle, mode_t type, mode_t needed, mode_t *original_mode)
 {
     struct stat info;
-    if (fstat(fd, &info) < 0 || (info.st_mode & S_IFMT) != kind || info.st_uid != geteuid() ||
-        (info.st_mode & needed) == needed ||
-        ((info.st_mode & S_ISGID) && info.st_gid != getegid() && !group_member(info.st_gid)))
+    if (fstat(handle, &info) < 0)
         return false;
-    *before = info.st_mode & ALLPERMS;
-    return chmod(fd_path(fd).text, *before | needed) == 0;
+
+    if ((info.st_mode & S_IFMT) != type || info.st_uid != geteuid())
+        return false;
+    if ((info.st_mode & needed) == needed || would_lose_setgid(&info))
+        return false;
+
+    *original_mode = info.st_mode & ALLPERMS;
+    return chmod(fd_path(handle).text, *original_mode | needed) == 0;
 }
 
-static int open_handle(const struct scan *scan, int from, const char *name)
+/* Opens a directory with O_PATH, which needs no permission on it. The name "" is the project. */
+static int open_dir_handle(const struct scan *scan, int from, const char *name)
 {
-    /* Even "." cannot be looked up in a folder that is locked. */
-    return *name ? scan_open_folder(from, name, O_PATH) : fcntl(scan->project, F_DUPFD_CLOEXEC, 3);
+    /* Without search permission, not even "." can be opened in the project. */
+    if (name[0] == '\0')
+        return fcntl(scan->project, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+
+    return scan_open_dir(from, name, O_PATH);
 }
 
-int scan_enter(struct scan *scan, int from, const char *name, const char *path, mode_t mode)
+/* The caller holds `scan->lock`. */
+static void remember_unlocked(struct scan *scan, const char *path, mode_t original_mode)
 {
+    if (scan->unlocked_count == scan->unlocked_capacity) {
+        scan->unlocked_capacity = 2 * scan->unlocked_capacity + 1;
+        scan->unlocked = xresize(scan->unlocked, scan->unlocked_capacity, sizeof(*scan->unlocked));
+    }
+
+    struct unlocked_dir *dir = &scan->unlocked[scan->unlocked_count++];
+    dir->path = xstrdup(path);
+    dir->original_mode = original_mode;
+}
+
+int scan_open_dir_to_list(struct scan *scan, int from, const char *name, const char *path,
+                          mode_t mode)
+{
+    /* Root can list any directory as it is. */
     const mode_t needed = S_IRUSR | S_IXUSR;
     if (!scan->request->may_unlock || (mode & needed) == needed || geteuid() == 0)
-        return scan_open_folder(from, name, O_RDONLY);
-    autoclose int handle = open_handle(scan, from, name);
+        return scan_open_dir(from, name, O_RDONLY);
+
+    autoclose int handle = open_dir_handle(scan, from, name);
     if (handle < 0)
         return -1;
+
+    mode_t original_mode;
     pthread_mutex_lock(&scan->lock);
-    if (unlock(handle, S_IFDIR, needed, &mode)) {
-        size_t count = scan->unlocked_count++;
-        if ((count & (count - 1)) == 0)
-            scan->unlocked = xresize(scan->unlocked, 2 * count + 1, sizeof(*scan->unlocked));
-        scan->unlocked[count] = (struct unlocked){xstrdup(path), mode};
-    }
+    if (unlock(handle, S_IFDIR, needed, &original_mode))
+        remember_unlocked(scan, path, original_mode);
     pthread_mutex_unlock(&scan->lock);
+
     return dir_open(handle, ".");
 }
 
-void scan_lock_again(struct scan *scan)
+void scan_relock_dirs(struct scan *scan)
 {
-    while (scan->unlocked_count) {
-        struct unlocked *folder = &scan->unlocked[--scan->unlocked_count];
-        autoclose int handle = open_handle(scan, scan->project, folder->path);
+    /* Children first, since they cannot be reached once their parent is locked. */
+    while (scan->unlocked_count > 0) {
+        struct unlocked_dir *dir = &scan->unlocked[--scan->unlocked_count];
+
+        autoclose int handle = open_dir_handle(scan, scan->project, dir->path);
         if (handle >= 0)
-            chmod(fd_path(handle).text, folder->mode);
-        free(folder->path);
+            chmod(fd_path(handle).text, dir->original_mode);
+        free(dir->path);
     }
+
     mem_free(&scan->unlocked);
+    scan->unlocked_capacity = 0;
 }
 
-int scan_open_file(struct scan *scan, int folder, const char *name)
+int scan_open_file(struct scan *scan, int dir, const char *name)
 {
-    int fd = file_open(folder, name, O_RDONLY, 0);
+    int fd = file_open(dir, name, O_RDONLY, 0);
     if (fd >= 0 || errno != EACCES || !scan->request->may_unlock)
         return fd;
-    autoclose int handle = file_open(folder, name, O_PATH, 0);
-    mode_t before;
-    /* Another thread may be at another name of the same file. */
+
+    /* Hold the lock throughout, since another thread may be at a hard link to the same file. */
+    autoclose int handle = file_open(dir, name, O_PATH, 0);
+    mode_t original_mode;
     pthread_mutex_lock(&scan->lock);
-    if (unlock(handle, S_IFREG, S_IRUSR, &before)) {
+    if (unlock(handle, S_IFREG, S_IRUSR, &original_mode)) {
         fd = open(fd_path(handle).text, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-        chmod(fd_path(handle).text, before);
+        chmod(fd_path(handle).text, original_mode);
     }
     pthread_mutex_unlock(&scan->lock);
+
+    /* If that has failed too, report the original error. */
     errno = EACCES;
     return fd;
 }

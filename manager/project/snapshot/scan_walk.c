@@ -1,389 +1,514 @@
-/* Lists a scope. Threads take folders from one stack and build a tree, which becomes the catalog.
- */
-#include "project/snapshot/scan_parts.h"
+/* The first step of a scan: lists the scope. Each thread takes a directory from a shared stack,
+ * lists it into the tree of scan_tree.h, and pushes the subdirectories that it has found. */
+#include "project/snapshot/scan_tree.h"
 
 #include "base/files.h"
 #include "base/io.h"
 #include "base/path.h"
-#include "base/text.h"
 
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
-#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 enum {
-    OVER_BUDGET_MS = 1000, /* how long it goes on, to find the largest folders */
+    OVER_BUDGET_MS = 1000, /* a walk over its budget runs this long, to find what is largest */
     PATH_BYTES_MAX = 1 << 30,
     MARKED_MAX = 8192,
-    APART_MAX = 8,
+    FORBIDDEN_MAX = 8,
+    LISTING_BLOCK_SIZE = 32768,
+    SEARCHABLE_BY_ALL = S_IXUSR | S_IXGRP | S_IXOTH,
 };
 
-struct item {
-    struct entry entry; /* its path is only the name; without a mode it is left out */
-    struct folder *folder;
-};
-
-struct folder {
-    char *path;
-    struct item *self;
-    struct folder *parent;
-    struct folder *next; /* on the stack */
-    dev_t device;
-    enum scan_medium medium;
-    bool is_whole; /* see scope_keeps_whole */
-    struct item *items;
-    size_t count, flattened;
-    char *names;
-};
-
+/* What all threads share. */
 struct walk {
     struct scan *scan;
     const struct scope *scope;
-    struct strv markers;
-    struct stat apart[APART_MAX]; /* the skipped folders outside the project, such as the store */
-    size_t apart_count;
-    _Atomic uint64_t entries, path_bytes;
-    int64_t deadline;
+    struct strv markers; /* from scope_markers, if the request asks for marked directories */
+    int64_t over_budget_deadline;
 
-    pthread_mutex_t lock; /* for the rest */
+    /* The skipped directories outside the project, such as the store itself. A bind mount could
+     * show one of them inside the scope, so they are recognised by inode. */
+    struct stat forbidden[FORBIDDEN_MAX];
+    size_t forbidden_count;
+
+    _Atomic uint64_t entry_count;
+    _Atomic uint64_t path_bytes; /* an upper estimate */
+
+    pthread_mutex_t lock; /* protects the fields below, and the request's `marked` */
     pthread_cond_t changed;
-    struct folder *stack;
-    unsigned busy;
+    struct scan_dir *stack; /* waiting to be listed */
+    unsigned busy_count;    /* threads that are listing, and so may still push more */
 };
 
+/* The state of one thread. */
 struct walker {
     struct walk *walk;
-    struct buf path, names;
-    struct folder *found; /* not yet on the stack */
-    const struct folder *open;
-    int fd;
+    struct buf path;        /* of the entry that it is visiting */
+    struct buf names;       /* scratch space for a listing */
+    struct scan_dir *found; /* subdirectories that it has not pushed yet */
+    const struct scan_dir *open_dir;
+    int fd; /* of `open_dir` */
 };
 
-/* A bind mount can give one of these a name in the scope. */
-static bool is_apart(const struct walk *walk, const struct stat *info)
+static void push_dir(struct scan_dir **stack, struct scan_dir *dir)
 {
-    for (size_t i = 0; i < walk->apart_count; i++)
-        if (walk->apart[i].st_ino == info->st_ino && walk->apart[i].st_dev == info->st_dev)
+    dir->next = *stack;
+    *stack = dir;
+}
+
+static struct scan_dir *pop_dir(struct scan_dir **stack)
+{
+    struct scan_dir *dir = *stack;
+
+    *stack = dir->next;
+    return dir;
+}
+
+static bool is_forbidden(const struct walk *walk, const struct stat *info)
+{
+    for (size_t i = 0; i < walk->forbidden_count; i++) {
+        if (walk->forbidden[i].st_ino == info->st_ino && walk->forbidden[i].st_dev == info->st_dev)
             return true;
+    }
     return false;
 }
 
-/* Returns the item's folder, if it is one that can be entered. */
-static struct folder *take_status(const struct walk *walk, struct item *item,
-                                  const struct stat *info, const char *path, struct folder *parent)
+/* Fills in a node from its status. For a directory that is to be listed, it also sets `node->dir`.
+ * A socket, FIFO or device keeps the mode SCAN_MODE_DROPPED. */
+static void fill_node(const struct walk *walk, struct scan_node *node, const struct stat *info,
+                      const char *path, struct scan_dir *parent)
 {
     if (S_ISREG(info->st_mode) || S_ISLNK(info->st_mode) || S_ISDIR(info->st_mode))
-        scan_set_status(&item->entry, info);
+        scan_set_status(&node->entry, info);
     if (!S_ISDIR(info->st_mode))
-        return NULL;
-    if (strlen(path) + 1 + NAME_MAX >= SCAN_PATH_MAX || (parent && is_apart(walk, info))) {
-        item->entry.flags |= ENTRY_UNREAD;
-        return NULL;
+        return;
+
+    bool is_too_deep = strlen(path) + 1 + NAME_MAX >= SCAN_PATH_MAX;
+    if (is_too_deep || (parent && is_forbidden(walk, info))) {
+        node->entry.flags |= ENTRY_UNREAD;
+        return;
     }
-    bool is_whole = (parent && parent->is_whole) || scope_keeps_whole(walk->scope, path);
-    item->folder = xalloc(sizeof(struct folder));
-    *item->folder =
-        (struct folder){xstrdup(path), item, parent, .device = info->st_dev, .is_whole = is_whole};
-    return item->folder;
+
+    node->dir = xalloc(sizeof(struct scan_dir));
+    *node->dir = (struct scan_dir){
+        .path = xstrdup(path),
+        .node = node,
+        .parent = parent,
+        .device = info->st_dev,
+        .is_whole = (parent && parent->is_whole) || scope_keeps_whole(walk->scope, path),
+    };
 }
 
-/* A folder that a snapshot has covered stays covered, so a box gains nothing by a marker. */
-static bool is_marked(struct walk *walk, int parent, const char *path)
+/* Records what exists but gives no status, such as the mount point of a server that is down. It
+ * counts as a directory, so that a restore leaves alone whatever lies below it. */
+static void fill_unreadable_node(struct scan_node *node)
 {
-    const struct scan_request *request = walk->scan->request;
+    node->entry.mode = S_IFDIR;
+    node->entry.flags = ENTRY_UNREAD;
+}
+
+static bool is_regular_file(int dir, const char *path)
+{
+    autoclose int fd = file_open(dir, path, O_PATH, 0);
+    if (fd < 0)
+        return false;
+
     struct stat info;
+    if (fstat(fd, &info) < 0)
+        return false;
+    return S_ISREG(info.st_mode);
+}
+
+/* Returns true if a directory such as `target` holds the marker file of build output. */
+static bool has_marker(const struct walk *walk, int parent, const char *path)
+{
+    const struct catalog *known = walk->scan->request->known;
+
     strv_each (marker, &walk->markers) {
-        if (!path_within(marker, path_name(path)) ||
-            (request->known && catalog_find(request->known, path)))
+        if (!path_within(marker, path_name(path)))
             continue;
-        autoclose int fd = file_open(parent, marker, O_PATH, 0);
-        if (fd < 0 || fstat(fd, &info) < 0 || !S_ISREG(info.st_mode))
-            continue;
-        pthread_mutex_lock(&walk->lock);
-        bool has_room = request->marked->count < MARKED_MAX && strlen(path) < NAME_MAX;
-        if (has_room)
-            strv_add(request->marked, path);
-        pthread_mutex_unlock(&walk->lock);
-        return has_room;
+
+        /* What a snapshot has covered stays covered, so a box cannot hide it with a marker. */
+        if (known && catalog_find(known, path))
+            return false;
+        if (is_regular_file(parent, marker))
+            return true;
     }
     return false;
 }
 
-static void visit(struct walker *walker, struct folder *folder, struct item *item)
+/* Adds a directory to the request's `marked`. Returns false if it does not fit, in which case the
+ * directory is scanned after all. */
+static bool record_marked(struct walk *walk, const char *path)
+{
+    struct strv *marked = walk->scan->request->marked;
+
+    pthread_mutex_lock(&walk->lock);
+    bool fits = marked->count < MARKED_MAX && strlen(path) < NAME_MAX;
+    if (fits)
+        strv_add(marked, path);
+    pthread_mutex_unlock(&walk->lock);
+
+    return fits;
+}
+
+/* Returns true if the entry at `walker->path` is to be left out of its directory's listing. */
+static bool should_skip(struct walker *walker, const struct scan_dir *dir, bool is_dir)
 {
     struct walk *walk = walker->walk;
     const char *path = walker->path.data;
-    struct stat info;
-    if (fstatat(walker->fd, item->entry.path, &info, AT_SYMLINK_NOFOLLOW | AT_NO_AUTOMOUNT) < 0) {
-        /* Such as the mount point of a server that is gone. */
-        if (scan_trouble(walk->scan, path) == SCAN_UNREADABLE &&
-            !scope_leaves_out(walk->scope, path, true, folder->is_whole))
-            item->entry = (struct entry){item->entry.path, S_IFDIR, .flags = ENTRY_UNREAD};
-        return;
-    }
-    bool is_folder = S_ISDIR(info.st_mode);
-    if (scope_leaves_out(walk->scope, path, is_folder, folder->is_whole) ||
-        (walk->scope->roots.count > 1 && strv_has(&walk->scope->roots, path)) ||
-        (is_folder && !folder->is_whole && is_marked(walk, walker->fd, path)))
-        return;
-    if (!is_folder && folder->medium == MEDIUM_UNSTAMPED)
-        item->entry.flags = ENTRY_RACY;
-    struct folder *below = take_status(walk, item, &info, path, folder);
-    if (below) {
-        below->next = walker->found;
-        walker->found = below;
-    }
+
+    if (scope_leaves_out(walk->scope, path, is_dir, dir->is_whole))
+        return true;
+
+    /* A root inside another root has a tree of its own. */
+    if (walk->scope->roots.count > 1 && strv_has(&walk->scope->roots, path))
+        return true;
+
+    if (is_dir && !dir->is_whole && has_marker(walk, walker->fd, path))
+        return record_marked(walk, path);
+    return false;
 }
 
-static int read_names(struct walker *walker, struct folder *folder)
+/* Fills in one child of the open directory. `walker->path` is its path. */
+static void visit_child(struct walker *walker, struct scan_dir *dir, struct scan_node *child)
 {
-    _Alignas(struct dirent64) char block[32768];
     struct walk *walk = walker->walk;
-    struct scan *scan = walk->scan;
+    const char *path = walker->path.data;
+
+    struct stat info;
+    if (fstatat(walker->fd, child->entry.path, &info, AT_SYMLINK_NOFOLLOW | AT_NO_AUTOMOUNT) < 0) {
+        if (scan_handle_errno(walk->scan, path) == SCAN_VANISHED)
+            return;
+        if (!scope_leaves_out(walk->scope, path, true, dir->is_whole))
+            fill_unreadable_node(child);
+        return;
+    }
+
+    bool is_dir = S_ISDIR(info.st_mode);
+    if (should_skip(walker, dir, is_dir))
+        return;
+
+    if (!is_dir && dir->fs_kind == SCAN_FS_UNRELIABLE_CTIME)
+        child->entry.flags = ENTRY_RACY;
+    fill_node(walk, child, &info, path, dir);
+    if (child->dir)
+        push_dir(&walker->found, child->dir);
+}
+
+static bool is_dot_or_dot_dot(const char *name)
+{
+    if (name[0] != '.')
+        return false;
+    return name[1] == '\0' || (name[1] == '.' && name[2] == '\0');
+}
+
+/* Appends the names from one getdents64 result, each with its NUL. Returns their number. */
+static size_t append_names(const char *block, size_t len, struct buf *names)
+{
     size_t count = 0;
-    buf_truncate(&walker->names, 0);
-    for (ssize_t len; !scan->stopped && (len = getdents64(walker->fd, block, sizeof(block)));) {
-        if (len < 0)
-            return -1;
-        size_t before = count;
-        for (ssize_t at = 0; at < len;) {
-            const struct dirent64 *entry = (const void *)(block + at);
-            const char *name = entry->d_name;
-            at += entry->d_reclen;
-            if (name[0] == '.' && (!name[1] || (name[1] == '.' && !name[2])))
-                continue;
-            buf_add(&walker->names, name, strlen(name) + 1);
+    size_t offset = 0;
+
+    while (offset < len) {
+        const struct dirent64 *dirent = (const void *)(block + offset);
+        offset += dirent->d_reclen;
+
+        if (!is_dot_or_dot_dot(dirent->d_name)) {
+            buf_add(names, dirent->d_name, strlen(dirent->d_name) + 1);
             count++;
         }
-        walk->entries += count - before;
-        walk->path_bytes += (count - before) * walker->path.len + (size_t)len;
-        if (walk->entries > SCAN_ENTRIES_MAX || walk->path_bytes > PATH_BYTES_MAX)
-            scan->stopped = true;
     }
-    folder->count = count;
-    folder->names =
-        memcpy(xalloc(walker->names.len + 1), buf_text(&walker->names), walker->names.len);
+    return count;
+}
+
+/* Sets the `names` and `count` of the open directory. Stops the scan at the limits on its size. */
+static int read_names(struct walker *walker, struct scan_dir *dir)
+{
+    struct walk *walk = walker->walk;
+    size_t count = 0;
+    buf_truncate(&walker->names, 0);
+
+    while (!walk->scan->stopped) {
+        _Alignas(struct dirent64) char block[LISTING_BLOCK_SIZE];
+        ssize_t len = getdents64(walker->fd, block, sizeof(block));
+        if (len < 0)
+            return -1;
+        if (len == 0)
+            break;
+
+        size_t added = append_names(block, (size_t)len, &walker->names);
+        count += added;
+
+        walk->entry_count += added;
+        walk->path_bytes += added * walker->path.len + (size_t)len;
+        if (walk->entry_count > SCAN_ENTRIES_MAX || walk->path_bytes > PATH_BYTES_MAX)
+            walk->scan->stopped = true;
+    }
+
+    dir->count = count;
+    dir->names = xalloc(walker->names.len + 1);
+    memcpy(dir->names, buf_text(&walker->names), walker->names.len);
     return 0;
 }
 
-static int compare_names(const void *a, const void *b)
-{
-    return strcmp(*(char *const *)a, *(char *const *)b);
-}
-
-static void make_items(struct folder *folder)
-{
-    autofree const char **sorted = xresize(NULL, folder->count + 1, sizeof(char *));
-    const char *name = folder->names;
-    for (size_t i = 0; i < folder->count; name += strlen(name) + 1)
-        sorted[i++] = name;
-    qsort(sorted, folder->count, sizeof(char *), compare_names);
-    folder->items = xalloc(folder->count * sizeof(struct item) + 1);
-    size_t kept = 0;
-    /* A name can come twice from a folder that is being changed. */
-    for (size_t i = 0; i < folder->count; i++)
-        if (!i || strcmp(sorted[i - 1], sorted[i]) != 0)
-            folder->items[kept++].entry.path = sorted[i];
-    folder->count = kept;
-}
-
-static int enter(struct walker *walker, struct folder *folder)
+/* Makes `dir` the walker's open directory. */
+static int open_dir(struct walker *walker, const struct scan_dir *dir)
 {
     struct scan *scan = walker->walk->scan;
-    const struct entry *self = &folder->self->entry;
-    /* From the folder above where that is at hand, or a deep tree would take quadratic time. */
-    bool is_near = folder->parent && walker->open == folder->parent;
-    int fd = scan_enter(scan, is_near ? walker->fd : scan->project,
-                        is_near ? self->path : folder->path, folder->path, self->mode);
+    const struct entry *entry = &dir->node->entry;
+
+    /* Start from the parent if that is still open, or a deep tree would take quadratic time. */
+    int fd;
+    if (dir->parent && walker->open_dir == dir->parent)
+        fd = scan_open_dir_to_list(scan, walker->fd, entry->path, dir->path, entry->mode);
+    else
+        fd = scan_open_dir_to_list(scan, scan->project, dir->path, dir->path, entry->mode);
     if (fd < 0)
         return -1;
+
     fd_close(&walker->fd);
     walker->fd = fd;
-    walker->open = folder;
-    bool is_mount = !folder->parent || folder->parent->device != folder->device;
-    folder->medium = is_mount ? scan_medium(fd) : folder->parent->medium;
-    if (folder->medium == MEDIUM_KERNEL) {
+    walker->open_dir = dir;
+    return 0;
+}
+
+/* Opens a directory, checks that it can be scanned, and reads its names. Fails with errno. */
+static int read_dir(struct walker *walker, struct scan_dir *dir)
+{
+    if (open_dir(walker, dir) < 0)
+        return -1;
+
+    /* The file system can only change at a mount point. */
+    if (dir->parent && dir->parent->device == dir->device)
+        dir->fs_kind = dir->parent->fs_kind;
+    else
+        dir->fs_kind = scan_fs_kind_of(walker->fd);
+    if (dir->fs_kind == SCAN_FS_KERNEL) {
         errno = EPERM;
         return -1;
     }
-    bool may_search = (self->mode & 0111) == 0111;
-    struct stat info;
-    return may_search ? 0 : fstatat(fd, ".", &info, 0);
+
+    /* Without search permission the names could be listed, but none of them would give a status. */
+    if ((dir->node->entry.mode & SEARCHABLE_BY_ALL) != SEARCHABLE_BY_ALL) {
+        struct stat info;
+        if (fstatat(walker->fd, ".", &info, 0) < 0)
+            return -1;
+    }
+
+    return read_names(walker, dir);
 }
 
-static void list_folder(struct walker *walker, struct folder *folder)
+/* Visits all children of the open directory. `walker->path` is the prefix of their paths. */
+static void visit_children(struct walker *walker, struct scan_dir *dir)
 {
     struct scan *scan = walker->walk->scan;
-    buf_truncate(&walker->path, 0);
-    buf_add_text(&walker->path, folder->path);
-    if (*folder->path)
-        buf_add_char(&walker->path, '/');
-    if (enter(walker, folder) < 0 || read_names(walker, folder) < 0) {
-        if (scan_trouble(scan, folder->path) == SCAN_VANISHED)
-            folder->self->entry.mode = 0;
-        folder->self->entry.flags |= ENTRY_UNREAD;
-        return;
+    size_t prefix_len = walker->path.len;
+    uint64_t files = 0;
+    uint64_t bytes = 0;
+
+    for (size_t i = 0; i < dir->count && !scan->stopped; i++) {
+        struct scan_node *child = &dir->children[i];
+
+        buf_truncate(&walker->path, prefix_len);
+        buf_add_text(&walker->path, child->entry.path);
+        visit_child(walker, dir, child);
+
+        if (child->entry.mode != SCAN_MODE_DROPPED && !S_ISDIR(child->entry.mode))
+            files++;
+        bytes += child->entry.size;
     }
-    make_items(folder);
-    size_t start = walker->path.len;
-    uint64_t files = 0, bytes = 0;
-    for (size_t i = 0; i < folder->count && !scan->stopped; i++) {
-        struct entry *entry = &folder->items[i].entry;
-        buf_truncate(&walker->path, start);
-        buf_add_text(&walker->path, entry->path);
-        visit(walker, folder, &folder->items[i]);
-        files += entry->mode && !S_ISDIR(entry->mode);
-        bytes += entry->size;
-    }
+
     scan->files += files;
     scan->bytes += bytes;
 }
 
-/* Hands in the folders found, and waits for one to list. NULL once there will be none. */
-static struct folder *exchange(struct walker *walker, bool was_busy)
+static void list_dir(struct walker *walker, struct scan_dir *dir)
+{
+    buf_truncate(&walker->path, 0);
+    buf_add_text(&walker->path, dir->path);
+    if (walker->path.len > 0)
+        buf_add_char(&walker->path, '/');
+
+    if (read_dir(walker, dir) < 0) {
+        if (scan_handle_errno(walker->walk->scan, dir->path) == SCAN_VANISHED)
+            dir->node->entry.mode = SCAN_MODE_DROPPED;
+        dir->node->entry.flags |= ENTRY_UNREAD;
+        return;
+    }
+
+    scan_tree_make_children(dir);
+    visit_children(walker, dir);
+}
+
+/* Pushes the directories that this thread has found, and waits for the next one to list. Returns
+ * NULL when the walk is over. `was_busy` is false only for a thread's first call. */
+static struct scan_dir *take_next_dir(struct walker *walker, bool was_busy)
 {
     struct walk *walk = walker->walk;
     pthread_mutex_lock(&walk->lock);
-    walk->busy -= was_busy;
-    while (walker->found) {
-        struct folder *folder = walker->found;
-        walker->found = folder->next;
-        folder->next = walk->stack;
-        walk->stack = folder;
-    }
-    while (!walk->stack && walk->busy)
+
+    if (was_busy)
+        walk->busy_count--;
+    while (walker->found)
+        push_dir(&walk->stack, pop_dir(&walker->found));
+
+    while (!walk->stack && walk->busy_count > 0)
         pthread_cond_wait(&walk->changed, &walk->lock);
-    struct folder *folder = walk->scan->stopped ? NULL : walk->stack;
-    if (folder) {
-        walk->stack = folder->next;
-        walk->busy++;
+
+    struct scan_dir *dir = NULL;
+    if (walk->stack && !walk->scan->stopped) {
+        dir = pop_dir(&walk->stack);
+        walk->busy_count++;
     }
-    if (walk->stack || !folder)
+
+    /* Wake the others if there is work left for them, or if they too should end. */
+    if (walk->stack || !dir)
         pthread_cond_broadcast(&walk->changed);
+
     pthread_mutex_unlock(&walk->lock);
-    return folder;
+    return dir;
 }
 
-static void work(void *job, unsigned number)
+static void walker_main(void *context, unsigned thread_number)
 {
-    struct walker walker = {.walk = job, .fd = -1};
-    (void)number;
-    for (struct folder *folder = NULL; (folder = exchange(&walker, folder));)
-        list_folder(&walker, folder);
+    (void)thread_number;
+    struct walker walker = {.walk = context, .fd = -1};
+
+    struct scan_dir *dir = take_next_dir(&walker, false);
+    while (dir) {
+        list_dir(&walker, dir);
+        dir = take_next_dir(&walker, true);
+    }
+
     fd_close(&walker.fd);
     buf_free(&walker.path);
     buf_free(&walker.names);
 }
 
-static void tick(void *job)
+static void report_progress_and_check_budget(void *context)
 {
-    struct walk *walk = job;
+    struct walk *walk = context;
     struct scan *scan = walk->scan;
+
     progress_tell(scan->request->progress, "listing", scan->files, scan->bytes, 0);
-    if (scan->request->budget && scan->bytes > scan->request->budget &&
-        io_clock_ms() > walk->deadline)
+    if (scan_is_over_budget(scan) && io_clock_ms() > walk->over_budget_deadline)
         scan->stopped = true;
 }
 
-static void add_root(struct walk *walk, const char *path, struct item *item)
+/* Gets the status of a root, and opens its parent unless it is the project. Fails with errno. */
+static int stat_root(const struct scan *scan, const char *path, int *parent, struct stat *info)
 {
-    const char *name = "";
+    const int flags = AT_SYMLINK_NOFOLLOW | AT_EMPTY_PATH;
+    if (path[0] == '\0')
+        return fstatat(scan->project, "", info, flags);
+
+    const char *name;
+    *parent = scan_open_parent(scan->request->project, path, &name);
+    if (*parent < 0)
+        return -1;
+    return fstatat(*parent, name, info, flags);
+}
+
+static void visit_root(struct walk *walk, const char *path, struct scan_node *node)
+{
+    node->entry.path = path;
+    if (path[0] != '/' && walk->scan->project < 0)
+        return;
+
+    autoclose int parent = -1;
     struct stat info;
-    item->entry.path = path;
-    if (*path != '/' && walk->scan->project < 0)
-        return;
-    autoclose int parent = *path ? scan_open_parent(walk->scan->request->project, path, &name) : -1;
-    if ((*path && parent < 0) || fstatat(*path ? parent : walk->scan->project, name, &info,
-                                         AT_SYMLINK_NOFOLLOW | AT_EMPTY_PATH) < 0) {
-        if (errno != ELOOP && errno != ENOTDIR && scan_trouble(walk->scan, path) == SCAN_UNREADABLE)
-            item->entry = (struct entry){path, S_IFDIR, .flags = ENTRY_UNREAD};
+    if (stat_root(walk->scan, path, &parent, &info) < 0) {
+        /* Behind a symlink or a file, the root counts as missing. */
+        if (errno == ELOOP || errno == ENOTDIR)
+            return;
+        if (scan_handle_errno(walk->scan, path) == SCAN_UNREADABLE)
+            fill_unreadable_node(node);
         return;
     }
-    if (!S_ISDIR(info.st_mode) && scan_medium(parent) != MEDIUM_PLAIN)
-        item->entry.flags = ENTRY_RACY;
-    struct folder *folder = take_status(walk, item, &info, path, NULL);
-    if (folder) {
-        folder->next = walk->stack;
-        walk->stack = folder;
+
+    if (!S_ISDIR(info.st_mode) && scan_fs_kind_of(parent) != SCAN_FS_ORDINARY)
+        node->entry.flags = ENTRY_RACY;
+    fill_node(walk, node, &info, path, NULL);
+    if (node->dir)
+        push_dir(&walk->stack, node->dir);
+}
+
+/* Fills in one node for each root. That of a repeated root stays SCAN_MODE_DROPPED. */
+static void visit_roots(struct walk *walk, struct scan_node *nodes)
+{
+    const struct strv *roots = &walk->scope->roots;
+    autostrv struct strv seen = {0};
+
+    for (size_t i = 0; i < roots->count; i++) {
+        if (!strv_has(&seen, roots->items[i]))
+            visit_root(walk, roots->items[i], &nodes[i]);
+        strv_add(&seen, roots->items[i]);
     }
 }
 
-static void add_entry(const struct item *item, const char *path, struct catalog *catalog)
+static void find_forbidden_dirs(struct walk *walk)
 {
-    struct entry entry = item->entry;
-    entry.path = path;
-    if (entry.mode)
-        catalog_add(catalog, &entry);
-}
-
-/* Adds a root's tree in the catalog's order and frees it, without recursion. */
-static void flatten(const struct item *root, struct catalog *catalog)
-{
-    autobuf struct buf path = {0};
-    add_entry(root, root->entry.path, catalog);
-    for (struct folder *folder = root->folder; folder;) {
-        if (folder->flattened == folder->count) {
-            struct folder *done = folder;
-            folder = folder->parent;
-            free(done->items);
-            free(done->names);
-            free(done->path);
-            free(done);
+    strv_each (path, &walk->scope->skipped) {
+        if (path[0] != '/' || walk->forbidden_count == FORBIDDEN_MAX)
             continue;
-        }
-        const struct item *item = &folder->items[folder->flattened++];
-        buf_truncate(&path, 0);
-        buf_add_text(&path, folder->path);
-        if (path.len)
-            buf_add_char(&path, '/');
-        buf_add_text(&path, item->entry.path);
-        add_entry(item, path.data, catalog);
-        if (item->folder)
-            folder = item->folder;
+        if (lstat(path, &walk->forbidden[walk->forbidden_count]) == 0)
+            walk->forbidden_count++;
     }
 }
 
-/* A folder above an inner root may have become a file between the looks at the two. */
+/* Sorts the entries of several roots together. It drops any that lie below a file, which happens
+ * if a directory above an inner root is replaced with a file during the walk. */
 static void merge_roots(struct catalog *catalog)
 {
-    size_t kept = 0;
     catalog_sort(catalog);
+
+    const struct entry *last = NULL;
+    size_t kept = 0;
     for (size_t i = 0; i < catalog->count; i++) {
-        const struct entry *last = kept ? &catalog->entries[kept - 1] : NULL;
-        if (!last || S_ISDIR(last->mode) || !path_within(catalog->entries[i].path, last->path))
-            catalog->entries[kept++] = catalog->entries[i];
+        if (last && !S_ISDIR(last->mode) && path_within(catalog->entries[i].path, last->path))
+            continue;
+
+        catalog->entries[kept] = catalog->entries[i];
+        last = &catalog->entries[kept];
+        kept++;
     }
     catalog->count = kept;
 }
 
 bool scan_walk(struct scan *scan, struct catalog *catalog)
 {
-    const struct strv *roots = &scan->request->scope->roots;
-    struct walk walk = {scan, scan->request->scope, .deadline = io_clock_ms() + OVER_BUDGET_MS,
-                        .lock = PTHREAD_MUTEX_INITIALIZER, .changed = PTHREAD_COND_INITIALIZER};
-    autofree struct item *tops = xalloc((roots->count + 1) * sizeof(*tops));
-    autostrv struct strv seen = {0};
+    struct walk walk = {
+        .scan = scan,
+        .scope = scan->request->scope,
+        .over_budget_deadline = io_clock_ms() + OVER_BUDGET_MS,
+        .lock = PTHREAD_MUTEX_INITIALIZER,
+        .changed = PTHREAD_COND_INITIALIZER,
+    };
     if (scan->request->marked)
         scope_markers(&walk.markers);
-    strv_each (path, &walk.scope->skipped)
-        if (*path == '/' && walk.apart_count < APART_MAX)
-            walk.apart_count += lstat(path, &walk.apart[walk.apart_count]) == 0;
-    for (size_t i = 0; i < roots->count; i++) {
-        if (!strv_has(&seen, roots->items[i]))
-            add_root(&walk, roots->items[i], &tops[i]);
-        strv_add(&seen, roots->items[i]);
-    }
-    scan_together(&(struct scan_crew){work, tick, &walk}, SCAN_THREADS_MAX);
-    for (size_t i = 0; i < roots->count; i++) {
-        scan->bytes += tops[i].entry.size;
-        flatten(&tops[i], catalog);
-    }
-    if (roots->count > 1)
-        merge_roots(catalog);
+    find_forbidden_dirs(&walk);
+
+    size_t root_count = walk.scope->roots.count;
+    autofree struct scan_node *roots = xalloc(root_count * sizeof(*roots));
+    visit_roots(&walk, roots);
+
+    struct scan_task task = {
+        .work = walker_main,
+        .tick = report_progress_and_check_budget,
+        .context = &walk,
+    };
+    scan_run_threads(&task, SCAN_THREADS_MAX);
     strv_free(&walk.markers);
+
+    for (size_t i = 0; i < root_count; i++) {
+        scan->bytes += roots[i].entry.size; /* a root may be a file */
+        scan_tree_flatten(&roots[i], catalog);
+    }
+    if (root_count > 1)
+        merge_roots(catalog);
+
     return !scan->stopped;
 }

@@ -1,26 +1,30 @@
-/* Snapshots: a catalog and a scope in a store, with a number, a time and a reason. */
+/* A snapshot is a catalog and its scope, saved in a store with a number, a time and a reason. */
 #pragma once
 
 #include "project/snapshot/scan.h"
 
+/* Why a snapshot was taken. */
 enum snapshot_kind {
-    SNAPSHOT_START,   /* before an agent or a command started */
-    SNAPSHOT_MANUAL,  /* box snapshot create */
-    SNAPSHOT_RESTORE, /* before a restore, so that it can be undone */
-    SNAPSHOT_IMPORT,
-    SNAPSHOT_HOST_FILES, /* only files that the host runs, before a run that took no snapshot */
-    SNAPSHOT_AGENT,      /* the tool of `box mcp` */
+    SNAPSHOT_START,      /* before an agent or a command started */
+    SNAPSHOT_MANUAL,     /* by `box snapshot create` */
+    SNAPSHOT_RESTORE,    /* before a restore, so that the restore can be undone */
+    SNAPSHOT_IMPORT,     /* by `box snapshot import` */
+    SNAPSHOT_HOST_FILES, /* only earlier versions of host-runs files: see hostruns/revert.h */
+    SNAPSHOT_AGENT,      /* by the snapshot tool of `box mcp` */
 };
 
 struct snapshot {
-    uint64_t id; /* counts from 1 in each store, and is never used again */
+    uint64_t id; /* counts from 1 in each store, and is never reused */
     enum snapshot_kind kind;
     int64_t time; /* seconds since 1970 */
     char *name;   /* or NULL */
     struct scope scope;
-    uint64_t files, bytes;
-    struct digest index; /* of its stored catalog: equal for equal catalogs */
-    char *problem;       /* only from snapshot_list: why its record cannot be read, or NULL */
+    uint64_t files;      /* regular files and symlinks */
+    uint64_t bytes;      /* in regular files */
+    struct digest index; /* identifies its stored catalog: equal catalogs have the same one */
+
+    /* NULL, or why its record cannot be read. Only snapshot_list returns such snapshots. */
+    char *problem;
 };
 
 /* Oldest first. */
@@ -32,38 +36,43 @@ struct snapshots {
 #define autosnapshot CLEANUP(snapshot_free)
 #define autosnapshots CLEANUP(snapshots_free)
 
+/* Reads the records of all snapshots, including damaged ones. */
 int snapshot_list(struct store *store, struct snapshots *snapshots, struct error *err);
 
-/* Whether `box diff` and `box undo` go back to it while it is the latest such. */
+/* The "undo point" is the snapshot that `box diff` compares with and `box undo` restores: the
+ * latest start or manual one. Returns true if this snapshot is of such a kind. */
 bool snapshot_is_point(const struct snapshot *snapshot);
 
-/* By number or name. For NULL, the point that `box diff` and `box undo` go back to: the latest
- * start or manual one. Fails with the code ENOENT, and advice. */
+/* Finds a snapshot by its number, or the latest one with a name. If `word` is NULL, it finds the
+ * undo point. If there is no such snapshot, it fails with the code ENOENT. */
 int snapshot_find(struct store *store, const char *word, struct snapshot *snapshot,
                   struct error *err);
 
+/* Reads a snapshot's catalog from the store. */
 int snapshot_load(struct store *store, const struct snapshot *snapshot, struct catalog *catalog,
                   struct error *err);
 
-/* Scans, with the store's best stat cache where the request has no `known`. */
+/* Like scan_run, but if the request has no `known`, the latest scan in the store serves as that. */
 int snapshot_scan(struct store *store, const struct scan_request *request, struct catalog *catalog,
                   struct error *err);
 
-/* Makes a snapshot of a catalog whose contents are in the store: durably, and whole or not at
- * all. Prunes nothing. `name` may be NULL. */
+/* Saves a catalog whose contents have been put in the store as a new snapshot, atomically and
+ * durably. `name` may be NULL. This does not prune older snapshots: see prune.h. */
 int snapshot_save(struct store *store, enum snapshot_kind kind, const char *name,
                   const struct scope *scope, const struct catalog *catalog,
                   struct snapshot *snapshot, struct error *err);
 
-/* Drops the record. Its contents stay until room is next reclaimed: see prune.h. */
+/* Removes a snapshot's record. Its contents stay until space is next reclaimed: see prune.h. */
 int snapshot_remove(struct store *store, uint64_t id, struct error *err);
 
-/* Whether a user may give a snapshot this name. */
+/* Fails unless a user may give a snapshot this name. */
 int snapshot_check_name(const char *name, struct error *err);
 
-/* "start", "manual", "restore", "import", "host-files", "agent" */
+/* Returns "start", "manual", "restore", "import", "host-files" or "agent". */
 NEVER_NULL const char *snapshot_kind_name(enum snapshot_kind kind);
 
+/* Describes a snapshot for --json output. */
 cJSON *snapshot_to_json(const struct snapshot *snapshot);
+
 void snapshot_free(struct snapshot *snapshot);
 void snapshots_free(struct snapshots *snapshots);

@@ -1,6 +1,8 @@
-/* A catalog as contents of the store. Its pieces end where the paths say, so a few changes leave
- * most of them as they were, and snapshots share those. */
-#include "project/snapshot/snapshot_parts.h"
+/* Stores a catalog in pieces, and loads it again.
+ *
+ * A piece ends after each path whose hash has a certain form (content-defined chunking). So a few
+ * changes leave most pieces as they were, and snapshots share those. */
+#include "project/snapshot/snapshot_internal.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -8,67 +10,111 @@
 #include <sys/stat.h>
 
 enum {
-    PIECE_BITS = 8, /* a piece has 256 entries on average */
-    PIECE_FULL = 512 << 10,
-    STORED_MAX = 256 << 20, /* a piece or an index, when it is read */
+    BOUNDARY_BITS = 8,         /* a piece has 2^8 entries on average */
+    PIECE_FULL = 512 << 10,    /* it also ends at about this many bytes */
+    ITEM_SIZE_MAX = 256 << 20, /* of a piece or an index that is read */
 };
 
-/* By FNV-1a, mixed so that the top bits depend on the last bytes too. */
-static bool ends_piece(const char *path)
+#define FNV_OFFSET_BASIS 2166136261U
+#define FNV_PRIME 16777619U
+#define GOLDEN_RATIO_PRIME 2654435761U
+
+/* Returns true for one path in 2^BOUNDARY_BITS. */
+static bool is_boundary(const char *path)
 {
-    uint32_t hash = 2166136261U;
-    for (; *path; path++)
-        hash = (hash ^ (unsigned char)*path) * 16777619U;
-    return (hash * 2654435761U) >> (32 - PIECE_BITS) == 0;
+    /* FNV-1a. */
+    uint32_t hash = FNV_OFFSET_BASIS;
+    for (const char *at = path; *at; at++)
+        hash = (hash ^ (unsigned char)*at) * FNV_PRIME;
+
+    /* Mix once more, so that the top bits depend on the last bytes too. */
+    hash *= GOLDEN_RATIO_PRIME;
+    return hash >> (32 - BOUNDARY_BITS) == 0;
+}
+
+/* Returns the number of entries in the piece that begins at `start`. */
+static size_t piece_length(const struct catalog *catalog, size_t start)
+{
+    size_t bytes = 0;
+
+    for (size_t i = start; i < catalog->count; i++) {
+        const char *path = catalog->entries[i].path;
+
+        bytes += sizeof(struct entry) + strlen(path);
+        if (bytes >= PIECE_FULL || is_boundary(path))
+            return i + 1 - start;
+    }
+    return catalog->count - start;
 }
 
 int snapshot_index_put(struct store *store, const struct catalog *catalog, struct digest *index,
                        struct error *err)
 {
-    autobuf struct buf digests = {0}, encoded = {0};
-    for (size_t start = 0, end = 0, size = 0; end < catalog->count;) {
-        const char *path = catalog->entries[end++].path;
-        size += sizeof(struct entry) + strlen(path);
-        if (end < catalog->count && size < PIECE_FULL && !ends_piece(path))
-            continue;
-        struct catalog piece = {.entries = catalog->entries + start, .count = end - start};
-        struct digest digest;
+    autobuf struct buf digests = {0};
+    autobuf struct buf encoded = {0};
+
+    size_t start = 0;
+    while (start < catalog->count) {
+        struct catalog piece = {
+            .entries = catalog->entries + start,
+            .count = piece_length(catalog, start),
+        };
         buf_truncate(&encoded, 0);
         catalog_encode(&piece, &encoded);
+
+        struct digest digest;
         if (store_put(store, encoded.data, encoded.len, &digest, err) < 0)
             return -1;
+
         buf_add(&digests, &digest, sizeof(digest));
-        start = end;
-        size = 0;
+        start += piece.count;
     }
+
     return store_put(store, digests.data, digests.len, index, err);
 }
 
-static int fail_index(const struct snapshot *snapshot, struct error *err)
+static int fail_unreadable_index(const struct snapshot *snapshot, struct error *err)
 {
     error_prefix(err, "cannot read the list of files in snapshot %" PRIu64, snapshot->id);
+
     if (err->code == EBADMSG)
         error_append(err, "`box snapshot rm %" PRIu64 "` removes it", snapshot->id);
     return -1;
 }
 
-/* Appends the entries of a snapshot; with `marks`, only of the pieces that were not yet marked. */
-static int load_pieces(struct store *store, const struct snapshot *snapshot, bool marks,
-                       struct catalog *catalog, struct error *err)
+enum piece_selection {
+    LOAD_ALL_PIECES,
+    LOAD_AND_MARK_UNMARKED_PIECES,
+};
+
+/* Appends the entries in the pieces of an index to a catalog. */
+static int load_pieces(struct store *store, const struct digest *index,
+                       enum piece_selection selection, struct catalog *catalog, struct error *err)
 {
-    autobuf struct buf digests = {0}, encoded = {0};
-    if (store_load(store, err) < 0 ||
-        store_read(store, &snapshot->index, STORED_MAX, &digests, err) < 0)
-        return fail_index(snapshot, err);
-    for (size_t at = 0; at + DIGEST_SIZE <= digests.len; at += DIGEST_SIZE) {
+    /* A writer may have saved this snapshot after a reader first loaded the store. */
+    if (store_load(store, err) < 0)
+        return -1;
+
+    autobuf struct buf digests = {0};
+    if (store_read(store, index, ITEM_SIZE_MAX, &digests, err) < 0)
+        return -1;
+
+    autobuf struct buf encoded = {0};
+    for (size_t offset = 0; offset + DIGEST_SIZE <= digests.len; offset += DIGEST_SIZE) {
         struct digest digest;
-        memcpy(&digest, digests.data + at, DIGEST_SIZE);
-        if (marks && !store_mark_listing(store, &digest))
-            continue;
+        memcpy(&digest, digests.data + offset, DIGEST_SIZE);
+
+        if (selection == LOAD_AND_MARK_UNMARKED_PIECES) {
+            bool was_unmarked = store_mark_listing(store, &digest);
+            if (!was_unmarked)
+                continue;
+        }
+
         buf_truncate(&encoded, 0);
-        if (store_read(store, &digest, STORED_MAX, &encoded, err) < 0 ||
-            catalog_decode(encoded.data, encoded.len, catalog, err) < 0)
-            return fail_index(snapshot, err);
+        if (store_read(store, &digest, ITEM_SIZE_MAX, &encoded, err) < 0)
+            return -1;
+        if (catalog_decode(encoded.data, encoded.len, catalog, err) < 0)
+            return -1;
     }
     return 0;
 }
@@ -76,22 +122,27 @@ static int load_pieces(struct store *store, const struct snapshot *snapshot, boo
 int snapshot_load(struct store *store, const struct snapshot *snapshot, struct catalog *catalog,
                   struct error *err)
 {
-    autocatalog struct catalog loaded = {0};
-    if (load_pieces(store, snapshot, false, &loaded, err) < 0)
-        return -1;
+    struct catalog loaded = {0};
+    if (load_pieces(store, &snapshot->index, LOAD_ALL_PIECES, &loaded, err) < 0) {
+        catalog_free(&loaded);
+        return fail_unreadable_index(snapshot, err);
+    }
+
     *catalog = loaded;
-    loaded = (struct catalog){0};
     return 0;
 }
 
 int snapshot_mark(struct store *store, const struct snapshot *snapshot, struct error *err)
 {
-    autocatalog struct catalog fresh = {0};
-    if (load_pieces(store, snapshot, true, &fresh, err) < 0)
-        return -1;
+    /* The files in a piece that is shared with an earlier snapshot have been marked already. */
+    autocatalog struct catalog unmarked = {0};
+    if (load_pieces(store, &snapshot->index, LOAD_AND_MARK_UNMARKED_PIECES, &unmarked, err) < 0)
+        return fail_unreadable_index(snapshot, err);
+
     store_mark(store, &snapshot->index);
-    for (size_t i = 0; i < fresh.count; i++)
-        if (!S_ISDIR(fresh.entries[i].mode))
-            store_mark(store, &fresh.entries[i].digest);
+    for (size_t i = 0; i < unmarked.count; i++) {
+        if (!S_ISDIR(unmarked.entries[i].mode))
+            store_mark(store, &unmarked.entries[i].digest);
+    }
     return 0;
 }

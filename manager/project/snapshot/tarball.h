@@ -1,26 +1,27 @@
-/* A snapshot as a plain tar file of the project's files. The first member is `.`, with a note that
- * holds the snapshot's name and scope. */
+/* Exports and imports a snapshot as a plain tar file of the project's files. A separate, confined
+ * process handles the tar format itself: see programs/archive/protocol.h.
+ *
+ * The first member of an export is `.`. It carries a "note": JSON with the snapshot's name, its
+ * scope, and the number of members. */
 #pragma once
 
 #include "project/snapshot/snapshot.h"
 
 enum {
-    TARBALL_VERSION = 1
+    TARBALL_VERSION = 1 /* of the note */
 };
 
 struct tarball {
-    int fd;
+    int fd;                    /* of the tar file or a pipe; borrowed */
     struct progress *progress; /* optional */
-    struct strv notices;       /* what was left out, and why; the caller frees them */
+    struct strv notices;       /* receives what was left out, and why; the caller frees it */
 };
 
+/* Writes a snapshot as a tar file. Paths outside the project and unread files are left out. */
 int tarball_export(struct store *store, const struct snapshot *snapshot, struct tarball *tarball,
                    struct error *err);
 
-/* Saves a tar file from anywhere as a snapshot, or nothing of it. One without a note gets `scope`.
- * Its files may hold `budget` bytes, or any number for 0. */
+/* Saves an untrusted tar file as a new snapshot, completely or not at all. If it has no note, it
+ * gets `scope`. Its files may hold at most `budget` bytes, unless that is 0. */
 int tarball_import(struct store *store, struct tarball *tarball, const struct scope *scope,
                    uint64_t budget, struct snapshot *snapshot, struct error *err);
-
-/* Takes out all that names a place outside the project. */
-void tarball_narrow(struct scope *scope);

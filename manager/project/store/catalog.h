@@ -1,5 +1,6 @@
-/* A catalog: every file, link and folder in a scope at one moment. Stored, it is a snapshot's
- * index. A box may have chosen every name in it. */
+/* A catalog lists every file, symlink and directory in a scope at one moment, with its status and
+ * the digest of its contents. A snapshot stores one. Every name in it may come from a box, and is
+ * therefore untrusted. */
 #pragma once
 
 #include "base/buf.h"
@@ -10,46 +11,65 @@
 #include <stdint.h>
 #include <time.h>
 
+/* These values are part of the stored format. */
 enum entry_flag {
-    ENTRY_UNREAD = 1, /* it is there, but its contents are unknown */
-    ENTRY_RACY = 2,   /* its status does not vouch for its contents: the next scan reads it */
+    /* It exists, but its contents are unknown. */
+    ENTRY_UNREAD = 1,
+
+    /* Its contents could change without a change of status, so the next scan must read it again. */
+    ENTRY_RACY = 2,
 };
 
 struct entry {
-    const char *path; /* relative to the project, "" for that itself; absolute outside it */
-    uint32_t mode;    /* S_IFREG, S_IFLNK or S_IFDIR, and the permissions */
-    uint32_t flags;
-    uint64_t size, inode;
-    struct timespec mtime, ctime;
-    struct digest digest; /* zero for a folder */
+    /* Relative to the project, and "" for the project itself. Absolute if it lies outside. */
+    const char *path;
+
+    uint32_t mode;  /* S_IFREG, S_IFLNK or S_IFDIR, and the permission bits */
+    uint32_t flags; /* enum entry_flag */
+    uint64_t size;
+    uint64_t inode;
+    struct timespec mtime;
+    struct timespec ctime;
+    struct digest digest; /* all zero for a directory */
 };
 
-/* In the order of catalog_compare, without two of one path. */
+/* The entries are sorted by catalog_compare, and no path occurs twice. Zero is an empty catalog. */
 struct catalog {
     struct entry *entries;
-    size_t count, capacity;
-    struct catalog_memory *memory; /* holds the paths */
+    size_t count;
+    size_t capacity;
+    struct catalog_arena *arena; /* owns the paths */
 };
 
 #define autocatalog CLEANUP(catalog_free)
 
-/* Orders paths so that a folder is followed at once by all that lies below it. Absolute ones
- * come last. */
+/* catalog.c */
+
+/* Compares two paths like strcmp, but in an order where a directory is directly followed by
+ * everything below it. Absolute paths sort after relative ones. */
 int catalog_compare(const char *a, const char *b);
+
+/* Returns the entry with this path, or NULL. */
 const struct entry *catalog_find(const struct catalog *catalog, const char *path);
 
-/* Without empty, `.` and `..` parts. */
+/* Returns true if the path has no empty, `.` or `..` component. "" is valid. */
 bool catalog_path_is_valid(const char *path);
 
-/* Appends a copy of the entry and its path. catalog_sort puts what was added in order, and keeps
- * the last of several entries with one path. */
+/* Appends a copy of the entry and of its path. After adding out of order, call catalog_sort. */
 void catalog_add(struct catalog *catalog, const struct entry *entry);
+
+/* Sorts the entries. Of several with the same path, it keeps the one that was added last. */
 void catalog_sort(struct catalog *catalog);
 
-/* The stored form. Decoding takes hostile bytes: it refuses `.` and `..` parts, disorder, an
- * entry below a file or a link, and a newer version. It appends to the catalog, so one may be
- * stored in pieces. */
-void catalog_encode(const struct catalog *catalog, struct buf *out);
-int catalog_decode(const char *data, size_t len, struct catalog *catalog, struct error *err);
-
 void catalog_free(struct catalog *catalog);
+
+/* catalog_format.c */
+
+/* Appends the stored form of a catalog to `out`. */
+void catalog_encode(const struct catalog *catalog, struct buf *out);
+
+/* Parses the stored form and appends its entries, so a catalog can be stored in several pieces.
+ *
+ * The bytes are untrusted. An invalid path, entries out of order, or an entry below a file or a
+ * symlink fail with the code EBADMSG. A newer format version fails without a code. */
+int catalog_decode(const char *data, size_t len, struct catalog *catalog, struct error *err);

@@ -7,10 +7,11 @@
 struct digest digest_of(const void *data, size_t len)
 {
     struct sha256_ctx hash;
-    struct digest digest;
     sha256_init(&hash);
-    if (len)
+    if (len > 0)
         sha256_update(&hash, len, data);
+
+    struct digest digest;
     sha256_digest(&hash, DIGEST_SIZE, digest.bytes);
     return digest;
 }
@@ -23,15 +24,20 @@ bool digest_is(const struct digest *a, const struct digest *b)
 struct digest_text digest_print(const struct digest *digest)
 {
     struct digest_text printed = {""};
+
     base16_encode_update(printed.text, DIGEST_SIZE, digest->bytes);
     return printed;
 }
 
 bool digest_parse(const char *text, struct digest *digest)
 {
-    size_t len = strspn(text, "0123456789abcdef"), size = DIGEST_SIZE;
+    /* Nettle would also accept upper case and white space. */
+    size_t size = DIGEST_SIZE;
+    size_t digits = strspn(text, "0123456789abcdef");
+    if (digits != 2 * size || text[digits] != '\0')
+        return false;
+
     struct base16_decode_ctx decoder;
     base16_decode_init(&decoder);
-    return len == 2 * size && !text[len] &&
-           base16_decode_update(&decoder, &size, digest->bytes, len, text);
+    return base16_decode_update(&decoder, &size, digest->bytes, digits, text);
 }

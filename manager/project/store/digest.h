@@ -1,4 +1,4 @@
-/* SHA-256 of a file's contents or of a link's text. */
+/* The SHA-256 digest of a file's contents or of a symlink's target. */
 #pragma once
 
 #include <stdbool.h>
@@ -13,13 +13,18 @@ struct digest {
     uint8_t bytes[DIGEST_SIZE];
 };
 
+/* A digest in lower-case hexadecimal, with a terminating NUL. */
 struct digest_text {
     char text[2 * DIGEST_SIZE + 1];
 };
 
+/* Hashes `len` bytes. `data` may be NULL if `len` is 0. */
 struct digest digest_of(const void *data, size_t len);
+
+/* Returns true if the two digests are equal. */
 bool digest_is(const struct digest *a, const struct digest *b);
 
-/* In lower-case hexadecimal. */
 struct digest_text digest_print(const struct digest *digest);
+
+/* The reverse of digest_print. Returns false for any text that it could not have produced. */
 bool digest_parse(const char *text, struct digest *digest);

@@ -1,9 +1,16 @@
-/* Where a store is, and opening it. */
-#include "project/store/store_parts.h"
+/* Finds, creates, locks and closes a store.
+ *
+ * A box keeps its store in $BOX_HOME/boxes/ID/snapshots. A directory without a box gets a "boxless"
+ * store in $BOX_HOME/snapshots/HASH, which its box adopts if it gets one later.
+ *
+ * Writers take turns through an exclusive lock on the file `writer`. Readers share a lock on the
+ * file `readers`, which a writer takes only to delete things. */
+#include "project/store/store_internal.h"
 
 #include "base/files.h"
-#include "base/io.h"
+#include "base/lock.h"
 #include "base/path.h"
+#include "base/tree.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -11,129 +18,50 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 enum {
     STORE_VERSION = 1,
-    HEAD_MAX = 64 << 10,
+    METADATA_SIZE_MAX = 64 << 10,
     ABANDONED_SECONDS = 30 * 24 * 3600,
 };
 
-const char *const store_folder_names[FOLDER_COUNT] = {"packs", "large", "records", "damaged",
-                                                      "drafts"};
+#define METADATA_FILE "store.json"
+#define WRITER_LOCK_FILE "writer"
+#define READERS_LOCK_FILE "readers"
 
-int store_fail_write(const struct store *store, struct error *err)
-{
-    error_set_errno(err, "cannot write to the snapshot store %s", store->path);
-    if (err->code == ENOSPC || err->code == EDQUOT)
-        error_append(err, "make room there, as with `box snapshot clean --older-than 7d`");
-    else if (err->code == EROFS || err->code == EACCES)
-        error_append(err, "make that folder writable");
-    return -1;
-}
+const char *const store_dir_names[STORE_DIR_COUNT] = {
+    [STORE_DIR_PACKS] = "packs",     [STORE_DIR_LARGE] = "large",   [STORE_DIR_RECORDS] = "records",
+    [STORE_DIR_DAMAGED] = "damaged", [STORE_DIR_DRAFTS] = "drafts",
+};
 
-int store_fail_read(const struct store *store, struct error *err)
-{
-    return fail_errno(err, "cannot read the snapshot store %s", store->path);
-}
-
-static int fail_missing(const struct store *store, struct error *err)
+static int fail_no_store(const struct store *store, struct error *err)
 {
     error_set(err, "%s has no snapshot yet; `box snapshot create` takes one", store->project);
     err->code = ENOENT;
     return -1;
 }
 
-static char *boxless_path(const struct places *places, const char *project)
-{
-    struct digest digest = digest_of(project, strlen(project));
-    return xformat("%s/snapshots/%.32s", places->data, digest_print(&digest).text);
-}
-
-int store_remove_boxless(const struct places *places, const char *project, struct error *err)
-{
-    autofree char *path = boxless_path(places, project);
-    if (tree_remove(AT_FDCWD, path) < 0 && errno != ENOENT)
-        return fail_errno(err, "cannot delete %s", path);
-    return 0;
-}
-
-static cJSON *read_head(int dir, struct error *err)
+static cJSON *read_metadata(int root, struct error *err)
 {
     autobuf struct buf text = {0};
-    if (file_read(dir, "store.json", HEAD_MAX, &text) < 0) {
+    if (file_read(root, METADATA_FILE, METADATA_SIZE_MAX, &text) < 0) {
         error_set_errno(err, "cannot read it");
         return NULL;
     }
+
     return json_parse(buf_text(&text), text.len, err);
 }
 
-static bool is_abandoned(int dir)
-{
-    struct error unused;
-    struct stat info;
-    if (fstatat(dir, store_folder_names[FOLDER_RECORDS], &info, 0) < 0 ||
-        info.st_mtime > time(NULL) - ABANDONED_SECONDS)
-        return false;
-    autojson cJSON *head = read_head(dir, &unused);
-    const char *project = json_string(head, "project", NULL);
-    return project && json_int(head, "version", 0) == STORE_VERSION && lstat(project, &info) < 0 &&
-           errno == ENOENT;
-}
-
-/* No `box rm` ever ends the store of a folder that had no box and is gone. */
-static void remove_abandoned(int parent)
-{
-    autostrv struct strv names = {0};
-    dir_list(parent, STORE_NAMES_MAX, &names);
-    strv_each (name, &names) {
-        autoclose int dir = dir_open(parent, name);
-        if (dir >= 0 && is_abandoned(dir))
-            tree_remove(parent, name);
-    }
-}
-
-static int make_boxless(const char *path)
-{
-    autofree char *above = path_parent(path);
-    autoclose int parent = dir_ensure_trusted(above);
-    if (parent < 0)
-        return -1;
-    remove_abandoned(parent);
-    return dir_ensure(parent, path_name(path));
-}
-
-/* Open descriptors and locks survive the rename, so the store may be in use meanwhile. */
-static int adopt_or_make(const char *boxless, const char *path)
-{
-    if (rename(boxless, path) < 0 && mkdir(path, 0700) < 0 && errno != EEXIST)
-        return -1;
-    return dir_open(AT_FDCWD, path);
-}
-
-static int open_dir(struct store *store, const struct places *places, const struct record *record)
-{
-    autofree char *boxless = boxless_path(places, store->project);
-    store->path = record ? registry_path(places, record->id, "snapshots") : xstrdup(boxless);
-    int dir = dir_open(AT_FDCWD, store->path);
-    if (dir >= 0 || errno != ENOENT)
-        return dir;
-    if (store->is_writer)
-        return record ? adopt_or_make(boxless, store->path) : make_boxless(boxless);
-    free(store->path);
-    store->path = TAKE(boxless);
-    return dir_open(AT_FDCWD, store->path);
-}
-
-/* 1 if the store is of our version, 0 if it is yet to be set up, or -1. */
+/* Returns 1 if the store has our format version, 0 if it has no metadata yet, or -1. */
 static int check_version(const struct store *store, struct error *err)
 {
-    autojson cJSON *head = read_head(store->dir, err);
-    if (!head && err->code == ENOENT)
+    autojson cJSON *metadata = read_metadata(store->root, err);
+    if (!metadata && err->code == ENOENT)
         return 0;
-    int64_t version = json_int(head, "version", 0);
+
+    int64_t version = json_int(metadata, "version", 0);
     if (version > STORE_VERSION)
         return fail(err,
                     "a newer box wrote the snapshot store %s (format %" PRId64 "); upgrade box",
@@ -144,86 +72,248 @@ static int check_version(const struct store *store, struct error *err)
     return 1;
 }
 
-static int write_head(const struct store *store)
+/* Creates the files of a new store, so that they survive a power cut. Fails with errno. */
+static int initialize(const struct store *store)
 {
-    autojson cJSON *head = cJSON_CreateObject();
-    json_set_int(head, "version", STORE_VERSION);
-    json_set_string(head, "project", store->project);
-    autofree char *text = json_print(head, true);
-    autoclose int readers = file_open(store->dir, "readers", O_RDWR | O_CREAT, 0600);
-    if (readers < 0 || file_replace(store->dir, "store.json", text, strlen(text), true) < 0)
+    autoclose int readers = file_open(store->root, READERS_LOCK_FILE, O_RDWR | O_CREAT, 0600);
+    if (readers < 0)
         return -1;
-    autoclose int parent = dir_open(store->dir, "..");
-    return parent < 0 || fsync(store->dir) < 0 ? -1 : fsync(parent);
+
+    autojson cJSON *metadata = cJSON_CreateObject();
+    json_set_int(metadata, "version", STORE_VERSION);
+    json_set_string(metadata, "project", store->project);
+    autofree char *text = json_print(metadata, true);
+    if (file_replace(store->root, METADATA_FILE, text, strlen(text), true) < 0)
+        return -1;
+
+    autoclose int parent = dir_open(store->root, "..");
+    if (parent < 0)
+        return -1;
+    if (fsync(store->root) < 0)
+        return -1;
+    return fsync(parent);
 }
 
-static void clear_drafts(const struct store *store)
+static char *boxless_path(const struct places *places, const char *project)
+{
+    struct digest digest = digest_of(project, strlen(project));
+
+    return xformat("%s/snapshots/%.32s", places->data, digest_print(&digest).text);
+}
+
+int store_remove_boxless(const struct places *places, const char *project, struct error *err)
+{
+    autofree char *path = boxless_path(places, project);
+
+    if (tree_remove(AT_FDCWD, path) < 0 && errno != ENOENT)
+        return fail_errno(err, "cannot delete %s", path);
+    return 0;
+}
+
+/* A store is abandoned if its snapshots have long been unchanged, and its project is gone. */
+static bool is_abandoned(int root)
+{
+    struct stat info;
+    if (fstatat(root, store_dir_names[STORE_DIR_RECORDS], &info, 0) < 0)
+        return false;
+    if (info.st_mtime > time(NULL) - ABANDONED_SECONDS)
+        return false;
+
+    struct error ignored;
+    autojson cJSON *metadata = read_metadata(root, &ignored);
+    const char *project = json_string(metadata, "project", NULL);
+    if (!project || json_int(metadata, "version", 0) != STORE_VERSION)
+        return false;
+
+    return lstat(project, &info) < 0 && errno == ENOENT;
+}
+
+/* Nothing else would delete a boxless store, since there is no box to run `box rm` on. */
+static void remove_abandoned_stores(int parent)
 {
     autostrv struct strv names = {0};
-    dir_list(store->folders[FOLDER_DRAFTS], STORE_NAMES_MAX, &names);
-    strv_each (name, &names)
-        unlinkat(store->folders[FOLDER_DRAFTS], name, 0);
+    dir_list(parent, STORE_NAMES_MAX, &names);
+
+    strv_each (name, &names) {
+        autoclose int root = dir_open(parent, name);
+        if (root >= 0 && is_abandoned(root))
+            tree_remove(parent, name);
+    }
 }
 
-static int enter_as_writer(struct store *store, struct error *err)
+static int create_boxless_root(const char *path)
 {
-    store->lock = file_open(store->dir, "writer", O_RDWR | O_CREAT, 0600);
-    if (store->lock < 0 || TEMP_FAILURE_RETRY(flock(store->lock, LOCK_EX)) < 0)
-        return store_fail_write(store, err);
-    int is_set_up = check_version(store, err);
-    if (is_set_up < 0)
+    autofree char *parent_path = path_parent(path);
+    autoclose int parent = dir_ensure_trusted(parent_path);
+    if (parent < 0)
         return -1;
-    for (int i = 0; i < FOLDER_COUNT; i++)
-        if ((store->folders[i] = dir_ensure(store->dir, store_folder_names[i])) < 0)
-            return store_fail_write(store, err);
-    clear_drafts(store);
-    store->is_new = !is_set_up;
-    return is_set_up || write_head(store) == 0 ? 0 : store_fail_write(store, err);
+
+    remove_abandoned_stores(parent);
+    return dir_ensure(parent, path_name(path));
 }
 
-static int enter_as_reader(struct store *store, struct error *err)
+/* Creates a box's store, by adopting the project's boxless one if there is one. That may be in use
+ * meanwhile, since open descriptors and locks survive the rename. */
+static int create_box_root(const char *path, const char *boxless)
 {
-    int is_set_up = check_version(store, err);
-    if (is_set_up <= 0)
-        return is_set_up < 0 ? -1 : fail_missing(store, err);
-    store->lock = file_open(store->dir, "readers", O_RDONLY | O_CREAT, 0600);
-    if (store->lock < 0 || TEMP_FAILURE_RETRY(flock(store->lock, LOCK_SH)) < 0)
-        return store_fail_read(store, err);
-    /* A backup may have left out empty folders. */
-    for (int i = 0; i < FOLDER_DRAFTS; i++)
-        if ((store->folders[i] = dir_ensure(store->dir, store_folder_names[i])) < 0)
-            return store_fail_read(store, err);
+    if (rename(boxless, path) < 0) {
+        if (mkdir(path, 0700) < 0 && errno != EEXIST)
+            return -1;
+    }
+
+    return dir_open(AT_FDCWD, path);
+}
+
+/* Sets `store->path` and opens that directory, which a writer creates. Returns -1 with errno. */
+static int open_root(struct store *store, const struct places *places, const struct record *record)
+{
+    bool has_box = record && record->id[0] != '\0';
+    autofree char *boxless = boxless_path(places, store->project);
+    if (has_box)
+        store->path = registry_path(places, record->id, "snapshots");
+    else
+        store->path = xstrdup(boxless);
+
+    int root = dir_open(AT_FDCWD, store->path);
+    if (root >= 0 || errno != ENOENT)
+        return root;
+
+    if (store->is_writer && has_box)
+        return create_box_root(store->path, boxless);
+    if (store->is_writer)
+        return create_boxless_root(boxless);
+
+    /* A reader moves nothing. It uses the boxless store that the box has not adopted yet. */
+    free(store->path);
+    store->path = TAKE(boxless);
+    return dir_open(AT_FDCWD, store->path);
+}
+
+/* Opens the subdirectories. Even a reader creates missing ones, since a backup may have left out
+ * those that were empty. Fails with errno. */
+static int open_subdirs(struct store *store)
+{
+    for (int i = 0; i < STORE_DIR_COUNT; i++) {
+        if (i == STORE_DIR_DRAFTS && !store->is_writer)
+            continue;
+
+        store->dirs[i] = dir_ensure(store->root, store_dir_names[i]);
+        if (store->dirs[i] < 0)
+            return -1;
+    }
     return 0;
+}
+
+/* Opens a lock file as `store->lock`, and waits for an flock(2) on it. Fails with errno. */
+static int take_lock(struct store *store, const char *name, int access_mode, int operation)
+{
+    store->lock = file_open(store->root, name, access_mode | O_CREAT, 0600);
+    if (store->lock < 0)
+        return -1;
+
+    return lock_wait(store->lock, operation, LOCK_NO_TIMEOUT);
+}
+
+static void delete_drafts(const struct store *store)
+{
+    int drafts = store->dirs[STORE_DIR_DRAFTS];
+    autostrv struct strv names = {0};
+    dir_list(drafts, STORE_NAMES_MAX, &names);
+
+    strv_each (name, &names)
+        unlinkat(drafts, name, 0);
+}
+
+static int open_as_writer(struct store *store, const struct places *places,
+                          const struct record *record, struct error *err)
+{
+    store->root = open_root(store, places, record);
+    if (store->root < 0)
+        return store_fail_write(store, err);
+
+    if (take_lock(store, WRITER_LOCK_FILE, O_RDWR, LOCK_EX) < 0)
+        return store_fail_write(store, err);
+
+    int is_initialized = check_version(store, err);
+    if (is_initialized < 0)
+        return -1;
+
+    if (open_subdirs(store) < 0)
+        return store_fail_write(store, err);
+
+    /* An earlier writer that was killed may have left some. */
+    delete_drafts(store);
+
+    if (!is_initialized) {
+        store->is_new = true;
+        if (initialize(store) < 0)
+            return store_fail_write(store, err);
+    }
+    return 0;
+}
+
+static int open_as_reader(struct store *store, const struct places *places,
+                          const struct record *record, struct error *err)
+{
+    store->root = open_root(store, places, record);
+    if (store->root < 0 && errno == ENOENT)
+        return fail_no_store(store, err);
+    if (store->root < 0)
+        return store_fail_read(store, err);
+
+    int is_initialized = check_version(store, err);
+    if (is_initialized < 0)
+        return -1;
+    if (!is_initialized)
+        return fail_no_store(store, err);
+
+    if (take_lock(store, READERS_LOCK_FILE, O_RDONLY, LOCK_SH) < 0)
+        return store_fail_read(store, err);
+
+    if (open_subdirs(store) < 0)
+        return store_fail_read(store, err);
+    return 0;
+}
+
+static struct store *allocate_store(const char *project, enum store_access access)
+{
+    struct store *store = xalloc(sizeof(*store));
+    store->project = xstrdup(project);
+    store->is_writer = access == STORE_WRITE;
+    pthread_mutex_init(&store->mutex, NULL);
+
+    store->root = -1;
+    store->lock = -1;
+    store->draft.fd = -1;
+    for (int i = 0; i < STORE_DIR_COUNT; i++)
+        store->dirs[i] = -1;
+    return store;
 }
 
 struct store *store_open(const struct places *places, const char *project,
                          const struct record *record, enum store_access access, struct error *err)
 {
-    autostore struct store *store = xalloc(sizeof(*store));
-    store->project = xstrdup(project);
-    store->is_writer = access == STORE_WRITE;
-    store->lock = store->draft.fd = -1;
-    for (int i = 0; i < FOLDER_COUNT; i++)
-        store->folders[i] = -1;
-    pthread_mutex_init(&store->mutex, NULL);
-    store->dir = open_dir(store, places, record && *record->id ? record : NULL);
-    int entered;
+    autostore struct store *store = allocate_store(project, access);
+
+    int result;
     if (store->is_writer)
-        entered = store->dir < 0 ? store_fail_write(store, err) : enter_as_writer(store, err);
-    else if (store->dir >= 0)
-        entered = enter_as_reader(store, err);
+        result = open_as_writer(store, places, record, err);
     else
-        entered = errno == ENOENT ? fail_missing(store, err) : store_fail_read(store, err);
-    return entered < 0 ? NULL : TAKE(store);
+        result = open_as_reader(store, places, record, err);
+    if (result < 0)
+        return NULL;
+
+    return TAKE(store);
 }
 
-/* A store marks its folder as a project, which a command that came to nothing must not do. The
- * rest stays, since another writer may be waiting on the lock. */
-static void unmake_if_empty(const struct store *store)
+/* Having a store marks a directory as a project, and a command that saved no snapshot must not have
+ * that effect. Only the metadata is removed, since another writer may be waiting for the lock. */
+static void remove_metadata_if_empty(const struct store *store)
 {
+    /* With a cap of 0, the listing fails if there is any record. */
     autostrv struct strv names = {0};
-    if (dir_list(store->folders[FOLDER_RECORDS], 0, &names) == 0)
-        unlinkat(store->dir, "store.json", 0);
+    if (dir_list(store->dirs[STORE_DIR_RECORDS], 0, &names) == 0)
+        unlinkat(store->root, METADATA_FILE, 0);
 }
 
 void store_release(struct store **pointer)
@@ -231,15 +321,19 @@ void store_release(struct store **pointer)
     autofree struct store *store = TAKE(*pointer);
     if (!store)
         return;
+
+    /* Clean up on disk while the lock is still held. */
     if (store->has_drafts)
-        clear_drafts(store);
+        delete_drafts(store);
     if (store->is_new)
-        unmake_if_empty(store);
-    items_forget(store);
-    for (int i = 0; i < FOLDER_COUNT; i++)
-        fd_close(&store->folders[i]);
+        remove_metadata_if_empty(store);
+
+    store_unload(store);
+    for (int i = 0; i < STORE_DIR_COUNT; i++)
+        fd_close(&store->dirs[i]);
     fd_close(&store->lock);
-    fd_close(&store->dir);
+    fd_close(&store->root);
+
     pthread_mutex_destroy(&store->mutex);
     free(store->project);
     free(store->path);
@@ -252,19 +346,17 @@ const char *store_project(const struct store *store)
 
 int store_exclude_readers(struct store *store, int wait_ms, struct error *err)
 {
-    autoclose int lock = file_open(store->dir, "readers", O_RDWR | O_CREAT, 0600);
+    autoclose int lock = file_open(store->root, READERS_LOCK_FILE, O_RDWR | O_CREAT, 0600);
     if (lock < 0)
         return store_fail_write(store, err);
-    for (int64_t deadline = io_clock_ms() + wait_ms; flock(lock, LOCK_EX | LOCK_NB) < 0;) {
-        if (errno != EAGAIN)
-            return store_fail_write(store, err);
-        if (io_clock_ms() >= deadline) {
-            error_set(err, "another box command is using this project's snapshots; "
-                           "try again when it has ended");
-            err->code = EAGAIN;
-            return -1;
-        }
-        usleep(20000);
-    }
-    return fd_take(&lock);
+
+    if (lock_wait(lock, LOCK_EX, wait_ms) == 0)
+        return fd_take(&lock);
+    if (errno != EAGAIN)
+        return store_fail_write(store, err);
+
+    error_set(err, "another box command is using this project's snapshots; "
+                   "try again when it has ended");
+    err->code = EAGAIN;
+    return -1;
 }

@@ -1,4 +1,5 @@
-/* A project's store in $BOX_HOME: contents by their digest, and the snapshots that use them. */
+/* A project's content-addressed store in $BOX_HOME. It holds file contents under their digests, and
+ * the records of the snapshots that use them. */
 #pragma once
 
 #include "project/store/catalog.h"
@@ -10,50 +11,65 @@ struct store;
 
 enum store_access {
     STORE_READ, /* creates nothing; fails with the code ENOENT if there is no store */
-    STORE_WRITE /* waits for other writers */
+    STORE_WRITE /* creates the store if needed, and waits for other writers */
 };
 
 #define autostore CLEANUP(store_release)
 
-/* `record` is NULL for a folder that has no box, as after `box run --snapshot`. While it is open,
- * nobody else removes anything from the store. */
+/* Opens and locks a project's store, or returns NULL. While it is open, no other process removes
+ * anything from it. `record` is the project's box, or NULL for a directory that has none, as after
+ * `box run --snapshot`. */
 struct store *store_open(const struct places *places, const char *project,
                          const struct record *record, enum store_access access, struct error *err);
+
+/* Closes the store, and discards contents that were put since the last snapshot was saved. */
 void store_release(struct store **store);
 
+/* Returns the project path that the store was opened for. */
 NEVER_NULL const char *store_project(const struct store *store);
 
-/* Deletes the store that a folder got while it had no box, unless a box has adopted it. */
+/* Deletes the store that a directory got while it had no box, unless a box has adopted it since. */
 int store_remove_boxless(const struct places *places, const char *project, struct error *err);
 
-/* All that follows may be called from several threads at once. */
+/* All functions below are thread-safe. */
 
-/* False also for contents that were found damaged: putting them again repairs them. */
+/* Returns true if the store has these contents. Contents that are known to be damaged count as
+ * missing, so that the caller puts them again, which repairs them. */
 bool store_has(struct store *store, const struct digest *digest);
 
-/* Adds contents, read to their end from a file or a pipe in constant memory, or from memory. They
- * are kept only if a snapshot that uses them is saved before the store is released. */
-int store_put_fd(struct store *store, int fd, struct digest *digest, uint64_t *size,
-                 struct error *err);
+/* Adding contents. They are kept only if a snapshot is saved before the store is released. */
+
+/* Adds contents from memory, and sets their digest. */
 int store_put(struct store *store, const void *data, size_t len, struct digest *digest,
               struct error *err);
 
-/* The same from a function that works as read(2) does, but fills in `err`. */
+/* Reads a file or a pipe to its end in constant memory, adds that, and sets its digest and size. */
+int store_put_fd(struct store *store, int fd, struct digest *digest, uint64_t *size,
+                 struct error *err);
+
+/* Works like read(2), but fills in `err` when it returns -1. */
 typedef ssize_t store_source(void *context, char *data, size_t len, struct error *err);
+
+/* Like store_put_fd, but reads from a callback. */
 int store_put_from(struct store *store, store_source *source, void *context, struct digest *digest,
                    uint64_t *size, struct error *err);
 
-/* These fail with the code EBADMSG where contents are missing or do not match. */
+/* Reading contents. Each of these functions fails with the code EBADMSG if the contents are missing
+ * or do not match their digest. */
+
+/* Reads the contents only to check them. */
 int store_verify(struct store *store, const struct digest *digest, struct error *err);
 
-/* Appends contents of at most `cap` bytes, else EFBIG. */
+/* Appends the contents to `out`. Fails with the code EFBIG if they exceed `cap` bytes. */
 int store_read(struct store *store, const struct digest *digest, size_t cap, struct buf *out,
                struct error *err);
 
-/* Writes contents to an empty file, as a reflink where that works, or to a pipe. */
+/* Writes the contents to a pipe or to an empty file, which becomes a reflink where possible. */
 int store_copy(struct store *store, const struct digest *digest, int fd, struct error *err);
 
-/* Hands contents to a function, block by block. Damage shows only after the last. */
+/* Receives one block of contents. Returns 0, or fills in `err` and returns -1 to stop. */
 typedef int store_sink(void *context, const char *data, size_t len, struct error *err);
+
+/* Passes the contents to a callback, block by block. Damage is detected only after the last one. */
 int store_stream(struct store *store, const struct digest *digest, store_sink *sink, void *context,
                  struct error *err);

@@ -1,25 +1,22 @@
-/* Taking contents out of a store. Every way out checks them against their digest. */
-#include "project/store/store_parts.h"
+/* Reads contents from a store. Every function here checks them against their digest. */
+#include "project/store/store_internal.h"
 
 #include "base/files.h"
 #include "base/io.h"
+#include "project/store/sparse_file.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/fs.h>
 #include <nettle/sha2.h>
-#include <string.h>
 #include <sys/ioctl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum {
-    HOLE_SIZE = 64 << 10
-};
-
-static int fail_lost(const char *how, struct error *err)
+/* `state` is "missing" or "damaged". */
+static int fail_lost(const char *state, struct error *err)
 {
-    error_set(err, "the stored copy is %s", how);
+    error_set(err, "the stored copy is %s", state);
     err->code = EBADMSG;
     return -1;
 }
@@ -29,63 +26,102 @@ static int fail_output(struct error *err)
     return fail_errno(err, "cannot write it");
 }
 
-int store_open_item(struct store *store, const struct item *item)
+static int open_large_item(const struct store *store, const struct store_item *item)
 {
-    if (item->is_draft && item->pack) {
+    enum store_dir dir = item->is_draft ? STORE_DIR_DRAFTS : STORE_DIR_LARGE;
+
+    return file_open(store->dirs[dir], digest_print(&item->digest).text, O_RDONLY, 0);
+}
+
+int store_open_item(struct store *store, const struct store_item *item)
+{
+    if (item->pack == 0)
+        return open_large_item(store, item);
+
+    /* A draft item may still be in the draft pack's buffer. */
+    if (item->is_draft) {
         pthread_mutex_lock(&store->mutex);
         int flushed = pack_flush(store);
         pthread_mutex_unlock(&store->mutex);
         if (flushed < 0)
             return -1;
     }
-    enum store_folder folder = item->is_draft ? FOLDER_DRAFTS
-                               : item->pack   ? FOLDER_PACKS
-                                              : FOLDER_LARGE;
-    struct digest_text name = item->pack ? pack_name(item->pack) : digest_print(&item->digest);
-    return file_open(store->folders[folder], name.text, O_RDONLY, 0);
+
+    enum store_dir dir = item->is_draft ? STORE_DIR_DRAFTS : STORE_DIR_PACKS;
+    return file_open(store->dirs[dir], pack_name(item->pack).text, O_RDONLY, 0);
 }
 
-static int find(struct store *store, const struct digest *digest, struct item *item,
-                struct error *err)
+static int find_item(struct store *store, const struct digest *digest, struct store_item *item,
+                     struct error *err)
 {
     int found = store_look_up(store, digest, item, err);
-    return found > 0 ? 0 : found < 0 ? -1 : fail_lost("missing", err);
+    if (found < 0)
+        return -1;
+    if (found == 0)
+        return fail_lost("missing", err);
+    return 0;
 }
 
-static int stream_item(struct store *store, const struct item *item, store_sink *sink,
+/* Fails if the digest of what was read is not the item's, and updates its damage marker. */
+static int check_digest(struct store *store, const struct store_item *item, struct sha256_ctx *hash,
+                        struct error *err)
+{
+    struct digest actual;
+    sha256_digest(hash, DIGEST_SIZE, actual.bytes);
+
+    bool is_damaged = !digest_is(&actual, &item->digest);
+    if (is_damaged != item->is_damaged)
+        store_set_damaged(store, &item->digest, is_damaged);
+
+    if (is_damaged)
+        return fail_lost("damaged", err);
+    return 0;
+}
+
+/* Reads and checks an item. Each block goes to `sink`, unless that is NULL. */
+static int stream_item(struct store *store, const struct store_item *item, store_sink *sink,
                        void *context, struct error *err)
 {
     autoclose int fd = store_open_item(store, item);
+    if (fd < 0 && errno == ENOENT)
+        return fail_lost("missing", err);
     if (fd < 0)
-        return errno == ENOENT ? fail_lost("missing", err) : store_fail_read(store, err);
-    size_t room = item->size < STORE_BLOCK ? (size_t)item->size : STORE_BLOCK;
-    autofree char *block = xresize(NULL, room + 1, 1);
+        return store_fail_read(store, err);
+
+    size_t block_size = item->size < STORE_BLOCK_SIZE ? (size_t)item->size : STORE_BLOCK_SIZE;
+    autofree char *block = xresize(NULL, block_size + 1, 1);
     struct sha256_ctx hash;
     sha256_init(&hash);
-    for (uint64_t done = 0, left; (left = item->size - done);) {
-        ssize_t len = pread(fd, block, left < room ? left : room, (off_t)(item->offset + done));
+
+    uint64_t done = 0;
+    while (done < item->size) {
+        uint64_t left = item->size - done;
+        size_t wanted = left < block_size ? (size_t)left : block_size;
+        ssize_t len = pread(fd, block, wanted, (off_t)(item->offset + done));
         if (len < 0 && errno != EIO)
             return store_fail_read(store, err);
+
+        /* A bad sector or a truncated file is damage, which the check below reports. */
         if (len <= 0)
             break;
+
         sha256_update(&hash, (size_t)len, (const uint8_t *)block);
         if (sink && sink(context, block, (size_t)len, err) < 0)
             return -1;
         done += (uint64_t)len;
     }
-    struct digest found;
-    sha256_digest(&hash, DIGEST_SIZE, found.bytes);
-    bool is_damaged = !digest_is(&found, &item->digest);
-    if (is_damaged != item->is_damaged)
-        store_set_damaged(store, &item->digest, is_damaged);
-    return is_damaged ? fail_lost("damaged", err) : 0;
+
+    return check_digest(store, item, &hash, err);
 }
 
 int store_stream(struct store *store, const struct digest *digest, store_sink *sink, void *context,
                  struct error *err)
 {
-    struct item item;
-    return find(store, digest, &item, err) < 0 ? -1 : stream_item(store, &item, sink, context, err);
+    struct store_item item;
+    if (find_item(store, digest, &item, err) < 0)
+        return -1;
+
+    return stream_item(store, &item, sink, context, err);
 }
 
 int store_verify(struct store *store, const struct digest *digest, struct error *err)
@@ -93,7 +129,7 @@ int store_verify(struct store *store, const struct digest *digest, struct error 
     return store_stream(store, digest, NULL, NULL, err);
 }
 
-static int to_buffer(void *buffer, const char *data, size_t len, struct error *err)
+static int buffer_sink(void *buffer, const char *data, size_t len, struct error *err)
 {
     (void)err;
     buf_add(buffer, data, len);
@@ -103,63 +139,88 @@ static int to_buffer(void *buffer, const char *data, size_t len, struct error *e
 int store_read(struct store *store, const struct digest *digest, size_t cap, struct buf *out,
                struct error *err)
 {
-    struct item item;
-    size_t before = out->len;
-    if (find(store, digest, &item, err) < 0)
+    struct store_item item;
+    if (find_item(store, digest, &item, err) < 0)
         return -1;
+
     if (item.size > cap) {
         errno = EFBIG;
         return fail_errno(err, "cannot hold it in memory");
     }
-    buf_reserve(out, (size_t)item.size);
-    if (stream_item(store, &item, to_buffer, out, err) == 0)
-        return 0;
-    buf_truncate(out, before);
-    return -1;
-}
 
-int sparse_write(struct sparse_file *file, const char *data, size_t len)
-{
-    for (size_t part; len; data += part, len -= part, file->size += part) {
-        part = len < HOLE_SIZE ? len : HOLE_SIZE;
-        bool is_hole = part == HOLE_SIZE && !data[0] && memcmp(data, data + 1, part - 1) == 0;
-        if (is_hole ? lseek(file->fd, (off_t)part, SEEK_CUR) < 0
-                    : io_write_all(file->fd, data, part) < 0)
-            return -1;
+    size_t original_len = out->len;
+    buf_reserve(out, (size_t)item.size);
+    if (stream_item(store, &item, buffer_sink, out, err) < 0) {
+        buf_truncate(out, original_len);
+        return -1;
     }
     return 0;
 }
 
-static int to_sparse_file(void *file, const char *data, size_t len, struct error *err)
+static int sparse_file_sink(void *file, const char *data, size_t len, struct error *err)
 {
-    return sparse_write(file, data, len) < 0 ? fail_output(err) : 0;
+    if (sparse_file_write(file, data, len) < 0)
+        return fail_output(err);
+    return 0;
 }
 
-static int to_descriptor(void *fd, const char *data, size_t len, struct error *err)
+static int descriptor_sink(void *context, const char *data, size_t len, struct error *err)
 {
-    return io_write_all(*(int *)fd, data, len) < 0 ? fail_output(err) : 0;
+    const int *fd = context;
+
+    if (io_write_all(*fd, data, len) < 0)
+        return fail_output(err);
+    return 0;
 }
 
-static bool is_empty_file(int fd)
+/* Only an empty regular file that is not in append mode can take a reflink or holes. */
+static bool is_empty_seekable_file(int fd)
 {
     struct stat info;
-    return fstat(fd, &info) == 0 && S_ISREG(info.st_mode) && info.st_size == 0 &&
-           !(fcntl(fd, F_GETFL) & O_APPEND);
+    if (fstat(fd, &info) < 0)
+        return false;
+    if (!S_ISREG(info.st_mode) || info.st_size != 0)
+        return false;
+
+    int flags = fcntl(fd, F_GETFL);
+    return (flags & O_APPEND) == 0;
+}
+
+/* Returns true if the file `fd` now shares the blocks of a large item. */
+static bool try_reflink(struct store *store, const struct store_item *item, int fd)
+{
+    autoclose int stored = store_open_item(store, item);
+    if (stored < 0)
+        return false;
+
+    return ioctl(fd, FICLONE, stored) == 0;
+}
+
+static int copy_large_item(struct store *store, const struct store_item *item, int fd,
+                           struct error *err)
+{
+    if (try_reflink(store, item, fd)) {
+        /* Leave the offset where writing would have left it. The item still needs its check. */
+        if (lseek(fd, 0, SEEK_END) < 0)
+            return fail_output(err);
+        return stream_item(store, item, NULL, NULL, err);
+    }
+
+    struct sparse_file file = {.fd = fd};
+    if (stream_item(store, item, sparse_file_sink, &file, err) < 0)
+        return -1;
+    if (sparse_file_finish(&file) < 0)
+        return fail_output(err);
+    return 0;
 }
 
 int store_copy(struct store *store, const struct digest *digest, int fd, struct error *err)
 {
-    struct item item;
-    if (find(store, digest, &item, err) < 0)
+    struct store_item item;
+    if (find_item(store, digest, &item, err) < 0)
         return -1;
-    if (item.pack || !is_empty_file(fd))
-        return stream_item(store, &item, to_descriptor, &fd, err);
-    autoclose int stored = store_open_item(store, &item);
-    if (stored >= 0 && ioctl(fd, FICLONE, stored) == 0)
-        return lseek(fd, 0, SEEK_END) < 0 ? fail_output(err)
-                                          : stream_item(store, &item, NULL, NULL, err);
-    struct sparse_file file = {.fd = fd};
-    if (stream_item(store, &item, to_sparse_file, &file, err) < 0)
-        return -1;
-    return ftruncate(fd, (off_t)file.size) < 0 ? fail_output(err) : 0;
+
+    if (item.pack == 0 && is_empty_seekable_file(fd))
+        return copy_large_item(store, &item, fd, err);
+    return stream_item(store, &item, descriptor_sink, &fd, err);
 }

@@ -1,5 +1,6 @@
-/* Packs: small contents one after another, then their index, then a tail. */
-#include "project/store/store_parts.h"
+/* Reads and writes pack files. A pack holds small items back to back, then an index with one entry
+ * for each, then a trailer. All numbers are little-endian. */
+#include "project/store/store_internal.h"
 
 #include "base/files.h"
 #include "base/io.h"
@@ -16,32 +17,54 @@
 
 enum {
     PACK_ITEMS_MAX = 1 << 18,
-    ITEMS_PER_READ = 1024,
+    INDEX_ENTRIES_PER_READ = 1024,
+    FLUSH_SIZE = 1 << 20, /* the draft's buffer is written once it holds this much */
 };
 
-/* Numbers are little-endian. */
-struct stored_item {
+struct index_entry {
     struct digest digest;
-    uint32_t offset, size;
+    uint32_t offset;
+    uint32_t size;
 };
 
-struct stored_tail {
-    uint32_t size, count; /* of the contents */
+struct trailer {
+    uint32_t size;  /* of all items together, which is also where the index starts */
+    uint32_t count; /* of items */
     char magic[8];
 };
 
 static const char magic[8] = {'B', 'O', 'X', 'P', 'A', 'C', 'K', '1'};
 
-struct digest_text pack_name(uint32_t number)
+struct pack_name pack_name(uint32_t number)
 {
-    struct digest_text name;
+    struct pack_name name;
+
     snprintf(name.text, sizeof(name.text), "%010" PRIu32, number);
     return name;
 }
 
-static uint32_t last_number(const struct store *store)
+/* Returns the number of the pack with this file name, or 0 if it is not a pack's name. */
+static uint32_t parse_pack_name(const char *name)
 {
-    return store->pack_count ? store->packs[store->pack_count - 1].number : 0;
+    uint64_t number;
+    if (!text_number(name, INT32_MAX, &number))
+        return 0;
+
+    if (!text_is(name, pack_name((uint32_t)number).text))
+        return 0;
+    return (uint32_t)number;
+}
+
+static struct pack *last_pack(const struct store *store)
+{
+    return &store->packs[store->pack_count - 1];
+}
+
+static uint32_t highest_number(const struct store *store)
+{
+    if (store->pack_count == 0)
+        return 0;
+    return last_pack(store)->number;
 }
 
 static void add_pack(struct store *store, const struct pack *pack)
@@ -50,98 +73,143 @@ static void add_pack(struct store *store, const struct pack *pack)
     store->packs[store->pack_count++] = *pack;
 }
 
-static int read_at(int fd, void *data, size_t len, uint64_t offset)
+/* Like pread(2), but a short read fails with EIO. */
+static int read_exactly(int fd, void *data, size_t len, uint64_t offset)
 {
     ssize_t got = pread(fd, data, len, (off_t)offset);
-    if (got >= 0 && (size_t)got < len)
+    if (got < 0)
+        return -1;
+
+    if ((size_t)got < len) {
         errno = EIO;
-    return (size_t)got == len ? 0 : -1;
+        return -1;
+    }
+    return 0;
 }
 
-/* Leaves the pack empty if its tail makes no sense. */
-static int read_tail(int fd, struct pack *pack)
+/* Sets the pack's size and count. A damaged trailer is no error: the pack then counts as empty. */
+static int read_trailer(int fd, struct pack *pack)
 {
-    struct stored_tail tail = {0};
     struct stat info;
     if (fstat(fd, &info) < 0)
         return -1;
-    uint64_t len = (uint64_t)info.st_size;
-    if (len >= sizeof(tail) && read_at(fd, &tail, sizeof(tail), len - sizeof(tail)) < 0)
+
+    struct trailer trailer;
+    uint64_t file_size = (uint64_t)info.st_size;
+    if (file_size < sizeof(trailer))
+        return 0;
+    if (read_exactly(fd, &trailer, sizeof(trailer), file_size - sizeof(trailer)) < 0)
         return -1;
-    uint64_t size = le32toh(tail.size), count = le32toh(tail.count);
-    if (memcmp(tail.magic, magic, sizeof(magic)) == 0 && count <= PACK_ITEMS_MAX &&
-        size + count * sizeof(struct stored_item) + sizeof(tail) == len) {
-        pack->size = size;
-        pack->count = (uint32_t)count;
-    }
+
+    uint64_t size = le32toh(trailer.size);
+    uint64_t count = le32toh(trailer.count);
+    if (memcmp(trailer.magic, magic, sizeof(magic)) != 0 || count > PACK_ITEMS_MAX)
+        return 0;
+    if (size + count * sizeof(struct index_entry) + sizeof(trailer) != file_size)
+        return 0;
+
+    pack->size = size;
+    pack->count = (uint32_t)count;
     return 0;
+}
+
+/* Adds an item to the table, unless its index entry is out of bounds. */
+static void load_index_entry(struct store *store, const struct pack *pack,
+                             const struct index_entry *stored)
+{
+    struct store_item item = {
+        .digest = stored->digest,
+        .size = le32toh(stored->size),
+        .pack = pack->number,
+        .offset = le32toh(stored->offset),
+    };
+
+    if (item.size < STORE_LARGE_SIZE && item.offset + item.size <= pack->size)
+        item_table_set(&store->table, &item);
 }
 
 int pack_load(struct store *store, int fd, struct pack *pack)
 {
-    if (read_tail(fd, pack) < 0)
+    if (read_trailer(fd, pack) < 0)
         return -1;
-    items_reserve(store, pack->count);
-    struct stored_item block[ITEMS_PER_READ];
-    for (size_t done = 0, count; done < pack->count; done += count) {
-        count = pack->count - done < COUNT(block) ? pack->count - done : COUNT(block);
-        if (read_at(fd, block, count * sizeof(*block), pack->size + done * sizeof(*block)) < 0)
+    item_table_reserve(&store->table, pack->count);
+
+    size_t done = 0;
+    while (done < pack->count) {
+        struct index_entry block[INDEX_ENTRIES_PER_READ];
+        size_t count = pack->count - done;
+        if (count > COUNT(block))
+            count = COUNT(block);
+
+        uint64_t offset = pack->size + done * sizeof(*block);
+        if (read_exactly(fd, block, count * sizeof(*block), offset) < 0)
             return -1;
-        for (const struct stored_item *stored = block; stored < block + count; stored++) {
-            struct item item = {.digest = stored->digest,
-                                .size = le32toh(stored->size),
-                                .pack = pack->number,
-                                .offset = le32toh(stored->offset)};
-            if (item.size < STORE_LARGE && item.offset + item.size <= pack->size)
-                items_set(store, &item);
-        }
+
+        for (size_t i = 0; i < count; i++)
+            load_index_entry(store, pack, &block[i]);
+        done += count;
     }
     return 0;
 }
 
-int packs_load(struct store *store)
+int pack_load_new(struct store *store)
 {
+    int dir = store->dirs[STORE_DIR_PACKS];
     autostrv struct strv names = {0};
-    if (dir_list(store->folders[FOLDER_PACKS], STORE_NAMES_MAX, &names) < 0)
+    if (dir_list(dir, STORE_NAMES_MAX, &names) < 0)
         return -1;
+
+    /* The names are sorted and padded with zeros, so the numbers rise. */
     strv_each (name, &names) {
-        uint64_t number;
-        if (!text_number(name, INT32_MAX, &number) || number <= last_number(store) ||
-            !text_is(name, pack_name((uint32_t)number).text))
+        struct pack pack = {.number = parse_pack_name(name)};
+        if (pack.number <= highest_number(store))
             continue;
-        struct pack pack = {.number = (uint32_t)number};
-        autoclose int fd = file_open(store->folders[FOLDER_PACKS], name, O_RDONLY, 0);
-        if (fd < 0 || pack_load(store, fd, &pack) < 0)
+
+        autoclose int fd = file_open(dir, name, O_RDONLY, 0);
+        if (fd < 0)
             return -1;
+        if (pack_load(store, fd, &pack) < 0)
+            return -1;
+
         add_pack(store, &pack);
-        store->packs_placed = store->pack_count;
+        store->committed_pack_count = store->pack_count;
     }
     return 0;
 }
 
-/* Writes at the end of the contents. After a failure it can be tried again. */
-static int write_after(const struct draft_pack *draft, const struct buf *bytes)
+/* Writes after the items that are in the file. It seeks first, so a failed write can be retried. */
+static int write_after_items(const struct draft_pack *draft, const struct buf *bytes)
 {
-    if (lseek(draft->fd, (off_t)draft->written, SEEK_SET) < 0 ||
-        io_write_all(draft->fd, bytes->data, bytes->len) < 0)
+    if (lseek(draft->fd, (off_t)draft->written, SEEK_SET) < 0)
         return -1;
-    return 0;
+    return io_write_all(draft->fd, bytes->data, bytes->len);
+}
+
+/* Starts writing a range to disk, without waiting. The disk then works while the scan goes on,
+ * which leaves little for the sync at the end. The last, partial page is left for the next call. */
+static void start_writeback(int fd, uint64_t from, uint64_t to)
+{
+    off_t page_size = sysconf(_SC_PAGESIZE);
+    off_t start = (off_t)from / page_size * page_size;
+    off_t end = (off_t)to / page_size * page_size;
+
+    sync_file_range(fd, start, end - start, SYNC_FILE_RANGE_WRITE);
 }
 
 int pack_flush(struct store *store)
 {
     struct draft_pack *draft = &store->draft;
-    if (!draft->waiting.len)
+    size_t len = draft->buffer.len;
+    if (len == 0)
         return 0;
-    if (write_after(draft, &draft->waiting) < 0)
+
+    if (write_after_items(draft, &draft->buffer) < 0)
         return -1;
-    /* The disk works while the scan goes on, which leaves little for the sync at the end. */
-    off_t page = sysconf(_SC_PAGESIZE), start = (off_t)draft->written / page * page;
-    draft->written += draft->waiting.len;
-    if (draft->waiting.len >= STORE_LARGE)
-        sync_file_range(draft->fd, start, (off_t)draft->written / page * page - start,
-                        SYNC_FILE_RANGE_WRITE);
-    buf_truncate(&draft->waiting, 0);
+    if (len >= FLUSH_SIZE)
+        start_writeback(draft->fd, draft->written, draft->written + len);
+
+    draft->written += len;
+    buf_truncate(&draft->buffer, 0);
     return 0;
 }
 
@@ -150,26 +218,37 @@ int pack_seal(struct store *store)
     struct draft_pack *draft = &store->draft;
     if (draft->fd < 0)
         return 0;
-    const struct pack *pack = &store->packs[store->pack_count - 1];
-    struct stored_tail tail = {htole32((uint32_t)pack->size), htole32(pack->count), {0}};
-    memcpy(tail.magic, magic, sizeof(magic));
-    if (pack_flush(store) < 0 || write_after(draft, &draft->index) < 0 ||
-        io_write_all(draft->fd, &tail, sizeof(tail)) < 0)
+
+    if (pack_flush(store) < 0)
         return -1;
+    if (write_after_items(draft, &draft->index) < 0)
+        return -1;
+
+    const struct pack *pack = last_pack(store);
+    struct trailer trailer = {
+        .size = htole32((uint32_t)pack->size),
+        .count = htole32(pack->count),
+    };
+    memcpy(trailer.magic, magic, sizeof(magic));
+    if (io_write_all(draft->fd, &trailer, sizeof(trailer)) < 0)
+        return -1;
+
     fd_close(&draft->fd);
     buf_truncate(&draft->index, 0);
     return 0;
 }
 
-static int begin_pack(struct store *store)
+static int begin_draft(struct store *store)
 {
-    struct pack pack = {.number = last_number(store) + 1};
+    struct pack pack = {.number = highest_number(store) + 1};
+
     store->has_drafts = true;
     store->draft.written = 0;
-    store->draft.fd = file_open(store->folders[FOLDER_DRAFTS], pack_name(pack.number).text,
+    store->draft.fd = file_open(store->dirs[STORE_DIR_DRAFTS], pack_name(pack.number).text,
                                 O_WRONLY | O_CREAT | O_TRUNC, 0600);
     if (store->draft.fd < 0)
         return -1;
+
     add_pack(store, &pack);
     return 0;
 }
@@ -179,25 +258,50 @@ static bool is_full(const struct pack *pack)
     return pack->size >= STORE_PACK_FULL || pack->count >= PACK_ITEMS_MAX;
 }
 
-int pack_append(struct store *store, const struct digest *digest, const char *data, size_t len)
+/* Makes sure that there is a draft pack, and that both it and its buffer can take another item. */
+static int prepare_draft(struct store *store)
 {
     struct draft_pack *draft = &store->draft;
-    if (draft->fd >= 0 && is_full(&store->packs[store->pack_count - 1]) && pack_seal(store) < 0)
+
+    if (draft->fd >= 0 && is_full(last_pack(store))) {
+        if (pack_seal(store) < 0)
+            return -1;
+    }
+
+    if (draft->fd < 0) {
+        if (begin_draft(store) < 0)
+            return -1;
+    }
+
+    if (draft->buffer.len >= FLUSH_SIZE)
+        return pack_flush(store);
+    return 0;
+}
+
+int pack_append(struct store *store, const struct digest *digest, const char *data, size_t len)
+{
+    if (prepare_draft(store) < 0)
         return -1;
-    if ((draft->fd < 0 && begin_pack(store) < 0) ||
-        (draft->waiting.len >= STORE_LARGE && pack_flush(store) < 0))
-        return -1;
-    struct pack *pack = &store->packs[store->pack_count - 1];
-    struct item item = {.digest = *digest,
-                        .size = len,
-                        .pack = pack->number,
-                        .offset = (uint32_t)pack->size,
-                        .is_draft = true};
-    struct stored_item stored = {*digest, htole32(item.offset), htole32((uint32_t)len)};
-    buf_add(&draft->waiting, data, len);
-    buf_add(&draft->index, &stored, sizeof(stored));
+
+    struct pack *pack = last_pack(store);
+    struct store_item item = {
+        .digest = *digest,
+        .size = len,
+        .pack = pack->number,
+        .offset = (uint32_t)pack->size,
+        .is_draft = true,
+    };
+    item_table_set(&store->table, &item);
+
+    struct index_entry stored = {
+        .digest = *digest,
+        .offset = htole32(item.offset),
+        .size = htole32((uint32_t)len),
+    };
+    buf_add(&store->draft.index, &stored, sizeof(stored));
+
+    buf_add(&store->draft.buffer, data, len);
     pack->size += len;
     pack->count++;
-    items_set(store, &item);
     return 0;
 }

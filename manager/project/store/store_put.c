@@ -1,9 +1,11 @@
-/* Adding contents to a store. A digest is always that of the bytes that were stored, however the
- * source changes meanwhile. Contents that are there already are checked, and replaced if bad. */
-#include "project/store/store_parts.h"
+/* Adds contents to a store, as drafts. The digest is always computed from the very bytes that are
+ * stored, so it is right even if the source changes meanwhile. Contents that the store has already
+ * are verified, and replaced if they are damaged. */
+#include "project/store/store_internal.h"
 
 #include "base/files.h"
 #include "base/io.h"
+#include "project/store/sparse_file.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -12,16 +14,16 @@
 #include <nettle/sha2.h>
 #include <poll.h>
 #include <stdio.h>
-#include <string.h>
 #include <sys/ioctl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 enum {
-    WRITE_BEHIND = 8 << 20
+    WRITEBACK_STEP = 8 << 20,   /* a large draft is sent to disk in ranges of this size */
+    FIRST_READ_SIZE = 16 << 10, /* from a source of unknown size */
 };
 
-/* Bytes in memory, and then whatever a source gives. */
+/* The contents of a large item: first `head`, then whatever `source` gives. Either may be NULL. */
 struct input {
     const char *head;
     size_t head_len;
@@ -29,139 +31,213 @@ struct input {
     void *context;
 };
 
-/* Up to a limit, since a running box could make a file grow for ever. */
+/* The context of read_from_file. */
 struct file_source {
     int fd;
-    uint64_t left;
+    uint64_t left; /* a limit, since a running box could make a file grow for ever */
 };
 
-static ssize_t from_file(void *context, char *data, size_t len, struct error *err)
+/* A store_source for a file or a pipe, which may be non-blocking. */
+static ssize_t read_from_file(void *context, char *data, size_t len, struct error *err)
 {
     struct file_source *file = context;
-    if (!file->left)
+    if (file->left == 0)
         return 0;
+    if (len > file->left)
+        len = (size_t)file->left;
+
     for (;;) {
-        ssize_t got = read(file->fd, data, len < file->left ? len : (size_t)file->left);
+        ssize_t got = read(file->fd, data, len);
         if (got >= 0) {
             file->left -= (uint64_t)got;
             return got;
         }
-        if (errno != EINTR && (errno != EAGAIN || io_wait(file->fd, POLLIN, -1) < 0))
+
+        if (errno == EINTR)
+            continue;
+        if (errno != EAGAIN)
+            return fail_errno(err, "cannot read it");
+        if (io_wait(file->fd, POLLIN, -1) < 0)
             return fail_errno(err, "cannot read it");
     }
 }
 
-/* 1 if the store has a good copy, 0 if not, or -1. */
-static int has_sound(struct store *store, const struct digest *digest, struct error *err)
+/* This writer has just added such an item, so it needs no verification. */
+static bool is_fresh_draft(const struct store_item *item)
 {
-    struct item item;
-    int found = store_look_up(store, digest, &item, err);
-    if (found <= 0 || (item.is_draft && !item.is_damaged))
-        return found;
-    if (store_verify(store, digest, err) == 0)
-        return 1;
-    /* If its replacement is lost, the next look at it notes the damage again. */
-    unlinkat(store->folders[FOLDER_DAMAGED], digest_print(digest).text, 0);
-    return err->code == EBADMSG ? 0 : -1;
+    return item->is_draft && !item->is_damaged;
 }
 
-static bool is_drafted(const struct store *store, const struct digest *digest)
+/* Returns 1 if the store has an intact copy of these contents, 0 if not, or -1. */
+static int has_intact_copy(struct store *store, const struct digest *digest, struct error *err)
 {
-    const struct item *item = items_find(store, digest);
-    return item && item->is_draft && !item->is_damaged;
+    struct store_item item;
+    int found = store_look_up(store, digest, &item, err);
+    if (found <= 0)
+        return found;
+
+    if (is_fresh_draft(&item))
+        return 1;
+    if (store_verify(store, digest, err) == 0)
+        return 1;
+
+    /* The caller is about to replace the copy, so remove its damage marker. If the replacement is
+     * never committed, the next read of the old copy marks it again. */
+    unlinkat(store->dirs[STORE_DIR_DAMAGED], digest_print(digest).text, 0);
+    return err->code == EBADMSG ? 0 : -1;
 }
 
 static int put_small(struct store *store, const char *data, size_t len, struct digest *digest,
                      struct error *err)
 {
     *digest = digest_of(data, len);
-    int has = has_sound(store, digest, err);
-    if (has)
-        return has < 0 ? -1 : 0;
+
+    int has_copy = has_intact_copy(store, digest, err);
+    if (has_copy < 0)
+        return -1;
+    if (has_copy)
+        return 0;
+
+    /* Look again under the mutex: another thread may have added the same contents meanwhile. */
+    int result = 0;
     pthread_mutex_lock(&store->mutex);
-    int added = is_drafted(store, digest) ? 0 : pack_append(store, digest, data, len);
+    const struct store_item *item = item_table_find(&store->table, digest);
+    if (!item || !is_fresh_draft(item))
+        result = pack_append(store, digest, data, len);
     pthread_mutex_unlock(&store->mutex);
-    return added < 0 ? store_fail_write(store, err) : 0;
+
+    if (result < 0)
+        return store_fail_write(store, err);
+    return 0;
 }
 
-/* Reads to the end, sets the item's digest and size, and writes a copy unless that is NULL. */
-static int pump(struct store *store, const struct input *input, struct sparse_file *copy,
-                struct item *item, struct error *err)
+/* Appends to a large draft, and starts sending each range that is complete to disk. That leaves
+ * little for the sync at the end. */
+static int write_to_draft(struct sparse_file *draft, const char *data, size_t len)
 {
-    autofree char *block = xresize(NULL, STORE_BLOCK, 1);
-    const char *data = input->head ? input->head : block;
+    uint64_t start = draft->size / WRITEBACK_STEP * WRITEBACK_STEP;
+    if (sparse_file_write(draft, data, len) < 0)
+        return -1;
+
+    while (start + WRITEBACK_STEP <= draft->size) {
+        sync_file_range(draft->fd, (off_t)start, WRITEBACK_STEP, SYNC_FILE_RANGE_WRITE);
+        start += WRITEBACK_STEP;
+    }
+    return 0;
+}
+
+/* Reads the input to its end, and sets the item's digest and size. It also writes the bytes to
+ * `draft`, unless that is NULL. */
+static int hash_input(struct store *store, const struct input *input, struct sparse_file *draft,
+                      struct store_item *item, struct error *err)
+{
+    autofree char *block = xresize(NULL, STORE_BLOCK_SIZE, 1);
     struct sha256_ctx hash;
     sha256_init(&hash);
-    uint64_t started = 0;
-    ssize_t len = (ssize_t)input->head_len;
     item->size = 0;
+
+    /* The first round takes the head, which may be empty, and each later one a block. */
+    const char *data = input->head ? input->head : block;
+    ssize_t len = (ssize_t)input->head_len;
     do {
         sha256_update(&hash, (size_t)len, (const uint8_t *)data);
         item->size += (uint64_t)len;
-        if (copy && sparse_write(copy, data, (size_t)len) < 0)
+        if (draft && write_to_draft(draft, data, (size_t)len) < 0)
             return store_fail_write(store, err);
-        for (; copy && item->size - started >= WRITE_BEHIND; started += WRITE_BEHIND)
-            sync_file_range(copy->fd, (off_t)started, WRITE_BEHIND, SYNC_FILE_RANGE_WRITE);
+
+        if (!input->source)
+            break;
         data = block;
-        len = input->source ? input->source(input->context, block, STORE_BLOCK, err) : 0;
+        len = input->source(input->context, block, STORE_BLOCK_SIZE, err);
+        if (len < 0)
+            return -1;
     } while (len > 0);
+
     sha256_digest(&hash, DIGEST_SIZE, item->digest.bytes);
-    if (len == 0 && copy && ftruncate(copy->fd, (off_t)item->size) < 0)
-        return store_fail_write(store, err);
-    return (int)len;
+    return 0;
 }
 
-static int hash_file(struct store *store, int fd, uint64_t limit, struct item *item,
+/* Sets the item's digest and size from at most `limit` bytes of a file. */
+static int hash_file(struct store *store, int fd, uint64_t limit, struct store_item *item,
                      struct error *err)
 {
-    struct file_source file = {fd, limit};
-    return pump(store, &(struct input){.source = from_file, .context = &file}, NULL, item, err);
+    struct file_source file = {.fd = fd, .left = limit};
+    struct input input = {.source = read_from_file, .context = &file};
+
+    return hash_input(store, &input, NULL, item, err);
 }
 
-/* Fills a draft with a reflink of `original` if that works, and otherwise from the input. */
-static int fill_draft(struct store *store, int draft, int original, const struct input *input,
-                      struct item *item, struct error *err)
+/* Fills a large draft, and sets the item's digest and size. It tries a reflink of the file
+ * `original` first, unless that is -1, and otherwise copies the input. */
+static int fill_large_draft(struct store *store, int draft, int original, const struct input *input,
+                            struct store_item *item, struct error *err)
 {
+    /* Hash the reflink and not the original, which may change. */
     if (original >= 0 && ioctl(draft, FICLONE, original) == 0)
         return hash_file(store, draft, UINT64_MAX, item, err);
-    if (pump(store, input, &(struct sparse_file){.fd = draft}, item, err) < 0)
+
+    struct sparse_file file = {.fd = draft};
+    if (hash_input(store, input, &file, item, err) < 0)
         return -1;
+    if (sparse_file_finish(&file) < 0)
+        return store_fail_write(store, err);
+
     sync_file_range(draft, 0, 0, SYNC_FILE_RANGE_WRITE);
     return 0;
 }
 
-static int keep_draft(struct store *store, const char *name, struct item *item, struct error *err)
+/* Renames a filled draft to its digest and adds it to the table, unless the store has a copy. */
+static int keep_large_draft(struct store *store, const char *name, struct store_item *item,
+                            struct error *err)
 {
-    int drafts = store->folders[FOLDER_DRAFTS];
-    int has = has_sound(store, &item->digest, err);
-    if (has)
-        return has < 0 ? -1 : 0;
+    int has_copy = has_intact_copy(store, &item->digest, err);
+    if (has_copy < 0)
+        return -1;
+    if (has_copy)
+        return 0;
+
+    int drafts = store->dirs[STORE_DIR_DRAFTS];
     if (renameat(drafts, name, drafts, digest_print(&item->digest).text) < 0)
         return store_fail_write(store, err);
+
     item->is_draft = true;
     pthread_mutex_lock(&store->mutex);
-    items_set(store, item);
+    item_table_set(&store->table, item);
     pthread_mutex_unlock(&store->mutex);
     return 0;
 }
 
-static int put_large(struct store *store, int original, const struct input *input,
-                     struct digest *digest, uint64_t *size, struct error *err)
+/* A large draft needs a temporary name until its digest is known. */
+static char *new_large_draft_name(struct store *store)
 {
     pthread_mutex_lock(&store->mutex);
     store->has_drafts = true;
-    autofree char *name = xformat("large-%" PRIu64, ++store->large_drafts);
+    uint64_t number = ++store->large_draft_count;
     pthread_mutex_unlock(&store->mutex);
-    int drafts = store->folders[FOLDER_DRAFTS];
+
+    return xformat("large-%" PRIu64, number);
+}
+
+/* `original` is the file that the input reads, for a reflink, or -1. */
+static int put_large(struct store *store, int original, const struct input *input,
+                     struct digest *digest, uint64_t *size, struct error *err)
+{
+    int drafts = store->dirs[STORE_DIR_DRAFTS];
+    autofree char *name = new_large_draft_name(store);
     autoclose int draft = file_open(drafts, name, O_RDWR | O_CREAT | O_TRUNC, 0600);
     if (draft < 0)
         return store_fail_write(store, err);
-    struct item item = {0};
-    bool is_kept = fill_draft(store, draft, original, input, &item, err) == 0 &&
-                   keep_draft(store, name, &item, err) == 0;
+
+    struct store_item item = {0};
+    int result = fill_large_draft(store, draft, original, input, &item, err);
+    if (result == 0)
+        result = keep_large_draft(store, name, &item, err);
+
+    /* The temporary name is still there after a failure, and if the store had a copy. */
     unlinkat(drafts, name, 0);
-    if (!is_kept)
+    if (result < 0)
         return -1;
+
     *digest = item.digest;
     *size = item.size;
     return 0;
@@ -170,19 +246,28 @@ static int put_large(struct store *store, int original, const struct input *inpu
 int store_put(struct store *store, const void *data, size_t len, struct digest *digest,
               struct error *err)
 {
-    uint64_t size;
-    if (len < STORE_LARGE)
+    if (len < STORE_LARGE_SIZE)
         return put_small(store, data, len, digest, err);
-    return put_large(store, -1, &(struct input){.head = data, .head_len = len}, digest, &size, err);
+
+    struct input input = {.head = data, .head_len = len};
+    uint64_t size;
+    return put_large(store, -1, &input, digest, &size, err);
 }
 
-static int put_from(struct store *store, store_source *source, void *context, size_t expected,
-                    struct digest *digest, uint64_t *size, struct error *err)
+/* Reads into memory until the source either ends, as a small item, or turns out to be large. */
+static int put_from_source(struct store *store, store_source *source, void *context,
+                           size_t expected_size, struct digest *digest, uint64_t *size,
+                           struct error *err)
 {
     autobuf struct buf head = {0};
-    while (head.len < STORE_LARGE) {
-        size_t room = head.len < expected ? expected - head.len : head.len;
-        ssize_t len = source(context, buf_reserve(&head, room), room, err);
+
+    while (head.len < STORE_LARGE_SIZE) {
+        /* Ask for the rest of the expected size. Beyond that, double the buffer each time. */
+        size_t wanted = head.len;
+        if (head.len < expected_size)
+            wanted = expected_size - head.len;
+
+        ssize_t len = source(context, buf_reserve(&head, wanted), wanted, err);
         if (len < 0)
             return -1;
         if (len == 0) {
@@ -191,48 +276,63 @@ static int put_from(struct store *store, store_source *source, void *context, si
         }
         buf_commit(&head, (size_t)len);
     }
-    return put_large(store, -1, &(struct input){head.data, head.len, source, context}, digest, size,
-                     err);
+
+    struct input input = {
+        .head = head.data,
+        .head_len = head.len,
+        .source = source,
+        .context = context,
+    };
+    return put_large(store, -1, &input, digest, size, err);
 }
 
 int store_put_from(struct store *store, store_source *source, void *context, struct digest *digest,
                    uint64_t *size, struct error *err)
 {
-    return put_from(store, source, context, 16 << 10, digest, size, err);
+    return put_from_source(store, source, context, FIRST_READ_SIZE, digest, size, err);
 }
 
-static bool has_large_of_size(struct store *store, uint64_t size)
+static bool has_large_item_of_size(struct store *store, uint64_t size)
 {
     bool found = false;
+
     pthread_mutex_lock(&store->mutex);
     for (size_t i = 0; i < store->large_count && !found; i++)
         found = store->large_sizes[i] == size;
     pthread_mutex_unlock(&store->mutex);
+
     return found;
 }
 
+/* Adds a large regular file whose offset is at its start. */
 static int put_large_file(struct store *store, struct file_source *file, struct digest *digest,
                           uint64_t *size, struct error *err)
 {
     if (store_load(store, err) < 0)
         return -1;
-    /* A file that was only touched, moved or restored then needs neither writing nor room. */
-    if (has_large_of_size(store, file->left)) {
-        struct item item = {0};
-        int has = hash_file(store, file->fd, file->left, &item, err) < 0
-                      ? -1
-                      : has_sound(store, &item.digest, err);
-        if (has < 0)
+
+    /* If the store has an item of this size, the file has probably only been touched, moved or
+     * restored. Hash it first: a match needs neither a write nor free space. */
+    if (has_large_item_of_size(store, file->left)) {
+        struct store_item item = {0};
+        if (hash_file(store, file->fd, file->left, &item, err) < 0)
             return -1;
-        *digest = item.digest;
-        *size = item.size;
-        if (has)
+
+        int has_copy = has_intact_copy(store, &item.digest, err);
+        if (has_copy < 0)
+            return -1;
+        if (has_copy) {
+            *digest = item.digest;
+            *size = item.size;
             return 0;
+        }
+
         if (lseek(file->fd, 0, SEEK_SET) < 0)
             return fail_errno(err, "cannot read it");
     }
-    return put_large(store, file->fd, &(struct input){.source = from_file, .context = file}, digest,
-                     size, err);
+
+    struct input input = {.source = read_from_file, .context = file};
+    return put_large(store, file->fd, &input, digest, size, err);
 }
 
 int store_put_fd(struct store *store, int fd, struct digest *digest, uint64_t *size,
@@ -241,48 +341,19 @@ int store_put_fd(struct store *store, int fd, struct digest *digest, uint64_t *s
     struct stat info;
     if (fstat(fd, &info) < 0)
         return fail_errno(err, "cannot read it");
-    struct file_source file = {fd, S_ISREG(info.st_mode) ? (uint64_t)info.st_size : UINT64_MAX};
-    if (file.left < STORE_LARGE)
-        return put_from(store, from_file, &file, (size_t)file.left + 1, digest, size, err);
-    if (S_ISREG(info.st_mode) && lseek(fd, 0, SEEK_CUR) == 0)
+
+    struct file_source file = {.fd = fd, .left = UINT64_MAX};
+    if (!S_ISREG(info.st_mode))
+        return store_put_from(store, read_from_file, &file, digest, size, err);
+
+    /* The extra byte leaves room in the buffer for the read that finds the end. */
+    file.left = (uint64_t)info.st_size;
+    if (file.left < STORE_LARGE_SIZE)
+        return put_from_source(store, read_from_file, &file, (size_t)file.left + 1, digest, size,
+                               err);
+
+    /* A reflink takes the whole file, so it is only right if nothing has been read yet. */
+    if (lseek(fd, 0, SEEK_CUR) == 0)
         return put_large_file(store, &file, digest, size, err);
-    return store_put_from(store, from_file, &file, digest, size, err);
-}
-
-static int sync_draft(const struct store *store, const char *name)
-{
-    autoclose int fd = file_open(store->folders[FOLDER_DRAFTS], name, O_WRONLY, 0);
-    return fd < 0 ? -1 : fdatasync(fd);
-}
-
-/* All syncs come before all renames, so that the journal is committed once and not for each. */
-static int place_drafts(const struct store *store, const struct strv *names, enum store_folder to)
-{
-    strv_each (name, names)
-        if (sync_draft(store, name) < 0)
-            return -1;
-    strv_each (name, names)
-        if (renameat(store->folders[FOLDER_DRAFTS], name, store->folders[to], name) < 0)
-            return -1;
-    return names->count ? fsync(store->folders[to]) : 0;
-}
-
-int store_commit(struct store *store, struct error *err)
-{
-    if (!store->has_drafts)
-        return 0;
-    autostrv struct strv packs = {0}, large = {0};
-    for (size_t i = store->packs_placed; i < store->pack_count; i++)
-        strv_add(&packs, pack_name(store->packs[i].number).text);
-    for (size_t i = 0; i < store->item_count; i++)
-        if (store->items[i].is_draft && !store->items[i].pack)
-            strv_add(&large, digest_print(&store->items[i].digest).text);
-    if (pack_seal(store) < 0 || place_drafts(store, &large, FOLDER_LARGE) < 0 ||
-        place_drafts(store, &packs, FOLDER_PACKS) < 0)
-        return store_fail_write(store, err);
-    for (size_t i = 0; i < store->item_count; i++)
-        store->items[i].is_draft = false;
-    store->packs_placed = store->pack_count;
-    store->has_drafts = false;
-    return 0;
+    return store_put_from(store, read_from_file, &file, digest, size, err);
 }

@@ -1,5 +1,8 @@
-/* Giving back the room of contents that no snapshot uses. */
-#include "project/store/store_parts.h"
+/* Garbage collection: the caller marks the items that snapshots use, and a sweep frees the rest.
+ *
+ * A pack never changes. To shrink one, its used items are copied to a new pack, and the old pack is
+ * deleted once the new one is committed. */
+#include "project/store/store_internal.h"
 
 #include "base/files.h"
 
@@ -8,148 +11,234 @@
 #include <unistd.h>
 
 enum {
-    INDEX_COST = 40, /* so that unused empty contents count too */
+    /* What an item takes in its pack's index. Counting it makes unused empty items waste too. */
+    INDEX_ENTRY_SIZE = 40,
+
+    /* Old packs are deleted after this many bytes were copied, to limit the free space needed. */
+    COPY_BATCH_SIZE = STORE_PACK_FULL / 2,
+};
+
+/* The part of one pack that is in use. */
+struct pack_usage {
+    struct pack pack;
+    const struct store_item *items; /* the used ones, by offset */
+    size_t count;
+    uint64_t bytes;
 };
 
 void store_mark(struct store *store, const struct digest *digest)
 {
-    struct item *item = items_find(store, digest);
+    struct store_item *item = item_table_find(&store->table, digest);
+
     if (item)
         item->is_used = true;
 }
 
 bool store_mark_listing(struct store *store, const struct digest *digest)
 {
-    struct item *item = items_find(store, digest);
-    bool is_new = !item || !item->is_listing;
-    if (item)
-        item->is_used = item->is_listing = true;
-    return is_new;
+    /* For an unknown digest, let the caller go on to read it, which reports that it is missing. */
+    struct store_item *item = item_table_find(&store->table, digest);
+    if (!item)
+        return true;
+
+    bool was_marked = item->is_listing;
+    item->is_used = true;
+    item->is_listing = true;
+    return !was_marked;
 }
 
-/* The used items of a pack, in its order. */
-struct usage {
-    struct pack pack;
-    const struct item *items;
-    size_t count;
-    uint64_t bytes;
-};
-
-static int compare_places(const void *a, const void *b)
+/* Deletes each file in a directory that is named after the digest of an unused item. */
+static int delete_unused_files(struct store *store, enum store_dir which)
 {
-    const struct item *left = a, *right = b;
+    int dir = store->dirs[which];
+    autostrv struct strv names = {0};
+    if (dir_list(dir, STORE_NAMES_MAX, &names) < 0)
+        return -1;
+
+    strv_each (name, &names) {
+        struct digest digest;
+        if (!digest_parse(name, &digest))
+            continue;
+
+        const struct store_item *item = item_table_find(&store->table, &digest);
+        if (item && item->is_used)
+            continue;
+
+        if (unlinkat(dir, name, 0) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+static int compare_by_location(const void *a, const void *b)
+{
+    const struct store_item *left = a;
+    const struct store_item *right = b;
+
     if (left->pack != right->pack)
         return left->pack < right->pack ? -1 : 1;
-    return (left->offset > right->offset) - (left->offset < right->offset);
+    if (left->offset != right->offset)
+        return left->offset < right->offset ? -1 : 1;
+    return 0;
 }
 
-/* Fills in one usage for each pack, and returns the array that they point into. */
-static struct item *survey(const struct store *store, struct usage *usages)
+/* Fills in one element of `usages` for each pack. Returns the array of used items that they point
+ * into, which the caller frees. */
+static struct store_item *measure_packs(const struct store *store, struct pack_usage *usages)
 {
-    struct item *used = xresize(NULL, store->item_count + 1, sizeof(struct item));
-    size_t count = 0;
-    for (size_t i = 0; i < store->item_count; i++)
-        if (store->items[i].is_used && store->items[i].pack)
-            used[count++] = store->items[i];
-    qsort(used, count, sizeof(struct item), compare_places);
-    for (size_t i = 0, at = 0; i < store->pack_count; i++) {
-        usages[i] = (struct usage){.pack = store->packs[i], .items = used + at};
-        for (; at < count && used[at].pack == usages[i].pack.number; at++) {
-            usages[i].count++;
-            usages[i].bytes += used[at].size;
+    const struct item_table *table = &store->table;
+    struct store_item *used = xresize(NULL, table->count + 1, sizeof(*used));
+    size_t used_count = 0;
+    for (size_t i = 0; i < table->count; i++) {
+        if (table->items[i].is_used && table->items[i].pack != 0)
+            used[used_count++] = table->items[i];
+    }
+    qsort(used, used_count, sizeof(*used), compare_by_location);
+
+    /* Both arrays are now sorted by pack number, so each pack has a run of items. */
+    size_t next = 0;
+    for (size_t i = 0; i < store->pack_count; i++) {
+        struct pack_usage *usage = &usages[i];
+        *usage = (struct pack_usage){.pack = store->packs[i], .items = used + next};
+
+        while (next < used_count && used[next].pack == usage->pack.number) {
+            usage->count++;
+            usage->bytes += used[next].size;
+            next++;
         }
     }
     return used;
 }
 
-static bool is_wasteful(const struct usage *usage, bool is_thorough)
+static bool is_small(const struct pack_usage *usage)
 {
-    uint64_t all = usage->pack.size + (uint64_t)usage->pack.count * INDEX_COST;
-    uint64_t used = usage->bytes + usage->count * INDEX_COST;
-    return is_thorough ? used < all : used < all - all / 4;
+    return usage->pack.size < STORE_PACK_SMALL;
 }
 
-static int delete_unused_files(struct store *store, enum store_folder folder)
+/* Merging is worthwhile if at least two small packs are in use. */
+static bool should_merge_small_packs(const struct pack_usage *usages, size_t count)
 {
-    autostrv struct strv names = {0};
-    if (dir_list(store->folders[folder], STORE_NAMES_MAX, &names) < 0)
-        return -1;
-    strv_each (name, &names) {
-        struct digest digest;
-        if (!digest_parse(name, &digest))
-            continue;
-        const struct item *item = items_find(store, &digest);
-        if (!(item && item->is_used) && unlinkat(store->folders[folder], name, 0) < 0)
-            return -1;
+    size_t small_count = 0;
+
+    for (size_t i = 0; i < count; i++) {
+        if (usages[i].count > 0 && is_small(&usages[i]))
+            small_count++;
     }
-    return 0;
+    return small_count > 1;
 }
 
-/* Damaged contents move as they are, so that nothing is lost by a passing read error. */
-static int copy_used(struct store *store, const struct usage *usage)
+/* A thorough sweep tolerates no waste, and an ordinary one up to a quarter of the pack. */
+static bool has_too_much_waste(const struct pack_usage *usage, bool is_thorough)
 {
-    autoclose int fd = store_open_item(store, usage->items);
-    autofree char *data = xresize(NULL, STORE_LARGE, 1);
+    uint64_t total = usage->pack.size + (uint64_t)usage->pack.count * INDEX_ENTRY_SIZE;
+    uint64_t used = usage->bytes + usage->count * INDEX_ENTRY_SIZE;
+    uint64_t tolerated = is_thorough ? 0 : total / 4;
+
+    return used < total - tolerated;
+}
+
+/* Appends a pack's used items to the draft pack. They are not verified: one that looks damaged is
+ * copied as it is, so that a transient read error loses nothing. */
+static int copy_used_items(struct store *store, const struct pack_usage *usage)
+{
+    autoclose int fd = store_open_item(store, &usage->items[0]);
     if (fd < 0)
         return -1;
-    for (const struct item *item = usage->items; item < usage->items + usage->count; item++) {
-        errno = EIO;
-        if (pread(fd, data, item->size, item->offset) != (ssize_t)item->size ||
-            pack_append(store, &item->digest, data, item->size) < 0)
+
+    autofree char *data = xresize(NULL, STORE_LARGE_SIZE, 1);
+    for (size_t i = 0; i < usage->count; i++) {
+        const struct store_item *item = &usage->items[i];
+
+        ssize_t len = pread(fd, data, item->size, item->offset);
+        if (len < 0)
+            return -1;
+        if ((uint64_t)len != item->size) {
+            errno = EIO;
+            return -1;
+        }
+
+        if (pack_append(store, &item->digest, data, item->size) < 0)
             return -1;
     }
     return 0;
 }
 
-/* Deletes packs whose used contents have been copied. */
-static int retire(struct store *store, struct strv *names, struct error *err)
+/* Commits the copies made so far, then deletes the packs that they replace and empties `names`. */
+static int commit_and_delete_packs(struct store *store, struct strv *names, struct error *err)
 {
     if (store_commit(store, err) < 0)
         return -1;
-    strv_each (name, names)
-        if (unlinkat(store->folders[FOLDER_PACKS], name, 0) < 0)
+
+    strv_each (name, names) {
+        if (unlinkat(store->dirs[STORE_DIR_PACKS], name, 0) < 0)
             return store_fail_write(store, err);
+    }
+
     strv_free(names);
     return 0;
 }
 
-static int repack(struct store *store, bool is_thorough, struct progress *progress,
-                  struct error *err)
+static int delete_unused_packs(struct store *store, const struct pack_usage *usages, size_t count,
+                               struct error *err)
 {
-    size_t count = store->pack_count, small = 0;
-    autofree struct usage *usages = xresize(NULL, count + 1, sizeof(struct usage));
-    autofree struct item *used = survey(store, usages);
-    autostrv struct strv copied = {0};
-    /* Those that need no copying go first, which makes room for the rest. */
-    for (const struct usage *usage = usages; usage < usages + count; usage++) {
-        if (!usage->count)
-            strv_add(&copied, pack_name(usage->pack.number).text);
-        small += usage->count && usage->pack.size < STORE_PACK_SMALL;
+    autostrv struct strv names = {0};
+    for (size_t i = 0; i < count; i++) {
+        if (usages[i].count == 0)
+            strv_add(&names, pack_name(usages[i].pack.number).text);
     }
-    if (retire(store, &copied, err) < 0)
-        return -1;
-    uint64_t files = 0, bytes = 0, retired = 0;
-    for (const struct usage *usage = usages; usage < usages + count; usage++) {
-        bool merges = small > 1 && usage->pack.size < STORE_PACK_SMALL;
-        if (!usage->count || !(merges || is_wasteful(usage, is_thorough)))
+
+    return commit_and_delete_packs(store, &names, err);
+}
+
+/* Replaces the packs that are small or wasteful with new ones. */
+static int repack(struct store *store, const struct pack_usage *usages, size_t count,
+                  bool is_thorough, struct progress *progress, struct error *err)
+{
+    bool merges_small = should_merge_small_packs(usages, count);
+    autostrv struct strv replaced = {0};
+    uint64_t files = 0;
+    uint64_t bytes = 0;
+    uint64_t committed_bytes = 0;
+
+    for (size_t i = 0; i < count; i++) {
+        const struct pack_usage *usage = &usages[i];
+        if (usage->count == 0)
             continue;
-        if (copy_used(store, usage) < 0)
+        bool is_merged = merges_small && is_small(usage);
+        if (!is_merged && !has_too_much_waste(usage, is_thorough))
+            continue;
+
+        if (copy_used_items(store, usage) < 0)
             return store_fail_write(store, err);
-        strv_add(&copied, pack_name(usage->pack.number).text);
-        progress_tell(progress, "packing", files += usage->count, bytes += usage->bytes, 0);
-        if (bytes - retired < STORE_PACK_FULL / 2)
-            continue;
-        if (retire(store, &copied, err) < 0)
-            return -1;
-        retired = bytes;
+        strv_add(&replaced, pack_name(usage->pack.number).text);
+
+        files += usage->count;
+        bytes += usage->bytes;
+        progress_tell(progress, "packing", files, bytes, 0);
+
+        if (bytes - committed_bytes >= COPY_BATCH_SIZE) {
+            if (commit_and_delete_packs(store, &replaced, err) < 0)
+                return -1;
+            committed_bytes = bytes;
+        }
     }
-    return retire(store, &copied, err);
+
+    return commit_and_delete_packs(store, &replaced, err);
 }
 
 int store_sweep(struct store *store, bool is_thorough, struct progress *progress, struct error *err)
 {
-    if (delete_unused_files(store, FOLDER_LARGE) < 0 ||
-        delete_unused_files(store, FOLDER_DAMAGED) < 0)
+    if (delete_unused_files(store, STORE_DIR_LARGE) < 0)
         return store_fail_write(store, err);
-    return repack(store, is_thorough, progress, err);
+    if (delete_unused_files(store, STORE_DIR_DAMAGED) < 0)
+        return store_fail_write(store, err);
+
+    size_t count = store->pack_count;
+    autofree struct pack_usage *usages = xresize(NULL, count + 1, sizeof(*usages));
+    autofree struct store_item *used_items = measure_packs(store, usages);
+
+    /* Packs that need no copying go first, which frees space for copying the others. */
+    if (delete_unused_packs(store, usages, count, err) < 0)
+        return -1;
+    return repack(store, usages, count, is_thorough, progress, err);
 }

@@ -1,0 +1,284 @@
+/* Reads one file or symlink for a scan, and decides whether the next scan may trust its status. */
+#include "project/snapshot/scan_internal.h"
+
+#include "base/files.h"
+#include "base/path.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <nettle/sha2.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/uio.h>
+#include <unistd.h>
+
+enum {
+    READ_ATTEMPTS = 3,          /* for a file that changes while it is read */
+    REREAD_SIZE_MAX = 64 << 20, /* a larger file gets only one attempt */
+    CLOCK_TICK_MS = 20,         /* file times advance in kernel ticks; this is twice the longest */
+    SURELY_PAST_SECONDS = 10,
+};
+
+/* Returns true if a write from now on could leave this ctime unchanged. */
+static bool is_ctime_racy(struct timespec ctime)
+{
+    /* Where times are whole seconds, as with sshfs, the ctime is often just a copy of the mtime. */
+    if (ctime.tv_nsec == 0)
+        return true;
+
+    /* These two checks also keep the arithmetic below from overflowing. */
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME, &now);
+    if (ctime.tv_sec > now.tv_sec)
+        return true;
+    if (ctime.tv_sec < now.tv_sec - SURELY_PAST_SECONDS)
+        return false;
+
+    int64_t age_ms = (now.tv_sec - ctime.tv_sec) * 1000 + (now.tv_nsec - ctime.tv_nsec) / 1000000;
+    return age_ms <= CLOCK_TICK_MS;
+}
+
+/* Returns true unless it is certain that nobody has the file open or mapped for writing. That
+ * matters because only the first write to a mapped page updates the ctime. */
+static bool may_have_writer(int fd)
+{
+    /* A writer that arrives during the lease raises a signal. Make that SIGURG, which is ignored by
+     * default, since SIGIO would kill the process. */
+    if (fcntl(fd, F_SETSIG, SIGURG) < 0)
+        return true;
+
+    /* The kernel grants a read lease only on a file without writers. */
+    if (fcntl(fd, F_SETLEASE, F_RDLCK) < 0)
+        return true;
+
+    fcntl(fd, F_SETLEASE, F_UNLCK);
+    return false;
+}
+
+static bool may_change_unnoticed(const struct scan *scan, int fd, const struct entry *entry)
+{
+    if (is_ctime_racy(entry->ctime))
+        return true;
+    if (!scan->request->is_live)
+        return false;
+    return may_have_writer(fd);
+}
+
+/* Takes the first `len` bytes of the reader's block as the entry's whole contents. */
+static void save_block(struct scan_reader *reader, size_t len, struct entry *entry)
+{
+    struct store *store = reader->scan->request->store;
+
+    entry->size = len;
+    if (!store) {
+        entry->digest = digest_of(reader->block, len);
+        return;
+    }
+
+    struct error err;
+    if (store_put(store, reader->block, len, &entry->digest, &err) < 0)
+        scan_fail(reader->scan, &err);
+}
+
+/* Sets the entry's size and digest without storing anything. */
+static int hash_large_file(struct scan_reader *reader, int fd, struct entry *entry)
+{
+    struct sha256_ctx hash;
+    sha256_init(&hash);
+    entry->size = 0;
+
+    while (!reader->scan->stopped) {
+        ssize_t len = read(fd, reader->block, SCAN_BLOCK_SIZE);
+        if (len < 0)
+            return -1;
+        if (len == 0)
+            break;
+
+        sha256_update(&hash, (size_t)len, (const uint8_t *)reader->block);
+        entry->size += (uint64_t)len;
+    }
+
+    sha256_digest(&hash, DIGEST_SIZE, entry->digest.bytes);
+    return 0;
+}
+
+static void store_large_file(struct scan_reader *reader, int fd, struct entry *entry)
+{
+    struct error err;
+
+    if (store_put_fd(reader->scan->request->store, fd, &entry->digest, &entry->size, &err) < 0) {
+        error_prefix(&err, "%.1000s", entry->path);
+        scan_fail(reader->scan, &err);
+    }
+}
+
+static void set_large_file(struct scan_reader *reader, int fd)
+{
+    pthread_mutex_lock(reader->large_files->lock);
+    reader->large_files->fds[reader->thread_number] = fd;
+    pthread_mutex_unlock(reader->large_files->lock);
+}
+
+static int read_large_file(struct scan_reader *reader, int fd, struct entry *entry)
+{
+    if (lseek(fd, 0, SEEK_SET) < 0)
+        return -1;
+
+    int result = 0;
+    set_large_file(reader, fd);
+    if (reader->scan->request->store)
+        store_large_file(reader, fd, entry);
+    else
+        result = hash_large_file(reader, fd, entry);
+    set_large_file(reader, -1);
+
+    return result;
+}
+
+/* Reads the start of a file into the reader's block. Returns the number of bytes, or -1. */
+static ssize_t read_first_block(struct scan_reader *reader, int fd, uint64_t expected_size)
+{
+    /* Try without waiting for the disk, in order to learn whether prefetching would help. */
+    struct iovec block = {.iov_base = reader->block, .iov_len = SCAN_BLOCK_SIZE};
+    ssize_t len = preadv2(fd, &block, 1, 0, RWF_NOWAIT);
+    if (len >= 0 && (uint64_t)len == expected_size)
+        return len;
+
+    if (len < 0 && errno == EAGAIN)
+        reader->saw_cache_miss = true;
+    return pread(fd, reader->block, SCAN_BLOCK_SIZE, 0);
+}
+
+static int read_contents(struct scan_reader *reader, int fd, struct entry *entry)
+{
+    if (entry->size >= SCAN_BLOCK_SIZE)
+        return read_large_file(reader, fd, entry);
+
+    ssize_t len = read_first_block(reader, fd, entry->size);
+    if (len < 0)
+        return -1;
+
+    /* The size has changed since fstat, so this may not be all of it. */
+    if ((uint64_t)len != entry->size)
+        return read_large_file(reader, fd, entry);
+
+    save_block(reader, (size_t)len, entry);
+    return 0;
+}
+
+/* Reads an open file once. `info` is its status before, and is updated to that after. Returns 1 if
+ * the two are the same, 0 if the file has changed meanwhile, or -1. */
+static int read_once(struct scan_reader *reader, int fd, struct stat *info, struct entry *entry)
+{
+    scan_set_status(entry, info);
+    if (may_change_unnoticed(reader->scan, fd, entry))
+        entry->flags |= ENTRY_RACY;
+
+    if (read_contents(reader, fd, entry) < 0)
+        return -1;
+    if (fstat(fd, info) < 0)
+        return -1;
+
+    struct entry after;
+    scan_set_status(&after, info);
+    if (scan_same_status(entry, &after))
+        return 1;
+
+    entry->flags |= ENTRY_RACY;
+    return 0;
+}
+
+static int read_file(struct scan_reader *reader, const char *name, struct entry *entry)
+{
+    autoclose int fd = scan_open_file(reader->scan, reader->dir, name);
+    if (fd < 0)
+        return -1;
+
+    /* It may have been replaced with something else since the walk. */
+    struct stat info;
+    if (fstat(fd, &info) < 0)
+        return -1;
+    if (!S_ISREG(info.st_mode)) {
+        errno = EINVAL;
+        return -1;
+    }
+
+    /* A file that keeps changing is saved as it was last read. */
+    mode_t listed_mode = entry->mode;
+    for (int attempt = 0; attempt < READ_ATTEMPTS && !reader->scan->stopped; attempt++) {
+        int is_stable = read_once(reader, fd, &info, entry);
+        if (is_stable < 0)
+            return -1;
+        if (is_stable || entry->size > REREAD_SIZE_MAX)
+            break;
+    }
+
+    /* Another thread may have had the file unlocked through a hard link when fstat saw it. */
+    if (!(listed_mode & S_IRUSR))
+        entry->mode = listed_mode;
+    return 0;
+}
+
+static int read_symlink(struct scan_reader *reader, const char *name, struct entry *entry)
+{
+    if (is_ctime_racy(entry->ctime))
+        entry->flags = ENTRY_RACY;
+
+    ssize_t len = readlinkat(reader->dir, name, reader->block, PATH_MAX);
+    if (len < 0)
+        return -1;
+
+    save_block(reader, (size_t)len, entry);
+    return 0;
+}
+
+static bool has_dir_open(const struct scan_reader *reader, const char *path, size_t len)
+{
+    if (reader->dir < 0 || reader->dir_path.len != len)
+        return false;
+    return memcmp(buf_text(&reader->dir_path), path, len) == 0;
+}
+
+/* Makes `reader->dir` the directory of an entry. Returns the entry's name, or NULL with errno. */
+static const char *open_parent(struct scan_reader *reader, const struct entry *entry)
+{
+    const char *name = path_name(entry->path);
+    size_t dir_len = (size_t)(name - entry->path);
+    if (has_dir_open(reader, entry->path, dir_len))
+        return name;
+
+    fd_close(&reader->dir);
+    buf_truncate(&reader->dir_path, 0);
+    buf_add(&reader->dir_path, entry->path, dir_len);
+
+    reader->dir = scan_open_dir(reader->scan->project, buf_text(&reader->dir_path), O_PATH);
+    if (reader->dir < 0)
+        return NULL;
+    return name;
+}
+
+int scan_read_entry(struct scan_reader *reader, struct entry *entry)
+{
+    const char *name = open_parent(reader, entry);
+    if (!name)
+        return -1;
+
+    if (S_ISLNK(entry->mode))
+        return read_symlink(reader, name, entry);
+    return read_file(reader, name, entry);
+}
+
+void scan_prefetch_entry(struct scan_reader *reader, const struct entry *entry)
+{
+    if (!S_ISREG(entry->mode))
+        return;
+
+    const char *name = open_parent(reader, entry);
+    if (!name)
+        return;
+
+    autoclose int fd = file_open(reader->dir, name, O_RDONLY, 0);
+    if (fd >= 0)
+        posix_fadvise(fd, 0, SCAN_BLOCK_SIZE, POSIX_FADV_WILLNEED);
+}

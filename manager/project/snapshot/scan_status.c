@@ -1,0 +1,90 @@
+/* Interprets what the kernel tells a scan: errors, the status of files, and file system types. */
+#include "project/snapshot/scan_internal.h"
+
+#include <errno.h>
+#include <linux/magic.h>
+#include <sys/vfs.h>
+
+/* Older kernel headers lack this one. */
+#ifndef EXFAT_SUPER_MAGIC
+#define EXFAT_SUPER_MAGIC 0x2011BAB0
+#endif
+
+void scan_fail(struct scan *scan, const struct error *err)
+{
+    pthread_mutex_lock(&scan->lock);
+    if (!scan->failed)
+        *scan->err = *err;
+    scan->failed = true;
+    scan->stopped = true;
+    pthread_mutex_unlock(&scan->lock);
+}
+
+enum scan_problem scan_handle_errno(struct scan *scan, const char *path)
+{
+    if (errno == ENOENT)
+        return SCAN_VANISHED;
+
+    /* These would hit many files, and leave a snapshot that is full of gaps. */
+    if (errno == EMFILE || errno == ENFILE || errno == ENOMEM || errno == ENOSYS) {
+        const char *shown = *path ? path : scan->request->project;
+        struct error err;
+
+        error_set_errno(&err, "cannot read %.1000s", shown);
+        scan_fail(scan, &err);
+    }
+    return SCAN_UNREADABLE;
+}
+
+void scan_set_status(struct entry *entry, const struct stat *info)
+{
+    entry->mode = info->st_mode;
+    entry->size = S_ISDIR(info->st_mode) ? 0 : (uint64_t)info->st_size;
+    entry->inode = info->st_ino;
+    entry->mtime = info->st_mtim;
+    entry->ctime = info->st_ctim;
+}
+
+static bool same_time(struct timespec a, struct timespec b)
+{
+    return a.tv_sec == b.tv_sec && a.tv_nsec == b.tv_nsec;
+}
+
+bool scan_same_status(const struct entry *a, const struct entry *b)
+{
+    if (!same_time(a->ctime, b->ctime) || !same_time(a->mtime, b->mtime))
+        return false;
+    return a->inode == b->inode && a->size == b->size && a->mode == b->mode;
+}
+
+enum scan_fs_kind scan_fs_kind_of(int fd)
+{
+    struct statfs info;
+    if (fstatfs(fd, &info) < 0)
+        return SCAN_FS_ORDINARY;
+
+    switch ((uint32_t)info.f_type) {
+    /* On the first two, a write to a mapped page updates no time if a read has faulted it in. On
+     * the other two, the ctime is just the mtime, which any program can set. */
+    case TMPFS_MAGIC:
+    case RAMFS_MAGIC:
+    case MSDOS_SUPER_MAGIC:
+    case EXFAT_SUPER_MAGIC:
+        return SCAN_FS_UNRELIABLE_CTIME;
+
+    case PROC_SUPER_MAGIC:
+    case SYSFS_MAGIC:
+    case DEVPTS_SUPER_MAGIC:
+    case CGROUP_SUPER_MAGIC:
+    case CGROUP2_SUPER_MAGIC:
+    case DEBUGFS_MAGIC:
+    case TRACEFS_MAGIC:
+    case SECURITYFS_MAGIC:
+    case BPF_FS_MAGIC:
+    case EFIVARFS_MAGIC:
+        return SCAN_FS_KERNEL;
+
+    default:
+        return SCAN_FS_ORDINARY;
+    }
+}

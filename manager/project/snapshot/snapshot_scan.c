@@ -1,0 +1,80 @@
+/* Scans with an earlier snapshot's catalog as the stat cache. */
+#include "project/snapshot/snapshot_internal.h"
+
+#include <sys/stat.h>
+
+static void remove_directories(struct catalog *catalog)
+{
+    size_t kept = 0;
+
+    for (size_t i = 0; i < catalog->count; i++) {
+        if (!S_ISDIR(catalog->entries[i].mode))
+            catalog->entries[kept++] = catalog->entries[i];
+    }
+    catalog->count = kept;
+}
+
+/* Replaces the directories in a stat cache with those of the undo point.
+ *
+ * A directory in the cache stays covered even if it has a marker file. A snapshot from just before
+ * a restore is wrong for that: it has build output that the restore then deleted, and lacks source
+ * that the restore brought back. */
+static void use_directories_of_undo_point(struct store *store, struct catalog *cache)
+{
+    remove_directories(cache);
+
+    struct error ignored;
+    autosnapshot struct snapshot point = {0};
+    if (snapshot_find(store, NULL, &point, &ignored) < 0)
+        return;
+
+    autocatalog struct catalog covered = {0};
+    if (snapshot_load(store, &point, &covered, &ignored) < 0)
+        return;
+
+    for (size_t i = 0; i < covered.count; i++) {
+        if (S_ISDIR(covered.entries[i].mode))
+            catalog_add(cache, &covered.entries[i]);
+    }
+    catalog_sort(cache);
+}
+
+static bool was_made_by_scan(const struct snapshot *snapshot)
+{
+    return snapshot->kind != SNAPSHOT_IMPORT && snapshot->kind != SNAPSHOT_HOST_FILES;
+}
+
+/* Loads the latest catalog that a scan has made. Errors are ignored: without a cache all files are
+ * read, which is only slower. */
+static void load_stat_cache(struct store *store, bool checks_markers, struct catalog *cache)
+{
+    struct error ignored;
+    autoids struct snapshot_ids ids = {0};
+    snapshot_ids_list(store, &ids, &ignored);
+
+    for (size_t i = ids.count; i > 0; i--) {
+        autosnapshot struct snapshot snapshot = snapshot_read_record(store, ids.items[i - 1]);
+        if (snapshot.problem || !was_made_by_scan(&snapshot))
+            continue;
+        if (snapshot_load(store, &snapshot, cache, &ignored) < 0)
+            continue;
+
+        if (checks_markers && !snapshot_is_point(&snapshot))
+            use_directories_of_undo_point(store, cache);
+        return;
+    }
+}
+
+int snapshot_scan(struct store *store, const struct scan_request *request, struct catalog *catalog,
+                  struct error *err)
+{
+    if (request->known)
+        return scan_run(request, catalog, err);
+
+    autocatalog struct catalog cache = {0};
+    load_stat_cache(store, request->marked != NULL, &cache);
+
+    struct scan_request with_cache = *request;
+    with_cache.known = &cache;
+    return scan_run(&with_cache, catalog, err);
+}
