@@ -1,5 +1,5 @@
 /* What a box needs for its agent: the program, its settings, its login and the host's add-ons. */
-#include "sandbox/plan/builder.h"
+#include "sandbox/plan/parts.h"
 
 #include "base/config_text.h"
 #include "base/files.h"
@@ -7,6 +7,8 @@
 #include "base/text.h"
 #include "sandbox/agent/sealed.h"
 #include "sandbox/plan/briefing.h"
+#include "sandbox/plan/grants.h"
+#include "sandbox/plan/programs.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>
@@ -15,81 +17,134 @@ enum {
     ADD_ONS_MAX = 1024
 };
 
-static void add_own(struct plan *plan, const char *source, const char *target, const char *why)
+static void hide_login_files(struct builder *builder, const struct agent *agent)
 {
-    plan_add(plan, (struct mount){MOUNT_BIND, .source = (char *)source, .target = (char *)target,
-                                  .why = (char *)why, .writable = true, .own = true});
-}
+    autofree char *folder = agent_host_login(agent, builder->places);
+    if (!folder)
+        return;
 
-/* People link single skills and extensions in from where they work on them. */
-static void show_linked_entries(struct builder *builder, const char *folder, const char *why)
-{
-    autoclose int dir = dir_open(AT_FDCWD, folder);
-    autostrv struct strv names = {0};
-    if (dir >= 0)
-        dir_list(dir, ADD_ONS_MAX, &names);
-    strv_each (name, &names) {
-        struct stat info;
-        autofree char *path = path_join(folder, name);
-        if (fstatat(dir, name, &info, AT_SYMLINK_NOFOLLOW) == 0 && S_ISLNK(info.st_mode))
-            grants_imply(builder, path, why);
+    autostrv struct strv files = {0};
+    json_strings(json_get(agent->json, "login"), "files", &files);
+    strv_each (file, &files) {
+        autofree char *path = path_join(folder, file);
+        autofree char *real = path_resolve(path, &builder->secrets.links);
+        strv_add_unique(&builder->secrets.paths, real ? real : path);
     }
 }
 
-static void share_add_ons(struct builder *builder, const struct agent *agent, const char *why)
-{
-    autofree char *host = agent_host_folder(agent, builder->places);
-    autostrv struct strv names = {0};
-    if (host)
-        json_strings(agent->json, "share", &names);
-    strv_each (name, &names) {
-        autofree char *path = path_join(host, name);
-        autofree char *real = grants_imply(builder, path, why) ? path_resolve(path, NULL) : NULL;
-        if (!real)
-            continue;
-        autofree char *inside = grants_place(builder, real);
-        strv_set(&builder->plan->shared, name, inside);
-        show_linked_entries(builder, real, why);
-    }
-}
-
-static char *login_folder(const struct builder *builder, const struct agent *agent)
-{
-    if (!text_is(policy_text(builder->policy, OPT_LOGIN), "private"))
-        return xformat("%s/logins/%s", builder->places->data, agent->name);
-    autofree char *own = registry_path(builder->places, builder->record->id, "login");
-    return path_join(own, agent->name);
-}
-
-static void add_files(struct plan *plan, const struct agent *agent, const char *why)
-{
-    const cJSON *files = json_get(agent->json, "files"), *file;
-    cJSON_ArrayForEach (file, files) {
-        autofree char *target = path_join(INSIDE_AGENT, file->string);
-        plan_add(plan, (struct mount){MOUNT_DATA, .source = file->valuestring, .target = target,
-                                      .why = (char *)why});
-    }
-}
-
-/* The list of secrets knows the logins of the built-in agents, but not those of the user's. */
 void agent_mounts_hide_logins(struct builder *builder)
 {
+    /* secrets.json already has the logins of the built-in agents. */
     autostrv struct strv names = {0};
     config_text_list(builder->places->config, "agents", &names);
+
     strv_each (name, &names) {
         autoagent struct agent agent = {0};
-        autostrv struct strv files = {0};
-        struct error unused;
-        if (agent_load(builder->places, name, &agent, &unused) < 0)
+        struct error ignored;
+        if (agent_load(builder->places, name, &agent, &ignored) == 0)
+            hide_login_files(builder, &agent);
+    }
+}
+
+/* Mounts a folder of box's own state, writable. */
+static void bind_own_folder(struct plan *plan, const char *source, const char *target,
+                            const char *why)
+{
+    struct mount mount = {
+        .kind = MOUNT_BIND,
+        .source = source,
+        .target = target,
+        .why = why,
+        .writable = true,
+        .own = true,
+    };
+    plan_add(plan, mount);
+}
+
+/* Mounts the agent's settings and history, which are stored in the project's .box. */
+static void add_profile_and_history(struct builder *builder, const struct agent *agent,
+                                    const char *why)
+{
+    bool sealed = policy_is_on(builder->policy, OPT_SEALED);
+    const char *profile_suffix = sealed ? SEALED_PROFILE : "";
+    const char *sessions_suffix = sealed ? "/" SEALED_STATE : "";
+
+    autofree char *profile =
+        xformat("%s/.box/profile/%s%s", builder->project, agent->name, profile_suffix);
+    bind_own_folder(builder->plan, profile, INSIDE_PROFILE, why);
+
+    autofree char *sessions = xformat("%s/.box/sessions%s", builder->project, sessions_suffix);
+    bind_own_folder(builder->plan, sessions, INSIDE_SESSIONS, why);
+}
+
+/* Returns the host folder of the box's login: its own, or the one that all boxes share. */
+static char *login_folder(const struct builder *builder, const struct agent *agent)
+{
+    if (policy_has(builder->policy, OPT_LOGIN, "private")) {
+        autofree char *logins = registry_path(builder->places, builder->record->id, "login");
+        return path_join(logins, agent->name);
+    }
+    return xformat("%s/logins/%s", builder->places->data, agent->name);
+}
+
+/* People link single skills and extensions into a folder from where they work on them. */
+static void show_link_destinations(struct builder *builder, const char *folder, const char *why)
+{
+    autoclose int dir = dir_open(AT_FDCWD, folder);
+    if (dir < 0)
+        return;
+
+    autostrv struct strv names = {0};
+    dir_list(dir, ADD_ONS_MAX, &names);
+    strv_each (name, &names) {
+        struct stat info;
+        if (fstatat(dir, name, &info, AT_SYMLINK_NOFOLLOW) < 0 || !S_ISLNK(info.st_mode))
             continue;
-        autofree char *folder = agent_host_login(&agent, builder->places);
-        if (folder)
-            json_strings(json_get(agent.json, "login"), "files", &files);
-        strv_each (file, &files) {
-            autofree char *path = path_join(folder, file),
-                          *real = path_resolve(path, &builder->secrets.links);
-            strv_add_unique(&builder->secrets.paths, real ? real : path);
-        }
+
+        autofree char *link = path_join(folder, name);
+        grants_imply(builder, link, why);
+    }
+}
+
+/* Shows, read-only, the folders of the host's agent that the profile lists under "share". */
+static void share_add_ons(struct builder *builder, const struct agent *agent, const char *why)
+{
+    autofree char *host_folder = agent_host_folder(agent, builder->places);
+    if (!host_folder)
+        return;
+
+    autostrv struct strv names = {0};
+    json_strings(agent->json, "share", &names);
+    strv_each (name, &names) {
+        autofree char *path = path_join(host_folder, name);
+        if (!grants_imply(builder, path, why))
+            continue;
+
+        autofree char *real = path_resolve(path, NULL);
+        if (!real)
+            continue;
+
+        autofree char *inside = grants_inside_path(builder, real);
+        strv_set(&builder->plan->shared, name, inside);
+        show_link_destinations(builder, real, why);
+    }
+}
+
+/* Adds the files whose content stands in the profile's "files". */
+static void add_profile_files(struct plan *plan, const struct agent *agent, const char *why)
+{
+    const cJSON *files = json_get(agent->json, "files");
+
+    const cJSON *file;
+    cJSON_ArrayForEach (file, files) {
+        autofree char *target = path_join(INSIDE_AGENT, file->string);
+        struct mount mount = {
+            .kind = MOUNT_DATA,
+            .source = file->valuestring,
+            .target = target,
+            .why = why,
+        };
+        plan_add(plan, mount);
     }
 }
 
@@ -97,26 +152,26 @@ void agent_mounts_add(struct builder *builder, const struct agent *agent)
 {
     struct plan *plan = builder->plan;
     autofree char *why = xformat("agent %s", agent->name);
-    bool sealed = policy_is_on(builder->policy, OPT_SEALED);
-    autofree char *profile = xformat("%s/.box/profile/%s%s", builder->project, agent->name,
-                                     sealed ? SEALED_PROFILE : "");
-    autofree char *sessions =
-        xformat("%s/.box/sessions%s", builder->project, sealed ? "/" SEALED_STATE : "");
-    autostrv struct strv providers = {0};
-    add_own(plan, profile, INSIDE_PROFILE, why);
-    add_own(plan, sessions, INSIDE_SESSIONS, why);
-    if (sealed) {
-        sealed_mounts_add(builder, agent, &providers);
+    add_profile_and_history(builder, agent, why);
+
+    autostrv struct strv provider_hosts = {0};
+    if (policy_is_on(builder->policy, OPT_SEALED)) {
+        sealed_mounts_add(builder, agent, &provider_hosts);
     } else if (json_get(agent->json, "login")) {
         plan->login = login_folder(builder, agent);
-        add_own(plan, plan->login, INSIDE_LOGIN, why);
+        bind_own_folder(plan, plan->login, INSIDE_LOGIN, why);
     }
-    const cJSON *env = json_get(agent->json, "env"), *variable;
+
+    const cJSON *env = json_get(agent->json, "env");
+    const cJSON *variable;
     cJSON_ArrayForEach (variable, env)
         strv_set(&plan->env, variable->string, variable->valuestring);
+
     autofree char *program = agent_find(agent, builder->places);
-    plan->program = program ? programs_show(builder, program, why) : NULL;
+    if (program)
+        plan->program = programs_show(builder, program, why);
+
     share_add_ons(builder, agent, why);
-    add_files(plan, agent, why);
-    briefing_add(builder, agent, &providers);
+    add_profile_files(plan, agent, why);
+    briefing_add(builder, agent, &provider_hosts);
 }

@@ -1,43 +1,50 @@
-/* The state behind plan_lay_out, shared by the files that each contribute one part of a plan.
+/* The state behind plan_lay_out, which the files of this folder share.
  *
- * They collect grants (host paths to show) and covers (host paths to hide or protect);
- * grants_apply and covers_apply then turn those into mounts. */
+ * A plan is made in two phases. First each part (see parts.h) says what it needs: a "grant" is a
+ * host path to show in the box, and a "cover" is a host path to hide or protect. Then grants_apply
+ * and covers_apply turn those into mounts. layout.c has the order of it all. */
 #pragma once
 
 #include "sandbox/plan/plan.h"
 #include "sandbox/plan/secrets.h"
 
+/* Grants with the same target are applied in this order, so a later kind wins. */
 enum grant_kind {
     GRANT_SYSTEM,  /* /usr and the like */
-    GRANT_IMPLIED, /* needed by something else; left out where it cannot or must not be shown */
-    GRANT_NAMED,   /* the user asked for it: a failure is an error, and it may be a secret */
-    GRANT_PROJECT, /* always one mount, so what it hides is only masked */
+    GRANT_IMPLIED, /* needed by something else; left out if it cannot or must not be shown */
+    GRANT_NAMED,   /* the user asked for it, so a failure is an error, and it may be a secret */
+    GRANT_PROJECT, /* always a single mount, so whatever is hidden in it can only be masked */
 };
 
 struct grant {
     enum grant_kind kind;
-    char *source; /* without links */
-    char *target;
-    char *why;
+    const char *source; /* on the host, without links */
+    const char *target; /* inside the box */
+    const char *why;
     bool writable;
-    bool exact; /* read-only means read-only, even where the place is writable already */
+    bool is_volume; /* if read-only, it stays so even where another grant is writable */
 };
 
+/* Covers of the same path are applied in this order. */
 enum cover_kind {
     COVER_HIDE,
     COVER_READ_ONLY,
-    COVER_PIN,  /* stays writable, but cannot be renamed or removed */
-    COVER_LINK, /* a file gives way to a link with the text `link` */
-    COVER_TEXT, /* a file gives way to a read-only one that holds `link` */
+    COVER_PIN,  /* the path stays writable, but cannot be renamed or removed */
+    COVER_LINK, /* the file is replaced with a link to `text` */
+    COVER_TEXT, /* the file is replaced with a read-only one that holds `text` */
 };
 
 struct cover {
     enum cover_kind kind;
-    char *path; /* on the host, without links */
-    char *why;
-    char *link;
-    bool absolute; /* also takes whole mounts from at or below it, even named ones */
-    bool own;      /* is about box's own mounts, such as the home, and no others */
+    const char *path; /* on the host, without links */
+    const char *why;
+    const char *text;
+
+    /* Normally a cover acts only within a larger mount, and a grant of the path itself, or of one
+     * below it, is left alone. With this, the cover applies to those grants too. */
+    bool beats_grants;
+
+    bool own; /* it applies to box's own mounts, such as the home, and to no others */
 };
 
 struct builder {
@@ -46,77 +53,44 @@ struct builder {
     const struct record *record; /* NULL for a throw-away box */
     const char *project;         /* NULL for an empty /work */
     struct plan *plan;
-    cJSON *system;        /* profiles/system.json */
-    struct strv public;   /* the system's folders */
-    struct strv projects; /* this and all registered ones: places that some box can write to */
+
+    /* What is known about the host. */
+    cJSON *system;              /* profiles/system.json */
+    struct strv system_folders; /* its "folders", such as /usr, which every box sees */
+    struct strv projects;       /* this one and all registered ones: some box can write to each */
     struct secrets secrets;
-    struct strv denied;  /* deny_read, resolved */
-    struct strv missing; /* denied paths that do not exist, each followed by its rule */
-    struct strv holes;   /* host paths to leave out, to make room for a mount point */
-    struct strv links;   /* host links to repeat inside */
-    struct strv path;    /* host folders for the box's PATH, beside the user's own */
+
+    /* What the parts have asked for. The builder owns the strings of the grants and covers. */
     struct grant *grants;
     size_t grant_count;
-    size_t fixed_count; /* how many of the plan's first mounts come from no grant */
     struct cover *covers;
     size_t cover_count;
+    struct strv hidden;          /* host paths that no grant may show, as from deny_read */
+    struct denials missing;      /* denied paths that do not exist, and so cannot be covered */
+    struct strv links;           /* host links to recreate inside */
+    struct strv program_folders; /* host folders for the box's PATH, besides the user's own */
+
+    /* Host paths that do not exist, but where a grant needs a mount point. */
+    struct strv new_mount_points;
 };
 
-/* grants.c */
+#define autobuilder CLEANUP(builder_free)
 
-void grants_add(struct builder *builder, struct grant grant);
+void builder_free(struct builder *builder);
 
-/* Resolves a host path, and notes its links if `mirror`. NULL if it is missing, or goes through a
- * link that a box could have planted. */
-char *grants_resolve(struct builder *builder, const char *path, bool mirror, struct error *err);
+/* The next four take a host path without links. */
 
-/* Where a host path shows inside: at its own place, unless that is taken. */
-NEVER_NULL char *grants_place(const struct builder *builder, const char *path);
+/* Whether the path is neither a secret nor hidden by the policy. */
+bool builder_may_show(const struct builder *builder, const char *path);
 
-/* Shows a host path read-only as an implied grant, with the links that lead to it. Returns
- * whether it will be there. */
-bool grants_imply(struct builder *builder, const char *path, const char *why);
+/* Whether the path lies in the system's folders, and so is in every box already. */
+bool builder_in_system(const struct builder *builder, const char *path);
 
-/* The grants that the policy names. */
-int grants_from_policy(struct builder *builder, struct error *err);
+/* Whether the path lies in this box's project. */
+bool builder_in_project(const struct builder *builder, const char *path);
 
-/* view.c */
-int grants_apply(struct builder *builder, struct error *err);
+/* Whether the path lies in the .box folder of any project. */
+bool builder_in_box_folder(const struct builder *builder, const char *path);
 
-/* covers.c */
-void covers_add(struct builder *builder, struct cover cover);
-int covers_apply(struct builder *builder, struct error *err);
-
-/* deny.c: deny_read and deny_write, as covers. */
-int deny_from_policy(struct builder *builder, struct error *err);
-int deny_report_missing(struct builder *builder, struct error *err);
-
-/* programs.c: shows a program with all that it needs to run, and returns its path inside. */
-char *programs_show(struct builder *builder, const char *path, const char *why);
-
-/* tools.c. tools_add returns the user's shell inside, or NULL. */
-char *tools_add(struct builder *builder);
-void tools_set_path(struct builder *builder);
-
-/* agent_mounts.c */
-void agent_mounts_hide_logins(struct builder *builder);
-void agent_mounts_add(struct builder *builder, const struct agent *agent);
-
-void sealed_mounts_add(struct builder *builder, const struct agent *agent, struct strv *hosts);
-
-/* other_agents.c: after agent_mounts_add. */
-void other_agents_hide(struct builder *builder);
-
-/* desktop.c */
-void desktop_add(struct builder *builder);
-
-/* identity.c: the user and the host name. */
-void identity_add(struct builder *builder, const char *shell);
-void identity_replace(struct builder *builder, const char *file, const char *text);
-
-/* filtered.c. filtered_add comes after the grants, as it covers files that they show. */
-int filtered_hide_sources(struct builder *builder, struct error *err);
-void filtered_add(struct builder *builder);
-
-/* isolation_level.c */
-void isolation_allow_all(struct builder *builder);
+/* Adds a notice for the user to the plan. */
+PRINTF(2, 3) void builder_notice(struct builder *builder, const char *format, ...);

@@ -1,11 +1,7 @@
-/* Hiding and protecting paths inside mounts that stay whole, such as the project.
- *
- * This is best effort: a cover needs its path to exist, and goes when the host replaces it. */
-#include "sandbox/plan/builder.h"
+#include "sandbox/plan/covers.h"
 
 #include "base/files.h"
 #include "base/path.h"
-#include "base/text.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -14,118 +10,216 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+enum {
+    COVERS_PER_ALLOCATION = 64
+};
+
 void covers_add(struct builder *builder, struct cover cover)
 {
     cover.path = xstrdup(cover.path);
     cover.why = xstrdup(cover.why);
-    cover.link = cover.link ? xstrdup(cover.link) : NULL;
-    if (builder->cover_count % 64 == 0)
-        builder->covers = xresize(builder->covers, builder->cover_count + 64, sizeof(cover));
+    if (cover.text)
+        cover.text = xstrdup(cover.text);
+
+    if (builder->cover_count % COVERS_PER_ALLOCATION == 0)
+        builder->covers =
+            xresize(builder->covers, builder->cover_count + COVERS_PER_ALLOCATION, sizeof(cover));
     builder->covers[builder->cover_count++] = cover;
 }
 
-/* A mount point cannot be renamed, so making one of each folder above a cover keeps a box from
- * moving the covered path to where the next start would not look for it. */
-static void pin_parents(struct plan *plan, struct mount outer, const char *rest)
+void covers_add_default(struct builder *builder, enum cover_kind kind, const char *path,
+                        const char *why)
 {
-    for (const char *slash = rest; (slash = strchr(slash, '/')); slash++) {
-        autofree char *part = xstrndup(rest, (size_t)(slash - rest));
-        autofree char *source = path_join(outer.source, part),
-                      *target = path_join(outer.target, part);
-        plan_add(plan, (struct mount){MOUNT_BIND, .source = source, .target = target,
-                                      .why = outer.why, .writable = true, .own = outer.own});
-    }
+    struct cover cover = {.kind = kind, .path = path, .why = why};
+    covers_add(builder, cover);
 }
 
-static void cover_whole(struct mount *mount, const struct cover *cover)
+void covers_enforce(struct builder *builder, enum cover_kind kind, const char *path,
+                    const char *why)
 {
-    struct stat info;
+    struct cover cover = {.kind = kind, .path = path, .why = why, .beats_grants = true};
+    covers_add(builder, cover);
+}
+
+void covers_hide(struct builder *builder, const char *path, const char *why)
+{
+    strv_add(&builder->hidden, path);
+    covers_enforce(builder, COVER_HIDE, path, why);
+}
+
+/* Applies a cover to a mount whose whole source lies within the cover's path. */
+static void cover_whole_mount(struct mount *mount, const struct cover *cover)
+{
     if (cover->kind == COVER_HIDE) {
-        bool folder = stat(mount->source, &info) == 0 && S_ISDIR(info.st_mode);
-        mount->kind = folder ? MOUNT_MASK_DIR : MOUNT_MASK_FILE;
+        struct stat info;
+        bool is_folder = stat(mount->source, &info) == 0 && S_ISDIR(info.st_mode);
+        mount->kind = is_folder ? MOUNT_MASK_DIR : MOUNT_MASK_FILE;
         mount->optional = false;
-    } else if (cover->kind != COVER_READ_ONLY || !mount->writable) {
-        return;
+        mount->writable = false;
+        mount_set_why(mount, cover->why);
+    } else if (cover->kind == COVER_READ_ONLY && mount->writable) {
+        mount->writable = false;
+        mount_set_why(mount, cover->why);
     }
-    mount->writable = false;
-    free(mount->why);
-    mount->why = xstrdup(cover->why);
 }
 
-/* A box could close a folder of the user's for the next start, and open it again afterwards. */
-static int refuse_closed(const struct cover *cover, const char *path, struct error *err)
+/* For a `path` that cannot be reached (EACCES). Fails if the folder that blocks the way is the
+ * user's: a box could have closed it to escape the cover at this start, and can open it again. */
+static int refuse_closed_folder(const struct cover *cover, const char *path, struct error *err)
 {
     autofree char *folder = path_parent(path);
     struct stat info;
-    if (lstat(folder, &info) < 0)
-        return errno == EACCES ? refuse_closed(cover, folder, err) : 0;
+    if (lstat(folder, &info) < 0) {
+        if (errno == EACCES)
+            return refuse_closed_folder(cover, folder, err);
+        return 0;
+    }
+
     if (info.st_uid != getuid())
         return 0;
     return fail(err, "cannot cover %s (%s), as %s is closed; open it with `chmod u+rx`",
                 cover->path, cover->why, folder);
 }
 
-static int cover_inside(struct plan *plan, size_t index, const struct cover *cover,
-                        struct error *err)
+/* Binds each folder between the top of `outer` and the path `relative` onto itself. A mount point
+ * cannot be renamed, so the box cannot move the covered path to where the next start would miss it.
+ */
+static void pin_parents(struct plan *plan, const struct mount *outer, const char *relative)
 {
+    for (size_t len = 0; relative[len]; len++) {
+        if (relative[len] != '/')
+            continue;
+
+        autofree char *folder = xstrndup(relative, len);
+        autofree char *source = path_join(outer->source, folder);
+        autofree char *target = path_join(outer->target, folder);
+        struct mount pin = {
+            .kind = MOUNT_BIND,
+            .source = source,
+            .target = target,
+            .why = outer->why,
+            .writable = true,
+            .own = outer->own,
+        };
+        plan_add(plan, pin);
+    }
+}
+
+/* Returns the mount, without its target, that implements a cover for a file of the type in `mode`.
+ * `link_text` is the file's text if it is a link. */
+static struct mount mount_for_cover(const struct cover *cover, mode_t mode, const char *link_text)
+{
+    /* For COVER_READ_ONLY and COVER_PIN, the path is bound onto itself. */
+    struct mount mount = {
+        .kind = MOUNT_BIND,
+        .source = cover->path,
+        .why = cover->why,
+        .writable = cover->kind == COVER_PIN,
+    };
+
+    if (cover->kind == COVER_LINK) {
+        mount.kind = MOUNT_LINK_OVER;
+        mount.source = cover->text;
+    } else if (link_text) {
+        /* A link holds nothing to hide, but it must not be swapped for another. */
+        mount.kind = MOUNT_LINK_OVER;
+        mount.source = link_text;
+    } else if (cover->kind == COVER_TEXT && S_ISREG(mode)) {
+        mount.kind = MOUNT_DATA;
+        mount.source = cover->text;
+    } else if (cover->kind == COVER_HIDE) {
+        mount.kind = S_ISDIR(mode) ? MOUNT_MASK_DIR : MOUNT_MASK_FILE;
+    }
+    return mount;
+}
+
+/* Applies a cover whose path lies below the source of the mount at `index`. */
+static int cover_part_of_mount(struct plan *plan, size_t index, const struct cover *cover,
+                               struct error *err)
+{
+    /* A copy, because adding mounts moves the array. */
     struct mount outer = plan->mounts[index];
-    const char *rest = path_below(cover->path, outer.source);
-    autofree char *target = path_join(outer.target, rest);
-    if (plan_find(plan, target) != &plan->mounts[index] ||
-        (!outer.writable && (cover->kind == COVER_READ_ONLY || cover->kind == COVER_PIN)))
+    if (!outer.writable && (cover->kind == COVER_READ_ONLY || cover->kind == COVER_PIN))
         return 0;
+
+    /* If another mount lies on top, the path does not show through this one. */
+    const char *relative = path_below(cover->path, outer.source);
+    autofree char *target = path_join(outer.target, relative);
+    if (plan_find(plan, target) != &plan->mounts[index])
+        return 0;
+
     autoclose int fd = file_open(AT_FDCWD, cover->path, O_PATH | O_NOFOLLOW, 0);
     struct stat info;
-    if (fd < 0 || fstat(fd, &info) < 0)
-        return errno == EACCES && outer.writable ? refuse_closed(cover, cover->path, err) : 0;
-    struct mount mount = {MOUNT_BIND, .source = cover->path, .target = target, .why = cover->why,
-                          .writable = cover->kind == COVER_PIN};
-    autofree char *text = S_ISLNK(info.st_mode) ? file_link_text(fd, "") : NULL;
-    if (text || cover->kind == COVER_LINK) {
-        /* A link hides nothing itself, but must not be swapped for another. */
-        if (S_ISDIR(info.st_mode) || (text && !outer.writable))
-            return 0;
-        mount.kind = MOUNT_LINK_OVER;
-        mount.source = cover->kind == COVER_LINK ? cover->link : text;
-    } else if (cover->kind == COVER_TEXT && S_ISREG(info.st_mode)) {
-        mount = (struct mount){MOUNT_DATA, cover->link, .target = target, .why = cover->why};
-    } else if (cover->kind == COVER_HIDE) {
-        mount.kind = S_ISDIR(info.st_mode) ? MOUNT_MASK_DIR : MOUNT_MASK_FILE;
+    if (fd < 0 || fstat(fd, &info) < 0) {
+        if (errno == EACCES && outer.writable)
+            return refuse_closed_folder(cover, cover->path, err);
+        return 0;
     }
+
+    autofree char *link_text = NULL;
+    if (S_ISLNK(info.st_mode))
+        link_text = file_link_text(fd, "");
+
+    /* A link in a read-only mount is safe as it is, and a link cannot replace a folder. */
+    if (link_text && !outer.writable)
+        return 0;
+    if (cover->kind == COVER_LINK && S_ISDIR(info.st_mode))
+        return 0;
+
     if (outer.writable)
-        pin_parents(plan, outer, rest);
+        pin_parents(plan, &outer, relative);
+
+    struct mount mount = mount_for_cover(cover, info.st_mode, link_text);
+    mount.target = target;
     plan_add(plan, mount);
     return 0;
 }
 
-/* Outer paths first, so that what lies in a hidden or read-only folder needs nothing more. */
-static int by_path(const void *a, const void *b)
+/* Applies a cover to every mount that shows its path, as one host path can appear in several. */
+static int apply_cover(struct plan *plan, const struct cover *cover, struct error *err)
 {
-    const struct cover *first = a, *second = b;
+    /* The mounts that this cover adds need no covering. */
+    size_t count = plan->count;
+
+    for (size_t i = 0; i < count; i++) {
+        struct mount *mount = &plan->mounts[i];
+        if (mount->kind != MOUNT_BIND || mount->own != cover->own)
+            continue;
+
+        if (path_within(mount->source, cover->path)) {
+            /* An optional mount is just one entry of a larger grant, not a grant of this path. */
+            if (cover->beats_grants || mount->optional)
+                cover_whole_mount(mount, cover);
+        } else if (path_within(cover->path, mount->source)) {
+            if (cover_part_of_mount(plan, i, cover, err) < 0)
+                return -1;
+        }
+    }
+    return 0;
+}
+
+/* Outer paths come first, so that what lies in a hidden or read-only folder needs no mount. */
+static int compare_covers(const void *a, const void *b)
+{
+    const struct cover *first = a;
+    const struct cover *second = b;
+
     int order = strcmp(first->path, second->path);
-    return order ? order : (int)first->kind - (int)second->kind;
+    if (order != 0)
+        return order;
+    return (int)first->kind - (int)second->kind;
 }
 
 int covers_apply(struct builder *builder, struct error *err)
 {
-    struct plan *plan = builder->plan;
     if (builder->cover_count > 1)
-        qsort(builder->covers, builder->cover_count, sizeof(struct cover), by_path);
-    for (size_t n = 0; n < builder->cover_count && plan->count <= PLAN_MOUNTS_MAX; n++) {
-        const struct cover *cover = &builder->covers[n];
-        /* The same host path may show in several places. */
-        for (size_t i = 0, count = plan->count; i < count; i++) {
-            struct mount *mount = &plan->mounts[i];
-            if (mount->kind != MOUNT_BIND || mount->own != cover->own)
-                continue;
-            if (!path_within(mount->source, cover->path)) {
-                if (path_within(cover->path, mount->source) &&
-                    cover_inside(plan, i, cover, err) < 0)
-                    return -1;
-            } else if (cover->absolute || mount->optional) {
-                cover_whole(mount, cover);
-            }
-        }
+        qsort(builder->covers, builder->cover_count, sizeof(struct cover), compare_covers);
+
+    for (size_t i = 0; i < builder->cover_count; i++) {
+        if (builder->plan->count > PLAN_MOUNTS_MAX)
+            break;
+        if (apply_cover(builder->plan, &builder->covers[i], err) < 0)
+            return -1;
     }
     return 0;
 }

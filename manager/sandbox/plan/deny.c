@@ -1,310 +1,384 @@
-/* deny_read and deny_write: from paths and globs to the host paths that they mean now. */
-#include "sandbox/plan/builder.h"
+/* deny_read and deny_write: from paths and globs to the host paths that they match now. */
+#include "sandbox/plan/parts.h"
 
 #include "base/files.h"
+#include "base/glob.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "sandbox/plan/covers.h"
 
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <fnmatch.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 enum {
-    WALK_ENTRIES_MAX = 1000000,
-    WALK_DEPTH_MAX = 64,
+    SEARCH_ENTRIES_MAX = 1000000,
+    SEARCH_DEPTH_MAX = 64,
     GLOBS_MAX = 256
 };
 
-struct glob {
-    const struct rule *rule;
-    struct strv parts; /* from the root */
-    size_t literal;    /* how many of them are names, whatever characters they hold */
-};
-
-/* One glob, with the part that the next name has to match. */
-struct cursor {
-    const struct glob *glob;
-    size_t part;
-};
-
-struct cursors {
-    struct cursor *items;
-    size_t count;
-};
-
-struct walk {
+/* One walk from the root looks for all the globs at once. */
+struct search {
     struct builder *builder;
-    size_t entries;
+    struct glob *globs; /* the `owner` of each is its rule */
+    size_t glob_count;
+    struct strv patterns; /* owns the globs' patterns */
+    size_t entries_read;
 };
 
-static char *describe(const struct rule *rule)
+static void search_free(struct search *search)
 {
-    autofree char *flag = policy_flag(rule);
-    return xformat("%s (%s)", flag, rule->layer);
+    mem_free(&search->globs);
+    strv_free(&search->patterns);
 }
 
-static void deny_place(struct builder *builder, const struct rule *rule, const char *path)
+/* Denies a host path that has no links. */
+static void deny_real_path(struct builder *builder, const struct rule *rule, const char *path)
 {
-    autofree char *why = describe(rule);
-    bool hide = rule->option == OPT_DENY_READ;
-    strv_add(&builder->plan->denials, path);
-    strv_add(&builder->plan->denials, why);
-    if (hide)
-        strv_add(&builder->denied, path);
-    covers_add(builder, (struct cover){hide ? COVER_HIDE : COVER_READ_ONLY, (char *)path, why,
-                                       .absolute = true});
+    autofree char *why = policy_describe_rule(rule);
+    denials_add(&builder->plan->denials, rule->option, path, why);
+
+    if (rule->option == OPT_DENY_READ)
+        covers_hide(builder, path, why);
+    else
+        covers_enforce(builder, COVER_READ_ONLY, path, why);
 }
 
-/* Pins the links on the way, or a box could lead the next start elsewhere. `planted` tells whether
- * one of them is in the project. */
-static char *resolve_pinned(struct builder *builder, const struct rule *rule, const char *path,
-                            bool *planted)
+/* Resolves a path, and adds the links on the way to `links`. It also pins them: a box that could
+ * change one would make the rule deny something else at the next start. */
+static char *resolve_and_pin(struct builder *builder, const struct rule *rule, const char *path,
+                             struct strv *links)
 {
-    autostrv struct strv links = {0};
-    autofree char *real = path_resolve(path, &links), *why = describe(rule);
-    strv_each (link, &links) {
-        covers_add(builder, (struct cover){COVER_PIN, (char *)link, why, .absolute = false});
-        *planted |= builder->project && path_within(link, builder->project);
+    char *real = path_resolve(path, links);
+
+    autofree char *why = policy_describe_rule(rule);
+    strv_each (link, links)
+        covers_add_default(builder, COVER_PIN, link, why);
+    return real;
+}
+
+static bool any_in_project(const struct builder *builder, const struct strv *paths)
+{
+    strv_each (path, paths) {
+        if (builder_in_project(builder, path))
+            return true;
     }
-    return TAKE(real);
+    return false;
 }
 
-/* Denies what the path leads to. */
+/* Denies what a path leads to. */
 static void deny_path(struct builder *builder, const struct rule *rule, const char *path)
 {
-    bool planted = false;
-    autofree char *real = resolve_pinned(builder, rule, path, &planted);
-    /* A link from the project to /usr, or to the project itself, must not wreck the next start. */
-    if (real && !(planted &&
-                  (path_within(builder->project, real) || path_within_any(real, &builder->public))))
-        deny_place(builder, rule, real);
-}
+    autostrv struct strv links = {0};
+    autofree char *real = resolve_and_pin(builder, rule, path, &links);
+    if (!real)
+        return;
 
-static void add_cursor(struct cursors *set, const struct glob *glob, size_t part)
-{
-    for (size_t i = 0; i < set->count; i++)
-        if (set->items[i].glob == glob && set->items[i].part == part)
+    /* A box could link a denied name to /usr, or to the project itself, to break the next start. */
+    if (any_in_project(builder, &links)) {
+        if (path_within(builder->project, real) || path_within_any(real, &builder->system_folders))
             return;
-    set->items = xresize(set->items, set->count + 1, sizeof(struct cursor));
-    set->items[set->count++] = (struct cursor){glob, part};
-    if (part >= glob->literal && part < glob->parts.count && text_is(glob->parts.items[part], "**"))
-        add_cursor(set, glob, part + 1);
-}
-
-static bool is_literal(const struct cursor *cursor)
-{
-    return cursor->part < cursor->glob->literal;
-}
-
-static void advance(const struct cursors *here, const char *name, bool folder, struct cursors *next)
-{
-    for (const struct cursor *at = here->items; at < here->items + here->count; at++) {
-        const char *part = at->glob->parts.items[at->part];
-        bool last = at->part + 1 == at->glob->parts.count;
-        if (!part)
-            continue;
-        if (!is_literal(at) && text_is(part, "**")) {
-            /* Git's objects are many, and no pattern is about them. */
-            if (last || (folder && !text_is(name, ".git") && !text_is(name, ".box")))
-                add_cursor(next, at->glob, at->part);
-        } else if ((folder || last) &&
-                   (text_is(part, name) || (!is_literal(at) && fnmatch(part, name, 0) == 0))) {
-            add_cursor(next, at->glob, at->part + 1);
-        }
     }
+
+    deny_real_path(builder, rule, real);
 }
 
-static int walk_folder(struct walk *walk, const char *path, const struct cursors *here, int depth,
-                       struct error *err);
+/* Searching for the globs */
 
-static int walk_entry(struct walk *walk, const char *folder, const char *name, bool is_folder,
-                      const struct cursors *here, int depth, struct error *err)
+static const struct rule *rule_of(const struct glob_cursor *cursor)
 {
-    struct cursors next = {0};
-    advance(here, name, is_folder, &next);
-    autofree struct cursor *owned = next.items;
-    autofree char *path = next.count ? path_join(folder, name) : NULL;
-    size_t open = 0;
-    bool hidden = false;
-    for (size_t i = 0; i < next.count; i++) {
-        const struct glob *glob = next.items[i].glob;
-        if (next.items[i].part < glob->parts.count)
+    return cursor->glob->owner;
+}
+
+/* A folder that the search has reached. */
+struct folder {
+    const char *path;
+    const struct glob_cursors *cursors; /* how far each glob has matched on the way to it */
+    int depth;                          /* how many of the folders above it had to be listed */
+};
+
+static int search_folder(struct search *search, const struct folder *folder, struct error *err);
+
+/* Denies the entry `name` for each glob that matches it. If it is a folder, and a glob may match
+ * something in it, searches it with the given `depth`. */
+static int search_entry(struct search *search, const struct folder *parent, const char *name,
+                        bool is_folder, int depth, struct error *err)
+{
+    autocursors struct glob_cursors cursors = {0};
+    glob_step(parent->cursors, name, is_folder, &cursors);
+    if (cursors.count == 0)
+        return 0;
+
+    autofree char *path = path_join(parent->path, name);
+    bool is_hidden = false;
+    for (size_t i = 0; i < cursors.count; i++) {
+        if (!glob_is_complete(&cursors.items[i]))
             continue;
-        deny_path(walk->builder, glob->rule, path);
-        hidden |= glob->rule->option == OPT_DENY_READ;
+
+        const struct rule *rule = rule_of(&cursors.items[i]);
+        deny_path(search->builder, rule, path);
+        if (rule->option == OPT_DENY_READ)
+            is_hidden = true;
     }
-    for (size_t i = 0; i < next.count; i++)
-        if (next.items[i].part < next.items[i].glob->parts.count)
-            next.items[open++] = next.items[i];
-    next.count = open;
-    return open && is_folder && !hidden ? walk_folder(walk, path, &next, depth + 1, err) : 0;
+
+    glob_drop_complete(&cursors);
+    if (!is_folder || is_hidden || cursors.count == 0)
+        return 0;
+
+    struct folder folder = {.path = path, .cursors = &cursors, .depth = depth};
+    return search_folder(search, &folder, err);
 }
 
-static int too_large(const struct cursors *here, const char *path, struct error *err)
+static bool all_literal(const struct glob_cursors *cursors)
 {
-    autofree char *why = describe(here->items[0].glob->rule);
+    for (size_t i = 0; i < cursors->count; i++) {
+        if (!glob_is_literal(&cursors->items[i]))
+            return false;
+    }
+    return true;
+}
+
+/* Steps into the subfolders that the globs name outright, without listing the folder. */
+static int search_named_entries(struct search *search, const struct folder *folder,
+                                struct error *err)
+{
+    autostrv struct strv names = {0};
+    for (size_t i = 0; i < folder->cursors->count; i++) {
+        autofree char *name = glob_part(&folder->cursors->items[i]);
+        strv_add_unique(&names, name);
+    }
+
+    strv_each (name, &names) {
+        if (search_entry(search, folder, name, true, folder->depth, err) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+static int fail_too_large(const struct folder *folder, struct error *err)
+{
+    autofree char *why = policy_describe_rule(rule_of(&folder->cursors->items[0]));
     return fail(err,
                 "%s: gave up at %s, past %d entries or %d levels; start the pattern in a smaller "
                 "folder, or name the paths",
-                why, path, WALK_ENTRIES_MAX, WALK_DEPTH_MAX);
+                why, folder->path, SEARCH_ENTRIES_MAX, SEARCH_DEPTH_MAX);
 }
 
-static void close_dir(DIR **dir)
+/* A box can open up a closed folder that belongs to the user, so all of such a folder is denied. If
+ * it is a folder further up that is closed, covers_apply decides what to do. */
+static void deny_closed_folder(struct builder *builder, const struct folder *folder)
 {
-    if (*dir)
-        closedir(*dir);
-}
-
-/* Steps through folders that the patterns name outright, without reading what else is there. */
-static int walk_names(struct walk *walk, const char *path, const struct cursors *here, int depth,
-                      struct error *err)
-{
-    autostrv struct strv names = {0};
-    for (size_t i = 0; i < here->count; i++)
-        strv_add_unique(&names, here->items[i].glob->parts.items[here->items[i].part]);
-    strv_each (name, &names)
-        if (walk_entry(walk, path, name, true, here, depth - 1, err) < 0)
-            return -1;
-    return 0;
-}
-
-static int walk_folder(struct walk *walk, const char *path, const struct cursors *here, int depth,
-                       struct error *err)
-{
-    bool literal = true;
-    for (size_t i = 0; i < here->count; i++)
-        literal &= is_literal(&here->items[i]);
-    if (literal)
-        return walk_names(walk, path, here, depth, err);
-    if (depth > WALK_DEPTH_MAX)
-        return too_large(here, path, err);
-    int fd = dir_open(AT_FDCWD, path);
-    CLEANUP(close_dir) DIR *dir = fd < 0 ? NULL : fdopendir(fd);
     struct stat info;
-    if (!dir) {
-        /* A box could open up a folder of the user's that cannot be searched now. If one above
-         * it is closed, covers_apply judges that. */
-        if (errno == EACCES && (lstat(path, &info) < 0 || info.st_uid == getuid()))
-            for (size_t i = 0; i < here->count; i++)
-                deny_place(walk->builder, here->items[i].glob->rule, path);
-        return errno == EACCES || errno == ENOENT || errno == ENOTDIR || errno == ELOOP
-                   ? 0
-                   : fail_errno(err, "cannot search %s for denied paths", path);
+    if (lstat(folder->path, &info) == 0 && info.st_uid != getuid())
+        return;
+
+    for (size_t i = 0; i < folder->cursors->count; i++)
+        deny_real_path(builder, rule_of(&folder->cursors->items[i]), folder->path);
+}
+
+/* Deals with a folder that could not be opened, for the reason in errno. */
+static int handle_open_error(struct search *search, const struct folder *folder, struct error *err)
+{
+    switch (errno) {
+    case EACCES:
+        deny_closed_folder(search->builder, folder);
+        return 0;
+    case ENOENT:
+    case ENOTDIR:
+    case ELOOP:
+        return 0;
+    default:
+        return fail_errno(err, "cannot search %s for denied paths", folder->path);
     }
-    for (const struct dirent *entry; (entry = readdir(dir));) {
+}
+
+static void close_stream(DIR **stream)
+{
+    if (*stream)
+        closedir(*stream);
+}
+
+static bool entry_is_folder(DIR *stream, const struct dirent *entry)
+{
+    if (entry->d_type != DT_UNKNOWN)
+        return entry->d_type == DT_DIR;
+
+    /* Some file systems do not give the type in the directory entry. */
+    struct stat info;
+    if (fstatat(dirfd(stream), entry->d_name, &info, AT_SYMLINK_NOFOLLOW) < 0)
+        return false;
+    return S_ISDIR(info.st_mode);
+}
+
+static int search_all_entries(struct search *search, const struct folder *folder, struct error *err)
+{
+    int fd = dir_open(AT_FDCWD, folder->path);
+    if (fd < 0)
+        return handle_open_error(search, folder, err);
+
+    CLEANUP(close_stream) DIR *stream = fdopendir(fd);
+    if (!stream) {
+        fd_close(&fd);
+        return handle_open_error(search, folder, err);
+    }
+
+    for (;;) {
+        const struct dirent *entry = readdir(stream);
+        if (!entry)
+            return 0;
         if (text_is(entry->d_name, ".") || text_is(entry->d_name, ".."))
             continue;
-        if (++walk->entries > WALK_ENTRIES_MAX)
-            return too_large(here, path, err);
-        bool folder =
-            entry->d_type == DT_DIR ||
-            (entry->d_type == DT_UNKNOWN &&
-             fstatat(fd, entry->d_name, &info, AT_SYMLINK_NOFOLLOW) == 0 && S_ISDIR(info.st_mode));
-        if (walk_entry(walk, path, entry->d_name, folder, here, depth, err) < 0)
+
+        search->entries_read++;
+        if (search->entries_read > SEARCH_ENTRIES_MAX)
+            return fail_too_large(folder, err);
+
+        bool is_folder = entry_is_folder(stream, entry);
+        if (search_entry(search, folder, entry->d_name, is_folder, folder->depth + 1, err) < 0)
             return -1;
     }
-    return 0;
 }
 
-/* Where a rule starts, and in `pattern` the rest from its first part with a wildcard. Without
- * `pattern`, the whole rule as a path. */
-static char *split_rule(const struct builder *builder, const char *value, const char **pattern)
+static int search_folder(struct search *search, const struct folder *folder, struct error *err)
 {
-    const char *base = builder->project ? builder->project : "/nonexistent";
-    /* People also write the project as they see it inside. */
-    if (path_within(value, INSIDE_WORK) && !path_within(base, INSIDE_WORK))
-        value = path_below(value, INSIDE_WORK);
-    size_t plain = strcspn(value, "*?[");
-    if (!value[plain] || !pattern)
-        return path_expand(value, builder->places->home, base);
-    while (plain && value[plain - 1] != '/')
-        plain--;
-    *pattern = value + plain;
-    autofree char *start = xstrndup(value, plain);
-    return path_expand(start, builder->places->home, base);
+    if (all_literal(folder->cursors))
+        return search_named_entries(search, folder, err);
+
+    if (folder->depth > SEARCH_DEPTH_MAX)
+        return fail_too_large(folder, err);
+    return search_all_entries(search, folder, err);
 }
 
-static void note_if_missing(struct builder *builder, const struct rule *rule, const char *path)
+static int search_from_root(struct search *search, struct error *err)
 {
+    autocursors struct glob_cursors cursors = {0};
+    for (size_t i = 0; i < search->glob_count; i++)
+        glob_start(&cursors, &search->globs[i]);
+
+    struct folder root = {.path = "/", .cursors = &cursors, .depth = 0};
+    return search_folder(search, &root, err);
+}
+
+/* Reading the rules */
+
+/* Returns the folder at which relative rules start. Without a project, they match nothing. */
+static const char *base_folder(const struct builder *builder)
+{
+    return builder->project ? builder->project : "/nonexistent";
+}
+
+/* People also write a path in the project as they see it in the box. This takes the /work off,
+ * unless the project itself lies below /work on the host. */
+static const char *strip_work_prefix(const struct builder *builder, const char *value)
+{
+    if (path_within(value, INSIDE_WORK) && !path_within(base_folder(builder), INSIDE_WORK))
+        return path_below(value, INSIDE_WORK);
+    return value;
+}
+
+static char *absolute_path(const struct builder *builder, const char *path)
+{
+    return path_expand(path, builder->places->home, base_folder(builder));
+}
+
+/* Returns the rest of a rule from its first part that has a wildcard, or NULL if it has none. */
+static const char *find_pattern(const char *value)
+{
+    const char *pattern = strpbrk(value, "*?[");
+    if (!pattern)
+        return NULL;
+
+    while (pattern > value && pattern[-1] != '/')
+        pattern--;
+    return pattern;
+}
+
+static void add_path_rule(struct builder *builder, const struct rule *rule, const char *value)
+{
+    autofree char *path = absolute_path(builder, value);
+    deny_path(builder, rule, path);
+
     struct stat info;
     if (lstat(path, &info) == 0 || errno != ENOENT)
         return;
-    autofree char *why = describe(rule), *real = path_resolve(path, NULL);
-    strv_add(&builder->missing, real ? real : path);
-    strv_add(&builder->missing, why);
+
+    autofree char *why = policy_describe_rule(rule);
+    autofree char *real = path_resolve(path, NULL);
+    denials_add(&builder->missing, rule->option, real ? real : path, why);
+}
+
+/* Adds the glob for `pattern` below `folder`, a host path without links. */
+static void add_glob(struct search *search, const struct rule *rule, const char *folder,
+                     const char *pattern)
+{
+    /* Git has many objects, and no pattern is meant for them. */
+    static const char *const not_searched[] = {".git", ".box", NULL};
+
+    char *whole_pattern = path_join(folder, pattern);
+    strv_add_owned(&search->patterns, whole_pattern);
+
+    search->globs = xresize(search->globs, search->glob_count + 1, sizeof(struct glob));
+    search->globs[search->glob_count++] = (struct glob){
+        .pattern = whole_pattern,
+        .literal_len = strlen(folder),
+        .match_own_spelling = true,
+        .barriers = not_searched,
+        .owner = rule,
+    };
+}
+
+/* `pattern` points into `value`, after the folders that have no wildcard. */
+static int add_glob_rule(struct search *search, const struct rule *rule, const char *value,
+                         const char *pattern, struct error *err)
+{
+    struct builder *builder = search->builder;
+    autofree char *leading = xstrndup(value, (size_t)(pattern - value));
+    autofree char *folder = absolute_path(builder, leading);
+    autostrv struct strv links = {0};
+    autofree char *real_folder = resolve_and_pin(builder, rule, folder, &links);
+
+    /* The rule may be the exact name of a file with a wildcard character in it. It still counts as
+     * a glob too, because a box could have created such a file to turn the glob off. */
+    autofree char *as_path = absolute_path(builder, value);
+    struct stat info;
+    if (lstat(as_path, &info) == 0) {
+        deny_path(builder, rule, as_path);
+    } else if (strchr(pattern, '{') && strchr(pattern, ',')) {
+        autofree char *why = policy_describe_rule(rule);
+        return fail(err, "%s: a glob has no {a,b}; write one glob for each", why);
+    }
+
+    if (search->glob_count == GLOBS_MAX)
+        return fail(err, "a policy holds at most %d globs; merge some", GLOBS_MAX);
+    if (real_folder)
+        add_glob(search, rule, real_folder, pattern);
+    return 0;
 }
 
 int deny_from_policy(struct builder *builder, struct error *err)
 {
-    struct glob globs[GLOBS_MAX];
-    struct cursors start = {0};
-    size_t count = 0;
-    int result = 0;
-    const struct policy *policy = builder->policy;
-    for (const struct rule *rule = policy->rules; rule < policy->rules + policy->count; rule++) {
+    CLEANUP(search_free) struct search search = {.builder = builder};
+    bool has_failed = false;
+
+    for (size_t i = 0; i < builder->policy->count; i++) {
+        const struct rule *rule = &builder->policy->rules[i];
         if (rule->option != OPT_DENY_READ && rule->option != OPT_DENY_WRITE)
             continue;
-        const char *pattern = NULL;
-        autofree char *path = split_rule(builder, rule->value, &pattern);
-        autofree char *real = pattern ? resolve_pinned(builder, rule, path, &(bool){false}) : NULL;
-        autofree char *whole = split_rule(builder, rule->value, NULL);
-        struct stat info;
-        /* A name may have a wildcard in it. The glob holds too, as a box can make such a name. */
-        bool is_path = !pattern || lstat(whole, &info) == 0;
-        if (is_path)
-            deny_path(builder, rule, whole);
-        if (!pattern) {
-            note_if_missing(builder, rule, path);
-        } else if (!is_path && strchr(pattern, '{') && strchr(pattern, ',')) {
-            autofree char *why = describe(rule);
-            result = fail(err, "%s: a glob has no {a,b}; write one glob for each", why);
-        } else if (count == GLOBS_MAX) {
-            result = fail(err, "a policy holds at most %d globs; merge some", GLOBS_MAX);
-        } else if (real) {
-            struct glob *glob = &globs[count++];
-            *glob = (struct glob){.rule = rule};
-            strv_split(&glob->parts, real, '/');
-            glob->literal = glob->parts.count;
-            strv_split(&glob->parts, pattern, '/');
-            add_cursor(&start, glob, 0);
-        }
-    }
-    if (result == 0 && count)
-        result = walk_folder(&(struct walk){builder, 0}, "/", &start, 0, err);
-    while (count)
-        strv_free(&globs[--count].parts);
-    free(start.items);
-    return result;
-}
 
-int deny_report_missing(struct builder *builder, struct error *err)
-{
-    const struct plan *plan = builder->plan;
-    for (size_t n = 0; n < builder->missing.count; n += 2) {
-        const char *path = builder->missing.items[n], *why = builder->missing.items[n + 1];
-        bool reachable = false;
-        for (const struct mount *mount = plan->mounts; mount < plan->mounts + plan->count;
-             mount++) {
-            if (mount->kind != MOUNT_BIND || !path_within(path, mount->source))
-                continue;
-            autofree char *inside = path_join(mount->target, path_below(path, mount->source));
-            reachable |= plan_find(plan, inside) == mount &&
-                         (mount->writable || strv_has(&builder->denied, path));
-        }
-        if (!reachable)
-            continue;
-        error_set(err,
-                  "%s is not enforced: %s does not exist, and only what exists at the start can be "
-                  "covered",
-                  why, path);
-        if (policy_is_on(builder->policy, OPT_STRICT_SANDBOX))
-            return fail_hint(err, "create it, or use --no-strict-sandbox");
-        strv_add(&builder->plan->notices, err->text);
+        const char *value = strip_work_prefix(builder, rule->value);
+        const char *pattern = find_pattern(value);
+        if (!pattern)
+            add_path_rule(builder, rule, value);
+        else if (add_glob_rule(&search, rule, value, pattern, err) < 0)
+            has_failed = true;
     }
-    return 0;
+
+    if (has_failed)
+        return -1;
+    if (search.glob_count == 0)
+        return 0;
+    return search_from_root(&search, err);
 }

@@ -1,9 +1,12 @@
-/* --x11: the display, audio and the GPU. Single sockets, never the folder that holds them. */
-#include "sandbox/plan/builder.h"
+/* --x11: the display, audio and the GPU. The box gets single sockets, and never the folder that
+ * holds them, where the session's other services listen too. */
+#include "sandbox/plan/parts.h"
 
 #include "base/files.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "sandbox/plan/grants.h"
+#include "sandbox/plan/xauthority.h"
 
 #include <fcntl.h>
 #include <stdlib.h>
@@ -11,143 +14,231 @@
 #include <sys/stat.h>
 
 #define INSIDE_AUTHORITY INSIDE_OWN "/Xauthority"
-#define X11_SOCKET "/tmp/.X11-unix/X"
+#define X11_SOCKET_PREFIX "/tmp/.X11-unix/X"
 
 enum {
-    AUTHORITY_MAX = 1 << 20,
+    AUTHORITY_SIZE_MAX = 1 << 20,
     DEVICES_MAX = 4096,
     DISPLAY_DIGITS_MAX = 6,
-    SPARE_DISPLAYS = 30000
+    UNUSED_DISPLAY_OFFSET = 30000, /* no real server has so high a number */
 };
 
-static bool add_socket(struct builder *builder, const char *path, const char *target, char *why)
+/* The parts of DISPLAY, which is [HOST]:NUMBER[.SCREEN]. */
+struct display {
+    char *host;
+    char *number;
+    const char *screen; /* with its dot */
+    bool is_local;      /* otherwise it is reached over the network, as with ssh -X */
+};
+
+static void display_free(struct display *display)
 {
-    struct stat info;
-    struct error unused;
-    autofree char *real = grants_resolve(builder, path, false, &unused);
-    if (!real || stat(real, &info) < 0 || !S_ISSOCK(info.st_mode))
+    free(display->host);
+    free(display->number);
+}
+
+static bool parse_display(const char *text, struct display *display)
+{
+    const char *colon = strrchr(text, ':');
+    if (!colon)
         return false;
-    plan_add(builder->plan,
-             (struct mount){MOUNT_BIND, .source = real, .target = (char *)target, .why = why});
+
+    const char *number = colon + 1;
+    size_t digits = strspn(number, "0123456789");
+    if (digits > DISPLAY_DIGITS_MAX)
+        return false;
+
+    *display = (struct display){
+        .host = xstrndup(text, (size_t)(colon - text)),
+        .number = xstrndup(number, digits),
+        .screen = number + digits,
+        .is_local = colon == text || text_starts(text, "unix:"),
+    };
+    return true;
+}
+
+/* Lets the box use a host socket at `target`. Returns false if there is no such socket. */
+static bool add_socket(struct builder *builder, const char *path, const char *target,
+                       const char *why)
+{
+    struct error ignored;
+    autofree char *real = grants_resolve(builder, path, &ignored);
+    if (!real)
+        return false;
+
+    struct stat info;
+    if (stat(real, &info) < 0 || !S_ISSOCK(info.st_mode))
+        return false;
+
+    struct mount mount = {.kind = MOUNT_BIND, .source = real, .target = target, .why = why};
+    plan_add(builder->plan, mount);
     strv_add(&builder->plan->sockets, target);
     return true;
 }
 
-/* Copies the cookies of one display, as valid for the display `inner` at any host name. An entry is
- * a 16-bit family and four counted strings: address, display number, method and cookie. */
-static void copy_cookies(const struct buf *file, const char *number, const char *inner,
-                         struct buf *out)
+static char *host_authority_path(const struct builder *builder)
 {
-    enum {
-        FAMILY_LOCAL = 256,
-        FAMILY_ANY = 0xffff
-    };
-    const unsigned char *bytes = (const unsigned char *)buf_text(file);
-    for (size_t at = 0; at + 2 <= file->len;) {
-        unsigned family = bytes[at] << 8 | bytes[at + 1];
-        size_t starts[5] = {at + 2};
-        for (size_t i = 0; i < 4; i++) {
-            if (starts[i] + 2 > file->len)
-                return;
-            starts[i + 1] = starts[i] + 2 + (size_t)(bytes[starts[i]] << 8 | bytes[starts[i] + 1]);
-        }
-        if ((at = starts[4]) > file->len)
-            return;
-        size_t len = starts[2] - starts[1] - 2;
-        if ((family == FAMILY_LOCAL || family == FAMILY_ANY) &&
-            (len == 0 || (len == strlen(number) && !memcmp(bytes + starts[1] + 2, number, len)))) {
-            buf_add(out, "\xff\xff\0\0\0", 5);
-            buf_add_char(out, (char)strlen(inner));
-            buf_add_text(out, inner);
-            buf_add(out, bytes + starts[2], at - starts[2]);
-        }
-    }
+    const char *path = getenv("XAUTHORITY");
+    if (path && *path)
+        return xstrdup(path);
+    return path_join(builder->places->home, ".Xauthority");
 }
 
-static bool add_x11(struct builder *builder, char *why)
+/* Gives the box an authority file with the cookies of this one display. */
+static void add_authority(struct builder *builder, const char *host_number, const char *box_number,
+                          const char *why)
 {
-    const char *display = getenv("DISPLAY"), *colon = display ? strrchr(display, ':') : NULL;
-    if (!colon)
-        return false;
-    size_t digits = strspn(colon + 1, "0123456789");
-    if (digits > DISPLAY_DIGITS_MAX)
-        return false;
-    autofree char *number = xstrndup(colon + 1, digits);
-    /* A display with a host name, as ssh -X sets it, is reached over the network. */
-    bool local = colon == display || text_starts(display, "unix:");
-    /* On the host's network a client finds the server's abstract socket first, and gives up when
-     * Landlock denies that. Under a number that no server has, it goes on to the socket's path. */
-    unsigned long shift = local && builder->plan->network ? SPARE_DISPLAYS : 0;
-    autofree char *inner = xformat("%lu", strtoul(number, NULL, 10) + shift);
-    autofree char *socket = xformat(X11_SOCKET "%s", number),
-                  *target = xformat(X11_SOCKET "%s", inner);
-    if (local ? !add_socket(builder, socket, target, why) : !builder->plan->network)
-        return false;
-    strv_add_owned(&builder->plan->env, xformat("DISPLAY=%.*s:%s%s", (int)(colon - display),
-                                                display, inner, colon + 1 + digits));
+    autofree char *path = host_authority_path(builder);
+    autobuf struct buf file = {0};
+    if (file_read_trusted(path, AUTHORITY_SIZE_MAX, &file) < 0)
+        return;
 
-    autofree char *usual = path_join(builder->places->home, ".Xauthority");
-    const char *named = getenv("XAUTHORITY");
-    autobuf struct buf file = {0}, cookies = {0};
-    if (file_read_trusted(named && *named ? named : usual, AUTHORITY_MAX, &file) == 0)
-        copy_cookies(&file, number, inner, &cookies);
-    if (cookies.len) {
-        plan_add(builder->plan, (struct mount){MOUNT_DATA, cookies.data, cookies.len,
-                                               INSIDE_AUTHORITY, why, .mode = 0600});
-        strv_set(&builder->plan->env, "XAUTHORITY", INSIDE_AUTHORITY);
+    autobuf struct buf cookies = {0};
+    xauthority_copy_cookies(&file, host_number, box_number, &cookies);
+    if (cookies.len == 0)
+        return;
+
+    struct mount mount = {
+        .kind = MOUNT_DATA,
+        .source = cookies.data,
+        .source_len = cookies.len,
+        .target = INSIDE_AUTHORITY,
+        .why = why,
+        .mode = 0600,
+    };
+    plan_add(builder->plan, mount);
+    strv_set(&builder->plan->env, "XAUTHORITY", INSIDE_AUTHORITY);
+}
+
+/* Returns the number that the display has inside.
+ *
+ * On the host's network, a client tries the server's abstract socket first, and gives up when
+ * Landlock denies that. With a number that no server has, it goes on to the socket's path. */
+static char *box_display_number(const struct plan *plan, const struct display *display)
+{
+    unsigned long number = strtoul(display->number, NULL, 10);
+    if (display->is_local && plan->network)
+        number += UNUSED_DISPLAY_OFFSET;
+    return xformat("%lu", number);
+}
+
+/* Returns whether the box can reach an X11 display. */
+static bool add_x11(struct builder *builder, const char *why)
+{
+    struct plan *plan = builder->plan;
+    const char *variable = getenv("DISPLAY");
+    CLEANUP(display_free) struct display display = {0};
+    if (!variable || !parse_display(variable, &display))
+        return false;
+
+    autofree char *box_number = box_display_number(plan, &display);
+    if (display.is_local) {
+        autofree char *socket = xformat(X11_SOCKET_PREFIX "%s", display.number);
+        autofree char *target = xformat(X11_SOCKET_PREFIX "%s", box_number);
+        if (!add_socket(builder, socket, target, why))
+            return false;
+    } else if (!plan->network) {
+        return false;
     }
+
+    strv_add_owned(&plan->env,
+                   xformat("DISPLAY=%s:%s%s", display.host, box_number, display.screen));
+    add_authority(builder, display.number, box_number, why);
     return true;
 }
 
-/* `name` is relative to the host's runtime folder, and `inner` to the box's. */
-static bool add_runtime_socket(struct builder *builder, const char *name, const char *inner,
-                               char *why)
+/* Like add_socket. `name` is absolute, or relative to the host's XDG_RUNTIME_DIR. `box_name` is
+ * relative to the box's. */
+static bool add_runtime_socket(struct builder *builder, const char *name, const char *box_name,
+                               const char *why)
 {
+    autofree char *target = path_join(strv_get(&builder->plan->env, "XDG_RUNTIME_DIR"), box_name);
+    if (name[0] == '/')
+        return add_socket(builder, name, target, why);
+
     const char *runtime = getenv("XDG_RUNTIME_DIR");
-    if (name[0] != '/' && (!runtime || runtime[0] != '/'))
+    if (!runtime || runtime[0] != '/')
         return false;
-    autofree char *path = name[0] == '/' ? xstrdup(name) : path_join(runtime, name);
-    autofree char *target = path_join(strv_get(&builder->plan->env, "XDG_RUNTIME_DIR"), inner);
+
+    autofree char *path = path_join(runtime, name);
     return add_socket(builder, path, target, why);
 }
 
-static void add_if_present(struct builder *builder, enum mount_kind kind, char *path, char *why)
+/* Returns whether the box can reach a Wayland display. */
+static bool add_wayland(struct builder *builder, const char *why)
 {
-    autofree char *real = path_resolve(path, NULL);
-    if (real)
-        plan_add(builder->plan, (struct mount){kind, .source = real, .target = path, .why = why,
-                                               .writable = kind == MOUNT_DEVICE, .optional = true});
+    const char *name = getenv("WAYLAND_DISPLAY");
+    if (!name || !*name)
+        return false;
+    if (!add_runtime_socket(builder, name, "wayland-0", why))
+        return false;
+
+    strv_set(&builder->plan->env, "WAYLAND_DISPLAY", "wayland-0");
+    return true;
 }
 
-static void add_gpu(struct builder *builder, char *why)
+static void add_audio(struct builder *builder, const char *why)
+{
+    struct strv *env = &builder->plan->env;
+
+    if (add_runtime_socket(builder, "pulse/native", "pulse-native", why)) {
+        const char *runtime = strv_get(env, "XDG_RUNTIME_DIR");
+        strv_add_owned(env, xformat("PULSE_SERVER=unix:%s/pulse-native", runtime));
+    }
+    add_runtime_socket(builder, "pipewire-0", "pipewire-0", why);
+}
+
+static void bind_if_present(struct builder *builder, enum mount_kind kind, const char *path,
+                            const char *why)
+{
+    autofree char *real = path_resolve(path, NULL);
+    if (!real)
+        return;
+
+    struct mount mount = {
+        .kind = kind,
+        .source = real,
+        .target = path,
+        .why = why,
+        .writable = kind == MOUNT_DEVICE,
+        .optional = true,
+    };
+    plan_add(builder->plan, mount);
+}
+
+/* kfd is AMD's compute device, and dxg is the GPU under WSL. */
+static bool is_gpu_device(const char *name)
+{
+    return text_is(name, "dri") || text_is(name, "kfd") || text_is(name, "dxg") ||
+           text_starts(name, "nvidia");
+}
+
+static void add_gpu(struct builder *builder, const char *why)
 {
     autostrv struct strv names = {0};
     dir_list_at(AT_FDCWD, "/dev", DEVICES_MAX, &names);
     strv_each (name, &names) {
+        if (!is_gpu_device(name))
+            continue;
+
         autofree char *path = path_join("/dev", name);
-        if (text_is(name, "dri") || text_is(name, "kfd") || text_is(name, "dxg") ||
-            text_starts(name, "nvidia"))
-            add_if_present(builder, MOUNT_DEVICE, path, why);
+        bind_if_present(builder, MOUNT_DEVICE, path, why);
     }
-    add_if_present(builder, MOUNT_BIND, "/sys", why);
+
+    /* Drivers identify the GPU through /sys. */
+    bind_if_present(builder, MOUNT_BIND, "/sys", why);
 }
 
 void desktop_add(struct builder *builder)
 {
-    struct plan *plan = builder->plan;
-    autofree char *why = xformat("--x11 (%s)", policy_last(builder->policy, OPT_X11)->layer);
-    const char *wayland = getenv("WAYLAND_DISPLAY");
-    bool has_display = add_x11(builder, why);
-    if (wayland && *wayland && add_runtime_socket(builder, wayland, "wayland-0", why)) {
-        strv_set(&plan->env, "WAYLAND_DISPLAY", "wayland-0");
-        has_display = true;
-    }
-    if (add_runtime_socket(builder, "pulse/native", "pulse-native", why))
-        strv_add_owned(&plan->env, xformat("PULSE_SERVER=unix:%s/pulse-native",
-                                           strv_get(&plan->env, "XDG_RUNTIME_DIR")));
-    add_runtime_socket(builder, "pipewire-0", "pipewire-0", why);
+    autofree char *why = policy_describe_rule(policy_last(builder->policy, OPT_X11));
+
+    bool has_x11 = add_x11(builder, why);
+    bool has_wayland = add_wayland(builder, why);
+    add_audio(builder, why);
     add_gpu(builder, why);
-    if (!has_display)
-        strv_add(&plan->notices, "--x11 found no display that the box can reach: check DISPLAY or "
-                                 "WAYLAND_DISPLAY (a forwarded display also needs --net)");
+
+    if (!has_x11 && !has_wayland)
+        builder_notice(builder, "--x11 found no display that the box can reach: check DISPLAY or "
+                                "WAYLAND_DISPLAY (a forwarded display also needs --net)");
 }

@@ -5,8 +5,13 @@
 #include "sandbox/plan/secrets.h"
 
 #include <stdlib.h>
-#include <string.h>
 #include <unistd.h>
+
+enum access_level {
+    ACCESS_MASKED,
+    ACCESS_READ_ONLY,
+    ACCESS_WRITABLE,
+};
 
 static bool is_mask(const struct mount *mount)
 {
@@ -14,158 +19,276 @@ static bool is_mask(const struct mount *mount)
            mount->kind == MOUNT_STAND_IN;
 }
 
-static int rank(const struct mount *mount)
+/* Whether a mount replaces the host's file at its target, as covers do. */
+static bool is_replacement(const struct mount *mount)
 {
-    return is_mask(mount) ? 1 : 2 + mount->writable;
+    return is_mask(mount) || mount->kind == MOUNT_LINK_OVER || mount->kind == MOUNT_DATA;
 }
 
-/* The mount that gives most access to a host path; /work before other names for the same. */
-static const struct mount *best_mount(const struct plan *plan, const char *host, char **inside)
+static enum access_level access_of(const struct mount *mount)
+{
+    if (is_mask(mount))
+        return ACCESS_MASKED;
+    return mount->writable ? ACCESS_WRITABLE : ACCESS_READ_ONLY;
+}
+
+/* More access is better. In a tie, /work is better than other names for the same file. */
+static bool is_better(const struct mount *mount, const char *inside, const struct mount *best)
+{
+    if (!best)
+        return true;
+    if (access_of(mount) != access_of(best))
+        return access_of(mount) > access_of(best);
+    return path_within(inside, INSIDE_WORK);
+}
+
+/* A host path may appear at several paths inside. Returns the mount that decides at the best of
+ * them, and sets `*best_inside` to that path. Returns NULL if no bind mount includes the path. */
+static const struct mount *find_best_mount(const struct plan *plan, const char *host,
+                                           char **best_inside)
 {
     const struct mount *best = NULL;
-    for (const struct mount *mount = plan->mounts; mount < plan->mounts + plan->count; mount++) {
-        bool from_host = mount->kind == MOUNT_BIND || mount->kind == MOUNT_DEVICE;
-        const char *rest = from_host ? path_below(host, mount->source) : NULL;
-        autofree char *place = rest ? path_join(mount->target, rest) : NULL;
-        const struct mount *top = place ? plan_find(plan, place) : NULL;
-        bool covers =
-            top && (is_mask(top) || top->kind == MOUNT_LINK_OVER || top->kind == MOUNT_DATA);
-        if (!top || (top != mount && !covers))
+
+    for (size_t i = 0; i < plan->count; i++) {
+        const struct mount *bind = &plan->mounts[i];
+        autofree char *inside = mount_inside_path(bind, host);
+        if (!inside)
             continue;
-        if (!best || rank(top) > rank(best) ||
-            (rank(top) == rank(best) && path_within(place, INSIDE_WORK))) {
+
+        /* Any other mount on top shows something else there, and says nothing about this path. */
+        const struct mount *top = plan_find(plan, inside);
+        if (!top || (top != bind && !is_replacement(top)))
+            continue;
+
+        if (is_better(top, inside, best)) {
             best = top;
-            free(*inside);
-            *inside = TAKE(place);
+            free(*best_inside);
+            *best_inside = TAKE(inside);
         }
     }
     return best;
 }
 
-static char *with_flag(const char *flag, const char *path, const char *effect)
+/* Returns the mount that stands for a host folder which is shown entry by entry, or NULL. */
+static const struct mount *find_rebuilt_folder(const struct plan *plan, const char *host)
+{
+    for (size_t i = 0; i < plan->count; i++) {
+        const struct mount *mount = &plan->mounts[i];
+        if (mount->kind != MOUNT_TMPFS && mount->kind != MOUNT_DIR)
+            continue;
+
+        /* Those are folders of the box's own, such as /tmp and /home. */
+        if (mount->writable || text_is(mount->why, WHY_BASE))
+            continue;
+
+        if (text_is(mount->target, host))
+            return mount;
+    }
+    return NULL;
+}
+
+/* Returns advice like "--allow-read PATH shows it". */
+static char *suggest_flag(const char *flag, const char *path, const char *effect)
 {
     autofree char *quoted = text_quote(path);
     return xformat("%s %s %s", flag, quoted, effect);
 }
 
-static const char *denying_rule(const struct plan *plan, const char *flag, const char *host)
+/* Returns the description of the first rule of `option` that denies a host path, or NULL. */
+static const char *find_deny_rule(const struct plan *plan, enum option_id option, const char *host)
 {
-    for (size_t i = 0; i < plan->denials.count; i += 2)
-        if (path_within(host, plan->denials.items[i]) &&
-            text_starts(plan->denials.items[i + 1], flag))
-            return plan->denials.items[i + 1];
+    for (size_t i = 0; i < plan->denials.count; i++) {
+        const struct denial *denial = &plan->denials.items[i];
+        if (denial->option == option && path_within(host, denial->path))
+            return denial->why;
+    }
     return NULL;
 }
 
 static bool is_secret(const struct places *places, const char *host)
 {
-    struct secrets secrets = {0};
-    secrets_find(places, &(struct strv){0}, true, &secrets);
-    bool found = secrets_covering(&secrets, host) != NULL;
-    secrets_free(&secrets);
-    return found;
+    struct strv no_system_folders = {0};
+    CLEANUP(secrets_free) struct secrets secrets = {0};
+    secrets_find(places, &no_system_folders, true, &secrets);
+
+    return secrets_covering(&secrets, host) != NULL;
 }
 
-static void explain_unseen(const struct places *places, const struct plan *plan,
+static void explain_not_granted(const struct places *places, const struct plan *plan,
+                                struct verdict *verdict)
+{
+    const char *effect = "shows it; --allow-write makes it writable";
+    if (path_within(verdict->host, places->home) && !plan_find(plan, places->home))
+        effect = "shows it, and so does --home; --allow-write makes it writable";
+
+    verdict->why = xstrdup("no rule shows it (base)");
+    verdict->change = suggest_flag("--allow-read", verdict->host, effect);
+}
+
+/* For a host path that the box does not see. `mask` is the mount that hides it, or NULL. */
+static void explain_hidden(const struct places *places, const struct plan *plan,
                            const struct mount *mask, struct verdict *verdict)
 {
-    const char *host = verdict->host, *rule = denying_rule(plan, "--deny-read", host);
-    if (rule) {
-        verdict->why = xstrdup(rule);
+    const char *host = verdict->host;
+    const char *deny_rule = find_deny_rule(plan, OPT_DENY_READ, host);
+    const char *session_runtime = places->runtimes[COUNT(places->runtimes) - 1];
+
+    if (deny_rule) {
+        verdict->why = xstrdup(deny_rule);
         verdict->change = xstrdup("only removing that rule shows it: a deny beats an allow");
-    } else if (path_within(host, places->runtimes[2])) {
+    } else if (path_within(host, session_runtime)) {
         verdict->why = xstrdup("box's own sockets, which no box may see");
     } else if (is_secret(places, host)) {
         verdict->why = xstrdup("a secret, which is left out of every folder that a box sees");
-        verdict->change = with_flag("--allow-read", host, "names it, and so shows it");
+        verdict->change = suggest_flag("--allow-read", host, "names it, and so shows it");
     } else if (mask) {
         verdict->why = xstrdup(mask->why);
     } else {
-        bool in_home = path_within(host, places->home) && !plan_find(plan, places->home);
-        verdict->why = xstrdup("no rule shows it (base)");
-        verdict->change =
-            with_flag("--allow-read", host,
-                      in_home ? "shows it, and so does --home; --allow-write makes it writable"
-                              : "shows it; --allow-write makes it writable");
+        explain_not_granted(places, plan, verdict);
     }
 }
 
-static void explain_seen(const struct plan *plan, const struct mount *mount,
-                         struct verdict *verdict)
+static void explain_read_only(const struct plan *plan, const struct mount *mount,
+                              struct verdict *verdict)
 {
-    const char *host = verdict->host, *rule = denying_rule(plan, "--deny-write", host);
-    bool exists = access(host, F_OK) == 0;
-    verdict->readable = !exists || access(host, R_OK) == 0;
-    verdict->writable = mount->writable && (!exists || access(host, W_OK) == 0);
+    const char *host = verdict->host;
+
+    const char *deny_rule = find_deny_rule(plan, OPT_DENY_WRITE, host);
+    if (deny_rule) {
+        verdict->why = xstrdup(deny_rule);
+        verdict->change =
+            xstrdup("only removing that rule makes it writable: a deny beats an allow");
+        return;
+    }
+
+    /* That protection is lifted only by naming the very path that is protected. */
+    if (text_is(mount->why, WHY_GIT)) {
+        const char *protected_path = mount->kind == MOUNT_BIND ? mount->source : host;
+        verdict->why = xstrdup(WHY_GIT " would obey what a box wrote there");
+        verdict->change =
+            suggest_flag("--allow-write", protected_path,
+                         "makes it writable, and so lets the box run programs outside");
+        return;
+    }
+
+    /* Box's own protections lie on top of whatever is allowed. */
+    bool is_plain_grant = mount->kind == MOUNT_BIND || mount->kind == MOUNT_TMPFS;
+    verdict->why = xstrdup(mount->why);
+    if (is_plain_grant && !path_within(verdict->inside, INSIDE_WORK))
+        verdict->change =
+            suggest_flag("--allow-write", host, "makes it writable; --deny-read hides it");
+    else
+        verdict->change = suggest_flag("--deny-read", host, "hides it; nothing makes it writable");
+}
+
+/* For a host path that the box sees through `mount`. */
+static void explain_visible(const struct plan *plan, const struct mount *mount,
+                            struct verdict *verdict)
+{
+    const char *host = verdict->host;
+    verdict->readable = true;
+    verdict->writable = mount->writable;
+
+    /* The file's own permissions can allow less than the mount does. */
+    if (access(host, F_OK) == 0) {
+        verdict->readable = access(host, R_OK) == 0;
+        if (mount->writable)
+            verdict->writable = access(host, W_OK) == 0;
+    }
+
     if (!verdict->readable || verdict->writable != mount->writable) {
         verdict->why = xformat("%s, but its own permissions hold inside too", mount->why);
     } else if (mount->writable) {
         verdict->why = xstrdup(mount->why);
-        verdict->change = with_flag("--deny-write", host, "protects it; --deny-read hides it");
-    } else if (rule) {
-        verdict->why = xstrdup(rule);
-        verdict->change =
-            xstrdup("only removing that rule makes it writable: a deny beats an allow");
-    } else if (text_is(mount->why, WHY_GIT)) {
-        verdict->why = xstrdup(WHY_GIT " would obey what a box wrote there");
-        verdict->change =
-            with_flag("--allow-write", mount->kind == MOUNT_BIND ? mount->source : host,
-                      "makes it writable, and so lets the box run programs outside");
+        verdict->change = suggest_flag("--deny-write", host, "protects it; --deny-read hides it");
     } else {
-        verdict->why = xstrdup(mount->why);
-        /* Box's own protections lie on top of whatever is allowed. */
-        bool fixed = mount->kind != MOUNT_BIND && mount->kind != MOUNT_TMPFS;
-        verdict->change =
-            fixed || path_within(verdict->inside, INSIDE_WORK)
-                ? with_flag("--deny-read", host, "hides it; nothing makes it writable")
-                : with_flag("--allow-write", host, "makes it writable; --deny-read hides it");
+        explain_read_only(plan, mount, verdict);
     }
 }
 
-static void explain_private(const struct mount *mount, const char *path, struct verdict *verdict)
+/* `host` has no links. */
+static void explain_host_path(const struct places *places, const struct plan *plan,
+                              const char *host, struct verdict *verdict)
 {
-    *verdict = (struct verdict){.inside = xstrdup(path), .readable = true, .writable = true};
-    verdict->why = xstrdup(mount->kind == MOUNT_BIND ? "the box's own, kept between starts"
-                                                     : "the box's own, gone when it stops");
+    *verdict = (struct verdict){.host = xstrdup(host)};
+
+    autofree char *inside = NULL;
+    const struct mount *mount = find_best_mount(plan, host, &inside);
+    if (!mount) {
+        mount = find_rebuilt_folder(plan, host);
+        inside = xstrdup(host);
+    }
+
+    if (!mount || is_mask(mount)) {
+        explain_hidden(places, plan, mount, verdict);
+        return;
+    }
+
+    verdict->inside = TAKE(inside);
+    explain_visible(plan, mount, verdict);
+}
+
+/* Whether the user means the box's /work, and not a host folder that happens to have that name. */
+static bool means_project(const struct plan *plan, const char *path, bool exists_on_host)
+{
+    const char *project = plan->project;
+    if (!project || !path_within(path, INSIDE_WORK) || path_within(path, project))
+        return false;
+
+    /* If the project lies in the host's /work, so may its neighbours. */
+    return !exists_on_host || !path_within(project, INSIDE_WORK);
+}
+
+/* Whether the user means something that only the box has, in the mount that the path lies in. */
+static bool means_private_path(const struct places *places, const struct mount *mount,
+                               const char *path, bool exists_on_host)
+{
+    if (path_within(path, INSIDE_HOME))
+        return true;
+    if (mount->kind != MOUNT_TMPFS || !mount->writable)
+        return false;
+
+    /* /tmp itself means the box's. Below it, a path that the host has or could have in the user's
+     * home means the host's. */
+    if (text_is(path, mount->target))
+        return true;
+    return !exists_on_host && !path_within(path, places->home);
+}
+
+static void explain_private_path(const struct mount *mount, const char *path,
+                                 struct verdict *verdict)
+{
+    const char *why = "the box's own, gone when it stops";
+    if (mount->kind == MOUNT_BIND)
+        why = "the box's own, kept between starts";
+
+    *verdict = (struct verdict){
+        .inside = xstrdup(path),
+        .readable = true,
+        .writable = true,
+        .why = xstrdup(why),
+    };
 }
 
 void explain_path(const struct places *places, const struct plan *plan, const char *path,
                   struct verdict *verdict)
 {
-    const struct mount *there = plan_find(plan, path);
-    bool on_host = access(path, F_OK) == 0;
-    const char *project = plan->project;
-    autofree char *meant = NULL;
-    if (project && path_within(path, INSIDE_WORK) && !path_within(path, project) &&
-        (!on_host || !path_within(project, INSIDE_WORK))) {
-        meant = path_join(project, path_below(path, INSIDE_WORK));
-    } else if (there && (path_within(path, INSIDE_HOME) ||
-                         (there->kind == MOUNT_TMPFS && there->writable &&
-                          ((!on_host && !path_within(path, places->home)) ||
-                           text_is(path, there->target))))) {
-        explain_private(there, path, verdict);
+    bool exists_on_host = access(path, F_OK) == 0;
+    const struct mount *mount = plan_find(plan, path);
+
+    /* If the user has given a path inside, find the host path that it stands for. */
+    autofree char *host = NULL;
+    if (means_project(plan, path, exists_on_host)) {
+        host = path_join(plan->project, path_below(path, INSIDE_WORK));
+    } else if (mount && means_private_path(places, mount, path, exists_on_host)) {
+        explain_private_path(mount, path, verdict);
         return;
-    } else if (!on_host) {
-        meant = plan_host_path(plan, path);
+    } else if (!exists_on_host) {
+        host = plan_host_path(plan, path);
     }
-    char *real = path_resolve(meant ? meant : path, NULL);
-    *verdict = (struct verdict){.host = real ? real : xstrdup(path)};
-    const struct mount *mount = best_mount(plan, verdict->host, &verdict->inside);
-    /* A folder that is shown entry by entry. */
-    for (size_t i = 0; i < plan->count && !mount; i++) {
-        const struct mount *each = &plan->mounts[i];
-        if ((each->kind == MOUNT_TMPFS || each->kind == MOUNT_DIR) && !each->writable &&
-            !text_is(each->why, "base") && text_is(each->target, verdict->host)) {
-            mount = each;
-            verdict->inside = xstrdup(each->target);
-        }
-    }
-    if (mount && !is_mask(mount)) {
-        explain_seen(plan, mount, verdict);
-        return;
-    }
-    free(TAKE(verdict->inside));
-    explain_unseen(places, plan, mount, verdict);
+
+    autofree char *real = path_resolve(host ? host : path, NULL);
+    explain_host_path(places, plan, real ? real : path, verdict);
 }
 
 void verdict_free(struct verdict *verdict)

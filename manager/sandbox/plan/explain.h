@@ -1,19 +1,20 @@
-/* What a plan means for one path. */
+/* For `box explain`: what a plan lets a box do with one path, and why. */
 #pragma once
 
 #include "sandbox/plan/plan.h"
 
 struct verdict {
     char *host;   /* the path on the host, or NULL for one that only the box has */
-    char *inside; /* where it shows, or NULL */
-    bool readable, writable;
-    char *why;
-    char *change; /* how to get the other answer, or NULL */
+    char *inside; /* where the box sees it, or NULL */
+    bool readable;
+    bool writable;
+    char *why;    /* the rule or reason behind that */
+    char *change; /* advice on how to get another answer, or NULL */
 };
 
 #define autoverdict CLEANUP(verdict_free)
 
-/* `path` is absolute: a host path, or else one in /work or /box. */
+/* `path` is absolute. It is a host path, or else a path inside, such as one in /work or /box. */
 void explain_path(const struct places *places, const struct plan *plan, const char *path,
                   struct verdict *verdict);
 void verdict_free(struct verdict *verdict);

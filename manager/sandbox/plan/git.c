@@ -23,12 +23,6 @@ static bool can_write(const struct git_plan *git, const char *path)
     return path_within_any(path, &git->survey.writable) && !path_within_any(path, &git->denied);
 }
 
-bool git_plan_may_show(const struct git_plan *git, const char *path)
-{
-    return !secrets_covering(&git->builder->secrets, path) &&
-           !path_within_any(path, &git->builder->denied);
-}
-
 /* Naming the very path in a grant lifts its protection. */
 static bool needs_cover(const struct git_plan *git, const char *path)
 {
@@ -38,7 +32,7 @@ static bool needs_cover(const struct git_plan *git, const char *path)
 static void cover(struct git_plan *git, enum cover_kind kind, const char *path, const char *text)
 {
     covers_add(git->builder,
-               (struct cover){kind, (char *)path, WHY_GIT, (char *)text, .absolute = false});
+               (struct cover){.kind = kind, .path = path, .why = WHY_GIT, .text = text});
 }
 
 /* Makes what a path leads to read-only and returns it, or else adds it to `absent`. */
@@ -149,7 +143,7 @@ static void protect_config(struct git_plan *git, const struct git_repo *repo)
 {
     autofree char *file = path_join(repo->dir, "config");
     if (repo->config_is_plain && git->copied < COPIED_MAX && needs_cover(git, file) &&
-        git_plan_may_show(git, file))
+        builder_may_show(git->builder, file))
         add_copy(git, repo, file);
     else
         protect_in(git, file, "", &git->absent_configs);
@@ -159,7 +153,7 @@ static void protect_config(struct git_plan *git, const struct git_repo *repo)
 static void protect_way_back(struct git_plan *git, const struct git_repo *repo)
 {
     autofree char *file = path_join(repo->dir, "gitdir");
-    autofree char *place = repo->work ? grants_place(git->builder, repo->work) : NULL;
+    autofree char *place = repo->work ? grants_inside_path(git->builder, repo->work) : NULL;
     autofree char *text = place ? xformat("%s/.git\n", place) : NULL;
     if (place && !text_is(place, repo->work))
         cover(git, COVER_TEXT, file, text);
@@ -191,7 +185,7 @@ static void protect_repo(struct git_plan *git, const struct git_repo *repo)
 static void protect_pointer(struct git_plan *git, const char *file, const char *target)
 {
     if (*target && crosses_project(git, file, target)) {
-        autofree char *place = grants_place(git->builder, target);
+        autofree char *place = grants_inside_path(git->builder, target);
         autofree char *text = xformat("gitdir: %s\n", place);
         cover(git, COVER_TEXT, file, text);
     } else {
@@ -213,8 +207,7 @@ static void protect_all(struct git_plan *git, const struct strv *user_files)
     strv_each (sibling, &survey->siblings)
         protect_in(git, sibling, "", &git->absent);
     strv_each (path, &survey->unexamined) {
-        covers_add(git->builder,
-                   (struct cover){COVER_READ_ONLY, (char *)path, WHY_GIT, .absolute = true});
+        covers_enforce(git->builder, COVER_READ_ONLY, path, WHY_GIT);
         strv_add_owned(&git->builder->plan->notices,
                        xformat("git: %s is read-only in the box, as it is closed or holds too many "
                                "repositories to protect one by one",
@@ -238,9 +231,9 @@ void git_plan_collect(struct git_plan *git)
     git->copies = cJSON_CreateArray();
     /* A denied path that is missing has no cover, so a box can still make it. */
     struct stat info;
-    for (size_t i = 0; i < builder->plan->denials.count; i += 2)
-        if (lstat(builder->plan->denials.items[i], &info) == 0)
-            strv_add(&git->denied, builder->plan->denials.items[i]);
+    for (size_t i = 0; i < builder->plan->denials.count; i++)
+        if (lstat(builder->plan->denials.items[i].path, &info) == 0)
+            strv_add(&git->denied, builder->plan->denials.items[i].path);
     for (const struct grant *at = builder->grants; at < builder->grants + builder->grant_count;
          at++)
         if (at->kind == GRANT_PROJECT || (guarded && at->writable && at->kind == GRANT_NAMED))

@@ -1,8 +1,9 @@
-/* Git in a plan: the state that policy/git*.c share. docs/git.md has the rules. */
+/* Git in a plan: the state that the git*.c files share. docs/git.md has the rules. */
 #pragma once
 
 #include "project/git/survey.h"
-#include "sandbox/plan/builder.h"
+#include "sandbox/plan/covers.h"
+#include "sandbox/plan/grants.h"
 
 struct git_plan {
     struct builder *builder;
@@ -21,9 +22,6 @@ struct git_plan {
 void git_plan_collect(struct git_plan *git);
 void git_plan_finish(struct git_plan *git);
 void git_plan_free(struct git_plan *git);
-
-/* Whether the box may be given the content of a host file. */
-bool git_plan_may_show(const struct git_plan *git, const char *path);
 
 /* git_pointer.c: shows the repository of a project that is a linked worktree or a submodule. */
 void git_pointer_grant(struct git_plan *git);

@@ -141,7 +141,8 @@ static void add_list(struct git_plan *git, const char *host, const char *inside,
     if (begun && begun->kind == MOUNT_FILE) {
         buf_add_text(&text, begun->source);
         plan_remove(plan, (size_t)(begun - plan->mounts));
-    } else if (!git_plan_may_show(git, host) || git_config_read(AT_FDCWD, host, &text) < 0) {
+    } else if (!builder_may_show(git->builder, host) ||
+               git_config_read(AT_FDCWD, host, &text) < 0) {
         buf_truncate(&text, 0);
     }
     if (*more)

@@ -46,7 +46,7 @@ static bool earns_mount(const struct git_plan *git, const char *dir, const char 
     const struct builder *builder = git->builder;
     return is_users_own(dir) && is_users_own(common) && git_has(dir, "HEAD") &&
            git_has(common, "objects") && git_has(common, "refs") &&
-           !path_within(builder->places->home, common) && git_plan_may_show(git, common) &&
+           !path_within(builder->places->home, common) && builder_may_show(git->builder, common) &&
            names_project(builder->project, dir, common);
 }
 
@@ -66,7 +66,7 @@ void git_pointer_grant(struct git_plan *git)
         return;
     }
     bool writable = !path_within_any(builder->project, &git->denied);
-    autofree char *place = grants_place(builder, common);
+    autofree char *place = grants_inside_path(builder, common);
     grants_add(builder, (struct grant){GRANT_IMPLIED, common, place, "the project's repository",
                                        .writable = writable});
     strv_add(&git->survey.writable, common);

@@ -51,7 +51,7 @@ void git_ssh_add(struct builder *builder)
         char *file = files.items[i];
         autofree char *shown = i ? plan_host_path(builder->plan, file) : NULL;
         autobuf struct buf text = {0};
-        if ((i && (!text_is(shown, file) || !path_within_any(file, &builder->public))) ||
+        if ((i && (!text_is(shown, file) || !path_within_any(file, &builder->system_folders))) ||
             file_read_trusted(file, SSH_CONFIG_MAX, &text) < 0)
             continue;
         if (i)

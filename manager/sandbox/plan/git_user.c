@@ -41,9 +41,10 @@ static void copy_list(struct git_plan *git, const char *key, const char *name)
     const char *home = git->builder->places->home, *named = git_config_get(&git->user, key);
     autofree char *path = named ? path_expand(named, home, home) : git_user_file(home, name);
     struct error unused;
-    autofree char *real = grants_resolve(git->builder, path, false, &unused);
+    autofree char *real = grants_resolve(git->builder, path, &unused);
     autobuf struct buf text = {0};
-    if (!real || !git_plan_may_show(git, real) || git_config_read(AT_FDCWD, real, &text) < 0)
+    if (!real || !builder_may_show(git->builder, real) ||
+        git_config_read(AT_FDCWD, real, &text) < 0)
         return;
     autofree char *inside = xformat(INSIDE_OWN "/git%s", name);
     plan_add(git->builder->plan, (struct mount){MOUNT_FILE, .source = (char *)buf_text(&text),

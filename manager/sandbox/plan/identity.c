@@ -1,8 +1,8 @@
 /* The user and the host name inside a box.
  *
- * The host may know its users through a service that a box cannot reach, and programs such as ssh
- * and java take the home from the user database, so a box gets a small one of its own. */
-#include "sandbox/plan/builder.h"
+ * A box gets a small user database of its own. The host may know its users through a service that a
+ * box cannot reach, and programs such as ssh and java take the home from that database. */
+#include "sandbox/plan/parts.h"
 
 #include "base/files.h"
 #include "base/path.h"
@@ -12,45 +12,81 @@
 #include <unistd.h>
 
 enum {
-    NOBODY = 65534,
-    HOSTS_MAX = 256 << 10
+    ROOT_ID = 0,
+    NOBODY_ID = 65534, /* the owner of every other user's files, as the box sees them */
+    HOSTS_SIZE_MAX = 256 << 10
 };
 
-void identity_replace(struct builder *builder, const char *file, const char *text)
+void identity_replace_file(struct builder *builder, const char *file, const char *text)
 {
-    autofree char *real = access(file, F_OK) == 0 ? path_resolve(file, NULL) : NULL;
-    if (real && !path_within_any(real, &builder->denied))
-        plan_add(builder->plan,
-                 (struct mount){MOUNT_DATA, .source = (char *)text, .target = real, .mode = 0644});
+    if (access(file, F_OK) < 0)
+        return;
+
+    autofree char *real = path_resolve(file, NULL);
+    if (!real || path_within_any(real, &builder->hidden))
+        return;
+
+    struct mount mount = {.kind = MOUNT_DATA, .source = text, .target = real, .mode = 0644};
+    plan_add(builder->plan, mount);
+}
+
+static char *make_passwd(const char *user, uid_t uid, gid_t gid, const char *shell)
+{
+    /* These characters would break the file's format. */
+    if (strpbrk(shell, ":\n"))
+        shell = "/bin/sh";
+
+    struct buf text = {0};
+    buf_printf(&text, "%s:x:%u:%u::" INSIDE_HOME ":%s\n", user, uid, gid, shell);
+
+    if (uid != ROOT_ID && !text_is(user, "root"))
+        buf_add_text(&text, "root:x:0:0::/root:/bin/sh\n");
+    if (uid != NOBODY_ID && !text_is(user, "nobody"))
+        buf_printf(&text, "nobody:x:%d:%d::/nonexistent:/bin/false\n", NOBODY_ID, NOBODY_ID);
+    return buf_take(&text);
+}
+
+static char *make_group(const char *user, gid_t gid)
+{
+    struct buf text = {0};
+    buf_printf(&text, "%s:x:%u:\n", gid == ROOT_ID ? "root" : user, gid);
+
+    if (gid != ROOT_ID && !text_is(user, "root"))
+        buf_add_text(&text, "root:x:0:\n");
+    if (gid != NOBODY_ID)
+        buf_printf(&text, "nogroup:x:%d:\n", NOBODY_ID);
+    return buf_take(&text);
+}
+
+/* The host name shows in prompts, and it must resolve. If /etc/hosts is too large to copy, as with
+ * a block list, the box keeps the host's name. */
+static void set_hostname(struct builder *builder)
+{
+    autobuf struct buf hosts = {0};
+    if (file_read_trusted("/etc/hosts", HOSTS_SIZE_MAX, &hosts) < 0)
+        return;
+
+    buf_add_text(&hosts, "\n127.0.0.1 box\n");
+    identity_replace_file(builder, "/etc/hosts", buf_text(&hosts));
+    builder->plan->hostname = xstrdup("box");
 }
 
 void identity_add(struct builder *builder, const char *shell)
 {
-    const char *chosen = policy_text(builder->policy, OPT_USER);
-    const char *user = chosen ? chosen : builder->places->user;
-    autobuf struct buf users = {0}, groups = {0}, hosts = {0};
-    buf_printf(&users, "%s:x:%u:%u::" INSIDE_HOME ":%s\n", user, getuid(), getgid(),
-               strpbrk(shell, ":\n") ? "/bin/sh" : shell);
-    buf_printf(&groups, "%s:x:%u:\n", getgid() ? user : "root", getgid());
-    if (getuid() != 0 && !text_is(user, "root"))
-        buf_add_text(&users, "root:x:0:0::/root:/bin/sh\n");
-    if (getgid() != 0 && !text_is(user, "root"))
-        buf_add_text(&groups, "root:x:0:\n");
-    if (getuid() != NOBODY && !text_is(user, "nobody"))
-        buf_printf(&users, "nobody:x:%d:%d::/nonexistent:/bin/false\n", NOBODY, NOBODY);
-    if (getgid() != NOBODY)
-        buf_printf(&groups, "nogroup:x:%d:\n", NOBODY);
-    identity_replace(builder, "/etc/passwd", buf_text(&users));
-    identity_replace(builder, "/etc/group", buf_text(&groups));
-    strv_set(&builder->plan->env, "USER", user);
-    strv_set(&builder->plan->env, "LOGNAME", user);
-    strv_set(&builder->plan->env, "SHELL", shell);
+    const char *user = policy_text(builder->policy, OPT_USER);
+    if (!user)
+        user = builder->places->user;
 
-    /* The name shows in prompts, and must resolve. With a huge block list, the host's name stays.
-     */
-    if (file_read_trusted("/etc/hosts", HOSTS_MAX, &hosts) == 0) {
-        buf_add_text(&hosts, "\n127.0.0.1 box\n");
-        identity_replace(builder, "/etc/hosts", buf_text(&hosts));
-        builder->plan->hostname = xstrdup("box");
-    }
+    gid_t gid = getgid();
+    autofree char *passwd = make_passwd(user, getuid(), gid, shell);
+    autofree char *group = make_group(user, gid);
+    identity_replace_file(builder, "/etc/passwd", passwd);
+    identity_replace_file(builder, "/etc/group", group);
+
+    struct strv *env = &builder->plan->env;
+    strv_set(env, "USER", user);
+    strv_set(env, "LOGNAME", user);
+    strv_set(env, "SHELL", shell);
+
+    set_hostname(builder);
 }

@@ -1,41 +1,46 @@
 #include "sandbox/plan/isolation_level.h"
 
-#include "sandbox/plan/builder.h"
-
 #include "base/files.h"
 #include "base/landlock.h"
 #include "base/path.h"
 #include "base/spawn.h"
 #include "base/text.h"
+#include "sandbox/plan/covers.h"
+#include "sandbox/plan/grants.h"
+#include "sandbox/plan/parts.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 enum {
-    TOP_ENTRIES_MAX = 1024
+    ROOT_ENTRIES_MAX = 1024
 };
 
-static const char *layer_of(const struct policy *policy, enum option_id id)
+static bool helper_runs_setuid(void)
 {
-    return policy_last(policy, id)->layer;
+    if (getuid() == 0)
+        return false;
+
+    autofree char *helper = spawn_program_path("box-helper");
+    struct stat info;
+    if (stat(helper, &info) < 0)
+        return false;
+    return (info.st_mode & S_ISUID) != 0;
 }
 
-int isolation_check(const struct policy *policy, struct error *err)
+static int check_strict_sandbox(const struct policy *policy, struct error *err)
 {
-    bool nested = policy_is_on(policy, OPT_ALLOW_NESTED);
-    autofree char *helper = nested ? spawn_program_path("box-helper") : NULL;
-    struct stat info;
-    if (helper && getuid() != 0 && stat(helper, &info) == 0 && (info.st_mode & S_ISUID))
-        return fail(err,
-                    "allow_nested (%s) does not work with the setuid helper; use --no-allow-nested",
-                    layer_of(policy, OPT_ALLOW_NESTED));
-    if (!policy_is_on(policy, OPT_STRICT_SANDBOX))
-        return 0;
-    const char *layer = layer_of(policy, OPT_STRICT_SANDBOX);
+    const char *layer = policy_last(policy, OPT_STRICT_SANDBOX)->layer;
     if (policy_is_on(policy, OPT_NO_SANDBOX))
         return fail(err, "strict_sandbox (%s) rules out no_sandbox; turn one of them off", layer);
-    int needed = nested ? LANDLOCK_ABI_SCOPES : LANDLOCK_ABI_SOCKETS, abi = landlock_abi();
+
+    /* A box that may nest gets only Landlock's scopes, since rules on paths would forbid mounts. */
+    int needed = LANDLOCK_ABI_SOCKETS;
+    if (policy_is_on(policy, OPT_ALLOW_NESTED))
+        needed = LANDLOCK_ABI_SCOPES;
+
+    int abi = landlock_abi();
     if (abi < needed)
         return fail(err,
                     "strict_sandbox (%s) needs Landlock ABI %d, and this kernel has %d; see "
@@ -44,43 +49,82 @@ int isolation_check(const struct policy *policy, struct error *err)
     return 0;
 }
 
+int isolation_check(const struct policy *policy, struct error *err)
+{
+    if (policy_is_on(policy, OPT_ALLOW_NESTED) && helper_runs_setuid())
+        return fail(err,
+                    "allow_nested (%s) does not work with the setuid helper; use --no-allow-nested",
+                    policy_last(policy, OPT_ALLOW_NESTED)->layer);
+
+    if (policy_is_on(policy, OPT_STRICT_SANDBOX))
+        return check_strict_sandbox(policy, err);
+    return 0;
+}
+
 void isolation_warn_without_landlock(const struct policy *policy, struct plan *plan)
 {
-    /* Whoever has turned strict_sandbox off knows. */
-    if (policy_last(policy, OPT_STRICT_SANDBOX) || landlock_abi() != 0)
+    /* With strict_sandbox on there has been an error, and to turn it off is to accept the gap. */
+    if (policy_last(policy, OPT_STRICT_SANDBOX))
         return;
+    if (landlock_abi() != 0)
+        return;
+
+    const char *proxy_gap = plan->has_proxy ? ", and box-proxy is not kept from your files" : "";
     strv_add_owned(&plan->notices,
                    xformat("this kernel has no Landlock, so %s%s; see `box doctor`, or accept that "
                            "with --no-strict-sandbox",
-                           landlock_gap(0),
-                           plan->has_proxy ? ", and box-proxy is not kept from your files" : ""));
+                           landlock_gap(0), proxy_gap));
+}
+
+/* Gives the box one entry of the host's root folder, writable. */
+static void grant_root_entry(struct builder *builder, int root_dir, const char *name,
+                             const char *why)
+{
+    /* The box keeps its own versions of these. */
+    if (text_is(name, "dev") || text_is(name, "proc") || text_is(name, "run"))
+        return;
+
+    struct stat info;
+    if (fstatat(root_dir, name, &info, AT_SYMLINK_NOFOLLOW) < 0)
+        return;
+
+    autofree char *path = path_join("/", name);
+    if (S_ISLNK(info.st_mode)) {
+        strv_add_unique(&builder->links, path);
+        return;
+    }
+
+    /* Such an entry is the project itself, which has its own grant. */
+    autofree char *target = grants_inside_path(builder, path);
+    if (path_within(target, INSIDE_WORK))
+        return;
+
+    /* Like the project, it is mounted whole, with its secrets. */
+    struct grant grant = {
+        .kind = GRANT_PROJECT,
+        .source = path,
+        .target = target,
+        .why = why,
+        .writable = true,
+    };
+    grants_add(builder, grant);
 }
 
 void isolation_allow_all(struct builder *builder)
 {
-    autofree char *why = xformat("--allow-all (%s)", layer_of(builder->policy, OPT_ALLOW_ALL));
-    autoclose int root = dir_open(AT_FDCWD, "/");
+    autofree char *why = policy_describe_rule(policy_last(builder->policy, OPT_ALLOW_ALL));
+
+    autoclose int root_dir = dir_open(AT_FDCWD, "/");
     autostrv struct strv names = {0};
-    dir_list(root, TOP_ENTRIES_MAX, &names);
-    strv_each (name, &names) {
-        autofree char *path = path_join("/", name), *place = grants_place(builder, path);
-        struct stat info;
-        if (text_is(name, "dev") || text_is(name, "proc") || text_is(name, "run") ||
-            fstatat(root, name, &info, AT_SYMLINK_NOFOLLOW) < 0)
-            continue;
-        if (S_ISLNK(info.st_mode)) {
-            strv_add_unique(&builder->links, path);
-            continue;
-        }
-        if (path_within(place, INSIDE_WORK))
-            continue;
-        grants_add(builder, (struct grant){GRANT_PROJECT, path, place, why, .writable = true});
-    }
+    dir_list(root_dir, ROOT_ENTRIES_MAX, &names);
+    strv_each (name, &names)
+        grant_root_entry(builder, root_dir, name, why);
+
+    /* The box may use all the host's sockets, except for box's own. */
     strv_add(&builder->plan->sockets, "/");
     for (size_t i = 0; i < COUNT(builder->places->runtimes); i++)
-        covers_add(builder, (struct cover){COVER_HIDE, builder->places->runtimes[i],
-                                           "box's own sockets", .absolute = true});
-    strv_add_owned(
-        &builder->plan->notices,
-        xformat("%s: this box can read and change all that you can, secrets included", why));
+        covers_enforce(builder, COVER_HIDE, builder->places->runtimes[i], "box's own sockets");
+
+    builder_notice(builder, "%s: this box can read and change all that you can, secrets included",
+                   why);
 }

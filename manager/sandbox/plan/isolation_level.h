@@ -3,8 +3,7 @@
 
 #include "sandbox/plan/plan.h"
 
-/* Fails if the policy asks for a level of isolation that this machine or its other rules rule out.
- */
+/* Fails if this machine, or another rule, rules out the isolation that the policy asks for. */
 int isolation_check(const struct policy *policy, struct error *err);
 
 /* Adds a notice to the plan if the kernel has no Landlock and the user has not accepted that. */

@@ -1,303 +1,280 @@
 #include "sandbox/plan/layers.h"
 
-#include "base/path.h"
 #include "base/text.h"
-#include "profiles/builtin.h"
-#include "registry/project.h"
 #include "sandbox/agent/sealed.h"
+#include "sandbox/plan/layer_sources.h"
 #include "sandbox/policy/net_options.h"
-#include "sandbox/policy/tenant.h"
-#include "sandbox/policy/trust.h"
 
-#include <errno.h>
 #include <string.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
-enum {
-    PROFILES_MAX = 64
-};
-
-/* The layers above the agent's, each by itself. */
-struct stack {
-    const struct places *places;
-    struct policy config, profiles, project, saved;
-    struct policy project_profiles; /* those that only box.json names, and so no better than it */
-    struct strv profile_names;
-    struct project_policy file;
-};
-
-static void stack_free(struct stack *stack)
+/* Returns the agent that the highest layer names, or NULL. An untrusted box.json has no say. */
+static const char *requested_agent(const struct layer_sources *sources, const struct policy *flags)
 {
-    struct policy *all[] = {&stack->config, &stack->profiles, &stack->project, &stack->saved,
-                            &stack->project_profiles};
-    for (size_t i = 0; i < COUNT(all); i++)
-        policy_free(all[i]);
-    strv_free(&stack->profile_names);
-    config_text_free(&stack->file.config);
-}
+    bool trusted = sources->project_file.trust == TRUST_GIVEN;
+    const struct policy *highest_first[] = {
+        flags,
+        &sources->saved,
+        trusted ? &sources->project : NULL,
+        trusted ? &sources->project_profiles : NULL,
+        &sources->profiles,
+        &sources->config,
+    };
 
-int layers_add_file(struct policy *policy, const struct config_text *file, const char *layer,
-                    struct error *err)
-{
-    const cJSON *item, *version = json_get(file->json, "version");
-    /* First, as a newer format may have any keys. */
-    if (version && policy_add_item(policy, version, layer, err) < 0)
-        return config_text_blame(file, "version", err);
-    cJSON_ArrayForEach (item, file->json)
-        if (policy_add_item(policy, item, layer, err) < 0)
-            return config_text_blame(file, item->string, err);
-    return 0;
-}
+    for (size_t i = 0; i < COUNT(highest_first); i++) {
+        if (!highest_first[i])
+            continue;
 
-void layers_profile_names(const struct places *places, struct strv *names)
-{
-    builtin_list("named", names);
-    config_text_list(places->config, "profiles", names);
-}
-
-static int add_profiles(struct stack *stack, const struct policy *naming, struct policy *into,
-                        struct error *err);
-
-static int add_profile(struct stack *stack, const struct rule *naming, struct policy *into,
-                       struct error *err)
-{
-    const char *name = naming->value;
-    if (strv_has(&stack->profile_names, name))
-        return 0;
-    if (stack->profile_names.count == PROFILES_MAX)
-        return fail(err, "a box takes at most %d profiles", PROFILES_MAX);
-    strv_add(&stack->profile_names, name);
-    autofree char *path = xformat("%s/profiles/%s.json", stack->places->config, name);
-    autofree char *layer = xformat("profile %s", name), *builtin = path_join("named", name);
-    autoconfig struct config_text file = {0};
-    autopolicy struct policy rules = {0};
-    if (config_text_load(path, &file, err) < 0)
-        return -1;
-    if (!file.json && !(file.json = builtin_load(builtin))) {
-        autostrv struct strv names = {0};
-        layers_profile_names(stack->places, &names);
-        autofree char *list = strv_join(&names, ", ");
-        return fail(err, "there is no profile '%s' (%s); choose one of %s, or write %s", name,
-                    naming->layer, list, path);
+        const struct rule *rule = policy_last(highest_first[i], OPT_AGENT);
+        if (rule)
+            return rule->value;
     }
-    /* A profile builds on those that it names. */
-    if (layers_add_file(&rules, &file, layer, err) < 0 ||
-        add_profiles(stack, &rules, into, err) < 0)
-        return -1;
-    if (policy_last(&rules, OPT_TENANT))
-        return fail(err, "%s: a profile cannot choose the tenant; " TENANT_ADVICE, path);
-    policy_extend(into, &rules);
-    return 0;
+    return NULL;
 }
 
-static int add_profiles(struct stack *stack, const struct policy *naming, struct policy *into,
-                        struct error *err)
+/* Loads the first agent that is installed. The last candidate is the shell, which always is. */
+static int load_installed_agent(const struct places *places, struct agent *agent, struct error *err)
 {
-    policy_each (rule, naming, OPT_PROFILE)
-        if (add_profile(stack, rule, into, err) < 0)
-            return -1;
-    return 0;
-}
-
-/* A throw-away box keeps to what the project's own box has saved. */
-static int load_saved(const struct layers_input *input, struct policy *saved, struct error *err)
-{
-    autorecord struct record found = {0};
-    autofree char *marker = input->project ? path_join(input->project, ".box/id") : NULL;
-    autofree char *notice = NULL;
-    struct stat info;
-    if (!input->record && marker && lstat(marker, &info) == 0 && info.st_uid == getuid() &&
-        project_claim(input->places, input->project, 0, &found, &notice, err) < 0 &&
-        err->code != EEXIST && err->code != ENOENT && err->kind != ERROR_REFUSED)
-        return -1;
-    const cJSON *settings = json_get((input->record ? input->record : &found)->json, "settings");
-    if (policy_add_json(saved, settings, "saved settings", err) < 0)
-        return fail_hint(err, "`box config unset KEY` removes it");
-    return 0;
-}
-
-static int load_stack(const struct layers_input *input, struct stack *stack, struct error *err)
-{
-    autofree char *path = path_join(input->places->config, "config.json");
-    autoconfig struct config_text config = {0};
-    if (config_text_load(path, &config, err) < 0 ||
-        layers_add_file(&stack->config, &config, "config.json", err) < 0 ||
-        (input->project && trust_read(input->places, input->project, &stack->file, err) < 0) ||
-        layers_add_file(&stack->project, &stack->file.config, PROJECT_POLICY, err) < 0 ||
-        load_saved(input, &stack->saved, err) < 0)
-        return -1;
-    const struct policy *users[] = {&stack->config, &stack->saved, input->flags};
-    for (size_t i = 0; i < COUNT(users); i++)
-        if (add_profiles(stack, users[i], &stack->profiles, err) < 0)
-            return -1;
-    return add_profiles(stack, &stack->project, &stack->project_profiles, err);
-}
-
-static int choose_agent(const struct stack *stack, const struct policy *flags,
-                        struct layers *layers, struct error *err)
-{
-    const struct policy *rising[] = {&stack->config,  &stack->profiles, &stack->project_profiles,
-                                     &stack->project, &stack->saved,    flags};
-    for (size_t i = COUNT(rising); i-- > 0;) {
-        const struct rule *wanted = policy_last(rising[i], OPT_AGENT);
-        bool is_the_projects =
-            rising[i] == &stack->project || rising[i] == &stack->project_profiles;
-        if (wanted && (!is_the_projects || stack->file.trust == TRUST_GIVEN))
-            return agent_load(stack->places, wanted->value, &layers->agent, err);
-    }
     autostrv struct strv names = {0};
-    agent_names(stack->places, &names);
+    agent_names(places, &names);
+
     strv_each (name, &names) {
-        agent_free(&layers->agent);
-        if (agent_load(stack->places, name, &layers->agent, err) < 0)
+        agent_free(agent);
+        if (agent_load(places, name, agent, err) < 0)
             return -1;
-        autofree char *program = agent_find(&layers->agent, stack->places);
+
+        autofree char *program = agent_find(agent, places);
         if (program)
             break;
     }
+    return 0;
+}
+
+static int choose_agent(const struct layers_input *input, const struct layer_sources *sources,
+                        struct layers *layers, struct error *err)
+{
+    const char *name = requested_agent(sources, input->flags);
+    if (name)
+        return agent_load(input->places, name, &layers->agent, err);
+
+    if (load_installed_agent(input->places, &layers->agent, err) < 0)
+        return -1;
+
     layers->agent_is_stand_in = text_is(layers->agent.name, "shell");
     return 0;
 }
 
-/* Whether a rule gives no more than the layers below it do. */
-static bool only_tightens(const struct rule *rule, const struct policy *below,
-                          bool has_whole_network)
+static int add_agent_rules(const struct places *places, struct layers *layers, struct error *err)
 {
-    /* Any filter is less than the host's whole network; but a list would add to the user's own. */
-    if (rule->option == OPT_ALLOW_NET)
-        return text_is(rule->value, "false") ||
-               (has_whole_network && !text_is(rule->value, "true"));
-    if (rule->option == OPT_ASK_NET || rule->option == OPT_SEALED)
-        return has_whole_network;
-    unsigned traits = option_table[rule->option].traits;
-    if (traits & LIMITS) {
-        struct policy alone = {(struct rule *)rule, 1};
-        uint64_t wanted = policy_ms(&alone, rule->option), given = policy_ms(below, rule->option);
-        return given == 0 || (wanted != 0 && wanted <= given);
-    }
-    if (rule->option == OPT_LOGIN && text_is(rule->value, "private"))
+    const struct agent *agent = &layers->agent;
+    if (policy_add(&layers->policy, OPT_AGENT, agent->name, "base", err) < 0)
+        return -1;
+
+    autofree char *layer = xformat("agent %s", agent->name);
+    if (policy_add_json(&layers->policy, json_get(agent->json, "policy"), layer, err) < 0)
+        return -1;
+
+    /* The keys in the caller's environment are not for a tenant, unless a higher layer says so. */
+    if (places->tenant)
+        sealed_narrow_policy(agent, &layers->policy);
+    return 0;
+}
+
+/* For an option with the trait LIMITS, where 0 means no limit. */
+static bool lowers_limit(const struct rule *rule, const struct policy *below)
+{
+    struct policy only_this_rule = {.rules = (struct rule *)rule, .count = 1};
+    uint64_t new_limit = policy_ms(&only_this_rule, rule->option);
+    uint64_t old_limit = policy_ms(below, rule->option);
+
+    if (old_limit == 0)
         return true;
-    return traits & (TIGHTENS | (text_is(rule->value, "true") ? ON_IS_SAFE : OFF_IS_SAFE));
+    return new_limit != 0 && new_limit <= old_limit;
 }
 
-/* In `policy` it would replace the user's mode or lengthen their list, unless they have none. */
-static void add_project_guard(const struct rule *rule, const struct policy *users,
+/* Whether a rule gives no more access than the layers `below` it do, whatever their network is. */
+static bool always_tightens(const struct rule *rule, const struct policy *below)
+{
+    if (rule->option == OPT_ALLOW_NET)
+        return text_is(rule->value, "false");
+    if (rule->option == OPT_LOGIN)
+        return text_is(rule->value, "private");
+
+    unsigned traits = option_table[rule->option].traits;
+    if (traits & LIMITS)
+        return lowers_limit(rule, below);
+    if (traits & TIGHTENS)
+        return true;
+
+    if (text_is(rule->value, "true"))
+        return (traits & ON_IS_SAFE) != 0;
+    return (traits & OFF_IS_SAFE) != 0;
+}
+
+/* Whether a rule is about filtering the network. That takes access away from a box that has the
+ * host's whole network. But it gives access to a box that has none, or has a list of its own. */
+static bool is_network_filter(const struct rule *rule)
+{
+    if (rule->option == OPT_ALLOW_NET)
+        return !net_is_switch(rule->value);
+    return rule->option == OPT_ASK_NET || rule->option == OPT_SEALED;
+}
+
+/* For approval and allow_commands in box.json. Simply adding such a rule to the policy would
+ * replace the user's mode or lengthen their list, so that happens only if they have none. */
+static void add_project_guard(const struct rule *rule, const struct policy *user_rules,
                               struct layers *layers)
 {
-    if (rule->option == OPT_APPROVAL ? policy_has(users, OPT_APPROVAL, "yolo")
-                                     : !policy_last(users, rule->option))
-        policy_add_rule(&layers->policy, rule);
     policy_add_rule(&layers->project_guards, rule);
+
+    bool user_has_own;
+    if (rule->option == OPT_APPROVAL)
+        user_has_own = !policy_has(user_rules, OPT_APPROVAL, "yolo");
+    else
+        user_has_own = policy_last(user_rules, rule->option) != NULL;
+
+    if (!user_has_own)
+        policy_add_rule(&layers->policy, rule);
 }
 
-static void add_project_rules(const struct policy *rules, const struct policy *users,
+static void add_project_rule(const struct rule *rule, bool has_host_network, struct layers *layers)
+{
+    if (always_tightens(rule, &layers->policy)) {
+        policy_add_rule(&layers->policy, rule);
+        return;
+    }
+
+    const struct option_def *option = &option_table[rule->option];
+    if (option->traits & USER_ONLY) {
+        strv_add_owned(&layers->notices,
+                       xformat("%s never comes from " PROJECT_POLICY "; give --%s if you mean it",
+                               option->key, option->flag));
+        return;
+    }
+
+    /* A filter is listed here even if it narrows this box's network, because it would widen that of
+     * `box run` in the same project. */
+    policy_add_rule(&layers->widening, rule);
+
+    bool tightens_this_box = has_host_network && is_network_filter(rule);
+    if (tightens_this_box || layers->project_trusted)
+        policy_add_rule(&layers->policy, rule);
+    else
+        policy_add_rule(&layers->left_out, rule);
+}
+
+/* `user_rules` is the whole policy as it would be without box.json. */
+static void add_project_rules(const struct policy *rules, const struct policy *user_rules,
                               struct layers *layers)
 {
-    bool has_whole_network = net_mode_of(users) == NET_HOST;
-    for (const struct rule *rule = rules->rules; rule < rules->rules + rules->count; rule++) {
-        if (rule->option == OPT_APPROVAL || rule->option == OPT_ALLOW_COMMANDS) {
-            add_project_guard(rule, users, layers);
-            continue;
-        }
-        const struct option_def *option = &option_table[rule->option];
-        bool tightens = only_tightens(rule, &layers->policy, has_whole_network);
-        if (!tightens && (option->traits & USER_ONLY)) {
-            strv_add_owned(&layers->notices, xformat("%s never comes from " PROJECT_POLICY
-                                                     "; give --%s if you mean it",
-                                                     option->key, option->flag));
-            continue;
-        }
-        /* A list of hosts that narrows an agent's network widens that of `box run`. */
-        if (!only_tightens(rule, &layers->policy, false))
-            policy_add_rule(&layers->widening, rule);
-        if (tightens || layers->project_trusted)
-            policy_add_rule(&layers->policy, rule);
+    bool has_host_network = net_mode_of(user_rules) == NET_HOST;
+
+    for (size_t i = 0; i < rules->count; i++) {
+        const struct rule *rule = &rules->rules[i];
+        if (rule->option == OPT_APPROVAL || rule->option == OPT_ALLOW_COMMANDS)
+            add_project_guard(rule, user_rules, layers);
         else
-            policy_add_rule(&layers->left_out, rule);
+            add_project_rule(rule, has_host_network, layers);
     }
 }
 
-static void note_left_out(const struct stack *stack, struct layers *layers)
+static void report_left_out(enum trust_state trust, struct layers *layers)
 {
     autostrv struct strv keys = {0};
     for (size_t i = 0; i < layers->left_out.count; i++)
         strv_add_unique(&keys, option_table[layers->left_out.rules[i].option].key);
+    if (keys.count == 0)
+        return;
+
+    const char *reason = "is not trusted";
+    if (trust == TRUST_OUTDATED)
+        reason = "has changed since you trusted it";
+
     autofree char *list = strv_join(&keys, ", ");
-    if (keys.count)
-        strv_add_owned(
-            &layers->notices,
-            xformat(PROJECT_POLICY " %s, so what it widens is left out (%s); `box trust` "
-                                   "shows that and asks",
-                    stack->file.trust == TRUST_OUTDATED ? "has changed since you trusted it"
-                                                        : "is not trusted",
-                    list));
+    strv_add_owned(&layers->notices,
+                   xformat(PROJECT_POLICY " %s, so what it widens is left out (%s); `box trust` "
+                                          "shows that and asks",
+                           reason, list));
 }
 
-/* What allow_all and no_sandbox stand for, below every other layer: a deny still beats them. */
-static void add_implied(const struct policy *given, struct policy *into)
+/* Adds box.json to a policy that has all the layers below it. */
+static void add_project_layer(const struct layer_sources *sources, const struct policy *flags,
+                              struct layers *layers)
 {
-    const char *layer = policy_is_on(given, OPT_NO_SANDBOX)  ? "no_sandbox"
-                        : policy_is_on(given, OPT_ALLOW_ALL) ? "allow_all"
-                                                             : NULL;
-    if (!layer)
-        return;
-    policy_add_rule(into, &(struct rule){OPT_ALLOW_NET, "true", (char *)layer});
-    policy_add_rule(into, &(struct rule){OPT_ALLOW_ENV, "*", (char *)layer});
+    const struct project_policy *file = &sources->project_file;
+    memcpy(layers->project_hash, file->hash, sizeof(layers->project_hash));
+    layers->project_trusted = file->trust == TRUST_GIVEN;
+
+    autopolicy struct policy user_rules = {0};
+    policy_extend(&user_rules, &layers->policy);
+    policy_extend(&user_rules, &sources->saved);
+    policy_extend(&user_rules, flags);
+
+    add_project_rules(&sources->project_profiles, &user_rules, layers);
+    add_project_rules(&sources->project, &user_rules, layers);
+    report_left_out(file->trust, layers);
+}
+
+/* Puts the lowest layer under all the others. It has the rules that allow_all and no_sandbox stand
+ * for, so that any other layer can still take those away. */
+static void insert_base_layer(struct policy *policy)
+{
+    struct policy whole = {0};
+    policy_add_standard(&whole, OPT_PROFILE, "workspace", "base");
+
+    const char *implied_by = NULL;
+    if (policy_is_on(policy, OPT_NO_SANDBOX))
+        implied_by = "no_sandbox";
+    else if (policy_is_on(policy, OPT_ALLOW_ALL))
+        implied_by = "allow_all";
+
+    if (implied_by) {
+        policy_add_standard(&whole, OPT_ALLOW_NET, "true", implied_by);
+        policy_add_standard(&whole, OPT_ALLOW_ENV, "*", implied_by);
+    }
+
+    policy_extend(&whole, policy);
+    policy_free(policy);
+    *policy = whole;
 }
 
 int layers_load(const struct layers_input *input, struct layers *layers, struct error *err)
 {
-    CLEANUP(stack_free) struct stack stack = {.places = input->places};
-    autolayers struct layers made = {0};
-    if (load_stack(input, &stack, err) < 0)
+    autosources struct layer_sources sources = {0};
+    if (layer_sources_load(input, &sources, err) < 0)
         return -1;
-    memcpy(made.project_hash, stack.file.hash, sizeof(made.project_hash));
-    made.project_trusted = stack.file.trust == TRUST_GIVEN;
 
-    /* The agent's profile is the lowest layer, yet the others say which agent it is. */
+    /* The agent's profile lies below the other layers, yet they say which agent it is. That is why
+     * all of them are read before any is added. */
+    autolayers struct layers result = {0};
     if (input->record) {
-        if (choose_agent(&stack, input->flags, &made, err) < 0)
+        if (choose_agent(input, &sources, &result, err) < 0)
             return -1;
-        autofree char *layer = xformat("agent %s", made.agent.name);
-        if (policy_add(&made.policy, OPT_AGENT, made.agent.name, "base", err) < 0 ||
-            policy_add_json(&made.policy, json_get(made.agent.json, "policy"), layer, err) < 0)
+        if (add_agent_rules(input->places, &result, err) < 0)
             return -1;
-        /* The keys in the caller's environment are not a tenant's, unless a later layer says so. */
-        if (input->places->tenant)
-            sealed_narrow_policy(&made.agent, &made.policy);
     }
-    policy_extend(&made.policy, &stack.config);
-    policy_extend(&made.policy, &stack.profiles);
-    autopolicy struct policy without_project = {0};
-    policy_extend(&without_project, &made.policy);
-    policy_extend(&without_project, &stack.saved);
-    policy_extend(&without_project, input->flags);
-    add_project_rules(&stack.project_profiles, &without_project, &made);
-    add_project_rules(&stack.project, &without_project, &made);
-    note_left_out(&stack, &made);
-    policy_extend(&made.policy, &stack.saved);
-    policy_extend(&made.policy, input->flags);
 
-    struct policy whole = {0};
-    policy_add_rule(&whole, &(struct rule){OPT_PROFILE, "workspace", "base"});
-    add_implied(&made.policy, &whole);
-    policy_extend(&whole, &made.policy);
+    policy_extend(&result.policy, &sources.config);
+    policy_extend(&result.policy, &sources.profiles);
+    add_project_layer(&sources, input->flags, &result);
+    policy_extend(&result.policy, &sources.saved);
+    policy_extend(&result.policy, input->flags);
+
+    insert_base_layer(&result.policy);
     if (input->places->tenant)
-        policy_add_rule(&whole, &(struct rule){OPT_TENANT, input->places->tenant, "this call"});
-    policy_free(&made.policy);
-    made.policy = whole;
-    *layers = made;
-    made = (struct layers){0};
+        policy_add_standard(&result.policy, OPT_TENANT, input->places->tenant, "this call");
+
+    *layers = result;
+    result = (struct layers){0};
     return 0;
 }
 
 void layers_free(struct layers *layers)
 {
     policy_free(&layers->policy);
+    agent_free(&layers->agent);
+    strv_free(&layers->notices);
+
     policy_free(&layers->widening);
     policy_free(&layers->left_out);
     policy_free(&layers->project_guards);
-    agent_free(&layers->agent);
-    strv_free(&layers->notices);
 }

@@ -1,33 +1,39 @@
-/* Puts a box's policy together from its layers, and chooses its agent.
+/* Putting a box's policy together from its layers, and choosing its agent.
  *
- * Later over earlier: base, the agent's profile, config.json, named profiles, the project's
- * box.json, the box's saved settings, flags. */
+ * From the lowest layer to the highest: the built-in base, the agent's profile, config.json, named
+ * profiles, the project's box.json, the box's saved settings, and the flags.
+ *
+ * Anyone who can write to the project can write box.json. So its rules that widen access count only
+ * once the user has trusted the file. */
 #pragma once
 
 #include "base/config_text.h"
 #include "registry/registry.h"
 #include "sandbox/agent/agent.h"
 #include "sandbox/policy/policy.h"
+#include "sandbox/policy/trust.h"
 
 struct layers_input {
     const struct places *places;
     const char *project;         /* NULL for an empty /work */
     const struct record *record; /* NULL for a throw-away box */
-    const struct policy *flags;  /* anchored to the project */
+    const struct policy *flags;  /* after policy_anchor */
 };
 
 struct layers {
-    struct policy policy;
-    struct agent agent;     /* without a name in a throw-away box */
-    bool agent_is_stand_in; /* the shell, because no agent is installed */
+    struct policy policy;   /* all the layers together */
+    struct agent agent;     /* all zeroes for a throw-away box */
+    bool agent_is_stand_in; /* it is the shell, because no agent is installed */
     struct strv notices;
 
-    char project_hash[65]; /* of box.json; "" if there is none */
+    /* The rest is about box.json. */
+    char project_hash[TRUST_HASH_SIZE]; /* "" if there is no such file */
     bool project_trusted;
-    struct policy widening; /* what box.json asks for that needs trust, given or not */
-    struct policy left_out; /* the part of it that is not in `policy` */
+    struct policy widening; /* its rules that need trust, whether or not they have it */
+    struct policy left_out; /* those of them that are not in `policy` */
 
-    /* Its approval and allow_commands, trusted or not: they hold beside the user's. */
+    /* Its approval and allow_commands. They need no trust, since a call must pass both them and the
+     * user's own. */
     struct policy project_guards;
 };
 
@@ -36,9 +42,9 @@ struct layers {
 int layers_load(const struct layers_input *input, struct layers *layers, struct error *err);
 void layers_free(struct layers *layers);
 
-/* Adds the keys of a file, whose name and line an error then has. */
+/* Adds the rules in a file to `policy`. An error names the file and the line. */
 int layers_add_file(struct policy *policy, const struct config_text *file, const char *layer,
                     struct error *err);
 
-/* The names of the built-in profiles and the user's. */
+/* Adds the names of the built-in profiles and the user's. */
 void layers_profile_names(const struct places *places, struct strv *names);

@@ -1,5 +1,6 @@
-/* plan_lay_out: the layout of every box, and the order in which its parts come together. */
-#include "sandbox/plan/builder.h"
+/* plan_lay_out: the layout of every box, and the order in which its parts come together. That order
+ * matters for security: what must be hidden has to be known before anything is granted. */
+#include "sandbox/plan/parts.h"
 
 #include "base/files.h"
 #include "base/path.h"
@@ -7,240 +8,290 @@
 #include "base/text.h"
 #include "profiles/builtin.h"
 #include "registry/tenants.h"
+#include "sandbox/plan/covers.h"
 #include "sandbox/plan/git.h"
+#include "sandbox/plan/grants.h"
 #include "sandbox/plan/other_agents.h"
-#include "sandbox/policy/net_options.h"
 #include "sandbox/policy/trust.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
-#include <string.h>
 #include <unistd.h>
-
-static void builder_free(struct builder *builder)
-{
-    for (size_t i = 0; i < builder->grant_count; i++) {
-        free(builder->grants[i].source);
-        free(builder->grants[i].target);
-        free(builder->grants[i].why);
-    }
-    for (size_t i = 0; i < builder->cover_count; i++) {
-        free(builder->covers[i].path);
-        free(builder->covers[i].why);
-        free(builder->covers[i].link);
-    }
-    free(builder->grants);
-    free(builder->covers);
-    cJSON_Delete(builder->system);
-    secrets_free(&builder->secrets);
-    struct strv *lists[] = {&builder->public,  &builder->projects, &builder->denied,
-                            &builder->missing, &builder->holes,    &builder->links,
-                            &builder->path};
-    for (size_t i = 0; i < COUNT(lists); i++)
-        strv_free(lists[i]);
-}
 
 static int find_projects(struct builder *builder, struct error *err)
 {
-    autostrv struct strv all = {0};
-    if (tenants_all_projects(builder->places, &all, err) < 0)
+    autostrv struct strv registered = {0};
+    if (tenants_all_projects(builder->places, &registered, err) < 0)
         return -1;
+
     if (builder->project)
         strv_add(&builder->projects, builder->project);
-    strv_each (project, &all)
+
+    strv_each (project, &registered) {
         if (!text_is(project, builder->project))
             strv_add(&builder->projects, project);
+    }
     return 0;
 }
 
-/* An installer such as stow links box's programs in from elsewhere. */
+/* Finds out what the box must not see, and which folders cannot be trusted. */
+static int find_restrictions(struct builder *builder, struct error *err)
+{
+    const struct policy *policy = builder->policy;
+    json_strings(builder->system, "folders", &builder->system_folders);
+
+    /* The slower search is needed only if the box sees more of the user's files than the project.
+     */
+    bool thorough = policy_is_on(policy, OPT_HOME) || policy_names_host_paths(policy);
+    secrets_find(builder->places, &builder->system_folders, thorough, &builder->secrets);
+
+    if (find_projects(builder, err) < 0)
+        return -1;
+    if (deny_from_policy(builder, err) < 0)
+        return -1;
+    return filtered_hide_secret_files(builder, err);
+}
+
+/* Returns the path of one of box's own programs without links, such as an installer like stow
+ * makes. The name "" gives the folder libexec/box. */
 static char *real_program_path(const char *name)
 {
     autofree char *path = spawn_program_path(name);
     char *real = path_resolve(path, NULL);
-    return real ? real : TAKE(path);
+    if (real)
+        return real;
+    return TAKE(path);
 }
 
+/* The folders that a box has to itself. */
 static void add_private_folders(struct builder *builder)
 {
-    static const struct mount fixed[] = {
-        {MOUNT_PROC, .target = "/proc"},
-        {MOUNT_DEV, .target = "/dev"},
-        {MOUNT_TMPFS, .target = "/run", .writable = true},
+    static const struct mount always[] = {
+        {.kind = MOUNT_PROC, .target = "/proc"},
+        {.kind = MOUNT_DEV, .target = "/dev"},
+        {.kind = MOUNT_TMPFS, .target = "/run", .writable = true},
     };
-    static const struct mount unless_all[] = {
-        {MOUNT_TMPFS, .target = "/tmp", .mode = 01777, .writable = true},
-        {MOUNT_TMPFS, .target = "/var/tmp", .mode = 01777, .writable = true},
-        {MOUNT_LINK, .source = "../run", .target = "/var/run"},
-        {MOUNT_DIR, .target = "/home"},
-        {MOUNT_DIR, .target = "/root"},
+    static const struct mount unless_allow_all[] = {
+        {.kind = MOUNT_TMPFS, .target = "/tmp", .mode = 01777, .writable = true},
+        {.kind = MOUNT_TMPFS, .target = "/var/tmp", .mode = 01777, .writable = true},
+        {.kind = MOUNT_LINK, .source = "../run", .target = "/var/run"},
+        {.kind = MOUNT_DIR, .target = "/home"},
+        {.kind = MOUNT_DIR, .target = "/root"},
     };
     struct plan *plan = builder->plan;
-    for (size_t i = 0; i < COUNT(fixed); i++)
-        plan_add(plan, fixed[i]);
-    for (size_t i = 0; i < COUNT(unless_all) && !policy_is_on(builder->policy, OPT_ALLOW_ALL); i++)
-        plan_add(plan, unless_all[i]);
-    autofree char *runtime = xformat("/run/user/%u", getuid());
-    plan_add(plan, (struct mount){MOUNT_DIR, .target = runtime, .mode = 0700});
-    strv_set(&plan->env, "XDG_RUNTIME_DIR", runtime);
 
+    for (size_t i = 0; i < COUNT(always); i++)
+        plan_add(plan, always[i]);
+
+    if (!policy_is_on(builder->policy, OPT_ALLOW_ALL)) {
+        for (size_t i = 0; i < COUNT(unless_allow_all); i++)
+            plan_add(plan, unless_allow_all[i]);
+    }
+
+    autofree char *runtime = xformat("/run/user/%u", getuid());
+    plan_add(plan, (struct mount){.kind = MOUNT_DIR, .target = runtime, .mode = 0700});
+    strv_set(&plan->env, "XDG_RUNTIME_DIR", runtime);
+}
+
+static void add_init(struct builder *builder)
+{
     autofree char *init = real_program_path("box-init");
-    plan_add(plan, (struct mount){MOUNT_BIND, .source = init, .target = INSIDE_INIT, .own = true});
-    autofree char *home =
-        builder->record ? registry_path(builder->places, builder->record->id, "home") : NULL;
-    plan_add(plan, (struct mount){home ? MOUNT_BIND : MOUNT_TMPFS, .source = home,
-                                  .target = INSIDE_HOME, .writable = true, .own = true});
-    strv_set(&plan->env, "HOME", INSIDE_HOME);
+    struct mount mount = {.kind = MOUNT_BIND, .source = init, .target = INSIDE_INIT, .own = true};
+    plan_add(builder->plan, mount);
+}
+
+/* A lasting box keeps its home in the registry. A throw-away box has it in memory. */
+static void add_home(struct builder *builder)
+{
+    struct mount home = {.kind = MOUNT_TMPFS, .target = INSIDE_HOME, .writable = true, .own = true};
+    autofree char *stored = NULL;
+    if (builder->record) {
+        stored = registry_path(builder->places, builder->record->id, "home");
+        home.kind = MOUNT_BIND;
+        home.source = stored;
+    }
+
+    plan_add(builder->plan, home);
+    strv_set(&builder->plan->env, "HOME", INSIDE_HOME);
+}
+
+static void add_system_folder(struct builder *builder, const char *folder)
+{
+    autoclose int fd = file_open(AT_FDCWD, folder, O_PATH, 0);
+    if (fd < 0) {
+        /* On many systems /bin, /lib and the like are links into /usr. */
+        if (errno == ELOOP)
+            grants_imply(builder, folder, WHY_BASE);
+        return;
+    }
+
+    struct grant grant = {
+        .kind = GRANT_SYSTEM,
+        .source = folder,
+        .target = folder,
+        .why = WHY_BASE,
+    };
+    grants_add(builder, grant);
 }
 
 static void add_system(struct builder *builder)
 {
-    strv_each (folder, &builder->public) {
-        autoclose int direct = file_open(AT_FDCWD, folder, O_PATH, 0);
-        if (direct >= 0)
-            grants_add(builder, (struct grant){GRANT_SYSTEM, (char *)folder, (char *)folder, "base",
-                                               .writable = false});
-        else if (errno == ELOOP)
-            grants_imply(builder, folder, "base");
-    }
+    strv_each (folder, &builder->system_folders)
+        add_system_folder(builder, folder);
+
+    /* Single paths outside those folders, such as the package database. */
     autostrv struct strv parts = {0};
     json_strings(builder->system, "parts", &parts);
     strv_each (part, &parts)
-        grants_imply(builder, part, "base");
+        grants_imply(builder, part, WHY_BASE);
 }
 
-/* Variables that name files, such as a company's certificates, come with those files. */
+static void grant_project_at(struct builder *builder, const char *target)
+{
+    struct grant grant = {
+        .kind = GRANT_PROJECT,
+        .source = builder->project,
+        .target = target,
+        .why = "the project",
+        .writable = true,
+    };
+    grants_add(builder, grant);
+}
+
+/* The project appears at /work, and also at its host path unless box itself uses that. */
+static void add_project(struct builder *builder)
+{
+    struct plan *plan = builder->plan;
+    const char *project = builder->project;
+    if (!project) {
+        struct mount empty = {.kind = MOUNT_TMPFS, .target = INSIDE_WORK, .writable = true};
+        plan_add(plan, empty);
+        plan->work = xstrdup(INSIDE_WORK);
+        return;
+    }
+
+    grant_project_at(builder, INSIDE_WORK);
+
+    /* A project at /var would collide with the box's own /var/tmp and /var/run. */
+    autofree char *inside = grants_inside_path(builder, project);
+    bool host_path_is_free = text_is(inside, project) && !text_is(project, "/var");
+    if (host_path_is_free)
+        grant_project_at(builder, project);
+
+    const char *work = INSIDE_WORK;
+    if (policy_is_on(builder->policy, OPT_SAME_PATH)) {
+        if (host_path_is_free)
+            work = project;
+        else
+            builder_notice(builder, "starting in /work, as box itself uses %s", project);
+    }
+    plan->work = xstrdup(work);
+}
+
+/* Passes on the variables that system.json lists under `key`, together with the files that they
+ * name, such as a company's certificates. */
 static void add_path_variables(struct builder *builder, const char *key)
 {
     autostrv struct strv names = {0};
     json_strings(builder->system, key, &names);
+
     strv_each (name, &names) {
-        const char *value = getenv(name);
-        if (!value || value[0] != '/' || !grants_imply(builder, value, name))
+        const char *path = getenv(name);
+        if (!path || path[0] != '/')
             continue;
-        autofree char *real = path_resolve(value, NULL);
-        autofree char *inside = grants_place(builder, real ? real : value);
+        if (!grants_imply(builder, path, name))
+            continue;
+
+        autofree char *real = path_resolve(path, NULL);
+        autofree char *inside = grants_inside_path(builder, real ? real : path);
         strv_set(&builder->plan->env, name, inside);
     }
 }
 
-static void add_project(struct builder *builder)
+/* What every box has, whatever runs in it. */
+static void add_base(struct builder *builder)
 {
-    struct plan *plan = builder->plan;
-    char *project = (char *)builder->project;
-    if (!project) {
-        plan_add(plan, (struct mount){MOUNT_TMPFS, .target = INSIDE_WORK, .writable = true});
-        plan->work = xstrdup(INSIDE_WORK);
-        return;
-    }
-    grants_add(builder, (struct grant){GRANT_PROJECT, project, INSIDE_WORK, "the project",
-                                       .writable = true});
-    autofree char *place = grants_place(builder, project);
-    bool fits = text_is(place, project) && !text_is(project, "/var");
-    if (fits)
-        grants_add(builder, (struct grant){GRANT_PROJECT, project, project, "the project",
-                                           .writable = true});
-    bool same_path = policy_is_on(builder->policy, OPT_SAME_PATH);
-    if (same_path && !fits)
-        strv_add_owned(&plan->notices,
-                       xformat("starting in /work, as box itself uses %s", project));
-    plan->work = xstrdup(same_path && fits ? project : INSIDE_WORK);
-}
-
-static void add_standard_covers(struct builder *builder)
-{
-    strv_each (project, &builder->projects) {
-        autofree char *box = path_join(project, ".box");
-        covers_add(builder,
-                   (struct cover){COVER_HIDE, box, "a box's own folder", .absolute = false});
-        /* Or a box could drop the rules for the next start. */
-        autofree char *rules = path_join(project, PROJECT_POLICY);
-        covers_add(builder, (struct cover){COVER_READ_ONLY, rules, "the project's policy",
-                                           .absolute = false});
-    }
-    strv_each (secret, &builder->secrets.system)
-        covers_add(builder,
-                   (struct cover){COVER_HIDE, (char *)secret, "a secret", .absolute = false});
-    strv_each (secret, &builder->secrets.paths)
-        if (builder->project && path_within(secret, builder->project))
-            covers_add(builder,
-                       (struct cover){COVER_HIDE, (char *)secret, "a secret", .absolute = false});
-    strv_each (link, &builder->secrets.links)
-        if (!policy_is_on(builder->policy, OPT_ALLOW_ALL))
-            covers_add(builder, (struct cover){COVER_PIN, (char *)link, "the way to a secret",
-                                               .absolute = false});
-    /* The host runs these, and may have them from a build in the project. */
-    static const char *const programs[] = {"box", ""};
-    for (size_t i = 0; i < COUNT(programs); i++) {
-        autofree char *path = real_program_path(programs[i]);
-        covers_add(builder,
-                   (struct cover){COVER_READ_ONLY, path, "box's own programs", .absolute = false});
-    }
-}
-
-/* Whether the box is to see more of the user's files than the project. */
-static bool shows_more(const struct policy *policy)
-{
-    return policy_is_on(policy, OPT_HOME) || policy_last(policy, OPT_VOLUMES) ||
-           policy_last(policy, OPT_ALLOW_READ) || policy_last(policy, OPT_ALLOW_WRITE);
-}
-
-static int collect(struct builder *builder, const struct agent *agent, struct error *err)
-{
-    struct plan *plan = builder->plan;
-    json_strings(builder->system, "folders", &builder->public);
-    secrets_find(builder->places, &builder->public, shows_more(builder->policy), &builder->secrets);
-    if (find_projects(builder, err) < 0 || deny_from_policy(builder, err) < 0 ||
-        filtered_hide_sources(builder, err) < 0)
-        return -1;
     add_private_folders(builder);
+    add_init(builder);
+    add_home(builder);
+
     add_system(builder);
     if (policy_is_on(builder->policy, OPT_ALLOW_ALL))
         isolation_allow_all(builder);
     add_project(builder);
+
     add_path_variables(builder, "path_env");
-    if (plan->network || plan->filtered)
+    if (builder->plan->network || builder->plan->filtered)
         add_path_variables(builder, "network_path_env");
-    agent_mounts_hide_logins(builder);
-    if (agent->name)
-        agent_mounts_add(builder, agent);
-    if (agent->name && other_agents_are_left_out(builder->policy))
-        other_agents_hide(builder);
-    if (policy_is_on(builder->policy, OPT_X11))
-        desktop_add(builder);
-    autofree char *shell = tools_add(builder);
-    identity_add(builder, shell ? shell : "/bin/sh");
-    strv_set(&plan->env, "BOX", builder->project ? path_name(builder->project) : "box");
-    return grants_from_policy(builder, err);
 }
 
-/* The kernel keeps a mount point in place only for those who have that mount. */
-static int report_loose_covers(const struct policy *policy, struct plan *plan, struct error *err)
+/* The agent, the desktop, and the user's tools and identity. */
+static void add_programs(struct builder *builder, const struct agent *agent)
 {
-    for (size_t n = 0; plan->nested && n < plan->denials.count; n += 2) {
-        for (size_t i = 0; i < plan->count; i++) {
-            const struct mount *mount = &plan->mounts[i];
-            if (mount->kind != MOUNT_BIND || !mount->writable ||
-                !path_within(plan->denials.items[n], mount->source))
-                continue;
-            error_set(err,
-                      "%s is not enforced in full: with allow_nested a box can move or replace %s",
-                      plan->denials.items[n + 1], plan->denials.items[n]);
-            if (policy_is_on(policy, OPT_STRICT_SANDBOX))
-                return fail_hint(err, "use --no-allow-nested or --no-strict-sandbox");
-            strv_add(&plan->notices, err->text);
-            return 0;
-        }
+    agent_mounts_hide_logins(builder);
+    if (agent->name) {
+        agent_mounts_add(builder, agent);
+        if (other_agents_are_left_out(builder->policy))
+            other_agents_hide(builder);
     }
-    return 0;
+
+    if (policy_is_on(builder->policy, OPT_X11))
+        desktop_add(builder);
+
+    autofree char *shell = tools_add(builder);
+    identity_add(builder, shell ? shell : "/bin/sh");
+
+    const char *box_name = "box";
+    if (builder->project)
+        box_name = path_name(builder->project);
+    strv_set(&builder->plan->env, "BOX", box_name);
+}
+
+static void cover_project_files(struct builder *builder)
+{
+    strv_each (project, &builder->projects) {
+        autofree char *box_folder = path_join(project, ".box");
+        covers_add_default(builder, COVER_HIDE, box_folder, "a box's own folder");
+
+        /* Otherwise a box could remove the rules for its next start. */
+        autofree char *policy_file = path_join(project, PROJECT_POLICY);
+        covers_add_default(builder, COVER_READ_ONLY, policy_file, "the project's policy");
+    }
+}
+
+/* Covers the secrets that lie in mounts that stay whole. */
+static void cover_secrets(struct builder *builder)
+{
+    strv_each (secret, &builder->secrets.system)
+        covers_add_default(builder, COVER_HIDE, secret, "a secret");
+
+    strv_each (secret, &builder->secrets.paths) {
+        if (builder_in_project(builder, secret))
+            covers_add_default(builder, COVER_HIDE, secret, "a secret");
+    }
+
+    /* If a box could redirect such a link, the next start would hide the wrong file. */
+    if (!policy_is_on(builder->policy, OPT_ALLOW_ALL)) {
+        strv_each (link, &builder->secrets.links)
+            covers_add_default(builder, COVER_PIN, link, "the way to a secret");
+    }
+}
+
+/* The host runs box's programs, and they may come from a build in the project. */
+static void cover_own_programs(struct builder *builder)
+{
+    autofree char *box = real_program_path("box");
+    covers_add_default(builder, COVER_READ_ONLY, box, "box's own programs");
+
+    autofree char *libexec = real_program_path("");
+    covers_add_default(builder, COVER_READ_ONLY, libexec, "box's own programs");
 }
 
 int plan_lay_out(const struct layers_input *input, const struct layers *layers, struct plan *plan,
                  struct error *err)
 {
-    CLEANUP(builder_free)
-    struct builder builder = {
+    autobuilder struct builder builder = {
         .places = input->places,
         .policy = &layers->policy,
         .record = input->record,
@@ -248,24 +299,37 @@ int plan_lay_out(const struct layers_input *input, const struct layers *layers, 
         .plan = plan,
         .system = builtin_load("system"),
     };
-    autogitplan struct git_plan git = {.builder = &builder};
-    if (collect(&builder, &layers->agent, err) < 0)
+    if (find_restrictions(&builder, err) < 0)
         return -1;
+
+    /* Collect the grants. Git comes last, as it protects the repositories in all the others. */
+    add_base(&builder);
+    add_programs(&builder, &layers->agent);
+    if (grants_from_policy(&builder, err) < 0)
+        return -1;
+    autogitplan struct git_plan git = {.builder = &builder};
     git_plan_collect(&git);
+
+    /* Mount what the box is to see. */
     if (grants_apply(&builder, err) < 0)
         return -1;
     if (plan->filtered)
         filtered_add(&builder);
-    add_standard_covers(&builder);
+
+    /* Mount over what it must not see or change. */
+    cover_project_files(&builder);
+    cover_secrets(&builder);
+    cover_own_programs(&builder);
     if (covers_apply(&builder, err) < 0)
         return -1;
     git_plan_finish(&git);
+
+    /* Past this limit covers_apply stops early, so such a plan must never be used. */
     if (plan->count > PLAN_MOUNTS_MAX)
         return fail(err, "this policy takes more than %d mounts; deny folders, not single files",
                     PLAN_MOUNTS_MAX);
+
     tools_set_path(&builder);
     plan_sort(plan);
-    if (report_loose_covers(builder.policy, plan, err) < 0)
-        return -1;
-    return deny_report_missing(&builder, err);
+    return deny_report_unenforced(&builder, err);
 }

@@ -1,12 +1,14 @@
-/* A box that `box mcp` starts: its client is the agent, and gets nothing of another's. */
+/* A box that `box mcp` starts has no agent in it: the MCP client is the agent. That client must not
+ * see the keys, logins, settings or history that other agents have left in the same box. */
 #pragma once
 
 #include "sandbox/plan/layers.h"
 
-/* The layer of a flag that makes the shell the agent for one start, so that the box holds no
- * agent's keys, login, settings or history. The box does not remember it. */
+/* To start a box in that way, add a flag with this layer that makes the shell the agent. The box
+ * does not remember that choice. */
 #define START_WITHOUT_AGENT "box mcp"
 
+/* Whether the policy has that flag. */
 bool other_agents_are_left_out(const struct policy *policy);
 
 /* Whether a start without that flag would show something that an agent has left in the box. */

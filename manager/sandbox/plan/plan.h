@@ -1,63 +1,85 @@
-/* A plan: everything that makes up one sandbox. Making one reads the host and changes nothing. */
+/* A plan is everything that makes up one sandbox: its mounts, its environment and its network.
+ * Making one reads the host and changes nothing. */
 #pragma once
 
 #include "sandbox/plan/layers.h"
 #include "sandbox/policy/inside.h"
 
-#define WHY_GIT "the host's git" /* of the mounts that protect it */
+/* The `why` of the mounts that every box has, and of those that protect the host's git. */
+#define WHY_BASE "base"
+#define WHY_GIT "the host's git"
 
 enum {
     PLAN_MOUNTS_MAX = 8000
 };
 
 enum mount_kind {
-    MOUNT_BIND,
-    MOUNT_DEVICE, /* a bind that may hold devices */
-    MOUNT_TMPFS,
-    MOUNT_DIR,
-    MOUNT_LINK,      /* `source` is its text */
-    MOUNT_LINK_OVER, /* a link mounted over an existing file */
+    MOUNT_BIND,      /* `source` is a host path */
+    MOUNT_DEVICE,    /* a bind mount in which devices can be opened */
+    MOUNT_TMPFS,     /* an empty folder in memory */
+    MOUNT_DIR,       /* a plain folder, in a tmpfs of the box's own */
+    MOUNT_LINK,      /* a symbolic link in such a tmpfs; `source` is its text */
+    MOUNT_LINK_OVER, /* a symbolic link that is mounted over an existing file */
     MOUNT_DATA,      /* a read-only file; `source` is its content */
-    MOUNT_FILE,      /* likewise, but a plain file in a tmpfs of the box's own */
+    MOUNT_FILE,      /* the same, but as a plain file in a tmpfs of the box's own */
     MOUNT_PROC,
     MOUNT_DEV,
-    MOUNT_MASK_FILE,
-    MOUNT_MASK_DIR,
-    MOUNT_STAND_IN, /* data that masks a file */
+    MOUNT_MASK_FILE, /* hides the host file `source` behind one that cannot be opened */
+    MOUNT_MASK_DIR,  /* hides the host folder `source` behind an empty one */
+    MOUNT_STAND_IN,  /* hides a file behind data, so that git sees no change: see git_masks.c */
 };
 
+/* The plan owns the strings of its mounts. */
 struct mount {
     enum mount_kind kind;
-    char *source;
-    size_t source_len; /* of data; 0: up to its NUL */
-    char *target;
-    char *why; /* for people: the rule or reason behind it */
-    unsigned mode;
+    const char *source;
+    size_t source_len;  /* for data that holds NUL bytes; plan_add fills it in if it is 0 */
+    const char *target; /* the path inside the box */
+    const char *why;    /* the rule or reason behind it, for people; NULL means WHY_BASE */
+    unsigned mode;      /* 0 for the helper's default */
     bool writable;
-    bool optional; /* the source may vanish before the start */
-    bool own;      /* box's own state, which no deny rule is about */
+    bool optional; /* the source may vanish before the box starts */
+    bool own;      /* box's own state, such as the box's home; deny rules do not apply to it */
+};
+
+/* A host path that a rule of deny_read or deny_write has matched. */
+struct denial {
+    enum option_id option;
+    char *path;
+    char *why; /* the rule, for people */
+};
+
+struct denials {
+    struct denial *items;
+    size_t count;
 };
 
 struct plan {
-    const struct backend *backend; /* that has made it: see sandbox/backend/backend.h */
-    struct mount *mounts;          /* finally in the order to mount them */
+    const struct backend *backend; /* the one that has made it: see sandbox/backend/backend.h */
+
+    struct mount *mounts; /* in a finished plan, in the order in which to mount them */
     size_t count;
-    struct strv env;      /* what the box sets, whatever the caller's environment */
-    struct strv withheld; /* the caller's variables that hold a secret's value */
-    struct strv sockets;  /* where sockets that the host made may be used */
-    struct strv notices;
-    struct strv shared;  /* NAME=PATH: the agent's host folders, and where they are inside */
-    struct strv denials; /* each denied host path, followed by its rule */
-    const char *project; /* as in the input */
-    char *work;          /* where jobs find the project */
-    char *program;       /* the agent inside, or NULL if it is not installed */
-    char *login;         /* the host folder that holds its login, or NULL */
-    char *hostname;      /* NULL keeps the host's */
-    cJSON *git;          /* orders for git/guard.h, or NULL */
-    bool network;        /* the host's */
-    bool filtered;
-    bool has_proxy;
-    bool nested;
+    struct denials denials;
+    struct strv sockets; /* paths inside, at or below which the host's sockets may be used */
+
+    struct strv env;      /* the variables that the box sets, whatever the caller has */
+    struct strv withheld; /* names of the caller's variables that hold a secret's value */
+    char *hostname;       /* NULL keeps the host's */
+
+    const char *project; /* on the host, or NULL; borrowed from the layers_input */
+    char *work;          /* the path at which jobs find the project */
+    cJSON *git;          /* what project/git/guard.h is to watch, or NULL */
+
+    char *program;      /* the agent's path inside, or NULL if it is not installed */
+    char *login;        /* the host folder that holds the agent's login, or NULL */
+    struct strv shared; /* NAME=PATH: where inside each of the agent's "share" folders is */
+
+    bool network;   /* the box is on the host's network */
+    bool filtered;  /* its connections go through box-proxy */
+    bool has_proxy; /* it is filtered, or forwards ports */
+    bool nested;    /* it may create sandboxes of its own */
+
+    struct strv notices; /* for the user */
 };
 
 #define autoplan CLEANUP(plan_free)
@@ -66,27 +88,43 @@ struct plan {
  */
 int plan_lay_out(const struct layers_input *input, const struct layers *layers, struct plan *plan,
                  struct error *err);
+
 void plan_free(struct plan *plan);
 
-/* Whether the mount's `source` is content, which the helper reads from a descriptor. */
-bool plan_is_data(const struct mount *mount);
-
-/* Copies the mount and its strings. The result lasts until the next plan_add. */
+/* Appends a copy of the mount and its strings. The result is valid until the next plan_add. */
 struct mount *plan_add(struct plan *plan, struct mount mount);
 
 void plan_remove(struct plan *plan, size_t index);
 
-/* The mount that decides what is at a path inside, or NULL for the empty root. */
-struct mount *plan_find(const struct plan *plan, const char *inside);
+/* Replace a string of a mount that is in a plan with a copy of the given one. */
+void mount_set_source(struct mount *mount, const char *source);
+void mount_set_why(struct mount *mount, const char *why);
 
-/* The host path that shows at a path inside, or NULL. */
-char *plan_host_path(const struct plan *plan, const char *inside);
-
-/* Puts each mount after those that it lies in. */
+/* Orders the mounts so that each comes after those that it lies in. Mounts with the same target
+ * keep their order. */
 void plan_sort(struct plan *plan);
 
-/* The helper's options. The content of each data mount is read from a descriptor: they are
- * numbered from `first_data_fd`, in the order of the mounts. */
+/* Returns the mount that decides what is at a path inside: the innermost one, and of those the
+ * last. Returns NULL if the path lies in the box's empty root. */
+struct mount *plan_find(const struct plan *plan, const char *inside);
+
+/* Returns the host path that the box sees at a path inside, or NULL if there is none. */
+char *plan_host_path(const struct plan *plan, const char *inside);
+
+/* The reverse, for one bind mount: returns the path inside at which it puts a host path. Returns
+ * NULL for another kind of mount, or if the path lies outside its source. */
+char *mount_inside_path(const struct mount *mount, const char *host);
+
+/* Whether the mount's `source` is a file's content, which the helper reads from a descriptor. */
+bool plan_is_data(const struct mount *mount);
+
+/* Whether this is the plan of a sealed box. */
+bool sealed_is_planned(const struct plan *plan);
+
+/* Adds box-helper's options for the plan. They refer to the content of each data mount by a
+ * descriptor; those are numbered from `first_data_fd`, in the order of the mounts. */
 void plan_helper_args(const struct plan *plan, int first_data_fd, struct strv *args);
 
-bool sealed_is_planned(const struct plan *plan);
+/* Appends a denial, with copies of the strings. */
+void denials_add(struct denials *denials, enum option_id option, const char *path, const char *why);
+void denials_free(struct denials *denials);

@@ -1,153 +1,239 @@
-/* The view of a sealed box: state of its own, and no sight of the host's files that hold keys. */
-#include "sandbox/plan/builder.h"
+/* The files of a sealed box: it has state of its own, and sees no host file that may hold a key. */
+#include "sandbox/plan/parts.h"
 
 #include "base/files.h"
 #include "base/path.h"
 #include "base/text.h"
 #include "profiles/builtin.h"
 #include "sandbox/agent/sealed.h"
+#include "sandbox/plan/covers.h"
 
 #include <errno.h>
 #include <fcntl.h>
-#include <stdlib.h>
-#include <string.h>
 #include <unistd.h>
 
-#define WHY "sealed: it may hold an agent's key"
-
 enum {
-    ENTRIES_MAX = 1 << 20,
-    SEARCHED_MAX = 1 << 20
+    FOLDER_ENTRIES_MAX = 1 << 20,
+    SEARCHED_SIZE_MAX = 1 << 20,
 };
 
 static void hide(struct builder *builder, const char *path)
 {
-    bool may_exist = access(path, F_OK) == 0 || errno == EACCES;
-    autofree char *real = may_exist ? path_resolve(path, &builder->secrets.links) : NULL;
-    if (!real || strv_has(&builder->denied, real))
+    /* What lies behind a closed folder may well exist. */
+    if (access(path, F_OK) < 0 && errno != EACCES)
         return;
-    strv_add(&builder->denied, real);
-    covers_add(builder, (struct cover){COVER_HIDE, real, WHY, .absolute = true});
+
+    autofree char *real = path_resolve(path, &builder->secrets.links);
+    if (real && !strv_has(&builder->hidden, real))
+        covers_hide(builder, real, "sealed: it may hold an agent's key");
 }
 
+/* `folder` may be NULL. */
 static void hide_in(struct builder *builder, const char *folder, const char *name)
 {
-    autofree char *path = folder ? path_join(folder, name) : NULL;
-    if (path)
-        hide(builder, path);
-}
-
-static void hide_agent(struct builder *builder, const struct agent *agent)
-{
-    autofree char *folder = agent_host_folder(agent, builder->places),
-                  *login = agent_host_login(agent, builder->places);
-    autostrv struct strv settings = {0}, logins = {0};
-    json_strings(agent->json, "seed_private", &settings);
-    json_strings(json_get(agent->json, "sealed"), "hide", &settings);
-    json_strings(json_get(agent->json, "login"), "files", &logins);
-    const cJSON *history = json_get(agent->json, "history"), *entry;
-    cJSON_ArrayForEach (entry, history)
-        strv_add(&settings, entry->string);
-    strv_each (name, &settings) {
-        const cJSON *edit = json_get(json_get(agent->json, "edit"), name);
-        autofree char *other = agent_host_path(edit, "from", builder->places);
-        if (other)
-            hide(builder, other);
-        hide_in(builder, folder, name);
-        hide_in(builder, login, name);
-    }
-    strv_each (name, &logins)
-        hide_in(builder, login, name);
-}
-
-/* A box can close or fill what is to be searched, and open it at the next start. */
-static void hide_unsearched(struct builder *builder, const char *path)
-{
-    if (errno != EACCES && errno != EFBIG)
+    if (!folder)
         return;
-    strv_add_owned(&builder->plan->notices,
-                   xformat("sealed: %s is hidden, as it %s", path,
-                           errno == EFBIG ? "is too large to search for keys"
-                                          : "cannot be searched for keys; `chmod u+r` opens it"));
+
+    autofree char *path = path_join(folder, name);
     hide(builder, path);
 }
 
-/* Hides the files of a folder that start with `prefix` and have a known key in them. */
-static void hide_copies(struct builder *builder, const struct seal *seal, const char *folder,
-                        const char *prefix)
+/* Adds the names of an agent's files, apart from its login, that may hold keys. */
+static void list_private_files(const struct agent *agent, struct strv *names)
 {
-    if (!folder || !seal->values.count)
-        return;
-    /* A link in the project must not have the host read wherever it leads. */
-    bool in_project = text_is(folder, builder->project);
+    json_strings(agent->json, "seed_private", names);
+    json_strings(json_get(agent->json, "sealed"), "hide", names);
+
+    const cJSON *history = json_get(agent->json, "history");
+    const cJSON *entry;
+    cJSON_ArrayForEach (entry, history)
+        strv_add(names, entry->string);
+}
+
+/* Hides an agent's private settings, history and login on the host. */
+static void hide_agent_files(struct builder *builder, const struct agent *agent)
+{
+    autofree char *settings_folder = agent_host_folder(agent, builder->places);
+    autofree char *login_folder = agent_host_login(agent, builder->places);
+
+    autostrv struct strv private_files = {0};
+    list_private_files(agent, &private_files);
+    strv_each (name, &private_files) {
+        const cJSON *edit = agent_edit_rule(agent, name);
+        autofree char *elsewhere = agent_host_path(edit, "from", builder->places);
+        if (elsewhere)
+            hide(builder, elsewhere);
+
+        hide_in(builder, settings_folder, name);
+        hide_in(builder, login_folder, name);
+    }
+
+    autostrv struct strv login_files = {0};
+    json_strings(json_get(agent->json, "login"), "files", &login_files);
+    strv_each (name, &login_files)
+        hide_in(builder, login_folder, name);
+}
+
+/* Hides the files of every agent, and adds each one's host folder to `folders`. */
+static void hide_all_agents(struct builder *builder, struct strv *folders)
+{
     autostrv struct strv names = {0};
+    agent_names(builder->places, &names);
+
+    strv_each (name, &names) {
+        autoagent struct agent agent = {0};
+        struct error ignored;
+        if (agent_load(builder->places, name, &agent, &ignored) < 0)
+            continue;
+        hide_agent_files(builder, &agent);
+
+        char *folder = agent_host_folder(&agent, builder->places);
+        if (folder)
+            strv_add_owned(folders, folder);
+    }
+}
+
+/* For something in the project that could not be searched, for the reason in errno. A box could
+ * have closed or padded it to get past the search, and can undo that, so it is hidden. */
+static void hide_unsearchable(struct builder *builder, const char *path)
+{
+    const char *reason;
+    if (errno == EFBIG)
+        reason = "is too large to search for keys";
+    else if (errno == EACCES)
+        reason = "cannot be searched for keys; `chmod u+r` opens it";
+    else
+        return;
+
+    builder_notice(builder, "sealed: %s is hidden, as it %s", path, reason);
+    hide(builder, path);
+}
+
+static void search_host_file(struct builder *builder, const struct seal *seal, const char *path)
+{
+    autobuf struct buf text = {0};
+    if (file_read_trusted(path, SEARCHED_SIZE_MAX, &text) < 0)
+        return;
+
+    if (sealed_holds_key(seal, buf_text(&text), text.len))
+        hide(builder, path);
+}
+
+/* This follows no link: a box must not be able to make the host read any file that it likes. */
+static void search_project_file(struct builder *builder, const struct seal *seal, int dir,
+                                const char *path)
+{
+    autobuf struct buf text = {0};
+    if (file_read(dir, path_name(path), SEARCHED_SIZE_MAX, &text) < 0) {
+        hide_unsearchable(builder, path);
+        return;
+    }
+
+    if (sealed_holds_key(seal, buf_text(&text), text.len)) {
+        hide(builder, path);
+        builder_notice(builder, "sealed: %s is hidden, as it holds a key", path);
+    }
+}
+
+/* Hides each file in a folder whose name starts with `prefix` and that has a known key in it. */
+static void search_folder(struct builder *builder, const struct seal *seal, const char *folder,
+                          const char *prefix)
+{
+    bool is_project = text_is(folder, builder->project);
+
     autoclose int dir = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    if ((dir < 0 || dir_list(dir, ENTRIES_MAX, &names) < 0) && in_project)
-        hide_unsearched(builder, folder);
+    autostrv struct strv names = {0};
+    if (dir < 0 || dir_list(dir, FOLDER_ENTRIES_MAX, &names) < 0) {
+        if (is_project)
+            hide_unsearchable(builder, folder);
+        return;
+    }
+
     strv_each (name, &names) {
         if (!text_starts(name, prefix))
             continue;
+
         autofree char *path = path_join(folder, name);
-        autobuf struct buf text = {0};
-        if ((in_project ? file_read(dir, name, SEARCHED_MAX, &text)
-                        : file_read_trusted(path, SEARCHED_MAX, &text)) < 0) {
-            if (in_project)
-                hide_unsearched(builder, path);
-        } else if (sealed_holds_key(seal, buf_text(&text), text.len)) {
-            hide(builder, path);
-            if (in_project)
-                strv_add_owned(&builder->plan->notices,
-                               xformat("sealed: %s is hidden, as it holds a key", path));
-        }
+        if (is_project)
+            search_project_file(builder, seal, dir, path);
+        else
+            search_host_file(builder, seal, path);
     }
+}
+
+/* Searches the places where people write their keys down: the agents' folders, the shells' startup
+ * files, and the project's .env files. */
+static void hide_copies_of_keys(struct builder *builder, const struct seal *seal,
+                                const struct strv *agent_folders)
+{
+    static const char *const shell_folders[] = {
+        "{config}/fish",          "{config}/fish/conf.d", "{config}/zsh",
+        "{config}/environment.d", "~/.bashrc.d",
+    };
+    const char *home = builder->places->home;
+
+    autostrv struct strv folders = {0};
+    strv_extend(&folders, agent_folders);
+    for (size_t i = 0; i < COUNT(shell_folders); i++)
+        builtin_expand(shell_folders[i], home, &folders);
+
+    strv_each (folder, &folders)
+        search_folder(builder, seal, folder, "");
+    search_folder(builder, seal, home, ".");
+    if (builder->project)
+        search_folder(builder, seal, builder->project, ".env");
 }
 
 static void hide_keys(struct builder *builder, const struct seal *seal)
 {
-    static const char *const shells[] = {"{config}/fish", "{config}/fish/conf.d", "{config}/zsh",
-                                         "{config}/environment.d", "~/.bashrc.d"};
-    const struct places *places = builder->places;
-    autostrv struct strv names = {0}, folders = {0};
-    agent_names(places, &names);
-    strv_each (name, &names) {
-        autoagent struct agent agent = {0};
-        struct error unused;
-        if (agent_load(places, name, &agent, &unused) < 0)
-            continue;
-        hide_agent(builder, &agent);
-        autofree char *folder = agent_host_folder(&agent, places);
-        if (folder)
-            strv_add(&folders, folder);
-    }
-    hide_in(builder, places->state, "logins");
-    hide_in(builder, places->state, "boxes");
-    hide_in(builder, places->state, PLACES_TENANTS);
-    for (size_t i = 0; i < COUNT(shells); i++)
-        builtin_expand(shells[i], places->home, &folders);
-    strv_each (folder, &folders)
-        hide_copies(builder, seal, folder, "");
-    hide_copies(builder, seal, places->home, ".");
-    hide_copies(builder, seal, builder->project, ".env");
+    autostrv struct strv agent_folders = {0};
+    hide_all_agents(builder, &agent_folders);
+
+    /* Unsealed boxes keep real keys in their logins and homes. */
+    hide_in(builder, builder->places->state, "logins");
+    hide_in(builder, builder->places->state, "boxes");
+    hide_in(builder, builder->places->state, PLACES_TENANTS);
+
+    if (seal->values.count > 0)
+        hide_copies_of_keys(builder, seal, &agent_folders);
 }
 
-void sealed_mounts_add(struct builder *builder, const struct agent *agent, struct strv *hosts)
+static void add_private_tmpfs(struct plan *plan, const char *target)
 {
-    static const char *const fresh[] = {INSIDE_LOGIN, INSIDE_SEALED};
+    struct mount mount = {
+        .kind = MOUNT_TMPFS,
+        .target = target,
+        .why = "sealed",
+        .mode = 0700,
+        .writable = true,
+    };
+    plan_add(plan, mount);
+}
+
+void sealed_mounts_add(struct builder *builder, const struct agent *agent,
+                       struct strv *provider_hosts)
+{
     struct plan *plan = builder->plan;
-    struct mount *home = plan_find(plan, INSIDE_HOME);
     if (builder->record) {
-        free(home->source);
-        home->source = registry_path(builder->places, builder->record->id, SEALED_STATE "/home");
-        home->source_len = strlen(home->source);
+        autofree char *home =
+            registry_path(builder->places, builder->record->id, SEALED_STATE "/home");
+        mount_set_source(plan_find(plan, INSIDE_HOME), home);
     }
-    for (size_t i = 0; i < COUNT(fresh); i++)
-        plan_add(plan, (struct mount){MOUNT_TMPFS, .target = (char *)fresh[i], .why = "sealed",
-                                      .mode = 0700, .writable = true});
-    autoseal struct seal seal = {builder->places, builder->policy, agent,
-                                 .projects = &builder->projects};
+
+    /* These are filled when the box starts, once the proxy's placeholders exist. */
+    add_private_tmpfs(plan, INSIDE_LOGIN);
+    add_private_tmpfs(plan, INSIDE_SEALED);
+
+    autoseal struct seal seal = {
+        .places = builder->places,
+        .policy = builder->policy,
+        .agent = agent,
+        .projects = &builder->projects,
+    };
     sealed_survey(&seal);
+
     hide_keys(builder, &seal);
-    strv_extend(hosts, &seal.hosts);
+    strv_extend(provider_hosts, &seal.hosts);
 }
 
 bool sealed_is_planned(const struct plan *plan)

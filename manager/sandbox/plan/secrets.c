@@ -1,3 +1,4 @@
+/* Finding the user's secrets, and looking paths up among them. */
 #include "sandbox/plan/secrets.h"
 
 #include "base/files.h"
@@ -5,7 +6,6 @@
 #include "base/text.h"
 #include "profiles/builtin.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <fnmatch.h>
 #include <string.h>
@@ -14,196 +14,259 @@
 
 enum {
     HOME_ENTRIES_MAX = 1 << 20,
-    INNER_DEPTH = 2, /* how far to look for links inside a credentials folder */
-    INNER_ENTRIES_MAX = 512,
-    HARD_LINK_ENTRIES_MAX = 300000,
-    HARD_LINK_DEPTH = 32,
+    LINK_SEARCH_LEVELS = 2, /* how far to look for links inside a secret folder */
+    LINK_SEARCH_ENTRIES_MAX = 512,
     MOUNTINFO_MAX = 16 << 20,
 };
 
 struct search {
-    const struct strv *public;
-    bool thorough;
     struct secrets *secrets;
+    const struct strv *system_folders;
+    bool thorough;
+
+    /* Most secrets do not exist, and a listing of the home shows that without a system call each.
+     */
     const char *home;
-    struct strv home_entries; /* most secrets do not exist, and this tells so without a call */
+    struct strv home_entries;
     bool home_is_listed;
-    bool in_logins; /* boxes write to the last level of these */
+
+    bool ignore_deepest_links;
 };
 
-static void note_hard_links(struct secrets *secrets, const struct stat *info)
+static void record_if_hard_linked(struct secrets *secrets, const struct stat *info)
 {
-    if (!S_ISREG(info->st_mode) || info->st_nlink < 2 || secrets->linked_count == SECRET_INODES_MAX)
+    if (!S_ISREG(info->st_mode) || info->st_nlink < 2)
         return;
-    secrets->linked[secrets->linked_count].device = info->st_dev;
-    secrets->linked[secrets->linked_count++].inode = info->st_ino;
+    if (secrets->linked_count == SECRET_INODES_MAX)
+        return;
+
+    struct secret_inode inode = {.device = info->st_dev, .inode = info->st_ino};
+    secrets->linked[secrets->linked_count++] = inode;
 }
 
-/* Dotfile managers keep the real file elsewhere and link to it: that place is secret too. */
-static void follow(struct search *search, const char *path, int depth)
+/* A secret's name may be pointed at /dev/null, or at a whole folder of other things. */
+static bool is_too_general(const struct search *search, const char *path)
+{
+    return path_within(search->home, path) || path_within(path, "/dev");
+}
+
+static void find_other_names(struct search *search, const char *path, int levels);
+
+/* Dotfile managers keep the real file elsewhere and link to it. That path is a secret too. */
+static void add_link_destination(struct search *search, const char *link, int levels)
+{
+    struct secrets *secrets = search->secrets;
+    autofree char *real = path_resolve(link, &secrets->links);
+    if (!real || path_within_any(real, &secrets->paths) || is_too_general(search, real))
+        return;
+
+    if (path_within_any(real, search->system_folders) && !path_within(real, search->home))
+        return;
+
+    strv_add(&secrets->paths, real);
+    find_other_names(search, real, levels);
+}
+
+/* Looks for symbolic and hard links at a secret path, and up to `levels` below it. */
+static void find_other_names(struct search *search, const char *path, int levels)
 {
     struct stat info;
     if (lstat(path, &info) < 0)
         return;
-    note_hard_links(search->secrets, &info);
-    if (S_ISLNK(info.st_mode) && (depth > 0 || !search->in_logins)) {
-        autofree char *real = path_resolve(path, &search->secrets->links);
-        if (!real || path_within_any(real, &search->secrets->paths) ||
-            path_within(search->home, real) || path_within(real, "/dev") ||
-            (path_within_any(real, search->public) && !path_within(real, search->home)))
-            return;
-        strv_add(&search->secrets->paths, real);
-        follow(search, real, depth);
-    } else if (S_ISDIR(info.st_mode) && depth > 0) {
-        autostrv struct strv names = {0};
-        dir_list_at(AT_FDCWD, path, INNER_ENTRIES_MAX, &names);
-        strv_each (name, &names) {
-            autofree char *inner = path_join(path, name);
-            follow(search, inner, depth - 1);
-        }
+    record_if_hard_linked(search->secrets, &info);
+
+    if (S_ISLNK(info.st_mode)) {
+        if (levels > 0 || !search->ignore_deepest_links)
+            add_link_destination(search, path, levels);
+        return;
+    }
+
+    if (!S_ISDIR(info.st_mode) || levels == 0)
+        return;
+
+    autostrv struct strv names = {0};
+    dir_list_at(AT_FDCWD, path, LINK_SEARCH_ENTRIES_MAX, &names);
+    strv_each (name, &names) {
+        autofree char *entry = path_join(path, name);
+        find_other_names(search, entry, levels - 1);
     }
 }
 
+/* False if the listing of the home shows that the path does not exist. */
 static bool may_exist(const struct search *search, const char *path)
 {
-    const char *rest = path_below(path, search->home);
-    if (!rest || !search->home_is_listed)
+    const char *relative = path_below(path, search->home);
+    if (!relative || !search->home_is_listed)
         return true;
-    size_t len = strcspn(rest, "/");
-    strv_each (name, &search->home_entries)
-        if (strncmp(name, rest, len) == 0 && name[len] == '\0')
+
+    size_t first_part_len = strcspn(relative, "/");
+    strv_each (name, &search->home_entries) {
+        if (strncmp(name, relative, first_part_len) == 0 && name[first_part_len] == '\0')
             return true;
+    }
     return false;
 }
 
-static void add_secret(struct search *search, const char *path, int depth)
+/* Resolves the links in a path's folders, but not in its last part. Adds them to `links`. */
+static char *resolve_parent(const char *path, struct strv *links)
+{
+    autofree char *parent = path_parent(path);
+
+    /* file_open refuses links, so if it succeeds there are none. */
+    autoclose int fd = file_open(AT_FDCWD, parent, O_PATH, 0);
+    autofree char *real_parent = NULL;
+    if (fd < 0)
+        real_parent = path_resolve(parent, links);
+
+    return path_join(real_parent ? real_parent : parent, path_name(path));
+}
+
+static void add_secret(struct search *search, const char *path, int levels)
 {
     struct secrets *secrets = search->secrets;
+
+    /* A missing secret is listed too, since it may appear while the box runs. */
     if (!may_exist(search, path)) {
         strv_add(&secrets->paths, path);
         return;
     }
-    autofree char *parent = path_parent(path);
-    autoclose int direct = file_open(AT_FDCWD, parent, O_PATH, 0);
-    autofree char *real_parent =
-        direct >= 0 ? xstrdup(parent) : path_resolve(parent, &secrets->links);
-    autofree char *place = path_join(real_parent ? real_parent : parent, path_name(path));
-    /* A variable may be set to /dev/null, or to a whole folder of other things. */
-    if (path_within(search->home, place) || path_within(place, "/dev") ||
-        strv_has(&secrets->paths, place))
+
+    autofree char *resolved = resolve_parent(path, &secrets->links);
+    if (is_too_general(search, resolved) || strv_has(&secrets->paths, resolved))
         return;
-    strv_add(&secrets->paths, place);
-    follow(search, place, depth);
+
+    strv_add(&secrets->paths, resolved);
+    find_other_names(search, resolved, levels);
 }
 
-static void add_list(struct search *search, const cJSON *data, const char *key, int depth)
+/* A pattern, such as ~/.*history, always stands for entries of the home itself. */
+static void add_pattern(struct search *search, const char *pattern, int levels)
 {
-    const cJSON *list = json_get(data, key), *item;
+    strv_add(&search->secrets->patterns, pattern);
+
+    strv_each (name, &search->home_entries) {
+        if (fnmatch(path_name(pattern), name, 0) != 0)
+            continue;
+
+        autofree char *path = path_join(search->home, name);
+        add_secret(search, path, levels);
+    }
+}
+
+/* Adds the secrets in one list of secrets.json. */
+static void add_list(struct search *search, const cJSON *list, int levels)
+{
+    const cJSON *item;
     cJSON_ArrayForEach (item, list) {
+        bool is_pattern = strchr(item->valuestring, '*') != NULL;
         autostrv struct strv paths = {0};
         builtin_expand(item->valuestring, search->home, &paths);
+
         strv_each (path, &paths) {
-            if (!strchr(item->valuestring, '*')) {
-                add_secret(search, path, depth);
-                continue;
-            }
-            /* Patterns name entries of the home itself. */
-            strv_add(&search->secrets->patterns, path);
-            strv_each (name, &search->home_entries) {
-                autofree char *match =
-                    fnmatch(path_name(path), name, 0) == 0 ? path_join(search->home, name) : NULL;
-                if (match)
-                    add_secret(search, match, depth);
-            }
+            if (is_pattern)
+                add_pattern(search, path, levels);
+            else
+                add_secret(search, path, levels);
         }
     }
 }
 
-static void search_home(struct search *search, const cJSON *data, const char *home)
+static void search_home(struct search *search, const cJSON *known, const char *home)
 {
     search->home = home;
     search->home_is_listed =
         dir_list_at(AT_FDCWD, home, HOME_ENTRIES_MAX, &search->home_entries) == 0;
-    add_list(search, data, "credentials", INNER_DEPTH);
-    add_list(search, data, "stores", search->thorough ? INNER_DEPTH : 0);
+
+    add_list(search, json_get(known, "credentials"), LINK_SEARCH_LEVELS);
+    add_list(search, json_get(known, "stores"), search->thorough ? LINK_SEARCH_LEVELS : 0);
+
     strv_free(&search->home_entries);
 }
 
-void secrets_find(const struct places *places, const struct strv *public, bool thorough,
-                  struct secrets *secrets)
+/* Whether HOME has been changed, and the account's real home may have secrets as well. */
+static bool has_second_home(const struct places *places, const struct strv *system_folders)
 {
-    autojson cJSON *data = builtin_load("secrets");
-    struct search search = {.public = public, .thorough = thorough, .secrets = secrets};
-    search_home(&search, data, places->home);
-    if (!text_is(places->account_home, places->home) && access(places->account_home, X_OK) == 0 &&
-        !path_within_any(places->account_home, public))
-        search_home(&search, data, places->account_home);
-    strv_add(&secrets->paths, places->state);
-    strv_add(&secrets->paths, places->config);
-    for (size_t i = 0; i < COUNT(places->runtimes); i++)
-        strv_add(&secrets->paths, places->runtimes[i]);
-    follow(&search, places->config, INNER_DEPTH);
-    autofree char *logins = path_join(places->data, "logins");
-    search.in_logins = true;
-    follow(&search, logins, INNER_DEPTH);
+    if (text_is(places->account_home, places->home))
+        return false;
+    if (access(places->account_home, X_OK) < 0)
+        return false;
 
-    autostrv struct strv system = {0};
-    json_strings(data, "system", &system);
-    strv_each (path, &system)
+    /* System accounts have homes like /usr/sbin. */
+    return !path_within_any(places->account_home, system_folders);
+}
+
+/* Box's own state, configuration and sockets. */
+static void add_own_folders(struct search *search, const struct places *places)
+{
+    struct strv *paths = &search->secrets->paths;
+    strv_add(paths, places->state);
+    strv_add(paths, places->config);
+    for (size_t i = 0; i < COUNT(places->runtimes); i++)
+        strv_add(paths, places->runtimes[i]);
+
+    find_other_names(search, places->config, LINK_SEARCH_LEVELS);
+
+    /* Boxes write to logins/AGENT/, so a link in there must not decide what is hidden. */
+    autofree char *logins = path_join(places->data, "logins");
+    search->ignore_deepest_links = true;
+    find_other_names(search, logins, LINK_SEARCH_LEVELS);
+}
+
+static void add_system_secrets(struct secrets *secrets, const cJSON *known)
+{
+    autostrv struct strv paths = {0};
+    json_strings(known, "system", &paths);
+
+    /* What the user cannot read, the box cannot read either. */
+    strv_each (path, &paths) {
         if (access(path, R_OK) == 0)
             strv_add(&secrets->system, path);
+    }
+}
+
+void secrets_find(const struct places *places, const struct strv *system_folders, bool thorough,
+                  struct secrets *secrets)
+{
+    autojson cJSON *known = builtin_load("secrets");
+    struct search search = {
+        .secrets = secrets,
+        .system_folders = system_folders,
+        .thorough = thorough,
+    };
+
+    search_home(&search, known, places->home);
+    if (has_second_home(places, system_folders))
+        search_home(&search, known, places->account_home);
+
+    add_own_folders(&search, places);
+    add_system_secrets(secrets, known);
 
     autobuf struct buf mountinfo = {0};
     if (file_read_trusted("/proc/self/mountinfo", MOUNTINFO_MAX, &mountinfo) == 0)
         secrets_add_aliases(&secrets->paths, buf_text(&mountinfo));
 }
 
-static bool search_hard_links(struct secrets *secrets, const char *path, int depth, size_t *budget)
+/* Whether a path is, or lies in, something that the pattern matches. Only the pattern's last part
+ * has wildcards: its folder is compared as plain text. */
+static bool pattern_covers(const char *pattern, const char *path)
 {
-    autoclose int dir = dir_open(AT_FDCWD, path);
-    autostrv struct strv names = {0};
-    struct stat info;
-    /* A box could open a folder of the user's that cannot be searched now. */
-    if (depth > 0 && (dir < 0 || fstatat(dir, ".", &info, 0) < 0) && errno == EACCES &&
-        lstat(path, &info) == 0 && info.st_uid == getuid())
-        strv_add_unique(&secrets->paths, path);
-    if (dir < 0)
-        return true;
-    if (depth == HARD_LINK_DEPTH || dir_list(dir, *budget, &names) < 0)
+    const char *last_part = path_name(pattern);
+    size_t folder_len = (size_t)(last_part - pattern);
+    if (strncmp(path, pattern, folder_len) != 0)
         return false;
-    *budget -= names.count;
-    bool complete = true;
-    strv_each (name, &names) {
-        if (fstatat(dir, name, &info, AT_SYMLINK_NOFOLLOW | AT_NO_AUTOMOUNT) < 0)
-            continue;
-        autofree char *inner = path_join(path, name);
-        bool same_disk = false;
-        for (size_t i = 0; i < secrets->linked_count; i++) {
-            same_disk |= secrets->linked[i].device == info.st_dev;
-            if (secrets->linked[i].device == info.st_dev && secrets->linked[i].inode == info.st_ino)
-                strv_add_unique(&secrets->paths, inner);
-        }
-        if (S_ISDIR(info.st_mode) && same_disk && !secrets_covering(secrets, inner))
-            complete &= search_hard_links(secrets, inner, depth + 1, budget);
-    }
-    return complete;
-}
 
-bool secrets_find_hard_links(struct secrets *secrets, const char *folder)
-{
-    size_t budget = HARD_LINK_ENTRIES_MAX;
-    return secrets->linked_count == 0 || search_hard_links(secrets, folder, 0, &budget);
+    return fnmatch(last_part, path + folder_len, FNM_PATHNAME | FNM_LEADING_DIR) == 0;
 }
 
 const char *secrets_covering(const struct secrets *secrets, const char *path)
 {
-    strv_each (secret, &secrets->paths)
+    strv_each (secret, &secrets->paths) {
         if (path_within(path, secret))
             return secret;
+    }
+
     strv_each (pattern, &secrets->patterns) {
-        size_t folder = (size_t)(path_name(pattern) - pattern);
-        if (strncmp(path, pattern, folder) == 0 &&
-            fnmatch(pattern + folder, path + folder, FNM_PATHNAME | FNM_LEADING_DIR) == 0)
+        if (pattern_covers(pattern, path))
             return pattern;
     }
     return NULL;
@@ -211,9 +274,10 @@ const char *secrets_covering(const struct secrets *secrets, const char *path)
 
 bool secrets_below(const struct secrets *secrets, const char *folder)
 {
-    strv_each (secret, &secrets->paths)
+    strv_each (secret, &secrets->paths) {
         if (path_within(secret, folder) && !text_is(secret, folder))
             return true;
+    }
     return false;
 }
 

@@ -1,4 +1,5 @@
-/* Where the user's secrets are on the host, under every name that can be found for them. */
+/* Where the user's secrets are on the host, under every name that can be found for them: the paths
+ * in profiles/secrets.json, what links there lead to, and their hard links and bind mounts. */
 #pragma once
 
 #include "base/strv.h"
@@ -10,33 +11,40 @@ enum {
     SECRET_INODES_MAX = 64
 };
 
+struct secret_inode {
+    dev_t device;
+    ino_t inode;
+};
+
 struct secrets {
-    struct strv paths;    /* without links in their folders; they need not exist */
-    struct strv patterns; /* like them, with a glob as the last part */
-    struct strv system;   /* outside the home, and readable by this user */
-    struct strv links;    /* on the way to them: another in its place would lead elsewhere */
-    struct {
-        dev_t device;
-        ino_t inode;
-    } linked[SECRET_INODES_MAX]; /* secret files that have further hard links */
+    struct strv paths;    /* their folders have no links; they need not exist */
+    struct strv patterns; /* like `paths`, but the last part is an fnmatch(3) pattern */
+    struct strv system;   /* those outside the home that this user can read, such as /etc/shadow */
+    struct strv links;    /* the symbolic links on the way to any of them */
+
+    /* The secret files that have further hard links. */
+    struct secret_inode linked[SECRET_INODES_MAX];
     size_t linked_count;
 };
 
-/* Links into `public` folders lead to programs and such, not to secrets. `thorough` also looks for
- * links inside browser profiles and other large stores. */
-void secrets_find(const struct places *places, const struct strv *public, bool thorough,
+/* Fills in `secrets`, except for the further hard links. A link into one of the `system_folders`
+ * leads to a program or the like, which does not become a secret. With `thorough`, it also looks
+ * for links inside browser profiles and other large stores. */
+void secrets_find(const struct places *places, const struct strv *system_folders, bool thorough,
                   struct secrets *secrets);
 
-/* Looks below a folder for the further names of secret files. False if it is too large for that. */
+/* Adds the hard links to secret files that lie below `folder`. Returns false if the folder is too
+ * large to search completely. */
 bool secrets_find_hard_links(struct secrets *secrets, const char *folder);
 
-/* The secret that `path` is or lies in, or NULL. */
+/* Returns the secret that `path` is or lies in, or NULL. */
 const char *secrets_covering(const struct secrets *secrets, const char *path);
 
-/* Whether a secret lies, or would lie, strictly below the folder. */
+/* Whether one of the `paths` lies strictly below the folder. */
 bool secrets_below(const struct secrets *secrets, const char *folder);
 
 void secrets_free(struct secrets *secrets);
 
-/* Adds the further places at which bind mounts show each of the paths. */
+/* Adds the other paths at which bind mounts show all or a part of each of the `paths`. `mountinfo`
+ * is the text of /proc/self/mountinfo. */
 void secrets_add_aliases(struct strv *paths, const char *mountinfo);

@@ -1,14 +1,19 @@
 /* Finding the toolchains that the user has in use.
  *
- * Only the data file and the user's own variables say where a toolchain may be. A link or a venv,
- * which a box could have written, is a mere hint: it picks among those places, and adds none. */
+ * Only toolchains.json and the user's own variables say where a toolchain may be; such a folder is
+ * called a root. A link or a venv could have been written by a box, so it is only a hint: it can
+ * select among the roots, but never adds one. */
 #include "sandbox/plan/toolchains.h"
 
 #include "base/files.h"
 #include "base/path.h"
 #include "base/text.h"
 #include "profiles/builtin.h"
+#include "sandbox/plan/grants.h"
+#include "sandbox/plan/programs.h"
+#include "sandbox/plan/toolchain_view.h"
 
+#include <elf.h>
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
@@ -20,215 +25,297 @@ enum {
     VENV_CONFIG_MAX = 16 << 10,
 };
 
-/* A place where a toolchain may be installed. */
 struct root {
     const cJSON *toolchain;
     char *path;
-    bool tried;
-    bool shown;
+    bool tried; /* to show it */
 };
 
 struct finder {
     struct builder *builder;
-    cJSON *data;
-    struct root *roots; /* those of one toolchain are neighbours, the preferred one first */
-    size_t count;
-    struct strv shown; /* without links */
+    cJSON *data;        /* toolchains.json */
+    struct root *roots; /* those of one toolchain are adjacent, with the preferred one first */
+    size_t root_count;
+    struct strv shown; /* the installations that the box has so far, without links */
 };
 
 static void finder_free(struct finder *finder)
 {
-    for (size_t i = 0; i < finder->count; i++)
+    for (size_t i = 0; i < finder->root_count; i++)
         free(finder->roots[i].path);
     free(finder->roots);
     strv_free(&finder->shown);
     cJSON_Delete(finder->data);
 }
 
-static void list_roots(struct finder *finder)
+static void add_roots_of(struct finder *finder, const cJSON *toolchain)
 {
-    const cJSON *toolchains = json_get(finder->data, "toolchains"), *toolchain, *item;
-    cJSON_ArrayForEach (toolchain, toolchains) {
-        const cJSON *roots = json_get(toolchain, "roots");
-        autostrv struct strv paths = {0};
-        cJSON_ArrayForEach (item, roots)
-            builtin_expand(item->valuestring, finder->builder->places->home, &paths);
-        finder->roots = xresize(finder->roots, finder->count + paths.count, sizeof(struct root));
-        strv_each (path, &paths)
-            finder->roots[finder->count++] = (struct root){toolchain, .path = xstrdup(path)};
+    const cJSON *roots = json_get(toolchain, "roots");
+    autostrv struct strv paths = {0};
+    const cJSON *item;
+    cJSON_ArrayForEach (item, roots)
+        builtin_expand(item->valuestring, finder->builder->places->home, &paths);
+
+    finder->roots = xresize(finder->roots, finder->root_count + paths.count, sizeof(struct root));
+    strv_each (path, &paths) {
+        struct root root = {.toolchain = toolchain, .path = xstrdup(path)};
+        finder->roots[finder->root_count++] = root;
     }
 }
 
-static bool show(struct finder *finder, const cJSON *toolchain, const char *root, bool contained)
+static void show_installation(struct finder *finder, const cJSON *toolchain, const char *path,
+                              enum toolchain_links links)
 {
-    struct error unused;
-    autofree char *real = grants_resolve(finder->builder, root, true, &unused);
-    if (!real || programs_folder_is_shared(finder->builder, real) ||
-        secrets_covering(&finder->builder->secrets, real) ||
-        path_within_any(real, &finder->builder->denied))
-        return false;
-    if (!strv_has(&finder->shown, real)) {
-        strv_add(&finder->shown, real);
-        toolchain_show(finder->builder, toolchain, real, contained);
-    }
-    return true;
+    struct builder *builder = finder->builder;
+    struct error ignored;
+    autofree char *real = grants_resolve_with_links(builder, path, &ignored);
+    if (!real || strv_has(&finder->shown, real))
+        return;
+    if (programs_folder_is_shared(builder, real) || !builder_may_show(builder, real))
+        return;
+
+    strv_add(&finder->shown, real);
+    toolchain_show(builder, toolchain, real, links);
 }
 
-static bool show_root(struct finder *finder, struct root *root)
+static void show_root(struct finder *finder, struct root *root)
 {
-    if (!root->tried)
-        root->shown = show(finder, root->toolchain, root->path, false);
+    if (root->tried)
+        return;
+
     root->tried = true;
-    return root->shown;
+    show_installation(finder, root->toolchain, root->path, TOOLCHAIN_FOLLOW_LINKS);
 }
 
-/* Shows each known root that a path lies in, or leads through. */
-static void take_hint(struct finder *finder, const char *path)
+/* Shows each root that a path lies in, or that one of its links leads through. */
+static void follow_hint(struct finder *finder, const char *path)
 {
-    autostrv struct strv names = {0};
-    char *real = path_resolve(path, &names);
+    autostrv struct strv on_the_way = {0};
+    char *real = path_resolve(path, &on_the_way);
     if (!real)
         return;
-    strv_add_owned(&names, real);
-    strv_add_unique(&names, path);
-    for (size_t i = 0; i < finder->count; i++)
-        strv_each (name, &names)
-            if (path_within(name, finder->roots[i].path))
-                show_root(finder, &finder->roots[i]);
-}
+    strv_add_owned(&on_the_way, real);
+    strv_add_unique(&on_the_way, path);
 
-/* A venv needs the interpreter that it was made from, of which it has a link or a copy. */
-static void take_venv_hints(struct finder *finder, const char *venv)
-{
-    autofree char *config = path_join(venv, "pyvenv.cfg"), *python = path_join(venv, "bin/python");
-    autobuf struct buf text = {0};
-    if (file_read(AT_FDCWD, config, VENV_CONFIG_MAX, &text) < 0)
-        return;
-    take_hint(finder, python);
-    const char *home = strstr(buf_text(&text), "home = /");
-    if (home) {
-        home += strlen("home = ");
-        autofree char *folder = xstrndup(home, strcspn(home, "\r\n"));
-        take_hint(finder, folder);
-    }
-}
-
-/* An installation that can be anywhere is known by a file beside its bin folder. */
-static void show_by_marker(struct finder *finder, const char *prefix)
-{
-    autoclose int dir = file_open(AT_FDCWD, prefix, O_PATH | O_DIRECTORY, 0);
-    const cJSON *toolchains = dir < 0 ? NULL : json_get(finder->data, "toolchains");
-    const cJSON *toolchain, *marker;
-    cJSON_ArrayForEach (toolchain, toolchains) {
-        const cJSON *markers = json_get(toolchain, "markers");
-        cJSON_ArrayForEach (marker, markers) {
-            if (faccessat(dir, marker->valuestring, F_OK, 0) == 0) {
-                show(finder, toolchain, prefix, true);
-                return;
-            }
+    for (size_t i = 0; i < finder->root_count; i++) {
+        struct root *root = &finder->roots[i];
+        strv_each (step, &on_the_way) {
+            if (path_within(step, root->path))
+                show_root(finder, root);
         }
     }
 }
 
-static bool is_compiled(int dir, const char *name)
+/* A venv needs the Python that it was made from. Its bin/python is a link to that, or a copy; in
+ * both cases pyvenv.cfg names the folder. Does nothing if `venv` is not a venv. */
+static void follow_venv_hints(struct finder *finder, const char *venv)
 {
-    char start[4];
-    autoclose int fd = file_open(dir, name, O_RDONLY, 0);
-    return fd >= 0 && read(fd, start, sizeof(start)) == sizeof(start) &&
-           memcmp(start, "\177ELF", sizeof(start)) == 0;
+    autofree char *config_path = path_join(venv, "pyvenv.cfg");
+    autobuf struct buf config = {0};
+    if (file_read(AT_FDCWD, config_path, VENV_CONFIG_MAX, &config) < 0)
+        return;
+
+    autofree char *python = path_join(venv, "bin/python");
+    follow_hint(finder, python);
+
+    const char *line = strstr(buf_text(&config), "home = /");
+    if (!line)
+        return;
+
+    const char *value = line + strlen("home = ");
+    autofree char *folder = xstrndup(value, strcspn(value, "\r\n"));
+    follow_hint(finder, folder);
 }
 
-/* Repeats a link that leads into the system or a toolchain, or to a program beside it. */
+static bool has_marker(int dir, const cJSON *toolchain)
+{
+    const cJSON *markers = json_get(toolchain, "markers");
+
+    const cJSON *marker;
+    cJSON_ArrayForEach (marker, markers) {
+        if (faccessat(dir, marker->valuestring, F_OK, 0) == 0)
+            return true;
+    }
+    return false;
+}
+
+/* Some toolchains can be installed anywhere, and are recognized by a marker: a file beside their
+ * bin folder. `prefix` is the parent of a folder on the user's PATH. */
+static void show_by_marker(struct finder *finder, const char *prefix)
+{
+    autoclose int dir = file_open(AT_FDCWD, prefix, O_PATH | O_DIRECTORY, 0);
+    if (dir < 0)
+        return;
+
+    const cJSON *toolchains = json_get(finder->data, "toolchains");
+    const cJSON *toolchain;
+    cJSON_ArrayForEach (toolchain, toolchains) {
+        if (has_marker(dir, toolchain)) {
+            show_installation(finder, toolchain, prefix, TOOLCHAIN_STAY_INSIDE);
+            return;
+        }
+    }
+}
+
+static bool is_elf_file(int dir, const char *name)
+{
+    autoclose int fd = file_open(dir, name, O_RDONLY, 0);
+    if (fd < 0)
+        return false;
+
+    char magic[SELFMAG];
+    if (read(fd, magic, sizeof(magic)) != sizeof(magic))
+        return false;
+    return memcmp(magic, ELFMAG, sizeof(magic)) == 0;
+}
+
+/* Recreates in the box the links on the way to a host path. */
+static void recreate_links(struct builder *builder, const char *path)
+{
+    struct error ignored;
+    free(grants_resolve_with_links(builder, path, &ignored));
+}
+
+/* Recreates a link in `folder` if the box has its destination. That is so if it leads into a
+ * toolchain or the system, or to a compiled program in the same folder. */
 static void show_link(struct finder *finder, const char *folder, const char *link)
 {
     struct builder *builder = finder->builder;
-    struct error unused;
-    autofree char *real = grants_resolve(builder, link, false, &unused);
+    struct error ignored;
+    autofree char *real = grants_resolve(builder, link, &ignored);
     if (!real)
         return;
-    autofree char *bin = path_parent(real), *prefix = path_parent(bin);
-    take_hint(finder, link);
-    if (path_within_any(real, &finder->shown))
-        take_venv_hints(finder, prefix);
-    else if (!programs_in_system(builder, real) &&
-             !(text_is(bin, folder) && is_compiled(AT_FDCWD, real)))
-        return;
-    free(grants_resolve(builder, link, true, &unused));
+
+    follow_hint(finder, link);
+
+    autofree char *real_folder = path_parent(real);
+    if (path_within_any(real, &finder->shown)) {
+        /* Tools such as pipx install each program in a venv of its own. */
+        autofree char *prefix = path_parent(real_folder);
+        follow_venv_hints(finder, prefix);
+        recreate_links(builder, link);
+    } else if (builder_in_system(builder, real)) {
+        recreate_links(builder, link);
+    } else if (text_is(real_folder, folder) && is_elf_file(AT_FDCWD, real)) {
+        recreate_links(builder, link);
+    }
 }
 
-/* In a folder such as ~/bin, scripts stay out: people write tokens into them. */
-static void show_programs(struct finder *finder, const char *folder)
+/* Shows the compiled programs and the links in a folder such as ~/bin. Scripts stay out, because
+ * people write tokens into them. */
+static void show_loose_programs(struct finder *finder, const char *folder)
 {
     autoclose int dir = dir_open(AT_FDCWD, folder);
-    autostrv struct strv names = {0};
-    if (dir < 0 || dir_list(dir, FOLDER_ENTRIES_MAX, &names) < 0)
+    if (dir < 0)
         return;
+
+    autostrv struct strv names = {0};
+    if (dir_list(dir, FOLDER_ENTRIES_MAX, &names) < 0)
+        return;
+
     strv_each (name, &names) {
         struct stat info;
         if (fstatat(dir, name, &info, AT_SYMLINK_NOFOLLOW) < 0)
             continue;
+
         autofree char *path = path_join(folder, name);
+        bool is_executable = (info.st_mode & (S_IXUSR | S_IXGRP | S_IXOTH)) != 0;
         if (S_ISLNK(info.st_mode))
             show_link(finder, folder, path);
-        else if (S_ISREG(info.st_mode) && (info.st_mode & 0111) && is_compiled(dir, name))
+        else if (S_ISREG(info.st_mode) && is_executable && is_elf_file(dir, name))
             grants_imply(finder->builder, path, "a program on your PATH");
     }
 }
 
+/* Shows whatever one folder of the user's PATH belongs to. */
 static void show_path_folder(struct finder *finder, const char *folder)
 {
     struct builder *builder = finder->builder;
-    struct error unused;
-    autofree char *real = grants_resolve(builder, folder, false, &unused);
+    struct error ignored;
+    autofree char *real = grants_resolve(builder, folder, &ignored);
     if (!real || secrets_covering(&builder->secrets, real))
         return;
-    take_hint(finder, folder);
+
+    /* It may lie in a known root, or else in an installation that has a marker. */
+    follow_hint(finder, folder);
     autofree char *prefix = path_parent(real);
     if (!path_within_any(prefix, &finder->shown) && !programs_folder_is_shared(builder, prefix))
         show_by_marker(finder, prefix);
+
     if (path_within_any(real, &finder->shown)) {
-        take_venv_hints(finder, prefix);
-        free(grants_resolve(builder, folder, true, &unused));
-    } else if (path_within(real, builder->places->home) &&
-               !path_within_any(real, &builder->projects)) {
-        show_programs(finder, real);
+        follow_venv_hints(finder, prefix);
+        recreate_links(builder, folder);
+        return;
     }
+
+    /* It is part of no toolchain. */
+    if (path_within(real, builder->places->home) && !path_within_any(real, &builder->projects))
+        show_loose_programs(finder, real);
 }
 
-/* Some managers keep their installations apart from the program that is on the PATH. */
+/* Some managers, such as rustup, keep their installations apart from their own program. If that
+ * program is on the PATH, this shows the first of the manager's roots that exists. */
 static void show_by_program(struct finder *finder)
 {
-    const cJSON *done = NULL;
-    for (struct root *root = finder->roots; root < finder->roots + finder->count; root++) {
+    const cJSON *last_handled = NULL;
+
+    for (size_t i = 0; i < finder->root_count; i++) {
+        struct root *root = &finder->roots[i];
         const char *program = json_string(root->toolchain, "program", NULL);
-        if (!program || root->toolchain == done || access(root->path, F_OK) < 0)
+        if (!program || root->toolchain == last_handled)
             continue;
-        done = root->toolchain;
+        if (access(root->path, F_OK) < 0)
+            continue;
+        last_handled = root->toolchain;
+
         autofree char *found = agent_search_path(program);
         if (found)
             show_root(finder, root);
     }
 }
 
-void toolchains_add(struct builder *builder, const struct strv *path)
+static void show_for_project_venvs(struct finder *finder)
+{
+    autostrv struct strv names = {0};
+    json_strings(finder->data, "venvs", &names);
+
+    strv_each (name, &names) {
+        autofree char *venv = path_join(finder->builder->project, name);
+        follow_venv_hints(finder, venv);
+    }
+}
+
+/* Starts the box's PATH with the folders that package managers install into inside the box.
+ * tools_set_path puts the user's folders before them. */
+static void set_install_path(const struct finder *finder)
+{
+    autostrv struct strv folders = {0};
+    json_strings(finder->data, "own_path", &folders);
+
+    autofree char *joined = strv_join(&folders, ":");
+    strv_set(&finder->builder->plan->env, "PATH", joined);
+}
+
+void toolchains_add(struct builder *builder, const struct strv *path_folders)
 {
     CLEANUP(finder_free)
     struct finder finder = {.builder = builder, .data = builtin_load("toolchains")};
-    autostrv struct strv usual = {0}, venvs = {0}, own = {0};
-    list_roots(&finder);
-    json_strings(builder->system, "path", &usual);
-    strv_each (folder, path)
-        if (!strv_has(&usual, folder))
+
+    const cJSON *toolchains = json_get(finder.data, "toolchains");
+    const cJSON *toolchain;
+    cJSON_ArrayForEach (toolchain, toolchains)
+        add_roots_of(&finder, toolchain);
+
+    autostrv struct strv standard_folders = {0};
+    json_strings(builder->system, "path", &standard_folders);
+    strv_each (folder, path_folders) {
+        if (!strv_has(&standard_folders, folder))
             show_path_folder(&finder, folder);
+    }
+
     show_by_program(&finder);
     if (builder->project)
-        json_strings(finder.data, "venvs", &venvs);
-    strv_each (name, &venvs) {
-        autofree char *venv = path_join(builder->project, name);
-        take_venv_hints(&finder, venv);
-    }
-    /* tools_set_path puts the user's folders before these. */
-    json_strings(finder.data, "own_path", &own);
-    autofree char *joined = strv_join(&own, ":");
-    strv_set(&builder->plan->env, "PATH", joined);
+        show_for_project_venvs(&finder);
+
+    set_install_path(&finder);
 }

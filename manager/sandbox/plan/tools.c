@@ -1,8 +1,10 @@
 /* The user's own tools in a box, and the PATH that finds them. */
-#include "sandbox/plan/toolchains.h"
+#include "sandbox/plan/parts.h"
 
 #include "base/path.h"
-#include "base/text.h"
+#include "sandbox/plan/grants.h"
+#include "sandbox/plan/programs.h"
+#include "sandbox/plan/toolchains.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -11,15 +13,19 @@ enum {
     PATH_FOLDERS_MAX = 256
 };
 
-/* A relative folder would mean another place inside. */
+/* Adds the folders of the user's PATH. A relative one would mean another folder inside. */
 static void list_user_path(struct strv *folders)
 {
+    const char *path = getenv("PATH");
+    if (!path)
+        return;
+
     autostrv struct strv all = {0};
-    const char *given = getenv("PATH");
-    strv_split(&all, given ? given : "", ':');
-    strv_each (folder, &all)
+    strv_split(&all, path, ':');
+    strv_each (folder, &all) {
         if (folder[0] == '/' && folders->count < PATH_FOLDERS_MAX)
             strv_add_unique(folders, folder);
+    }
 }
 
 char *tools_add(struct builder *builder)
@@ -27,43 +33,67 @@ char *tools_add(struct builder *builder)
     autostrv struct strv folders = {0};
     list_user_path(&folders);
     toolchains_add(builder, &folders);
+
     return programs_show(builder, builder->places->shell, "your shell");
 }
 
-static bool has_mounts_in(const struct plan *plan, const char *folder)
+/* Whether the box has a host folder at this path, or at least some entries of one. */
+static bool has_folder(const struct plan *plan, const char *inside)
 {
+    autofree char *host = plan_host_path(plan, inside);
+    if (host)
+        return true;
+
     for (size_t i = 0; i < plan->count; i++) {
-        const char *rest = path_below(plan->mounts[i].target, folder);
-        if (rest && *rest && !strchr(rest, '/'))
+        const char *relative = path_below(plan->mounts[i].target, inside);
+        if (relative && *relative && !strchr(relative, '/'))
             return true;
     }
     return false;
 }
 
-/* The user's PATH in its own order, without the folders that the box does not have. */
+/* Adds a host folder to the box's PATH, if the box has it. */
+static void add_host_folder(const struct builder *builder, const char *folder, struct strv *path)
+{
+    if (builder_in_system(builder, folder)) {
+        strv_add_unique(path, folder);
+        return;
+    }
+    if (folder[0] != '/')
+        return;
+
+    autofree char *real = path_resolve(folder, NULL);
+    if (!real)
+        return;
+
+    /* PATH has no way to quote a colon. */
+    autofree char *inside = grants_inside_path(builder, real);
+    if (!strchr(inside, ':') && has_folder(builder->plan, inside))
+        strv_add_unique(path, inside);
+}
+
 void tools_set_path(struct builder *builder)
 {
-    autostrv struct strv wanted = {0}, path = {0};
-    list_user_path(&wanted);
-    strv_extend(&wanted, &builder->path);
-    strv_each (folder, &wanted) {
-        if (programs_in_system(builder, folder)) {
-            strv_add_unique(&path, folder);
-            continue;
-        }
-        autofree char *real = folder[0] == '/' ? path_resolve(folder, NULL) : NULL;
-        autofree char *inside = real ? grants_place(builder, real) : NULL;
-        autofree char *host = inside ? plan_host_path(builder->plan, inside) : NULL;
-        if (inside && !strchr(inside, ':') && (host || has_mounts_in(builder->plan, inside)))
-            strv_add_unique(&path, inside);
-    }
-    autostrv struct strv usual = {0};
-    json_strings(builder->system, "path", &usual);
-    /* For what is installed inside the box. */
-    const char *own = strv_get(&builder->plan->env, "PATH");
-    strv_split(&usual, own ? own : "", ':');
-    strv_each (folder, &usual)
+    struct strv *env = &builder->plan->env;
+    autostrv struct strv path = {0};
+
+    /* First the user's PATH in its own order, and the folders of the programs that are shown. */
+    autostrv struct strv host_folders = {0};
+    list_user_path(&host_folders);
+    strv_extend(&host_folders, &builder->program_folders);
+    strv_each (folder, &host_folders)
+        add_host_folder(builder, folder, &path);
+
+    /* Then the standard folders, and last those for what gets installed inside the box, which
+     * toolchains_add has put in PATH. */
+    autostrv struct strv fixed_folders = {0};
+    json_strings(builder->system, "path", &fixed_folders);
+    const char *install_folders = strv_get(env, "PATH");
+    if (install_folders)
+        strv_split(&fixed_folders, install_folders, ':');
+    strv_each (folder, &fixed_folders)
         strv_add_unique(&path, folder);
+
     autofree char *joined = strv_join(&path, ":");
-    strv_set(&builder->plan->env, "PATH", joined);
+    strv_set(env, "PATH", joined);
 }

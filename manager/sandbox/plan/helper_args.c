@@ -1,0 +1,107 @@
+/* A plan as options for box-helper(1). */
+#include "sandbox/plan/plan.h"
+
+#include "base/text.h"
+
+static void add_option(struct strv *args, const char *option, const char *value)
+{
+    strv_add(args, option);
+    strv_add(args, value);
+}
+
+static void add_namespace_options(const struct plan *plan, struct strv *args)
+{
+    static const char *const always[] = {
+        "--unshare-user",       "--unshare-pid",   "--unshare-ipc",     "--unshare-uts",
+        "--unshare-cgroup-try", "--as-pid-1",      "--die-with-parent", "--new-session",
+        "--clearenv",           "--exact-sources",
+    };
+    for (size_t i = 0; i < COUNT(always); i++)
+        strv_add(args, always[i]);
+
+    if (!plan->network)
+        strv_add(args, "--unshare-net");
+    if (plan->filtered)
+        strv_add(args, "--all-local");
+    if (plan->hostname)
+        add_option(args, "--hostname", plan->hostname);
+}
+
+static const char *mount_option(const struct mount *mount)
+{
+    static const char *const options[] = {
+        [MOUNT_BIND] = "--ro-bind",
+        [MOUNT_DEVICE] = "--dev-bind",
+        [MOUNT_TMPFS] = "--tmpfs",
+        [MOUNT_DIR] = "--dir",
+        [MOUNT_LINK] = "--symlink",
+        [MOUNT_LINK_OVER] = "--mount-symlink",
+        [MOUNT_DATA] = "--ro-bind-data",
+        [MOUNT_FILE] = "--file",
+        [MOUNT_PROC] = "--proc",
+        [MOUNT_DEV] = "--dev",
+        [MOUNT_MASK_FILE] = "--ro-bind",
+        [MOUNT_MASK_DIR] = "--tmpfs",
+        [MOUNT_STAND_IN] = "--ro-bind-data",
+    };
+
+    if (mount->kind == MOUNT_BIND && mount->writable)
+        return "--bind";
+    return options[mount->kind];
+}
+
+/* Adds [--perms MODE] OPTION [SOURCE] TARGET. A data mount uses up `*next_data_fd`. */
+static void add_mount(const struct mount *mount, int *next_data_fd, struct strv *args)
+{
+    if (mount->mode) {
+        strv_add(args, "--perms");
+        strv_add_owned(args, xformat("%04o", mount->mode));
+    }
+
+    const char *suffix = mount->optional ? "-try" : "";
+    strv_add_owned(args, xformat("%s%s", mount_option(mount), suffix));
+
+    if (plan_is_data(mount)) {
+        strv_add_owned(args, xformat("%d", *next_data_fd));
+        *next_data_fd += 1;
+    } else if (mount->kind == MOUNT_MASK_FILE) {
+        /* An ordinary bind mount is nodev, so the box cannot even open this. */
+        strv_add(args, "/dev/null");
+    } else if (mount->source && mount->kind != MOUNT_MASK_DIR) {
+        strv_add(args, mount->source);
+    }
+
+    strv_add(args, mount->target);
+}
+
+/* Whether the mount at `index` is a tmpfs that is to end up read-only. */
+static bool needs_remount(const struct plan *plan, size_t index)
+{
+    const struct mount *mount = &plan->mounts[index];
+    bool is_tmpfs = mount->kind == MOUNT_TMPFS || mount->kind == MOUNT_MASK_DIR;
+    if (!is_tmpfs || mount->writable)
+        return false;
+
+    /* If the next mount has the same target, the remount would hit that one instead. */
+    bool is_last = index + 1 == plan->count;
+    return is_last || !text_is(plan->mounts[index + 1].target, mount->target);
+}
+
+void plan_helper_args(const struct plan *plan, int first_data_fd, struct strv *args)
+{
+    add_namespace_options(plan, args);
+
+    int next_data_fd = first_data_fd;
+    for (size_t i = 0; i < plan->count; i++)
+        add_mount(&plan->mounts[i], &next_data_fd, args);
+
+    /* A write to such a tmpfs would be lost, so it had better fail. This comes last, because the
+     * helper creates mount points in them. */
+    for (size_t i = 0; i < plan->count; i++) {
+        if (needs_remount(plan, i))
+            add_option(args, "--remount-ro", plan->mounts[i].target);
+    }
+    add_option(args, "--remount-ro", "/");
+
+    add_option(args, "--chdir", "/");
+}
