@@ -1,5 +1,7 @@
-/* What people write: JSON with comments as a policy, a profile, an agent or a host-runs list; the
- * value of a flag; and an agent's TOML. What box prints of each, it reads back the same. */
+/* Fuzzes the text that people write. The first byte of the input chooses the kind: `f` for a flag
+ * as KEY=VALUE, `t` for an agent's TOML, and anything else for JSON with comments, which is tried
+ * as a policy, an agent's profile and a host-runs list. What box prints, it must read back the
+ * same. */
 #include "scratch.h"
 
 #include "base/text.h"
@@ -10,16 +12,27 @@
 
 #include <fnmatch.h>
 
-static void check_stored_form(const struct policy *policy)
+static char *print_policy(const struct policy *policy)
 {
-    autopolicy struct policy again = {0};
+    autojson cJSON *json = policy_to_json(policy);
+    return json_print(json, false);
+}
+
+/* A policy that is saved and loaded again must be saved as the same text. */
+static void check_round_trip(const struct policy *policy)
+{
+    autofree char *modes = policy_modes(policy); /* this only must not crash */
+    autofree char *text = print_policy(policy);
+
     struct error err;
-    autojson cJSON *stored = policy_to_json(policy);
-    autofree char *text = json_print(stored, false), *modes = policy_modes(policy);
-    autojson cJSON *read = json_parse(text, strlen(text), &err);
-    assert(read && policy_add_json(&again, read, "saved", &err) == 0);
-    autojson cJSON *stored_again = policy_to_json(&again);
-    autofree char *text_again = json_print(stored_again, false);
+    autojson cJSON *json = json_parse(text, strlen(text), &err);
+    assert(json);
+
+    autopolicy struct policy loaded = {0};
+    int result = policy_add_json(&loaded, json, "saved", &err);
+    assert(result == 0);
+
+    autofree char *text_again = print_policy(&loaded);
     assert(text_is(text, text_again));
 }
 
@@ -31,7 +44,8 @@ static void try_policy(const struct config_text *file)
         assert(text_starts(err.text, "file"));
         return;
     }
-    check_stored_form(&policy);
+
+    check_round_trip(&policy);
 }
 
 static void try_agent(const struct config_text *file)
@@ -39,23 +53,30 @@ static void try_agent(const struct config_text *file)
     struct error err;
     if (agent_format_check(file, &err) < 0)
         return;
-    autoagent struct agent agent = {xstrdup("own"), cJSON_CreateObject()};
-    autostrv struct strv args = {0}, argv = {0};
+
+    /* A valid profile stays valid when it is merged. */
+    autoagent struct agent agent = {.name = xstrdup("own"), .json = cJSON_CreateObject()};
     agent_merge(agent.json, file->json);
-    assert(agent_format_check(&(struct config_text){.name = "merged", .json = agent.json}, &err) ==
-           0);
-    struct agent_call call = {"/bin/own",
-                              "a prompt",
-                              .session_id = "id",
-                              .args = &args,
-                              .project = scratch_folder(),
-                              .briefing = "rules",
-                              .confined = true};
+    struct config_text merged = {.name = "merged", .json = agent.json};
+    int result = agent_format_check(&merged, &err);
+    assert(result == 0);
+
+    struct strv no_args = {0};
+    struct agent_call call = {
+        .program = "/bin/own",
+        .prompt = "a prompt",
+        .session_id = "id",
+        .args = &no_args,
+        .project = scratch_folder(),
+        .briefing = "rules",
+        .confined = true,
+    };
+    autostrv struct strv argv = {0};
     if (agent_command(&agent, &call, &argv, &err) == 0)
-        assert(argv.count);
+        assert(argv.count > 0);
 }
 
-/* The list's shortcuts find just the rules that fnmatch does. Its own texts serve as names. */
+/* The list's fast lookup must find exactly the rules that fnmatch does. */
 static void try_host_runs(const struct buf *bytes)
 {
     autofree char *path = scratch_write("host-runs.json", bytes->data, bytes->len);
@@ -64,67 +85,108 @@ static void try_host_runs(const struct buf *bytes)
     struct error err;
     if (hostruns_list_load(&places, &list, &err) < 0)
         return;
+
+    /* Any text that the fuzzer controls will do as the name to look up. */
     const char *name = list.rules[list.count - 1].why;
-    size_t wanted = 0, found = 0;
-    for (size_t i = 0; i < list.count; i++)
-        wanted += fnmatch(list.rules[i].first, name, 0) == 0;
-    for (const struct hostruns_rule *rule = NULL; (rule = hostruns_list_match(&list, name, rule));)
+
+    size_t expected = 0;
+    for (size_t i = 0; i < list.count; i++) {
+        if (fnmatch(list.rules[i].first, name, 0) == 0)
+            expected++;
+    }
+
+    size_t found = 0;
+    const struct hostruns_rule *rule = hostruns_list_match(&list, name, NULL);
+    while (rule) {
         found++;
-    assert(found == wanted || !*name);
+        rule = hostruns_list_match(&list, name, rule);
+    }
+    assert(found == expected || !*name);
+
     hostruns_list_removal(&list, name);
+}
+
+/* A byte order mark and comments around the text must not change what it means. */
+static void check_comments_are_ignored(const struct buf *bytes, const cJSON *json)
+{
+    autobuf struct buf commented = {0};
+    buf_printf(&commented, "\ufeff/* { */ // \"\r\n%s\n# }", buf_text(bytes));
+
+    autoconfig struct config_text file = {0};
+    struct error err;
+    int result = config_text_parse("file", &commented, &file, &err);
+    assert(result == 0);
+
+    autofree char *expected = json_print(json, false);
+    autofree char *actual = json_print(file.json, false);
+    assert(text_is(expected, actual));
 }
 
 static void try_json(const struct buf *bytes)
 {
-    autoconfig struct config_text file = {0}, again = {0};
-    autobuf struct buf dressed = {0};
+    autoconfig struct config_text file = {0};
     struct error err;
     if (config_text_parse("file", bytes, &file, &err) < 0) {
         assert(text_starts(err.text, "file:"));
         return;
     }
-    buf_printf(&dressed, "\ufeff/* { */ // \"\r\n%s\n# }", buf_text(bytes));
-    assert(config_text_parse("file", &dressed, &again, &err) == 0);
-    autofree char *text = json_print(file.json, false), *same = json_print(again.json, false);
-    assert(text_is(text, same));
+
+    check_comments_are_ignored(bytes, file.json);
     try_policy(&file);
     try_agent(&file);
     if (json_get(file.json, "files"))
         try_host_runs(bytes);
 }
 
-/* KEY=VALUE. A value in its standard form stays as it is. */
 static void try_flag(const char *text)
 {
-    autofree char *key = xstrndup(text, strcspn(text, "="));
-    autopolicy struct policy policy = {0};
-    struct error err;
-    int id = text[strlen(key)] ? option_by_key(key, &err) : -1;
-    if (id < 0 || policy_add(&policy, id, text + strlen(key) + 1, "flag", &err) < 0)
+    const char *equals = strchr(text, '=');
+    if (!equals)
         return;
-    autofree char *again = option_normalize(id, policy.rules->value, &err);
-    assert(text_is(again, policy.rules->value));
-    autofree char *flag = policy_flag(policy.rules);
+
+    autofree char *key = xstrndup(text, (size_t)(equals - text));
+    struct error err;
+    int id = option_by_key(key, &err);
+    if (id < 0)
+        return;
+
+    autopolicy struct policy policy = {0};
+    if (policy_add(&policy, id, equals + 1, "flag", &err) < 0)
+        return;
+
+    /* A value in its standard form stays as it is. */
+    const struct rule *rule = &policy.rules[0];
+    autofree char *normalized = option_normalize(id, rule->value, &err);
+    assert(text_is(normalized, rule->value));
+
+    /* The flag is safe to show on a terminal. */
+    autofree char *flag = policy_flag(rule);
     assert(!strpbrk(flag, "\033\n"));
+
     policy_anchor(&policy, "/project/sub", "/project");
-    check_stored_form(&policy);
+    check_round_trip(&policy);
 }
 
+/* The parser must understand everything that the printer writes. */
 static void try_toml(const char *text)
 {
-    autostrv struct strv skipped = {0}, skipped_again = {0};
+    autostrv struct strv skipped = {0};
     autojson cJSON *json = sealed_toml_parse(text, &skipped);
     autofree char *printed = sealed_toml_print(json);
+
+    autostrv struct strv skipped_again = {0};
     autojson cJSON *again = sealed_toml_parse(printed, &skipped_again);
-    assert(!skipped_again.count);
+    assert(skipped_again.count == 0);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    autobuf struct buf bytes = {0};
-    if (!size)
+    if (size == 0)
         return 0;
+
+    autobuf struct buf bytes = {0};
     buf_add(&bytes, data + 1, size - 1);
+
     if (data[0] == 'f')
         try_flag(buf_text(&bytes));
     else if (data[0] == 't')
