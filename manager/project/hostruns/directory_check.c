@@ -28,14 +28,14 @@ struct check {
 /* An open parent directory. Each thread caches one for each depth, since in catalog order the
  * children of a directory alternate with its deeper descendants. */
 struct cached_parent {
-    const char *path; /* its first `len` bytes are the directory and a slash */
-    size_t len;       /* 0 if this slot is unused */
+    const char *path; /* NULL if this slot is unused */
+    size_t len;       /* this many bytes of `path` are the directory and a slash */
     int fd;           /* -1 if it could not be opened */
 };
 
 static void close_parent(struct cached_parent *parent)
 {
-    if (parent->len > 0)
+    if (parent->path)
         fd_close(&parent->fd);
 }
 
@@ -54,7 +54,7 @@ static int get_parent(int project, struct cached_parent *cache, const char *path
 
     struct cached_parent *parent = &cache[depth % CACHED_PARENTS];
     size_t len = (size_t)(*name - path);
-    if (parent->len == len && memcmp(parent->path, path, len) == 0)
+    if (parent->path && parent->len == len && memcmp(parent->path, path, len) == 0)
         return parent->fd;
 
     close_parent(parent);

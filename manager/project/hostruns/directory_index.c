@@ -166,7 +166,7 @@ static bool visit_listed_children(struct walk *walk, int parent, const char *nam
 static void visit_directory(struct walk *walk, int parent, const char *name,
                             const struct entry *old, const struct entry *now, int depth)
 {
-    bool is_unchanged = hostruns_entry_is_unchanged(old, now);
+    bool is_unchanged = old && hostruns_entry_is_unchanged(old, now);
     size_t position = walk->new_index.count;
     catalog_add(&walk->new_index, now);
 
