@@ -1,4 +1,4 @@
-/* The last steps inside the finished sandbox: start the command, under a PID 1 if it needs one. */
+/* The last steps inside the finished sandbox: starts the command, under a PID 1 if it needs one. */
 #include "helper.h"
 
 #include <linux/seccomp.h>
@@ -8,56 +8,92 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-static void enter_folder(const struct request *request)
+/* Changes to the command's first directory, and returns its name. */
+static const char *enter_directory(const struct request *request)
 {
-    const char *folder = "/", *home = getenv("HOME");
     if (request->chdir) {
-        folder = request->chdir;
-        MUST(chdir(folder), "cannot change to %s", folder);
-    } else if (request->caller_cwd && chdir(request->caller_cwd) == 0) {
-        folder = request->caller_cwd;
-    } else if (home && chdir(home) == 0) {
-        folder = home;
+        if (chdir(request->chdir) < 0)
+            fail_errno("cannot change to %s", request->chdir);
+        return request->chdir;
     }
-    MUST(setenv("PWD", folder, 1), "cannot set PWD");
+
+    /* Without --chdir, take the first of these that exists inside, or else stay in the root. */
+    if (request->caller.cwd && chdir(request->caller.cwd) == 0)
+        return request->caller.cwd;
+
+    const char *home = getenv("HOME");
+    if (home && chdir(home) == 0)
+        return home;
+
+    return "/";
 }
 
-/* PID 1: reports the command's status at once, and stays until every process has gone. It runs
- * without the filter, which could deny it these calls; nothing inside can trace it. */
-static _Noreturn void reap(pid_t command, int channel)
+/* PID 1 reports the command's status at once, and stays until every process has gone. It runs
+ * without the seccomp filter, which could deny it these calls; nothing inside can trace it. */
+static _Noreturn void run_as_pid_1(pid_t command, int channel)
 {
+    bool has_reported = false;
+    int code = 1;
+
     fd_close_others(&channel, 1);
-    int status, code = 1;
-    for (pid_t ended; (ended = wait(&status)) > 0;) {
-        if (ended != command)
+
+    for (;;) {
+        int status;
+        pid_t ended = wait(&status);
+        if (ended <= 0)
+            _exit(code);
+
+        /* Once the command has ended, another process can get its pid. */
+        if (ended != command || has_reported)
             continue;
-        command = 0;
-        code = EXIT_CODE(status);
-        /* A monitor that is gone or misses this is no reason to end the other processes. */
-        if (write(channel, &code, sizeof code) < 0)
+        has_reported = true;
+        code = monitor_exit_code(status);
+
+        /* A monitor that is gone, or misses this, is no reason to end the other processes. */
+        if (write(channel, &code, sizeof(code)) < 0)
             close(channel);
     }
-    _exit(code);
+}
+
+/* Forks. The parent stays behind as PID 1, so this returns only in the child. */
+static void fork_from_pid_1(int channel)
+{
+    /* PID 1 keeps the caller's environment, and its executable is a file of the host. So the
+     * command must not be able to look at it through /proc. */
+    if (prctl(PR_SET_DUMPABLE, 0, 0, 0, 0) < 0)
+        fail_errno("cannot forbid tracing");
+
+    pid_t command = fork();
+    if (command < 0)
+        fail_errno("cannot fork");
+    if (command > 0)
+        run_as_pid_1(command, channel);
 }
 
 void command_run(const struct request *request, int channel)
 {
-    enter_folder(request);
-    if (request->new_session)
-        MUST(setsid(), "cannot start a new session");
-    if ((request->namespaces & CLONE_NEWPID) && !request->as_pid_1) {
-        /* PID 1 keeps the caller's environment, and its executable is a file of the host. */
-        MUST(prctl(PR_SET_DUMPABLE, 0, 0, 0, 0), "cannot forbid tracing");
-        pid_t command = MUST(fork(), "cannot fork");
-        if (command > 0)
-            reap(command, channel);
+    const char *directory = enter_directory(request);
+    if (setenv("PWD", directory, 1) < 0)
+        fail_errno("cannot set PWD");
+
+    if (request->new_session) {
+        if (setsid() < 0)
+            fail_errno("cannot start a new session");
     }
+
+    if ((request->namespaces & CLONE_NEWPID) && !request->as_pid_1)
+        fork_from_pid_1(channel);
+
     const char *program = request->command[0];
     if (request->argv0)
         request->command[0] = (char *)request->argv0;
-    if (request->filter.len)
-        MUST(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &request->filter, 0, 0),
-             "cannot load the seccomp filter");
+
+    /* The filter comes last, since it may deny any of the calls above. */
+    if (request->filter.len > 0) {
+        if (prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &request->filter, 0, 0) < 0)
+            fail_errno("cannot load the seccomp filter");
+    }
+
     execvp(program, request->command);
     fail_errno("cannot run %s", program);
 }

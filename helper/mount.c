@@ -1,5 +1,4 @@
-/* The kernel's mount calls that work on descriptors. A "tree" is a mount, with its submounts,
- * that is attached nowhere yet: it gets its flags before anything can reach it. */
+/* Wrappers for the kernel's mount calls that work on descriptors. */
 #include "helper.h"
 
 #include <fcntl.h>
@@ -11,86 +10,130 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-/* A new file system. options holds keys and values in turn, and ends at a NULL value. */
-int mount_new(const char *type, unsigned attributes, const char *const *options)
+int mount_new(const char *type, unsigned attributes, const struct fs_option *options, size_t count)
 {
-    int context = MUST(syscall(SYS_fsopen, type, FSOPEN_CLOEXEC), "cannot create a %s", type);
-    MUST(syscall(SYS_fsconfig, context, FSCONFIG_SET_STRING, "source", type, 0), "new %s", type);
-    for (; options && options[1]; options += 2)
-        MUST(syscall(SYS_fsconfig, context, FSCONFIG_SET_STRING, options[0], options[1], 0),
-             "cannot give a %s %s=%s", type, options[0], options[1]);
-    MUST(syscall(SYS_fsconfig, context, FSCONFIG_CMD_CREATE, NULL, NULL, 0), "new %s", type);
-    int tree = MUST(syscall(SYS_fsmount, context, FSMOUNT_CLOEXEC, attributes | MOUNT_ATTR_NOSUID),
-                    "cannot mount a %s", type);
+    int context = (int)syscall(SYS_fsopen, type, FSOPEN_CLOEXEC);
+    if (context < 0)
+        fail_errno("cannot create a %s", type);
+
+    if (syscall(SYS_fsconfig, context, FSCONFIG_SET_STRING, "source", type, 0) < 0)
+        fail_errno("new %s", type);
+
+    for (size_t i = 0; i < count; i++) {
+        const char *key = options[i].key;
+        const char *value = options[i].value;
+        if (syscall(SYS_fsconfig, context, FSCONFIG_SET_STRING, key, value, 0) < 0)
+            fail_errno("cannot give a %s %s=%s", type, key, value);
+    }
+
+    if (syscall(SYS_fsconfig, context, FSCONFIG_CMD_CREATE, NULL, NULL, 0) < 0)
+        fail_errno("new %s", type);
+
+    int tree = (int)syscall(SYS_fsmount, context, FSMOUNT_CLOEXEC, attributes | MOUNT_ATTR_NOSUID);
+    if (tree < 0)
+        fail_errno("cannot mount a %s", type);
+
     close(context);
     return tree;
 }
 
-/* A copy of the mounts at path, or -1 and errno. */
-int mount_clone(const char *path, int flags)
+int mount_clone(const char *path, int at_flags)
 {
-    return (int)syscall(SYS_open_tree, AT_FDCWD, path,
-                        flags | OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC | AT_RECURSIVE);
+    int flags = at_flags | OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC | AT_RECURSIVE;
+
+    return (int)syscall(SYS_open_tree, AT_FDCWD, path, flags);
 }
 
-/* The same, but ELOOP if any component is a link. */
 int mount_clone_exact(const char *path)
 {
     struct open_how how = {.flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_NO_SYMLINKS};
-    int fd = (int)syscall(SYS_openat2, AT_FDCWD, path, &how, sizeof how);
-    int tree = fd < 0 ? -1 : MUST(mount_clone(fd_path(fd).text, 0), "cannot bind %s", path);
-    return fd < 0 || close(fd) < 0 ? -1 : tree;
+
+    int fd = (int)syscall(SYS_openat2, AT_FDCWD, path, &how, sizeof(how));
+    if (fd < 0)
+        return -1;
+
+    /* Clone what was opened, and not the path, in which a link may have appeared by now. */
+    int tree = mount_clone(fd_path(fd).text, 0);
+    if (tree < 0)
+        fail_errno("cannot bind %s", path);
+
+    if (close(fd) < 0)
+        return -1;
+    return tree;
 }
 
-/* The same for a descriptor from the caller's mount namespace, which the kernel does not copy
- * from. The file is found again by its name; ESTALE if that now leads to another. */
 int mount_clone_foreign(int fd)
 {
+    /* The kernel clones no mount of another namespace, so find the file again by its name. */
     char path[PATH_MAX] = "";
-    bool named = readlink(fd_path(fd).text, path, sizeof path - 1) >= 0;
-    int tree = named ? mount_clone(path, AT_SYMLINK_NOFOLLOW) : -1;
+    if (readlink(fd_path(fd).text, path, sizeof(path) - 1) < 0)
+        return -1;
+
+    int tree = mount_clone(path, AT_SYMLINK_NOFOLLOW);
     if (tree < 0)
         return -1;
-    struct stat wanted, found;
-    MUST(fstat(fd, &wanted) | fstat(tree, &found), "cannot examine %s", path);
-    if (wanted.st_dev == found.st_dev && wanted.st_ino == found.st_ino)
-        return tree;
-    close(tree);
-    errno = ESTALE;
-    return -1;
+
+    /* Check that the name has led to the same file. */
+    struct stat wanted;
+    struct stat found;
+    if (fstat(fd, &wanted) < 0)
+        fail_errno("cannot examine %s", path);
+    if (fstat(tree, &found) < 0)
+        fail_errno("cannot examine %s", path);
+
+    if (wanted.st_dev != found.st_dev || wanted.st_ino != found.st_ino) {
+        close(tree);
+        errno = ESTALE;
+        return -1;
+    }
+    return tree;
 }
 
-/* Also makes the mount private: what the host mounts there later would come without its flags. */
 void mount_change(int mount, int at_flags, unsigned set, unsigned clear, const char *name)
 {
+    /* The mount must be private, or what the host mounts there later would lack these flags. */
     struct mount_attr change = {.attr_set = set, .attr_clr = clear, .propagation = MS_PRIVATE};
-    if (syscall(SYS_mount_setattr, mount, "", AT_EMPTY_PATH | at_flags, &change, sizeof change) < 0)
-        fail_errno(errno == EINVAL ? "%s is not a mount point" : "cannot remount %s", name);
+    int flags = AT_EMPTY_PATH | at_flags;
+
+    if (syscall(SYS_mount_setattr, mount, "", flags, &change, sizeof(change)) < 0) {
+        if (errno == EINVAL)
+            fail_errno("%s is not a mount point", name);
+        fail_errno("cannot remount %s", name);
+    }
 }
 
 void mount_restrict(int tree, unsigned op_flags, const char *name)
 {
-    unsigned set = MOUNT_ATTR_NOSUID | (op_flags & OP_DEVICES ? 0 : MOUNT_ATTR_NODEV) |
-                   (op_flags & OP_READ_ONLY ? MOUNT_ATTR_RDONLY : 0);
+    unsigned set = MOUNT_ATTR_NOSUID;
+
+    if (!(op_flags & OP_DEVICES))
+        set |= MOUNT_ATTR_NODEV;
+    if (op_flags & OP_READ_ONLY)
+        set |= MOUNT_ATTR_RDONLY;
+
     mount_change(tree, AT_RECURSIVE, set, 0, name);
 }
 
-/* Mounts tree on path in dir, or on dir itself if path is empty. */
 void mount_attach(int tree, int dir, const char *path, const char *name)
 {
     unsigned flags = MOVE_MOUNT_F_EMPTY_PATH | MOVE_MOUNT_T_EMPTY_PATH;
-    MUST(syscall(SYS_move_mount, tree, "", dir, path, flags), "cannot mount on %s", name);
+
+    if (syscall(SYS_move_mount, tree, "", dir, path, flags) < 0)
+        fail_errno("cannot mount on %s", name);
 }
 
-/* A source as an absolute path, valid until the next call: set-up has left the caller's folder. */
 const char *mount_host_path(const struct request *request, const char *path)
 {
     static char joined[PATH_MAX];
+
+    /* An empty path stays empty, so that it names nothing, and not the caller's directory. */
     if (path[0] == '/' || path[0] == '\0')
         return path;
-    if (!request->caller_cwd)
+    if (!request->caller.cwd)
         fail("cannot find %s: the current folder is gone", path);
-    if (snprintf(joined, sizeof joined, "%s/%s", request->caller_cwd, path) >= PATH_MAX)
+
+    int len = snprintf(joined, sizeof(joined), "%s/%s", request->caller.cwd, path);
+    if (len >= PATH_MAX)
         fail("name too long: %s", path);
     return joined;
 }

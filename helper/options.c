@@ -1,4 +1,4 @@
-/* Parses the arguments into a request. Options for the environment take effect at once. */
+/* Parses the arguments into a request. box-helper(1) describes each option. */
 #include "helper.h"
 
 #include <fcntl.h>
@@ -11,309 +11,495 @@
 #include <sys/capability.h>
 #include <unistd.h>
 
-#define ALL_NAMESPACES (CLONE_NEWIPC | CLONE_NEWPID | CLONE_NEWNET | CLONE_NEWUTS | CLONE_NEWCGROUP)
-#define TRY_USER 1U /* among CLONE_NEW* flags */
+enum {
+    DEFAULT_MODE = 0755,
+    MAX_MODE = 07777
+};
 
-/* The request so far, and the options that wait for the next operation. */
-static struct request *request;
+static struct request request;
+
+/* The options that have been given for the next operation. */
 static struct {
+    const char *perms;
+    const char *size;
     size_t layers;
-    const char *perms, *size;
 } pending;
 
 struct option;
-typedef void handler(const struct option *option, char **args);
-static handler add_op, add_layer, set_perms, set_size, set_flag, set_text, set_id, unshare_some,
-    set_environment, set_filter, set_status_fd, check_capability, read_args, show;
+typedef void handler(const struct option *option, char **operands);
 
-#define OP(op, op_flags, perms) add_op, .run = (op), .flags = (op_flags), .mode = (perms)
-#define FIELD(name) .field = offsetof(struct request, name)
-
-static const struct option {
+struct option {
     const char *name;
-    const char *operands; /* their names, each after a space */
+    const char *operands; /* their names, separated by spaces */
     handler *handle;
-    op_function *run;
-    unsigned flags; /* of the operation, or the namespaces to unshare */
-    mode_t mode;    /* the default, if --perms applies */
-    size_t field;   /* where in the request the value goes */
-} options[] = {
-    {"--ro-bind", " SRC DEST", OP(op_bind, OP_READ_ONLY, 0)},
-    {"--bind", " SRC DEST", OP(op_bind, 0, 0)},
-    {"--dev-bind", " SRC DEST", OP(op_bind, OP_DEVICES, 0)},
-    {"--ro-bind-try", " SRC DEST", OP(op_bind, OP_READ_ONLY | OP_OPTIONAL, 0)},
-    {"--bind-try", " SRC DEST", OP(op_bind, OP_OPTIONAL, 0)},
-    {"--dev-bind-try", " SRC DEST", OP(op_bind, OP_DEVICES | OP_OPTIONAL, 0)},
-    {"--ro-bind-fd", " FD DEST", OP(op_bind_fd, OP_READ_ONLY, 0)},
-    {"--bind-fd", " FD DEST", OP(op_bind_fd, 0, 0)},
-    {"--ro-bind-data", " FD DEST", OP(op_bind_data, OP_READ_ONLY, 0600)},
-    {"--bind-data", " FD DEST", OP(op_bind_data, 0, 0600)},
-    {"--file", " FD DEST", OP(op_file, 0, 0666)},
-    {"--dir", " DEST", OP(op_dir, 0, 0755)},
-    {"--symlink", " TARGET DEST", OP(op_symlink, 0, 0)},
-    {"--mount-symlink", " TARGET DEST", OP(op_mount_symlink, OP_READ_ONLY, 0)},
-    {"--tmpfs", " DEST", OP(op_tmpfs, 0, 0755)},
-    {"--proc", " DEST", OP(op_proc, 0, 0)},
-    {"--dev", " DEST", OP(op_dev, 0, 0)},
-    {"--overlay-src", " SRC", .handle = add_layer},
-    {"--overlay", " RWSRC WORKDIR DEST", OP(op_overlay, 0, 0)},
-    {"--tmp-overlay", " DEST", OP(op_overlay, 0, 0)},
-    {"--ro-overlay", " DEST", OP(op_overlay, OP_READ_ONLY, 0)},
-    {"--chmod", " OCTAL DEST", OP(op_chmod, 0, 0)},
-    {"--remount-ro", " DEST", OP(op_remount_ro, 0, 0)},
-    {"--perms", " OCTAL", .handle = set_perms},
-    {"--size", " BYTES", .handle = set_size},
-    {"--unshare-all", "", unshare_some, .flags = ALL_NAMESPACES | TRY_USER},
-    {"--unshare-user", "", unshare_some, .flags = CLONE_NEWUSER},
-    {"--unshare-user-try", "", unshare_some, .flags = TRY_USER},
-    {"--unshare-ipc", "", unshare_some, .flags = CLONE_NEWIPC},
-    {"--unshare-pid", "", unshare_some, .flags = CLONE_NEWPID},
-    {"--unshare-net", "", unshare_some, .flags = CLONE_NEWNET},
-    {"--unshare-uts", "", unshare_some, .flags = CLONE_NEWUTS},
-    {"--unshare-cgroup", "", unshare_some, .flags = CLONE_NEWCGROUP},
-    {"--unshare-cgroup-try", "", unshare_some, .flags = CLONE_NEWCGROUP},
-    {"--share-net", "", unshare_some, .flags = 0},
-    {"--all-local", "", set_flag, FIELD(all_local)},
-    {"--disable-userns", "", set_flag, FIELD(disable_userns)},
-    {"--uid", " UID", set_id, FIELD(uid)},
-    {"--gid", " GID", set_id, FIELD(gid)},
-    {"--hostname", " NAME", set_text, FIELD(hostname)},
-    {"--chdir", " DIR", set_text, FIELD(chdir)},
-    {"--setenv", " VAR VALUE", .handle = set_environment},
-    {"--unsetenv", " VAR", .handle = set_environment},
-    {"--clearenv", "", .handle = set_environment},
-    {"--argv0", " VALUE", set_text, FIELD(argv0)},
-    {"--seccomp", " FD", .handle = set_filter},
-    {"--cap-drop", " CAP", .handle = check_capability},
-    {"--new-session", "", set_flag, FIELD(new_session)},
-    {"--die-with-parent", "", set_flag, FIELD(die_with_parent)},
-    {"--as-pid-1", "", set_flag, FIELD(as_pid_1)},
-    {"--exact-sources", "", set_flag, FIELD(exact_sources)},
-    {"--json-status-fd", " FD", .handle = set_status_fd},
-    {"--args", " FD", .handle = read_args},
-    {"--help", "", .handle = show},
-    {"--version", "", .handle = show},
+
+    /* The rest is for the handler. */
+    op_function *run;    /* the operation to add */
+    unsigned flags;      /* its op_flags */
+    mode_t mode;         /* its default mode if --perms applies to it, and else 0 */
+    unsigned namespaces; /* the CLONE_NEW* flags to add */
+    bool *flag;          /* the field of the request to set; one of these three */
+    const char **text;
+    id_t *id;
 };
 
-static uintmax_t parse_number(const char *option, const char *text, int base, uintmax_t most)
+static handler add_op, add_fd_op, add_chmod, add_overlay, add_layer, set_perms, set_size,
+    add_namespaces, unshare_all, share_net, set_flag, set_text, set_id, set_variable,
+    unset_variable, clear_variables, set_filter, check_capability, set_status_fd, read_args,
+    show_help, show_version;
+
+static const struct option options[] = {
+    /* The file system. */
+    {"--ro-bind", "SRC DEST", add_op, .run = op_bind, .flags = OP_READ_ONLY},
+    {"--bind", "SRC DEST", add_op, .run = op_bind},
+    {"--dev-bind", "SRC DEST", add_op, .run = op_bind, .flags = OP_DEVICES},
+    {"--ro-bind-try", "SRC DEST", add_op, .run = op_bind, .flags = OP_READ_ONLY | OP_OPTIONAL},
+    {"--bind-try", "SRC DEST", add_op, .run = op_bind, .flags = OP_OPTIONAL},
+    {"--dev-bind-try", "SRC DEST", add_op, .run = op_bind, .flags = OP_DEVICES | OP_OPTIONAL},
+    {"--ro-bind-fd", "FD DEST", add_fd_op, .run = op_bind_fd, .flags = OP_READ_ONLY},
+    {"--bind-fd", "FD DEST", add_fd_op, .run = op_bind_fd},
+    {"--ro-bind-data", "FD DEST", add_fd_op, .run = op_bind_data, .flags = OP_READ_ONLY,
+     .mode = 0600},
+    {"--bind-data", "FD DEST", add_fd_op, .run = op_bind_data, .mode = 0600},
+    {"--file", "FD DEST", add_fd_op, .run = op_file, .mode = 0666},
+    {"--dir", "DEST", add_op, .run = op_dir, .mode = 0755},
+    {"--symlink", "TARGET DEST", add_op, .run = op_symlink},
+    {"--mount-symlink", "TARGET DEST", add_op, .run = op_mount_symlink, .flags = OP_READ_ONLY},
+    {"--tmpfs", "DEST", add_op, .run = op_tmpfs, .mode = 0755},
+    {"--proc", "DEST", add_op, .run = op_proc},
+    {"--dev", "DEST", add_op, .run = op_dev},
+    {"--overlay-src", "SRC", .handle = add_layer},
+    {"--overlay", "RWSRC WORKDIR DEST", add_overlay, .run = op_overlay},
+    {"--tmp-overlay", "DEST", add_overlay, .run = op_overlay},
+    {"--ro-overlay", "DEST", add_overlay, .run = op_overlay, .flags = OP_READ_ONLY},
+    {"--chmod", "OCTAL DEST", add_chmod, .run = op_chmod},
+    {"--remount-ro", "DEST", add_op, .run = op_remount_ro},
+    {"--perms", "OCTAL", .handle = set_perms},
+    {"--size", "BYTES", .handle = set_size},
+
+    /* Namespaces. */
+    {"--unshare-all", "", .handle = unshare_all},
+    {"--unshare-user", "", add_namespaces, .namespaces = CLONE_NEWUSER},
+    {"--unshare-user-try", "", set_flag, .flag = &request.try_userns},
+    {"--unshare-ipc", "", add_namespaces, .namespaces = CLONE_NEWIPC},
+    {"--unshare-pid", "", add_namespaces, .namespaces = CLONE_NEWPID},
+    {"--unshare-net", "", add_namespaces, .namespaces = CLONE_NEWNET},
+    {"--unshare-uts", "", add_namespaces, .namespaces = CLONE_NEWUTS},
+    {"--unshare-cgroup", "", add_namespaces, .namespaces = CLONE_NEWCGROUP},
+    {"--unshare-cgroup-try", "", add_namespaces, .namespaces = CLONE_NEWCGROUP},
+    {"--share-net", "", .handle = share_net},
+    {"--all-local", "", set_flag, .flag = &request.all_local},
+    {"--disable-userns", "", set_flag, .flag = &request.disable_userns},
+    {"--uid", "UID", set_id, .id = &request.uid},
+    {"--gid", "GID", set_id, .id = &request.gid},
+    {"--hostname", "NAME", set_text, .text = &request.hostname},
+
+    /* The command. */
+    {"--chdir", "DIR", set_text, .text = &request.chdir},
+    {"--setenv", "VAR VALUE", .handle = set_variable},
+    {"--unsetenv", "VAR", .handle = unset_variable},
+    {"--clearenv", "", .handle = clear_variables},
+    {"--argv0", "VALUE", set_text, .text = &request.argv0},
+    {"--seccomp", "FD", .handle = set_filter},
+    {"--cap-drop", "CAP", .handle = check_capability},
+    {"--new-session", "", set_flag, .flag = &request.new_session},
+    {"--die-with-parent", "", set_flag, .flag = &request.die_with_parent},
+    {"--as-pid-1", "", set_flag, .flag = &request.as_pid_1},
+
+    /* The helper itself. */
+    {"--exact-sources", "", set_flag, .flag = &request.exact_sources},
+    {"--json-status-fd", "FD", .handle = set_status_fd},
+    {"--args", "FD", .handle = read_args},
+    {"--help", "", .handle = show_help},
+    {"--version", "", .handle = show_version},
+};
+
+/* `base` is as for strtoull. `what` names the number in the error message. */
+static uintmax_t parse_number(const char *what, const char *text, int base, uintmax_t max)
 {
+    /* strtoull would also accept leading white space and a sign. */
+    bool starts_with_digit = text[0] >= '0' && text[0] <= '9';
+
     char *end;
     errno = 0;
     uintmax_t value = strtoull(text, &end, base);
-    if (text[0] < '0' || text[0] > '9' || *end || errno || value > most)
-        fail(base == 8 ? "%s takes an octal number up to %jo, not '%s'"
-                       : "%s takes a number up to %ju, not '%s'",
-             option, most, text);
-    return value;
+    bool is_number = starts_with_digit && *end == '\0' && errno == 0;
+    if (is_number && value <= max)
+        return value;
+
+    if (base == 8)
+        fail("%s takes an octal number up to %jo, not '%s'", what, max, text);
+    fail("%s takes a number up to %ju, not '%s'", what, max, text);
 }
 
-/* The command never inherits a descriptor that an option names. */
-static int parse_fd(const char *option, const char *text)
+static mode_t parse_mode(const char *text)
 {
-    int fd = (int)parse_number(option, text, 10, INT_MAX);
-    MUST(fcntl(fd, F_SETFD, FD_CLOEXEC), "%s %d", option, fd);
+    return (mode_t)parse_number("a mode", text, 8, MAX_MODE);
+}
+
+static int parse_fd(const struct option *option, const char *text)
+{
+    int fd = (int)parse_number(option->name, text, 10, INT_MAX);
+
+    /* The command never inherits a descriptor that an option names. */
+    if (fcntl(fd, F_SETFD, FD_CLOEXEC) < 0)
+        fail_errno("%s %d", option->name, fd);
     return fd;
 }
 
 static int count_operands(const struct option *option)
 {
-    int count = 0;
-    for (const char *c = option->operands; *c; c++)
-        count += *c == ' ';
+    if (option->operands[0] == '\0')
+        return 0;
+
+    int count = 1;
+    for (const char *c = option->operands; *c; c++) {
+        if (*c == ' ')
+            count++;
+    }
     return count;
 }
 
-static void append(struct op op)
+static void append_op(const struct op *op)
 {
-    if (request->op_count == MAX_OPS)
+    if (request.op_count == MAX_OPS)
         fail("more than %d file system options", MAX_OPS);
-    request->ops[request->op_count++] = op;
+
+    request.ops[request.op_count++] = *op;
 }
 
-static void add_op(const struct option *option, char **args)
+/* Returns the option's operation, and uses up the pending options. The last operand is the
+ * destination. A source, and then a work directory, may stand before it. */
+static struct op make_op(const struct option *option, char **operands)
 {
     int count = count_operands(option);
-    const char *perms = option->run == op_chmod ? args[0] : pending.perms;
-    mode_t mode = option->mode ? option->mode : 0755;
-    if (option->run == op_overlay && pending.layers < (option->flags & OP_READ_ONLY ? 2 : 1))
-        fail("%s needs %s --overlay-src before it", option->name, option->flags ? "two" : "an");
-    append((struct op){
+    struct op op = {
         .run = option->run,
         .flags = option->flags,
-        .source = count > 1 ? args[0] : NULL,
-        .workdir = count > 2 ? args[1] : NULL,
-        .dest = args[count - 1],
+        .dest = operands[count - 1],
         .size = pending.size,
-        .fd = strncmp(option->operands, " FD", 3) == 0 ? parse_fd(option->name, args[0]) : -1,
-        .mode = perms ? (mode_t)parse_number("a mode", perms, 8, 07777) : mode,
+        .fd = -1,
+        .mode = DEFAULT_MODE,
         .layers = pending.layers,
-    });
-    memset(&pending, 0, sizeof pending);
+    };
+
+    if (count > 1)
+        op.source = operands[0];
+    if (count > 2)
+        op.workdir = operands[1];
+
+    if (pending.perms)
+        op.mode = parse_mode(pending.perms);
+    else if (option->mode)
+        op.mode = option->mode;
+
+    memset(&pending, 0, sizeof(pending));
+    return op;
 }
 
-static void add_layer(const struct option *option, char **args)
+static void add_op(const struct option *option, char **operands)
 {
-    if (++pending.layers > MAX_LAYERS)
+    struct op op = make_op(option, operands);
+
+    append_op(&op);
+}
+
+static void add_fd_op(const struct option *option, char **operands)
+{
+    int fd = parse_fd(option, operands[0]);
+    struct op op = make_op(option, operands);
+
+    op.fd = fd;
+    append_op(&op);
+}
+
+static void add_chmod(const struct option *option, char **operands)
+{
+    struct op op = make_op(option, operands);
+
+    op.mode = parse_mode(operands[0]);
+    append_op(&op);
+}
+
+static void add_overlay(const struct option *option, char **operands)
+{
+    if ((option->flags & OP_READ_ONLY) && pending.layers < 2)
+        fail("%s needs two --overlay-src before it", option->name);
+    if (pending.layers == 0)
+        fail("%s needs an --overlay-src before it", option->name);
+
+    add_op(option, operands);
+}
+
+static void add_layer(const struct option *option, char **operands)
+{
+    if (pending.layers == MAX_LAYERS)
         fail("more than %d %s for one overlay", MAX_LAYERS, option->name);
-    append((struct op){.source = args[0], .fd = -1});
+
+    struct op layer = {.source = operands[0], .fd = -1};
+    append_op(&layer);
+    pending.layers++;
 }
 
-static void set_perms(const struct option *option UNUSED, char **args)
+static void set_perms(const struct option *option UNUSED, char **operands)
 {
-    pending.perms = args[0];
+    pending.perms = operands[0];
 }
 
-static void set_size(const struct option *option, char **args)
+static void set_size(const struct option *option, char **operands)
 {
-    if (parse_number(option->name, args[0], 0, SIZE_MAX / 2) == 0)
+    /* The kernel gets the text, and reads it as C does, so 0x and 0 are prefixes here too. */
+    if (parse_number(option->name, operands[0], 0, SIZE_MAX / 2) == 0)
         fail("%s must be more than 0", option->name);
-    pending.size = args[0];
+
+    pending.size = operands[0];
 }
 
-static void set_flag(const struct option *option, char **args UNUSED)
+static void add_namespaces(const struct option *option, char **operands UNUSED)
 {
-    *((bool *)request + option->field) = true;
+    request.namespaces |= option->namespaces;
 }
 
-static void set_text(const struct option *option, char **args)
+static void unshare_all(const struct option *option UNUSED, char **operands UNUSED)
 {
-    memcpy((char *)request + option->field, args, sizeof *args);
+    request.namespaces |=
+        CLONE_NEWIPC | CLONE_NEWPID | CLONE_NEWNET | CLONE_NEWUTS | CLONE_NEWCGROUP;
+    request.try_userns = true;
 }
 
-static void set_id(const struct option *option, char **args)
+static void share_net(const struct option *option UNUSED, char **operands UNUSED)
 {
-    id_t id = (id_t)parse_number(option->name, args[0], 10, UINT32_MAX - 1);
-    memcpy((char *)request + option->field, &id, sizeof id);
+    request.namespaces &= ~(unsigned)CLONE_NEWNET;
 }
 
-static void unshare_some(const struct option *option, char **args UNUSED)
+static void set_flag(const struct option *option, char **operands UNUSED)
 {
-    request->try_userns |= option->flags & TRY_USER;
-    request->namespaces |= option->flags & ~TRY_USER;
-    request->namespaces &= option->flags ? ~0U : ~(unsigned)CLONE_NEWNET; /* --share-net */
+    *option->flag = true;
 }
 
-static void set_environment(const struct option *option, char **args)
+static void set_text(const struct option *option, char **operands)
 {
-    int count = count_operands(option);
-    if (count == 0)
-        clearenv();
-    else if ((count == 1 ? unsetenv(args[0]) : setenv(args[0], args[1], 1)) < 0)
-        fail_with(errno, "%s: cannot change the variable '%s'", option->name, args[0]);
+    *option->text = operands[0];
 }
 
-static void set_filter(const struct option *option, char **args)
+static void set_id(const struct option *option, char **operands)
 {
-    size_t size, unit = sizeof(struct sock_filter);
-    int fd = parse_fd(option->name, args[0]);
-    void *code = fd_read_all(fd, BPF_MAXINSNS * unit, &size, option->name);
-    if (size == 0 || size % unit)
+    /* The highest number is -1 as an id, which means "none" to the kernel. */
+    *option->id = (id_t)parse_number(option->name, operands[0], 10, UINT32_MAX - 1);
+}
+
+static void set_variable(const struct option *option, char **operands)
+{
+    if (setenv(operands[0], operands[1], 1) < 0)
+        fail_errno("%s: cannot change the variable '%s'", option->name, operands[0]);
+}
+
+static void unset_variable(const struct option *option, char **operands)
+{
+    if (unsetenv(operands[0]) < 0)
+        fail_errno("%s: cannot change the variable '%s'", option->name, operands[0]);
+}
+
+static void clear_variables(const struct option *option UNUSED, char **operands UNUSED)
+{
+    clearenv();
+}
+
+static void set_filter(const struct option *option, char **operands)
+{
+    const size_t instruction_size = sizeof(struct sock_filter);
+    int fd = parse_fd(option, operands[0]);
+
+    size_t size;
+    void *program = fd_read_all(fd, BPF_MAXINSNS * instruction_size, &size, option->name);
+    if (size == 0 || size % instruction_size != 0)
         fail("%s: %zu bytes are not a compiled BPF program", option->name, size);
-    free(request->filter.filter);
-    request->filter = (struct sock_fprog){(unsigned short)(size / unit), code};
+
+    /* The last filter that is given counts. */
+    free(request.filter.filter);
+    request.filter.filter = program;
+    request.filter.len = (unsigned short)(size / instruction_size);
 }
 
-static void set_status_fd(const struct option *option, char **args)
+/* --cap-drop has only its operand checked, since every capability is dropped in any case. */
+static void check_capability(const struct option *option, char **operands)
 {
-    request->status_fd = parse_fd(option->name, args[0]);
+    if (strcasecmp(operands[0], "ALL") == 0)
+        return;
+
+    cap_value_t unused;
+    if (cap_from_name(operands[0], &unused) < 0)
+        fail("%s: unknown capability '%s'", option->name, operands[0]);
 }
 
-/* Every capability is dropped in any case. */
-static void check_capability(const struct option *option, char **args)
+static void set_status_fd(const struct option *option, char **operands)
 {
-    if (strcasecmp(args[0], "ALL") != 0 && cap_from_name(args[0], &(cap_value_t){0}) < 0)
-        fail("%s: unknown capability '%s'", option->name, args[0]);
+    request.status_fd = parse_fd(option, operands[0]);
 }
 
-static void show(const struct option *option, char **args UNUSED)
+static _Noreturn void flush_and_exit(void)
 {
-    bool help = strcmp(option->name, "--help") == 0;
-    puts(help ? "Usage: box-helper [OPTION...] [--] COMMAND [ARG...]\n"
-                "Run COMMAND in a new, empty root. box-helper(1) explains these options:\n"
-              : "box-helper " BOX_VERSION);
-    for (size_t i = 0; help && i < COUNT(options); i++)
-        printf("  %s%s\n", options[i].name, options[i].operands);
-    MUST(fflush(stdout), "cannot write to standard output");
+    if (fflush(stdout) < 0)
+        fail_errno("cannot write to standard output");
     _exit(0);
 }
 
-/* Fails if an option that modifies the next operation stands before one it does not apply to. */
+static void show_help(const struct option *option UNUSED, char **operands UNUSED)
+{
+    puts("Usage: box-helper [OPTION...] [--] COMMAND [ARG...]\n"
+         "Run COMMAND in a new, empty root. box-helper(1) explains these options:\n");
+
+    for (size_t i = 0; i < COUNT(options); i++) {
+        const char *space = count_operands(&options[i]) > 0 ? " " : "";
+        printf("  %s%s%s\n", options[i].name, space, options[i].operands);
+    }
+    flush_and_exit();
+}
+
+static void show_version(const struct option *option UNUSED, char **operands UNUSED)
+{
+    puts("box-helper " BOX_VERSION);
+    flush_and_exit();
+}
+
+/* Fails if an option is pending that does not apply to `next`. Only --perms and --size can be
+ * combined, in either order. */
 static void check_pending(const struct option *next)
 {
-    if (pending.perms && !next->mode && next->handle != set_size)
+    bool takes_perms = next->mode != 0;
+
+    if (pending.perms && !takes_perms && next->handle != set_size)
         fail("--perms must be followed by --dir, --tmpfs, --file or --[ro-]bind-data");
     if (pending.size && next->run != op_tmpfs && next->handle != set_perms)
         fail("--size must be followed by --tmpfs");
-    if (pending.layers && next->run != op_overlay && next->handle != add_layer)
+    if (pending.layers > 0 && next->run != op_overlay && next->handle != add_layer)
         fail("--overlay-src must be followed by --overlay, --tmp-overlay or --ro-overlay");
 }
 
-/* Takes one option with its operands, and returns what follows. */
-static char **parse_option(char **args, bool from_file)
+static const struct option *find_option(const char *name)
 {
-    const struct option *option = options;
-    while (strcmp(option->name, args[0]) != 0)
-        if (++option == options + COUNT(options))
-            fail("unsupported option %s (--help lists the supported ones)", args[0]);
+    for (size_t i = 0; i < COUNT(options); i++) {
+        if (strcmp(options[i].name, name) == 0)
+            return &options[i];
+    }
+    fail("unsupported option %s (--help lists the supported ones)", name);
+}
+
+/* Handles the option at the start of `words`, and returns the words after its operands. */
+static char **parse_option(char **words, bool from_file)
+{
+    const struct option *option = find_option(words[0]);
+    char **operands = words + 1;
     int count = count_operands(option);
-    for (int i = 1; i <= count; i++)
-        if (!args[i])
-            fail("%s takes%s", option->name, option->operands);
-    if (request->setuid && (option->run == op_overlay || option->handle == set_id))
+
+    for (int i = 0; i < count; i++) {
+        if (!operands[i])
+            fail("%s takes %s", option->name, option->operands);
+    }
+
+    if (request.caller.setuid && (option->run == op_overlay || option->handle == set_id))
         fail("%s is not available when box-helper is setuid", option->name);
     if (from_file && option->handle == read_args)
         fail("--args cannot stand in the data of another --args");
     check_pending(option);
-    option->handle(option, args + 1);
-    return args + 1 + count;
+
+    option->handle(option, operands);
+    return operands + count;
 }
 
-/* The request points into the data, which therefore stays allocated. */
-static void read_args(const struct option *option, char **args)
+/* Returns a NULL-terminated array of the words in `data`, each of which ends with a NUL. */
+static char **split_words(char *data, size_t size)
 {
-    size_t size, count = 0;
-    char *data = fd_read_all(parse_fd(option->name, args[0]), MAX_ARGS_BYTES, &size, option->name);
-    for (char *word = data; word < data + size; word += strlen(word) + 1)
+    size_t count = 0;
+    for (size_t at = 0; at < size; at += strlen(data + at) + 1)
         count++;
-    char **words = calloc(count + 1, sizeof *words);
+
+    char **words = calloc(count + 1, sizeof(*words));
     if (!words)
         fail("out of memory");
-    for (size_t i = 0; i < count; i++, data += strlen(data) + 1)
-        words[i] = data;
-    for (char **rest = words; *rest;)
+
+    char *word = data;
+    for (size_t i = 0; i < count; i++) {
+        words[i] = word;
+        word += strlen(word) + 1;
+    }
+    return words;
+}
+
+static void read_args(const struct option *option, char **operands)
+{
+    int fd = parse_fd(option, operands[0]);
+
+    /* The request points into the data, so that is never freed. */
+    size_t size;
+    char *data = fd_read_all(fd, MAX_ARGS_BYTES, &size, option->name);
+    char **words = split_words(data, size);
+
+    char **rest = words;
+    while (*rest)
         rest = parse_option(rest, true);
     free(words);
 }
 
-/* Checks the options against each other, and settles whether to create a user namespace. */
-static void settle(void)
+static void check_namespace_options(void)
 {
-    if (request->disable_userns && !(request->namespaces & CLONE_NEWUSER))
+    if (request.disable_userns && !(request.namespaces & CLONE_NEWUSER))
         fail("--disable-userns needs --unshare-user");
-    if (request->hostname && !(request->namespaces & CLONE_NEWUTS))
+    if (request.hostname && !(request.namespaces & CLONE_NEWUTS))
         fail("--hostname needs --unshare-uts");
-    if (request->as_pid_1 && !(request->namespaces & CLONE_NEWPID))
+    if (request.as_pid_1 && !(request.namespaces & CLONE_NEWPID))
         fail("--as-pid-1 needs --unshare-pid");
-    bool new_ids = request->uid != request->caller_uid || request->gid != request->caller_gid;
-    bool required = request->caller_uid != 0 || (request->namespaces & CLONE_NEWUSER);
-    if (new_ids && !required && !request->try_userns)
-        fail("--uid and --gid need --unshare-user");
-    request->namespaces |= CLONE_NEWNS | (required || request->try_userns ? CLONE_NEWUSER : 0);
-    if (required || new_ids)
-        request->try_userns = false;
-    if (request->setuid)
-        request->namespaces &= ~(unsigned)CLONE_NEWUSER;
 }
 
-void options_parse(struct request *into, char **argv)
+/* Decides whether to create a user namespace, and whether the sandbox can do without one. */
+static void choose_user_namespace(void)
 {
-    request = into;
-    request->status_fd = -1;
-    while (*argv && argv[0][0] == '-' && strcmp(*argv, "--") != 0)
-        argv = parse_option(argv, false);
-    check_pending(&(struct option){0});
-    request->command = *argv && strcmp(*argv, "--") == 0 ? argv + 1 : argv;
-    if (!request->command[0])
+    /* Only root can create the other namespaces without one. */
+    bool is_required = request.caller.uid != 0 || (request.namespaces & CLONE_NEWUSER);
+
+    bool changes_ids = request.uid != request.caller.uid || request.gid != request.caller.gid;
+    if (changes_ids) {
+        if (!is_required && !request.try_userns)
+            fail("--uid and --gid need --unshare-user");
+        is_required = true;
+    }
+
+    if (is_required || request.try_userns)
+        request.namespaces |= CLONE_NEWUSER;
+    if (is_required)
+        request.try_userns = false;
+
+    /* A setuid helper is in its user namespace already. */
+    if (request.caller.setuid)
+        request.namespaces &= ~(unsigned)CLONE_NEWUSER;
+}
+
+struct request *options_parse(const struct caller *caller, char **argv)
+{
+    static const struct option end_of_options;
+
+    request.caller = *caller;
+    request.uid = caller->uid;
+    request.gid = caller->gid;
+    request.namespaces = CLONE_NEWNS;
+    request.status_fd = -1;
+
+    /* The options end at "--", or at the first word that does not start with a dash. */
+    char **rest = argv;
+    while (rest[0] && rest[0][0] == '-') {
+        if (strcmp(rest[0], "--") == 0) {
+            rest++;
+            break;
+        }
+        rest = parse_option(rest, false);
+    }
+    check_pending(&end_of_options);
+
+    request.command = rest;
+    if (!request.command[0])
         fail("no command to run (see --help)");
-    settle();
+
+    check_namespace_options();
+    choose_user_namespace();
+    return &request;
 }

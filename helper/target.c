@@ -1,6 +1,8 @@
-/* Finds and creates paths in the new root. Its folders may hold links that an earlier command
- * planted, so the kernel resolves each path as if that root were "/", and follows no /proc
- * magic link. Everything is then done through the descriptor that results. */
+/* Finds and creates paths in the new root.
+ *
+ * Its directories may hold links that an earlier command has planted. So the kernel resolves each
+ * path as if the new root were "/", and follows no magic link of /proc. Everything else is then
+ * done through the resulting descriptor. */
 #include "helper.h"
 
 #include <fcntl.h>
@@ -11,88 +13,182 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#define MAX_RETRIES 1000
+enum {
+    MAX_ATTEMPTS = 1000
+};
 
-/* Gives an O_PATH descriptor, or -1 and errno. */
+/* Returns an O_PATH descriptor for a path in the new root, or -1 with errno. */
 static int resolve(const char *path, int flags)
 {
-    struct open_how how = {.flags = (unsigned)(flags | O_PATH | O_CLOEXEC),
-                           .resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS};
-    /* Opened each time, because the last operation may have mounted over it. */
-    int root = MUST(open("root", O_PATH | O_CLOEXEC), "cannot open the new root");
-    int fd, tries = 0;
-    /* A rename or mount anywhere on the machine makes the kernel distrust a "..". */
-    do
-        fd = (int)syscall(SYS_openat2, root, *path ? path : "/", &how, sizeof how);
-    while (fd < 0 && errno == EAGAIN && ++tries < MAX_RETRIES);
+    struct open_how how = {
+        .flags = (unsigned)(flags | O_PATH | O_CLOEXEC),
+        .resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS,
+    };
+    if (path[0] == '\0')
+        path = "/";
+
+    /* The root is opened each time, because the last operation may have mounted over it. */
+    int root = open("root", O_PATH | O_CLOEXEC);
+    if (root < 0)
+        fail_errno("cannot open the new root");
+
+    /* A rename or a mount anywhere on the machine makes the kernel refuse a ".." with EAGAIN. */
+    int fd = -1;
+    for (int attempt = 0; attempt < MAX_ATTEMPTS; attempt++) {
+        fd = (int)syscall(SYS_openat2, root, path, &how, sizeof(how));
+        if (fd >= 0 || errno != EAGAIN)
+            break;
+    }
+
     close(root);
     return fd;
 }
 
-/* Neither call follows a link at name. What is there already is for the caller to judge. */
-static void create(int parent, const char *name, bool folder, mode_t mode, const char *path)
+/* Creates a directory, or an empty file to mount on. Neither call follows a link at `name`. If
+ * something is there already, the caller must check what it is. */
+static void create(int parent, const char *name, enum target_kind kind, mode_t mode,
+                   const char *path)
 {
-    int made = folder ? mkdirat(parent, name, mode) : mknodat(parent, name, S_IFREG | 0444, 0);
-    if (made < 0 && errno != EEXIST)
+    int result;
+
+    if (kind == TARGET_DIRECTORY)
+        result = mkdirat(parent, name, mode);
+    else
+        result = mknodat(parent, name, S_IFREG | 0444, 0);
+
+    if (result < 0 && errno != EEXIST)
         fail_errno("cannot create %s", path);
 }
 
-/* Opens the folder at path, creating each component that is missing. */
-static int make_folders(char *path, mode_t mode)
+/* Opens the directory at `path`, and creates each missing component on the way. */
+static int create_directories(char *path, mode_t mode)
 {
-    int fd = MUST(resolve("/", 0), "cannot open the new root");
-    for (char *name = path + strspn(path, "/"); *name; name += strspn(name, "/")) {
-        char *end = strchrnul(name, '/'), separator = *end;
+    int dir = resolve("/", 0);
+    if (dir < 0)
+        fail_errno("cannot open the new root");
+
+    char *name = path + strspn(path, "/");
+    while (*name != '\0') {
+        /* Cut the path off after this component, for the moment. */
+        char *end = strchrnul(name, '/');
+        char separator = *end;
         *end = '\0';
-        create(fd, name, true, mode, path);
-        close(fd);
-        fd = MUST(resolve(path, O_DIRECTORY), "cannot follow %s inside the sandbox", path);
+
+        create(dir, name, TARGET_DIRECTORY, mode, path);
+        close(dir);
+
+        /* Resolve from the root again, since the component may be a link or "..". */
+        dir = resolve(path, O_DIRECTORY);
+        if (dir < 0)
+            fail_errno("cannot follow %s inside the sandbox", path);
+
         *end = separator;
-        name = end;
+        name = end + strspn(end, "/");
     }
-    return fd;
+    return dir;
 }
 
-/* Opens the folder that holds path, and copies the last component to name[NAME_MAX + 1].
- * New folders are closed to the group or to others if mode, that of the last component, is. */
-int target_parent(const char *path, mode_t mode, char *name)
+static void copy_text(char *to, const char *from, size_t len)
 {
+    memcpy(to, from, len);
+    to[len] = '\0';
+}
+
+/* Splits a path into directory[PATH_MAX] and its last component, name[NAME_MAX + 1]. */
+static void split_path(const char *path, char *directory, char *name)
+{
+    /* The last component runs from `start` to `end`, and trailing slashes do not count. */
     size_t end = strlen(path);
     while (end > 0 && path[end - 1] == '/')
         end--;
+
     size_t start = end;
     while (start > 0 && path[start - 1] != '/')
         start--;
+
     if (end >= PATH_MAX || end - start > NAME_MAX)
         fail("name too long: %s", path);
-    char folder[PATH_MAX];
-    *(char *)mempcpy(folder, path, start) = '\0';
-    *(char *)mempcpy(name, path + start, end - start) = '\0';
-    /* With these names the path is a folder, and a plain openat could step out of the root. */
-    if (end == 0 || strcmp(name, "..") == 0) {
-        memcpy(folder + start, name, end - start + 1);
-        memcpy(name, ".", 2);
+
+    copy_text(directory, path, start);
+    copy_text(name, path + start, end - start);
+
+    /* The name is later opened with a plain openat, where ".." could step out of the root. So for
+     * that, and for the root itself, the whole path is resolved as the directory. */
+    if (name[0] == '\0' || strcmp(name, "..") == 0) {
+        copy_text(directory, path, end);
+        copy_text(name, ".", 1);
     }
-    int fd = resolve(folder, O_DIRECTORY);
-    if (fd < 0 && errno == ENOENT && mode != TARGET_EXISTING)
-        return make_folders(folder, 0700 | (mode & 0070 ? 0050 : 0) | (mode & 0007 ? 0005 : 0));
-    return MUST(fd, "cannot open the folder of %s", path);
 }
 
-/* Opens path, which must be of one of these kinds, without following its last component.
- * If it is missing, it is first created as an empty folder or file. */
-int target_open(const char *path, unsigned kinds, mode_t mode)
+/* A new parent directory is closed to the group, or to others, if its child is. */
+static mode_t parent_mode(mode_t child_mode)
+{
+    mode_t mode = S_IRWXU;
+
+    if (child_mode & S_IRWXG)
+        mode |= S_IRGRP | S_IXGRP;
+    if (child_mode & S_IRWXO)
+        mode |= S_IROTH | S_IXOTH;
+    return mode;
+}
+
+int target_parent(const char *path, mode_t mode, char *name)
+{
+    char directory[PATH_MAX];
+    split_path(path, directory, name);
+
+    int parent = resolve(directory, O_DIRECTORY);
+    if (parent >= 0)
+        return parent;
+    if (errno != ENOENT)
+        fail_errno("cannot open the folder of %s", path);
+
+    return create_directories(directory, parent_mode(mode));
+}
+
+/* Opens `name` without following it, closes `parent`, and checks the file's type. */
+static int open_last_component(int parent, const char *name, unsigned kinds, const char *path)
+{
+    int fd = openat(parent, name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+    if (fd < 0)
+        fail_errno("cannot open %s", path);
+    close(parent);
+
+    struct stat info;
+    if (fstat(fd, &info) < 0)
+        fail_errno("cannot examine %s", path);
+
+    if (S_ISLNK(info.st_mode)) {
+        if (!(kinds & TARGET_LINK))
+            fail("%s is a symbolic link", path);
+    } else if (S_ISDIR(info.st_mode)) {
+        if (!(kinds & TARGET_DIRECTORY))
+            fail("%s is a folder", path);
+    } else {
+        if (!(kinds & TARGET_FILE))
+            fail("%s is not a folder", path);
+    }
+    return fd;
+}
+
+int target_open(const char *path, unsigned kinds)
+{
+    char directory[PATH_MAX];
+    char name[NAME_MAX + 1];
+    split_path(path, directory, name);
+
+    int parent = resolve(directory, O_DIRECTORY);
+    if (parent < 0)
+        fail_errno("cannot open the folder of %s", path);
+
+    return open_last_component(parent, name, kinds, path);
+}
+
+int target_create(const char *path, enum target_kind kind, mode_t mode)
 {
     char name[NAME_MAX + 1];
     int parent = target_parent(path, mode, name);
-    if (mode != TARGET_EXISTING)
-        create(parent, name, kinds == TARGET_FOLDER, mode, path);
-    int fd = MUST(openat(parent, name, O_PATH | O_NOFOLLOW | O_CLOEXEC), "cannot open %s", path);
-    close(parent);
-    struct stat about;
-    MUST(fstat(fd, &about), "cannot examine %s", path);
-    bool link = S_ISLNK(about.st_mode), folder = S_ISDIR(about.st_mode);
-    if (!(kinds & (link ? TARGET_LINK : folder ? TARGET_FOLDER : TARGET_FILE)))
-        fail("%s is %s", path, link ? "a symbolic link" : folder ? "a folder" : "not a folder");
-    return fd;
+
+    create(parent, name, kind, mode, path);
+    return open_last_component(parent, name, kind, path);
 }

@@ -1,8 +1,9 @@
-/* box-helper's arguments, each ended by a NUL, after a byte that says who calls. What is accepted
- * is fit for the steps that follow, and means the same when it comes through --args.
+/* Fuzzes box-helper's option parser. The input is a byte that says who calls, and then arguments
+ * that each end with a NUL. Whatever the parser accepts must be fit for the later steps, and must
+ * mean the same when it comes through --args.
  *
  * The parser ends the process, reads descriptors and sets the environment. So its source is
- * compiled in here, with those calls turned to a jump, the input and a transcript. */
+ * included here, with macros that turn those calls into a longjmp, the input and a transcript. */
 #include "fuzz.h"
 
 #include <fcntl.h>
@@ -20,9 +21,16 @@ enum {
 
 static jmp_buf ending;
 static FILE *transcript;
-static const char *files[2];
-static size_t file_sizes[2], block_count;
 static void *blocks[2 * INPUT_MAX];
+static size_t block_count;
+
+struct file {
+    const char *data;
+    size_t size;
+};
+
+static struct file args_file;
+static struct file other_files;
 
 /* The helper frees nothing that the request may point into, and nothing when it fails. */
 static void *allocate(size_t count, size_t size)
@@ -64,96 +72,141 @@ void fail_with(int error UNUSED, const char *format, ...)
 
 char *read_file(int fd, size_t limit, size_t *size, const char *option)
 {
-    *size = file_sizes[fd == ARGS_FD];
-    if (*size > limit)
+    const struct file *file = fd == ARGS_FD ? &args_file : &other_files;
+
+    if (file->size > limit)
         fail("%s: too long", option);
-    return memcpy(allocate(*size + 1, 1), files[fd == ARGS_FD], *size);
+
+    *size = file->size;
+    return memcpy(allocate(file->size + 1, 1), file->data, file->size);
+}
+
+static const char *or_empty(const char *text)
+{
+    return text ? text : "";
 }
 
 static void check_op(const struct request *parsed, size_t index)
 {
     const struct op *op = &parsed->ops[index];
-    assert(op->mode <= 07777 && op->fd >= -1 && op->fd < OPEN_FDS);
-    assert(op->run ? op->dest != NULL : op->source && index + 1 < parsed->op_count);
+
+    assert(op->mode <= 07777);
+    assert(op->fd >= -1 && op->fd < OPEN_FDS);
     assert(!op->size || op->run == op_tmpfs);
+
+    if (op->run) {
+        assert(op->dest);
+    } else {
+        /* A layer is followed by another one, or by its overlay. */
+        assert(op->source && index + 1 < parsed->op_count);
+        assert(!op[1].run || op[1].layers);
+    }
+
+    /* An overlay, and nothing else, is preceded by its layers. */
     assert((op->run == op_overlay) == (op->layers > 0));
-    assert(op->layers <= MAX_LAYERS && op->layers <= index && !(op->layers && parsed->setuid));
+    assert(op->layers <= MAX_LAYERS && op->layers <= index);
+    assert(!(op->layers && parsed->caller.setuid));
     for (size_t back = 1; back <= op->layers; back++)
         assert(!parsed->ops[index - back].run);
-    assert(op->run || !op[1].run || op[1].layers);
+
     fprintf(transcript, "%p %u %s %s %s %s %d %o %zu\n", (void *)op->run, op->flags,
-            op->source ?: "", op->workdir ?: "", op->dest ?: "", op->size ?: "", op->fd, op->mode,
-            op->layers);
+            or_empty(op->source), or_empty(op->workdir), or_empty(op->dest), or_empty(op->size),
+            op->fd, op->mode, op->layers);
 }
 
 static void check_request(const struct request *parsed)
 {
-    unsigned spaces = parsed->namespaces;
-    assert(parsed->command[0] && spaces & CLONE_NEWNS);
-    assert(!parsed->hostname || spaces & CLONE_NEWUTS);
-    assert(!parsed->as_pid_1 || spaces & CLONE_NEWPID);
+    unsigned namespaces = parsed->namespaces;
+
+    assert(parsed->command[0]);
+    assert(namespaces & CLONE_NEWNS);
+    assert(!parsed->hostname || (namespaces & CLONE_NEWUTS));
+    assert(!parsed->as_pid_1 || (namespaces & CLONE_NEWPID));
     assert(parsed->uid != (uid_t)-1 && parsed->gid != (gid_t)-1);
-    if (parsed->setuid)
-        assert(!(spaces & CLONE_NEWUSER) && parsed->uid == parsed->caller_uid &&
-               parsed->gid == parsed->caller_gid);
-    else if (parsed->caller_uid || parsed->uid)
-        assert(spaces & CLONE_NEWUSER && !parsed->try_userns);
+
+    if (parsed->caller.setuid) {
+        assert(!(namespaces & CLONE_NEWUSER));
+        assert(parsed->uid == parsed->caller.uid && parsed->gid == parsed->caller.gid);
+    } else if (parsed->caller.uid != 0 || parsed->uid != 0) {
+        assert((namespaces & CLONE_NEWUSER) && !parsed->try_userns);
+    }
+
     for (size_t i = 0; i < parsed->op_count; i++)
         check_op(parsed, i);
-    fprintf(transcript, "%x %u %u %d %u %s %s %s\n", spaces, parsed->uid, parsed->gid,
-            parsed->status_fd, parsed->filter.len, parsed->hostname ?: "", parsed->chdir ?: "",
-            parsed->argv0 ?: "");
+
+    fprintf(transcript, "%x %u %u %d %u %s %s %s\n", namespaces, parsed->uid, parsed->gid,
+            parsed->status_fd, parsed->filter.len, or_empty(parsed->hostname),
+            or_empty(parsed->chdir), or_empty(parsed->argv0));
 }
 
-/* Returns the command, or NULL for a refusal. The caller frees the transcript. */
-static char **parse(uint8_t caller, char **argv, char **text)
+/* `who` is 'r' for root, 's' for a user of the setuid helper, and anything else for a plain user.
+ * Returns the command, or NULL for a refusal. The caller frees the transcript in `text`. */
+static char **parse(uint8_t who, char **argv, char **text)
 {
-    static struct request parsed;
-    size_t len;
-    memset(&parsed, 0, offsetof(struct request, ops));
+    static struct caller caller;
+    caller.setuid = who == 's';
+    caller.uid = who == 'r' ? 0 : 1000;
+    caller.gid = caller.uid;
+
+    /* Reset the parser's static state. */
+    memset(&request, 0, offsetof(struct request, ops));
     memset(&pending, 0, sizeof(pending));
-    parsed.setuid = caller == 's';
-    parsed.uid = parsed.caller_uid = parsed.gid = parsed.caller_gid = caller == 'r' ? 0 : 1000;
+
+    size_t len;
     transcript = open_memstream(text, &len);
     assert(transcript);
-    if (setjmp(ending) == 0) {
-        options_parse(&parsed, argv);
-        check_request(&parsed);
-    } else {
-        parsed.command = NULL;
-    }
+
+    if (setjmp(ending) == 0)
+        check_request(options_parse(&caller, argv));
+    else
+        request.command = NULL;
+
     assert(fclose(transcript) == 0);
-    return parsed.command;
+    return request.command;
+}
+
+/* Neither --args nor the `--` that ends the options can stand in an --args file, and its descriptor
+ * must be free. */
+static bool can_move_to_file(char **argv, char **command)
+{
+    for (char **word = argv; word < command; word++) {
+        if (strcmp(*word, "--args") == 0 || strcmp(*word, "--") == 0)
+            return false;
+        if (strtol(*word, NULL, 10) == ARGS_FD)
+            return false;
+    }
+    return true;
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     if (size < 2 || size > INPUT_MAX)
         return 0;
-    char *words = memcpy(allocate(size, 1), data + 1, size - 1), *direct = NULL, *filed = NULL;
+
+    char *words = memcpy(allocate(size, 1), data + 1, size - 1);
     char **argv = allocate(size + 1, sizeof(*argv));
     size_t count = 0;
     for (char *word = words; word < words + size; word += strlen(word) + 1)
         argv[count++] = word;
-    files[0] = files[1] = argv[count - 1];
-    file_sizes[0] = file_sizes[1] = strlen(argv[count - 1]);
+
+    /* First parse the words as arguments. */
+    char *direct = NULL;
+    other_files = (struct file){argv[count - 1], strlen(argv[count - 1])};
+    args_file = other_files;
     char **command = parse(data[0], argv, &direct);
 
-    /* Neither --args nor the `--` that ends the options can stand in such a file. */
-    bool can_move = command != NULL;
-    for (char **word = argv; can_move && word < command; word++)
-        can_move = strcmp(*word, "--args") != 0 && strcmp(*word, "--") != 0 &&
-                   strtol(*word, NULL, 10) != ARGS_FD;
-    if (can_move) {
-        files[1] = words;
-        file_sizes[1] = (size_t)(*command - words);
-        char *moved[] = {"--args", "9", "true", NULL};
-        bool is_accepted = parse(data[0], moved, &filed);
-        assert(is_accepted && strcmp(direct, filed) == 0);
+    /* Then pass the same options through --args, and compare the transcripts. */
+    char *through_file = NULL;
+    if (command && can_move_to_file(argv, command)) {
+        args_file = (struct file){words, (size_t)(*command - words)};
+        static char *moved[] = {"--args", "9", "true", NULL};
+        bool is_accepted = parse(data[0], moved, &through_file);
+        assert(is_accepted && strcmp(direct, through_file) == 0);
     }
+
     free(direct);
-    free(filed);
-    while (block_count)
+    free(through_file);
+    while (block_count > 0)
         free(blocks[--block_count]);
     return 0;
 }
