@@ -1,110 +1,170 @@
 #include "tui/actions.h"
 
 #include "base/text.h"
-#include "tui/console.h"
+#include "ops/boxes/config.h"
+#include "ops/boxes/create.h"
 #include "tui/launch.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 
-static const char not_registered[] = "Open it first: this .box is not registered";
+#define NO_ROW ((struct row){0})
 
-void action_notify(struct menu *menu, char *text)
+static void say_not_registered(struct menu *menu)
 {
-    free(menu->notice);
-    menu->notice = text;
+    menu_set_notice(menu, "Open it first: this .box is not registered");
 }
 
-void action_reload(struct menu *menu)
-{
-    struct error err;
-    if (scout_reload(menu->scout, &err) < 0)
-        action_notify(menu, xstrdup(err.text));
-}
-
-/* The selected row; an empty one, and a notice, if nothing can be done with it. */
+/* Returns the selected row. If nothing can be done with it, says why and returns NO_ROW. */
 static struct row usable_row(struct menu *menu)
 {
     struct row row = listing_selected(&menu->listing);
-    const char *busy = row.box ? launch_state(menu, row.box->id) : NULL;
-    if (busy)
-        action_notify(menu, xformat("Wait: it is still %s", busy));
-    else if (row.offer && row.offer->refusal)
-        action_notify(menu, xformat("No box here: it %s", row.offer->refusal));
-    else
-        return row;
-    return (struct row){0};
+    if (row.box && menu_refuse_if_busy(menu, row.box->id))
+        return NO_ROW;
+
+    if (row.offer && row.offer->refusal) {
+        menu_set_notice(menu, "No box here: it %s", row.offer->refusal);
+        return NO_ROW;
+    }
+    return row;
 }
 
+/* Likewise for an action that needs an existing box. Returns NULL if there is none. */
 static const struct box_summary *usable_box(struct menu *menu)
 {
     struct row row = usable_row(menu);
-    if (row.offer)
-        action_notify(menu, xstrdup(row.offer->foreign ? not_registered
-                                                       : "No box here yet: Enter makes one"));
-    return row.box;
+    if (!row.offer)
+        return row.box;
+
+    if (row.offer->has_unregistered_box)
+        say_not_registered(menu);
+    else
+        menu_set_notice(menu, "No box here yet: Enter makes one");
+    return NULL;
 }
 
-/* The selected row, if its settings can change now. */
-static struct row settable_row(struct menu *menu)
+/* Likewise for an action that changes a setting. */
+static struct row configurable_row(struct menu *menu)
 {
     struct row row = usable_row(menu);
-    if (row.box && box_is_running(row.box))
-        action_notify(menu, xstrdup("Stop it first (^K): settings apply at the next start"));
-    else if (row.box && row.box->problem)
-        action_notify(menu, xstrdup("Its record is damaged, so no setting can be saved"));
-    else if (row.offer && row.offer->foreign)
-        action_notify(menu, xstrdup(not_registered));
-    else
-        return row;
-    return (struct row){0};
+
+    if (row.box && box_is_running(row.box)) {
+        menu_set_notice(menu, "Stop it first (^K): settings apply at the next start");
+        return NO_ROW;
+    }
+    if (row.box && row.box->problem) {
+        menu_set_notice(menu, "Its record is damaged, so no setting can be saved");
+        return NO_ROW;
+    }
+    if (row.offer && row.offer->has_unregistered_box) {
+        say_not_registered(menu);
+        return NO_ROW;
+    }
+    return row;
 }
 
-static bool save(struct menu *menu, const char *box, const char *key, const char *value)
+/* Returns whether it has succeeded. `box` is an id or a project's path. */
+static bool save_setting(struct menu *menu, const char *box, const char *key, const char *value)
 {
-    return launch_quietly(menu, ARGUMENTS("config", "-b", box, "set", key, value), NULL);
+    autocaller struct caller caller;
+    caller_begin(&caller, menu->listing.places);
+
+    autostrv struct strv values = {0};
+    strv_add(&values, value);
+    struct config_set_request request = {.box = box, .key = key, .values = &values};
+    struct config_change_result result;
+
+    if (op_config_set(&caller.op, &request, &result, &caller.err) < 0) {
+        menu_add_failed_call(menu, &caller);
+        return false;
+    }
+    return true;
+}
+
+static bool save_switch(struct menu *menu, const char *box, const char *key, bool on)
+{
+    return save_setting(menu, box, key, on ? "true" : "false");
 }
 
 static bool save_choice(struct menu *menu, const char *box, const char *key, enum choice choice)
 {
-    return choice == CHOICE_UNSET || save(menu, box, key, choice == CHOICE_ON ? "true" : "false");
+    if (choice == CHOICE_UNSET)
+        return true;
+    return save_switch(menu, box, key, choice == CHOICE_ON);
 }
 
-static bool create(struct menu *menu, const struct offer *offer, const struct strv *saved_options)
+/* Returns whether it has succeeded. `options` may be NULL. */
+static bool create_with_options(struct menu *menu, const char *path, const struct strv *options)
 {
-    return launch_quietly(menu, ARGUMENTS("create", offer->path), saved_options) &&
-           save_choice(menu, offer->path, "home", offer->home) &&
-           save_choice(menu, offer->path, "x11", offer->x11) &&
-           (!offer->agent || save(menu, offer->path, "agent", offer->agent));
+    /* The options are command-line arguments, which only `box` can parse. */
+    if (options && options->count > 0)
+        return launch_quietly(menu, ARGUMENTS("create", path), options);
+
+    autocaller struct caller caller;
+    caller_begin(&caller, menu->listing.places);
+
+    struct create_request request = {.path = path};
+    autorecord struct record record = {0};
+    if (op_create(&caller.op, &request, &record, &caller.err) < 0) {
+        menu_add_failed_call(menu, &caller);
+        return false;
+    }
+    return true;
 }
 
-static void show_created(struct menu *menu, const struct offer *offer)
+/* Creates the offered box with the user's choices, and returns whether all has succeeded. It also
+ * saves `options`, unless that is NULL. */
+static bool create_box(struct menu *menu, const struct offer *offer, const struct strv *options)
 {
+    if (!create_with_options(menu, offer->path, options))
+        return false;
+
+    if (!save_choice(menu, offer->path, "home", offer->home))
+        return false;
+    if (!save_choice(menu, offer->path, "x11", offer->x11))
+        return false;
+    if (offer->agent)
+        return save_setting(menu, offer->path, "agent", offer->agent);
+    return true;
+}
+
+static void select_created_box(struct menu *menu, const struct offer *offer)
+{
+    /* Reloading frees the offer's path. */
     autofree char *path = xstrdup(offer->path);
-    action_reload(menu);
+    menu_reload(menu);
     listing_select_path(&menu->listing, path);
+}
+
+static bool has_choices(const struct offer *offer)
+{
+    return offer->home != CHOICE_UNSET || offer->x11 != CHOICE_UNSET || offer->agent;
 }
 
 static void open_offer(struct menu *menu, const struct offer *offer)
 {
-    bool has_choices = offer->home || offer->x11 || offer->agent;
-    if (!has_choices || create(menu, offer, NULL))
+    /* `box PATH` creates the box by itself, but choices have to be saved before it starts. */
+    bool is_ready = true;
+    if (has_choices(offer))
+        is_ready = create_box(menu, offer, NULL);
+
+    if (is_ready)
         launch_on_terminal(menu, ARGUMENTS(offer->path), &menu->start_options);
-    show_created(menu, offer);
+    select_created_box(menu, offer);
 }
 
 static void open_box(struct menu *menu, const struct box_summary *box)
 {
     if (!*box->path) {
-        action_notify(menu, xstrdup("Its record names no project: ^D deletes it"));
+        menu_set_notice(menu, "Its record names no project: ^D deletes it");
         return;
     }
-    /* A project that moves while its box runs is no longer found by its path. */
+
+    /* A project that has moved while its box runs is no longer found by its path. */
     if (box->vanished && box_is_running(box))
         launch_on_terminal(menu, ARGUMENTS("attach", box->id), NULL);
     else
         launch_on_terminal(menu, ARGUMENTS(box->path), &menu->start_options);
-    action_reload(menu);
+    menu_reload(menu);
 }
 
 static void act_open(struct menu *menu)
@@ -116,8 +176,9 @@ static void act_open(struct menu *menu)
         open_box(menu, row.box);
     else
         return;
-    /* Whoever comes back wants to see all boxes again. */
-    if (menu->listing.filter.len && listing_selected(&menu->listing).box)
+
+    /* Whoever comes back from a box wants to see all boxes again. */
+    if (menu->listing.filter.len > 0 && listing_selected(&menu->listing).box)
         listing_clear_filter(&menu->listing);
 }
 
@@ -125,13 +186,17 @@ static void act_create(struct menu *menu)
 {
     struct row row = usable_row(menu);
     if (row.box)
-        action_notify(menu, xstrdup("This box exists: type a folder's path for a new one"));
-    else if (row.offer && row.offer->foreign)
-        action_notify(menu, xstrdup(not_registered));
-    else if (row.offer) {
-        create(menu, row.offer, &menu->start_options);
-        show_created(menu, row.offer);
+        menu_set_notice(menu, "This box exists: type a folder's path for a new one");
+    if (!row.offer)
+        return;
+
+    if (row.offer->has_unregistered_box) {
+        say_not_registered(menu);
+        return;
     }
+
+    create_box(menu, row.offer, &menu->start_options);
+    select_created_box(menu, row.offer);
 }
 
 static void act_shell(struct menu *menu)
@@ -139,31 +204,28 @@ static void act_shell(struct menu *menu)
     const struct box_summary *box = usable_box(menu);
     if (!box)
         return;
-    launch_on_terminal(menu, ARGUMENTS("shell", "-b", box->id), NULL);
-    action_reload(menu);
-}
 
-void action_open_dialog(struct menu *menu, enum dialog dialog, const struct box_summary *box)
-{
-    menu->dialog = dialog;
-    menu->dialog_line = 0;
-    snprintf(menu->target, sizeof(menu->target), "%s", box ? box->id : "");
+    launch_on_terminal(menu, ARGUMENTS("shell", "-b", box->id), NULL);
+    menu_reload(menu);
 }
 
 static void act_stop(struct menu *menu)
 {
     const struct box_summary *box = usable_box(menu);
-    if (box && box_is_running(box))
-        action_open_dialog(menu, DIALOG_STOP, box);
-    else if (box)
-        action_notify(menu, xstrdup("It is not running"));
+    if (!box)
+        return;
+
+    if (box_is_running(box))
+        menu_open_dialog(menu, DIALOG_STOP, box);
+    else
+        menu_set_notice(menu, "It is not running");
 }
 
 static void act_delete(struct menu *menu)
 {
     const struct box_summary *box = usable_box(menu);
     if (box)
-        action_open_dialog(menu, DIALOG_DELETE, box);
+        menu_open_dialog(menu, DIALOG_DELETE, box);
 }
 
 static void act_review(struct menu *menu)
@@ -173,41 +235,75 @@ static void act_review(struct menu *menu)
         review_open(menu, box);
 }
 
-static void toggle(struct menu *menu, bool home)
+static enum choice toggled(enum choice choice)
 {
-    struct row row = settable_row(menu);
+    return choice == CHOICE_ON ? CHOICE_OFF : CHOICE_ON;
+}
+
+static void act_toggle_home(struct menu *menu)
+{
+    struct row row = configurable_row(menu);
     if (row.offer) {
-        enum choice *choice = home ? &row.offer->home : &row.offer->x11;
-        *choice = *choice == CHOICE_ON ? CHOICE_OFF : CHOICE_ON;
+        row.offer->home = toggled(row.offer->home);
     } else if (row.box) {
-        bool is_on = home ? row.box->home : row.box->x11;
-        save_choice(menu, row.box->id, home ? "home" : "x11", is_on ? CHOICE_OFF : CHOICE_ON);
-        action_reload(menu);
+        save_switch(menu, row.box->id, "home", !row.box->home);
+        menu_reload(menu);
     }
 }
 
-static void act_home(struct menu *menu)
+static void act_toggle_x11(struct menu *menu)
 {
-    toggle(menu, true);
+    struct row row = configurable_row(menu);
+    if (row.offer) {
+        row.offer->x11 = toggled(row.offer->x11);
+    } else if (row.box) {
+        save_switch(menu, row.box->id, "x11", !row.box->x11);
+        menu_reload(menu);
+    }
 }
 
-static void act_x11(struct menu *menu)
+static void load_agents(struct menu *menu)
 {
-    toggle(menu, false);
+    autocaller struct caller caller;
+    caller_begin(&caller, menu->listing.places);
+
+    agent_list_free(&menu->agents);
+    op_list_agents(&caller.op, &menu->agents);
 }
 
-static void act_agent(struct menu *menu)
+static void act_pick_agent(struct menu *menu)
 {
-    struct row row = settable_row(menu);
+    struct row row = configurable_row(menu);
     if (!row.box && !row.offer)
         return;
-    strv_free(&menu->agents);
-    strv_free(&menu->installed);
-    overview_agents(menu->listing.places, &menu->agents, &menu->installed);
-    action_open_dialog(menu, DIALOG_AGENT, row.box);
-    for (size_t i = 0; i < menu->agents.count; i++)
-        if (text_is(menu->agents.items[i], row.box ? row.box->agent : row.offer->agent))
+
+    load_agents(menu);
+    menu_open_dialog(menu, DIALOG_AGENT, row.box);
+
+    const char *current = row.box ? row.box->agent : row.offer->agent;
+    for (size_t i = 0; i < menu->agents.known.count; i++) {
+        if (text_is(menu->agents.known.items[i], current))
             menu->dialog_line = i;
+    }
+}
+
+void action_choose_agent(struct menu *menu)
+{
+    if (menu->dialog_line >= menu->agents.known.count)
+        return;
+    const char *agent = menu->agents.known.items[menu->dialog_line];
+
+    if (*menu->dialog_box_id) {
+        save_setting(menu, menu->dialog_box_id, "agent", agent);
+        menu_reload(menu);
+        return;
+    }
+
+    struct offer *offer = listing_selected(&menu->listing).offer;
+    if (offer) {
+        free(offer->agent);
+        offer->agent = xstrdup(agent);
+    }
 }
 
 static void act_zoom(struct menu *menu)
@@ -220,14 +316,14 @@ static void act_erase(struct menu *menu)
     listing_erase(&menu->listing);
 }
 
-static void act_clear(struct menu *menu)
+static void act_clear_filter(struct menu *menu)
 {
     listing_clear_filter(&menu->listing);
 }
 
 static void act_help(struct menu *menu)
 {
-    action_open_dialog(menu, DIALOG_HELP, NULL);
+    menu_open_dialog(menu, DIALOG_HELP, NULL);
 }
 
 static void act_leave(struct menu *menu)
@@ -241,110 +337,40 @@ const struct binding action_bindings[] = {
     {{CONTROL('F')}, act_review, "^F", "see and undo its changes"},
     {{CONTROL('K')}, act_stop, "^K", "stop it"},
     {{CONTROL('D')}, act_delete, "^D", "delete it"},
-    {{CONTROL('A')}, act_agent, "^A", "pick its agent"},
-    {{CONTROL('H'), CONTROL('O')}, act_home, "^H ^O", "home folder on or off"},
-    {{CONTROL('X')}, act_x11, "^X", "X11 on or off"},
+    {{CONTROL('A')}, act_pick_agent, "^A", "pick its agent"},
+    {{CONTROL('H'), CONTROL('O')}, act_toggle_home, "^H ^O", "home folder on or off"},
+    {{CONTROL('X')}, act_toggle_x11, "^X", "X11 on or off"},
     {{CONTROL('R')}, act_create, "^R", "create, but do not start"},
     {{CONTROL('Y')}, consent_open_question, "^Y", "answer a question"},
     {{CONTROL('E')}, consent_open_refusals, "^E", "allow a refused host"},
     {{PRESS_TAB}, act_zoom, "Tab", "large preview on or off"},
     {{PRESS_ERASE}, act_erase, NULL, NULL},
-    {{CONTROL('U')}, act_clear, "^U", "clear the filter"},
+    {{CONTROL('U')}, act_clear_filter, "^U", "clear the filter"},
     {{'?', PRESS_HELP}, act_help, "?", "this help"},
     {{PRESS_ESCAPE, CONTROL('C')}, act_leave, "Esc", "leave; boxes keep running"},
-    {{0}, NULL, NULL, NULL},
+    {{PRESS_NONE}, NULL, NULL, NULL},
 };
 
 const char *action_label(const struct menu *menu, const struct binding *binding)
 {
-    return binding->act == act_home && menu->keyboard.control_h_erases ? "^O" : binding->label;
-}
-
-static void press_in_list(struct menu *menu, uint32_t key)
-{
-    for (const struct binding *binding = action_bindings; binding->act; binding++)
-        if (binding->keys[0] == key || binding->keys[1] == key) {
-            binding->act(menu);
-            return;
-        }
-    if (keyboard_character(key))
-        listing_type(&menu->listing, keyboard_character(key));
-    else
-        listing_move(&menu->listing, keyboard_motion(key, (long)menu->listing.page));
-}
-
-static void choose_agent(struct menu *menu)
-{
-    struct offer *offer = listing_selected(&menu->listing).offer;
-    if (menu->dialog_line >= menu->agents.count)
-        return;
-    const char *agent = menu->agents.items[menu->dialog_line];
-    if (*menu->target) {
-        save(menu, menu->target, "agent", agent);
-        action_reload(menu);
-    } else if (offer) {
-        free(offer->agent);
-        offer->agent = xstrdup(agent);
-    }
-}
-
-static void press_in_dialog(struct menu *menu, uint32_t key)
-{
-    enum dialog dialog = menu->dialog;
-    bool is_question = dialog == DIALOG_STOP || dialog == DIALOG_DELETE || dialog == DIALOG_UNDO;
-    bool yes = key == 'y' || key == 'Y';
-    long line = (long)menu->dialog_line + keyboard_motion(key, 5);
-    long count = (long)(dialog == DIALOG_AGENT ? menu->agents.count : menu->consent.count);
-    if ((dialog == DIALOG_AGENT || dialog == DIALOG_CONSENT) && line >= count)
-        line = count - 1;
-    menu->dialog_line = line < 0 ? 0 : (size_t)line;
-    if (dialog == DIALOG_CONSENT && key == ' ')
-        menu->consent.scroll = menu->consent.next_scroll;
-    if (dialog == DIALOG_CONSENT && key == PRESS_ENTER) {
-        consent_pick(menu);
-        return;
-    }
-
-    /* A failure can turn up while the user types, so letters do not dismiss it. */
-    bool letter_closes = (is_question || dialog == DIALOG_HELP) && keyboard_character(key) == key;
-    if (!letter_closes && key != PRESS_ENTER && key != PRESS_ESCAPE && key != CONTROL('C'))
-        return;
-    menu->dialog = DIALOG_NONE;
-    if (dialog == DIALOG_FAILURE)
-        buf_free(&menu->failures);
-    else if (dialog == DIALOG_AGENT && key == PRESS_ENTER)
-        choose_agent(menu);
-    else if (dialog == DIALOG_STOP && yes)
-        launch_pending(menu, menu->target, "stopping", ARGUMENTS("stop", menu->target));
-    else if (dialog == DIALOG_DELETE && yes)
-        launch_pending(menu, menu->target, "deleting", ARGUMENTS("rm", "-f", menu->target));
-    else if (dialog == DIALOG_UNDO && yes)
-        review_undo(menu);
+    if (binding->act == act_toggle_home && menu->keyboard.control_h_erases)
+        return "^O";
+    return binding->label;
 }
 
 void action_press(struct menu *menu, uint32_t key)
 {
-    if (key == PRESS_NONE)
-        return;
-    action_notify(menu, NULL);
-    if (key == CONTROL('Z'))
-        launch_suspend();
-    else if (key == CONTROL('L'))
-        console_invalidate();
-    else if (menu->dialog)
-        press_in_dialog(menu, key);
-    else if (*menu->review.box_id)
-        review_press(menu, key);
-    else
-        press_in_list(menu, key);
-}
+    for (const struct binding *binding = action_bindings; binding->act; binding++) {
+        if (binding->keys[0] == key || binding->keys[1] == key) {
+            binding->act(menu);
+            return;
+        }
+    }
 
-void action_settle_dialog(struct menu *menu)
-{
-    if (menu->dialog && *menu->target && !listing_find(&menu->listing, menu->target))
-        menu->dialog = DIALOG_NONE;
-    if (!listing_find(&menu->listing, menu->review.box_id))
-        review_close(&menu->review);
-    if (!menu->dialog && menu->failures.len)
-        action_open_dialog(menu, DIALOG_FAILURE, NULL);
+    struct listing *listing = &menu->listing;
+    uint32_t character = keyboard_character(key);
+    if (character)
+        listing_type(listing, character);
+    else
+        listing_move(listing, keyboard_motion(key, (long)listing->page));
 }

@@ -1,30 +1,25 @@
-/* What each key does. */
+/* What each key does in the table of boxes. */
 #pragma once
 
 #include "tui/menu.h"
 
-/* A line of the help. */
 struct binding {
-    uint32_t keys[2];
+    uint32_t keys[2]; /* the second may be PRESS_NONE */
     void (*act)(struct menu *menu);
-    const char *label, *help; /* NULL: another line covers it */
+
+    /* Its line in the help. Both are NULL if another line covers it. */
+    const char *label;
+    const char *help;
 };
 
 /* Ends with a binding that has no `act`. */
 extern const struct binding action_bindings[];
 
-/* The binding's label on this terminal. */
+/* Returns the binding's label for this terminal. */
 const char *action_label(const struct menu *menu, const struct binding *binding);
 
+/* A key without a binding goes into the filter, or moves the selection. */
 void action_press(struct menu *menu, uint32_t key);
 
-/* Shows the text, which it takes over, until the next key. */
-void action_notify(struct menu *menu, char *text);
-
-void action_open_dialog(struct menu *menu, enum dialog dialog, const struct box_summary *box);
-
-/* Reads the list again, after a command has changed it. */
-void action_reload(struct menu *menu);
-
-/* Closes a dialog or review whose box is gone, and opens the one for failures if there are any. */
-void action_settle_dialog(struct menu *menu);
+/* Acts on Enter in DIALOG_AGENT. */
+void action_choose_agent(struct menu *menu);

@@ -2,156 +2,238 @@
 
 #include "base/io.h"
 #include "base/text.h"
-#include "session/client/asks.h"
-#include "session/log/events.h"
-#include "tui/actions.h"
-#include "tui/launch.h"
+#include "ops/network/rules.h"
+#include "tui/menu.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 
-/* The first is selected at the start, so Enter alone changes nothing. */
-static const struct consent_choice answers[] = {
-    {"Decide later", NULL, NULL},
-    {"Approve once", "approve", "--once"},
-    {"Approve for this run", "approve", "--run"},
-    {"Approve always", "approve", "--always"},
-    {"Reject once", "reject", "--once"},
-    {"Reject for this run", "reject", "--run"},
-    {"Reject always", "reject", "--always"},
+enum {
+    PAUSE_MS = 400
 };
 
-static const struct consent_choice run_answers[] = {
-    {"Decide later", NULL, NULL},
-    {"Approve once", "approve", "--once"},
-    {"Approve for this run", "approve", "--run"},
-    {"Reject once", "reject", "--once"},
-    {"Reject for this run", "reject", "--run"},
+/* In each list the first is selected at the start, so that Enter alone changes nothing. */
+
+static const struct consent_choice host_answers[] = {
+    {.label = "Decide later", .action = CONSENT_CLOSE},
+    {"Approve once", CONSENT_YES, ANSWER_ONCE},
+    {"Approve for this run", CONSENT_YES, ANSWER_FOR_THIS_RUN},
+    {"Approve always", CONSENT_YES, ANSWER_ALWAYS},
+    {"Reject once", CONSENT_NO, ANSWER_ONCE},
+    {"Reject for this run", CONSENT_NO, ANSWER_FOR_THIS_RUN},
+    {"Reject always", CONSENT_NO, ANSWER_ALWAYS},
+};
+
+static const struct consent_choice throwaway_box_answers[] = {
+    {.label = "Decide later", .action = CONSENT_CLOSE},
+    {"Approve once", CONSENT_YES, ANSWER_ONCE},
+    {"Approve for this run", CONSENT_YES, ANSWER_FOR_THIS_RUN},
+    {"Reject once", CONSENT_NO, ANSWER_ONCE},
+    {"Reject for this run", CONSENT_NO, ANSWER_FOR_THIS_RUN},
 };
 
 static const struct consent_choice call_answers[] = {
-    {"Decide later", NULL, NULL},
-    {"Approve", "approve", "--once"},
-    {"Reject", "reject", "--once"},
+    {.label = "Decide later", .action = CONSENT_CLOSE},
+    {"Approve", CONSENT_YES, ANSWER_ONCE},
+    {"Reject", CONSENT_NO, ANSWER_ONCE},
 };
 
-static const struct consent_choice allowances[] = {
-    {"Leave it refused", NULL, NULL},
-    {"Allow for this run", "allow", "--run"},
-    {"Allow always", "allow", NULL},
+static const struct consent_choice refusal_choices[] = {
+    {.label = "Leave it refused", .action = CONSENT_CLOSE},
+    {"Allow for this run", CONSENT_YES, ANSWER_FOR_THIS_RUN},
+    {"Allow always", CONSENT_YES, ANSWER_ALWAYS},
 };
 
-const cJSON *consent_next_question(const struct listing *listing)
+const struct ask *consent_next_question(const struct listing *listing)
 {
+    const struct ask_list *asks = &listing->overview.asks;
+    if (asks->count == 0)
+        return NULL;
+
     const struct box_summary *selected = listing_selected(listing).box;
-    const cJSON *all = listing->overview.asks, *question;
-    cJSON_ArrayForEach (question, all)
-        if (selected && text_is(json_string(question, "box_id", NULL), selected->id))
-            return question;
-    return cJSON_GetArrayItem(all, 0);
+    if (selected) {
+        for (size_t i = 0; i < asks->count; i++) {
+            if (text_is(asks->items[i].box_id, selected->id))
+                return &asks->items[i];
+        }
+    }
+    return &asks->items[0];
 }
 
-static void open_about(struct menu *menu, const char *id, const char *name, const char *path)
+static void consent_free(struct consent *consent)
 {
-    struct consent *consent = &menu->consent;
     free(consent->box_name);
     free(consent->box_path);
-    cJSON_Delete(consent->subjects);
-    *consent = (struct consent){
-        .box_name = xstrdup(name), .box_path = xstrdup(path), .subjects = cJSON_CreateArray()};
-    snprintf(consent->box_id, sizeof(consent->box_id), "%s", id);
-    /* Without a target it stays when its box goes, so that Enter does not land in the list. */
-    action_open_dialog(menu, DIALOG_CONSENT, NULL);
+    ask_free(&consent->question);
+    refusal_list_free(&consent->refusals);
+    *consent = (struct consent){0};
 }
 
-static void offer(struct menu *menu, const cJSON *subject, const struct consent_choice *choices,
-                  size_t count)
+static void open_dialog(struct menu *menu, const char *box_id, const char *name, const char *path)
 {
-    menu->consent.subject = subject;
-    menu->consent.choices = choices;
-    menu->consent.count = count;
-    menu->consent.shown = 0;
+    struct consent *consent = &menu->consent;
+    consent_free(consent);
+    snprintf(consent->box_id, sizeof(consent->box_id), "%s", box_id);
+    consent->box_name = xstrdup(name);
+    consent->box_path = xstrdup(path);
+
+    /* The dialog is tied to no box. It stays if its box goes, so that an Enter that was meant for
+     * it does not land in the list. */
+    menu_open_dialog(menu, DIALOG_CONSENT, NULL);
+}
+
+/* Each stage starts on its first line, and with a pause of its own. */
+static void begin_stage(struct menu *menu, enum consent_stage stage,
+                        const struct consent_choice *choices, size_t line_count)
+{
+    struct consent *consent = &menu->consent;
+    consent->stage = stage;
+    consent->choices = choices;
+    consent->line_count = line_count;
+    consent->shown_since = 0;
     menu->dialog_line = 0;
 }
 
 void consent_open_question(struct menu *menu)
 {
-    const cJSON *question = consent_next_question(&menu->listing);
+    const struct ask *question = consent_next_question(&menu->listing);
     if (!question) {
-        action_notify(menu, xstrdup("No box is waiting for an answer"));
+        menu_set_notice(menu, "No box is waiting for an answer");
         return;
     }
-    open_about(menu, json_string(question, "box_id", ""), json_string(question, "box", ""),
-               json_string(question, "path", "box run"));
-    cJSON_AddItemToArray(menu->consent.subjects, cJSON_Duplicate(question, true));
-    question = menu->consent.subjects->child;
-    if (asks_is_call(question))
-        offer(menu, question, call_answers, COUNT(call_answers));
-    else if (json_get(question, "socket"))
-        offer(menu, question, run_answers, COUNT(run_answers));
+
+    const char *box_id = question->box_id ? question->box_id : "";
+    const char *path = question->path ? question->path : "box run";
+    open_dialog(menu, box_id, question->box_name, path);
+    ask_copy(question, &menu->consent.question);
+
+    if (question->is_call)
+        begin_stage(menu, CONSENT_QUESTION, call_answers, COUNT(call_answers));
+    else if (question->socket)
+        begin_stage(menu, CONSENT_QUESTION, throwaway_box_answers, COUNT(throwaway_box_answers));
     else
-        offer(menu, question, answers, COUNT(answers));
+        begin_stage(menu, CONSENT_QUESTION, host_answers, COUNT(host_answers));
 }
 
 void consent_open_refusals(struct menu *menu)
 {
     const struct box_summary *box = listing_selected(&menu->listing).box;
-    int count = box ? cJSON_GetArraySize(box->refusals) : 0;
-    if (count == 0) {
-        action_notify(menu, xstrdup("No refused connection to show"));
+    if (!box || box->refusals.count == 0) {
+        menu_set_notice(menu, "No refused connection to show");
         return;
     }
-    open_about(menu, box->id, box->name, box->path);
-    for (int i = count; i-- > 0;)
-        cJSON_AddItemToArray(menu->consent.subjects,
-                             cJSON_Duplicate(cJSON_GetArrayItem(box->refusals, i), true));
-    offer(menu, NULL, NULL, (size_t)count);
-}
 
-bool consent_is_question(const struct consent *consent)
-{
-    return consent->choices && consent->choices != allowances;
+    open_dialog(menu, box->id, box->name, box->path);
+    for (size_t i = box->refusals.count; i > 0; i--) {
+        const struct refusal *refusal = &box->refusals.items[i - 1];
+        refusal_list_add(&menu->consent.refusals, refusal->place, refusal->reason);
+    }
+
+    begin_stage(menu, CONSENT_PICK_REFUSAL, NULL, box->refusals.count);
 }
 
 bool consent_is_stale(const struct menu *menu)
 {
     const struct consent *consent = &menu->consent;
-    const struct box_summary *box = listing_find(&menu->listing, consent->box_id);
-    if (!consent_is_question(consent) || (box && box->state == BOX_SILENT))
+    if (consent->stage != CONSENT_QUESTION)
         return false;
-    return !asks_find(menu->listing.overview.asks, json_string(consent->subject, "id", ""));
+
+    /* The questions of a box that has not replied are missing from the list, but may still wait. */
+    const struct box_summary *box = listing_find(&menu->listing, consent->box_id);
+    if (box && box->state == BOX_SILENT)
+        return false;
+
+    return !ask_list_find(&menu->listing.overview.asks, consent->question.id);
 }
 
 int consent_pause_left(const struct consent *consent)
 {
-    int64_t seen = consent->shown ? io_clock_ms() - consent->shown : 0;
-    return seen < CONSENT_PAUSE_MS ? (int)(CONSENT_PAUSE_MS - seen) : 0;
+    if (!consent->shown_since)
+        return PAUSE_MS;
+
+    int64_t shown_ms = io_clock_ms() - consent->shown_since;
+    if (shown_ms >= PAUSE_MS)
+        return 0;
+    return (int)(PAUSE_MS - shown_ms);
+}
+
+static int answer_question(struct caller *caller, const struct consent *consent,
+                           const struct consent_choice *choice)
+{
+    struct answer_ask_request request = {
+        .id = consent->question.id,
+        .approve = choice->action == CONSENT_YES,
+        .scope = choice->scope,
+    };
+    autoanswerresult struct answer_ask_result result = {0};
+    if (op_answer_ask(&caller->op, &request, &result, &caller->err) < 0)
+        return -1;
+
+    caller_say(caller, "%s %s for %s, %s", request.approve ? "approved" : "rejected",
+               result.subject, result.box_name, answer_scope_name(request.scope));
+    return 0;
+}
+
+static void say_allowed(void *caller, const struct net_rule_change *change)
+{
+    if (change->saved)
+        caller_say(caller, "allowed %s, and saved", change->pattern);
+    else
+        caller_say(caller, "allowed %s for this run", change->pattern);
+}
+
+static int allow_refused_host(struct caller *caller, const struct consent *consent,
+                              const struct consent_choice *choice)
+{
+    autostrv struct strv hosts = {0};
+    strv_add(&hosts, consent->refusal->place.text);
+
+    struct net_rules_request request = {
+        .box = consent->box_id,
+        .hosts = &hosts,
+        .allow = true,
+        .this_run_only = choice->scope != ANSWER_ALWAYS,
+        .changed = say_allowed,
+        .data = caller,
+    };
+    return op_change_net_rules(&caller->op, &request, &caller->err);
 }
 
 static void carry_out(struct menu *menu, const struct consent_choice *choice)
 {
-    const struct consent *consent = &menu->consent;
-    struct endpoint_text place = events_place(consent->subject);
-    if (consent_is_question(consent))
-        launch_and_tell(menu, ARGUMENTS(choice->command, json_string(consent->subject, "id", ""),
-                                        choice->flag));
+    autocaller struct caller caller;
+    caller_begin(&caller, menu->listing.places);
+
+    int status;
+    if (menu->consent.stage == CONSENT_QUESTION)
+        status = answer_question(&caller, &menu->consent, choice);
     else
-        launch_and_tell(
-            menu, ARGUMENTS(choice->command, "-b", consent->box_id, place.text, choice->flag));
-    action_reload(menu);
+        status = allow_refused_host(&caller, &menu->consent, choice);
+
+    if (status < 0)
+        menu_add_failed_call(menu, &caller);
+    else
+        menu_set_notice(menu, "%s", buf_text(&caller.messages));
 }
 
-void consent_pick(struct menu *menu)
+void consent_press_enter(struct menu *menu)
 {
-    const struct consent *consent = &menu->consent;
-    size_t line = menu->dialog_line;
-    if (!consent->subject)
-        offer(menu, cJSON_GetArrayItem(consent->subjects, (int)line), allowances,
-              COUNT(allowances));
-    else if (!consent->choices[line].command || consent_is_stale(menu))
-        menu->dialog = DIALOG_NONE;
-    else if (consent_pause_left(consent) == 0) {
-        menu->dialog = DIALOG_NONE;
-        carry_out(menu, &consent->choices[line]);
+    struct consent *consent = &menu->consent;
+    if (consent->stage == CONSENT_PICK_REFUSAL) {
+        consent->refusal = &consent->refusals.items[menu->dialog_line];
+        begin_stage(menu, CONSENT_REFUSAL, refusal_choices, COUNT(refusal_choices));
+        return;
     }
+
+    const struct consent_choice *choice = &consent->choices[menu->dialog_line];
+    if (choice->action == CONSENT_CLOSE || consent_is_stale(menu)) {
+        menu->dialog = DIALOG_NONE;
+        return;
+    }
+    if (consent_pause_left(consent) > 0)
+        return;
+
+    menu->dialog = DIALOG_NONE;
+    carry_out(menu, choice);
+    menu_reload(menu);
 }

@@ -1,14 +1,16 @@
-/* The table of boxes: which columns fit, and what each cell says. */
+/* The table of boxes: what each cell says, and which columns fit. */
 #include "tui/draw.h"
 
 #include "base/path.h"
 #include "base/text.h"
-#include "tui/launch.h"
+#include "tui/widgets.h"
 
 #include <inttypes.h>
+#include <limits.h>
 #include <sys/param.h>
 #include <time.h>
 
+/* From left to right. */
 enum column {
     COLUMN_NAME,
     COLUMN_STATE,
@@ -20,36 +22,43 @@ enum column {
     COLUMN_MEMORY,
     COLUMN_SIZE,
     COLUMN_PATH,
-    COLUMNS
+    COLUMN_COUNT
 };
 
 enum {
-    MARGIN = 2
+    WIDE_GAPS_WIDTH = 96 /* from this on, there are two spaces between columns instead of one */
 };
 
-/* A column starts at `least` and grows with its cells up to `most`, as far as there is room. */
+enum alignment {
+    LEFT,
+    RIGHT
+};
+
+/* A column starts at its least width, and grows with its cells as far as there is room. */
 static const struct {
     const char *heading;
-    int least, most;
-    bool right;
-} columns[COLUMNS] = {
-    [COLUMN_NAME] = {"NAME", 13, 32, false},  [COLUMN_STATE] = {"STATE", 12, 14, false},
-    [COLUMN_AGENT] = {"AGENT", 6, 12, false}, [COLUMN_MODES] = {"MODES", 8, 24, false},
-    [COLUMN_UP] = {"UP", 5, 5, true},         [COLUMN_CPU] = {"CPU", 4, 6, true},
-    [COLUMN_MEMORY] = {"MEM", 4, 4, true},    [COLUMN_SIZE] = {"SIZE", 4, 4, true},
-    [COLUMN_PATH] = {"PATH", 9, 4096, false}, [COLUMN_CHANGES] = {"CHANGES", 7, 9, true},
+    int width_min;
+    int width_max;
+    enum alignment alignment;
+} columns[COLUMN_COUNT] = {
+    [COLUMN_NAME] = {"NAME", 13, 32, LEFT},      [COLUMN_STATE] = {"STATE", 12, 14, LEFT},
+    [COLUMN_CHANGES] = {"CHANGES", 7, 9, RIGHT}, [COLUMN_AGENT] = {"AGENT", 6, 12, LEFT},
+    [COLUMN_MODES] = {"MODES", 8, 24, LEFT},     [COLUMN_UP] = {"UP", 5, 5, RIGHT},
+    [COLUMN_CPU] = {"CPU", 4, 6, RIGHT},         [COLUMN_MEMORY] = {"MEM", 4, 4, RIGHT},
+    [COLUMN_SIZE] = {"SIZE", 4, 4, RIGHT},       [COLUMN_PATH] = {"PATH", 9, PATH_MAX, LEFT},
 };
 
-/* In a narrow window, the last of these go first. */
-static const enum column by_importance[COLUMNS] = {
+/* A narrow window drops the last of these first. */
+static const enum column by_importance[COLUMN_COUNT] = {
     COLUMN_NAME, COLUMN_STATE, COLUMN_MODES,  COLUMN_CHANGES, COLUMN_AGENT,
     COLUMN_CPU,  COLUMN_UP,    COLUMN_MEMORY, COLUMN_PATH,    COLUMN_SIZE,
 };
 
-static const struct {
-    const char *unicode, *ascii;
+static const struct state_look {
+    const char *unicode;
+    const char *ascii;
     enum tone tone;
-} states[] = {
+} state_looks[] = {
     [BOX_DAMAGED] = {"✗", "x", TONE_BAD},    [BOX_STOPPED] = {"·", ".", TONE_FAINT},
     [BOX_EXITED] = {"·", ".", TONE_FAINT},   [BOX_SILENT] = {"?", "?", TONE_BAD},
     [BOX_NO_AGENT] = {"○", "o", TONE_PLAIN}, [BOX_IDLE] = {"○", "o", TONE_CALM},
@@ -57,173 +66,318 @@ static const struct {
     [BOX_ASKING] = {"?", "?", TONE_ALERT},
 };
 
-struct cells {
-    struct glyphs of[COLUMNS];
+static const struct state_look busy_look = {"…", "-", TONE_ALERT};
+
+struct table_row {
+    struct glyphs cells[COLUMN_COUNT];
+    bool is_one_sentence; /* its first cell spans all columns */
 };
 
-static void add_state(const struct menu *menu, const struct box_summary *box, struct glyphs *cell)
+struct table {
+    struct table_row *rows; /* the heading, and then the entries that are on the screen */
+    size_t row_count;
+    int widths[COLUMN_COUNT]; /* 0 for a column that is left out */
+    int gap;
+};
+
+static void table_free(struct table *table)
 {
-    const char *busy = launch_state(menu, box->id);
+    for (size_t i = 0; i < table->row_count; i++) {
+        for (enum column column = 0; column < COLUMN_COUNT; column++)
+            glyphs_free(&table->rows[i].cells[column]);
+    }
+    mem_free(&table->rows);
+}
+
+static void add_state_text(struct glyphs *cell, const struct state_look *look, const char *text)
+{
+    const char *symbol = glyphs_symbol(look->unicode, look->ascii);
+    glyphs_printf(cell, tone_style(look->tone), "%s %s", symbol, text);
+}
+
+static void add_state(struct glyphs *cell, const struct menu *menu, const struct box_summary *box)
+{
+    const char *activity = pending_activity(&menu->pending, box->id);
+    if (activity) {
+        add_state_text(cell, &busy_look, activity);
+        return;
+    }
+
+    /* Whatever has gone wrong looks like a damaged box. */
+    if (box->vanished && !box_is_running(box)) {
+        add_state_text(cell, &state_looks[BOX_DAMAGED], "vanished");
+        return;
+    }
+
+    const struct state_look *look = &state_looks[box->state];
+    if (box->state == BOX_EXITED && box->exit_code != 0)
+        look = &state_looks[BOX_DAMAGED];
+
     autofree char *text = overview_state_text(box);
-    bool failed = (box->state == BOX_EXITED && box->exit_code != 0) ||
-                  (box->vanished && !box_is_running(box));
-    enum box_state look = failed ? BOX_DAMAGED : box->state;
-    if (busy)
-        glyphs_printf(cell, draw_tone(TONE_ALERT), "%s %s", glyphs_symbol("…", "-"), busy);
-    else
-        glyphs_printf(cell, draw_tone(states[look].tone), "%s %s",
-                      glyphs_symbol(states[look].unicode, states[look].ascii),
-                      box->vanished && !box_is_running(box) ? "vanished" : text);
+    add_state_text(cell, look, text);
 }
 
-static void add_changes(const struct tally *tally, struct glyphs *cell)
+static void add_changes(struct glyphs *cell, const struct change_count *count)
 {
-    if (tally && tally->marked)
-        glyphs_printf(cell, draw_tone(TONE_ALERT), "! %" PRIu64, tally->files);
-    else if (tally && tally->files)
-        glyphs_printf(cell, draw_tone(TONE_PLAIN), "%" PRIu64, tally->files);
-    else if (tally && tally->in_git)
-        glyphs_add_text(cell, ".git", draw_tone(TONE_FAINT));
+    if (!count)
+        return;
+
+    if (count->host_runs > 0)
+        glyphs_printf(cell, tone_style(TONE_ALERT), "! %" PRIu64, count->files);
+    else if (count->files > 0)
+        glyphs_printf(cell, tone_style(TONE_PLAIN), "%" PRIu64, count->files);
+    else if (count->in_git > 0)
+        line_add(cell, TONE_FAINT, ".git");
 }
 
-static void fill_box(const struct menu *menu, const struct box_summary *box, struct glyphs *of)
+static void add_measurements(struct glyphs *cells, struct measurements measured, enum tone tone)
 {
-    bool running = box_is_running(box);
-    struct figures figures = scout_figures(menu->scout, box);
-    struct style plain = draw_tone(running ? TONE_PLAIN : TONE_FAINT);
+    if (measured.cpu_percent != CPU_UNKNOWN) {
+        enum tone cpu_tone = measured.cpu_percent > 0 ? tone : TONE_FAINT;
+        glyphs_printf(&cells[COLUMN_CPU], tone_style(cpu_tone), "%d%%", measured.cpu_percent);
+    }
+
+    if (measured.memory > 0)
+        line_add(&cells[COLUMN_MEMORY], tone, text_size(measured.memory).text);
+    if (measured.size > 0)
+        line_add(&cells[COLUMN_SIZE], tone, text_size(measured.size).text);
+}
+
+static void fill_box_row(struct table_row *row, const struct menu *menu,
+                         const struct box_summary *box)
+{
+    struct glyphs *cells = row->cells;
+    enum tone name_tone = TONE_PLAIN;
+    enum tone detail_tone = TONE_FAINT;
+    if (box_is_running(box)) {
+        name_tone = TONE_STRONG;
+        detail_tone = TONE_PLAIN;
+    }
+
+    line_add(&cells[COLUMN_NAME], name_tone, box->name);
+    add_state(&cells[COLUMN_STATE], menu, box);
+    add_changes(&cells[COLUMN_CHANGES], change_counts_get(&menu->change_counts, box->id));
+    line_add(&cells[COLUMN_AGENT], detail_tone, box->agent);
+    line_add(&cells[COLUMN_MODES], TONE_MODE, box->modes);
+    add_measurements(cells, refresh_measurements(menu->refresh, box), detail_tone);
+
+    if (box_is_running(box) && box->started > 0) {
+        int64_t now = time(NULL);
+        uint64_t uptime = (uint64_t)MAX(now - box->started, 0);
+        line_add(&cells[COLUMN_UP], detail_tone, text_duration(uptime).text);
+    }
+
     autofree char *path = path_abbreviate(box->path, menu->listing.places->home);
-    int64_t uptime = time(NULL) - box->started;
-    glyphs_add_text(&of[COLUMN_NAME], box->name, draw_tone(running ? TONE_STRONG : TONE_PLAIN));
-    add_state(menu, box, &of[COLUMN_STATE]);
-    add_changes(tally_of(&menu->tallies, box->id), &of[COLUMN_CHANGES]);
-    glyphs_add_text(&of[COLUMN_AGENT], box->agent, plain);
-    glyphs_add_text(&of[COLUMN_MODES], box->modes, draw_tone(TONE_MODE));
-    if (running && box->started > 0)
-        glyphs_add_text(&of[COLUMN_UP], text_duration((uint64_t)MAX(uptime, 0)).text, plain);
-    if (figures.cpu_percent >= 0)
-        glyphs_printf(&of[COLUMN_CPU], figures.cpu_percent ? plain : draw_tone(TONE_FAINT), "%d%%",
-                      figures.cpu_percent);
-    if (figures.memory)
-        glyphs_add_text(&of[COLUMN_MEMORY], text_size(figures.memory).text, plain);
-    if (figures.size)
-        glyphs_add_text(&of[COLUMN_SIZE], text_size(figures.size).text, plain);
-    glyphs_add_text(&of[COLUMN_PATH], path, draw_tone(box->vanished ? TONE_BAD : TONE_FAINT));
+    line_add(&cells[COLUMN_PATH], box->vanished ? TONE_BAD : TONE_FAINT, path);
 }
 
-static void fill_offer(const struct menu *menu, const struct offer *offer, struct glyphs *of)
+static char *chosen_modes(const struct offer *offer)
 {
-    autofree char *path = path_abbreviate(offer->path, menu->listing.places->home);
-    bool home = offer->home == CHOICE_ON, x11 = offer->x11 == CHOICE_ON;
-    const char *where = offer == &menu->listing.here ? "here" : "there";
+    autostrv struct strv modes = {0};
+    if (offer->home == CHOICE_ON)
+        strv_add(&modes, "home");
+    if (offer->x11 == CHOICE_ON)
+        strv_add(&modes, "x11");
+    return strv_join(&modes, ",");
+}
+
+static void fill_offer_row(struct table_row *row, const struct listing *listing,
+                           const struct offer *offer)
+{
+    struct glyphs *cells = row->cells;
+    autofree char *path = path_abbreviate(offer->path, listing->places->home);
+    const char *where = offer == &listing->here ? "here" : "there";
+
     if (offer->refusal) {
-        glyphs_printf(&of[COLUMN_NAME], draw_tone(TONE_FAINT), "no box %s: %s %s", where, path,
+        row->is_one_sentence = true;
+        glyphs_printf(&cells[COLUMN_NAME], tone_style(TONE_FAINT), "no box %s: %s %s", where, path,
                       offer->refusal);
         return;
     }
-    glyphs_printf(&of[COLUMN_NAME], draw_tone(TONE_ACCENT), "%s %s",
-                  offer->foreign ? "adopt" : "create", where);
-    glyphs_add_text(&of[COLUMN_STATE], offer->foreign ? "? unknown" : "+ new",
-                    draw_tone(TONE_CALM));
-    glyphs_add_text(&of[COLUMN_AGENT], offer->agent ? offer->agent : "", draw_tone(TONE_PLAIN));
-    glyphs_printf(&of[COLUMN_MODES], draw_tone(TONE_MODE), "%s%s%s", home ? "home" : "",
-                  home && x11 ? "," : "", x11 ? "x11" : "");
-    glyphs_add_text(&of[COLUMN_PATH], path, draw_tone(TONE_FAINT));
+
+    if (offer->has_unregistered_box) {
+        glyphs_printf(&cells[COLUMN_NAME], tone_style(TONE_ACCENT), "adopt %s", where);
+        line_add(&cells[COLUMN_STATE], TONE_CALM, "? unknown");
+    } else {
+        glyphs_printf(&cells[COLUMN_NAME], tone_style(TONE_ACCENT), "create %s", where);
+        line_add(&cells[COLUMN_STATE], TONE_CALM, "+ new");
+    }
+
+    if (offer->agent)
+        line_add(&cells[COLUMN_AGENT], TONE_PLAIN, offer->agent);
+
+    autofree char *modes = chosen_modes(offer);
+    line_add(&cells[COLUMN_MODES], TONE_MODE, modes);
+    line_add(&cells[COLUMN_PATH], TONE_FAINT, path);
 }
 
-/* A refusal is one sentence across all columns. */
-static bool is_sentence(const struct cells *cells)
+static void fill_table(struct table *table, const struct menu *menu)
 {
-    return cells->of[COLUMN_STATE].count == 0;
+    const struct listing *listing = &menu->listing;
+    table->row_count = 1 + listing_visible_end(listing) - listing->top;
+    table->rows = xalloc(table->row_count * sizeof(*table->rows));
+
+    for (enum column column = 0; column < COLUMN_COUNT; column++)
+        line_add(&table->rows[0].cells[column], TONE_FAINT, columns[column].heading);
+
+    for (size_t i = 1; i < table->row_count; i++) {
+        struct row entry = listing->rows[listing->top + i - 1];
+        if (entry.box)
+            fill_box_row(&table->rows[i], menu, entry.box);
+        else
+            fill_offer_row(&table->rows[i], listing, entry.offer);
+    }
 }
 
-/* The first row is the heading. */
-static bool has_changes(const struct cells *rows, size_t count)
+/* The heading does not count. */
+static bool is_column_empty(const struct table *table, enum column column)
 {
-    for (size_t row = 1; row < count; row++)
-        if (rows[row].of[COLUMN_CHANGES].count)
-            return true;
-    return false;
+    for (size_t i = 1; i < table->row_count; i++) {
+        if (table->rows[i].cells[column].count > 0)
+            return false;
+    }
+    return true;
 }
 
-/* A column that is left out gets the width 0. */
-static void fit_columns(const struct cells *rows, size_t count, int room, int gap, int *widths)
+/* Gives each column its least width, as far as `room` goes. Returns the room that is left. */
+static int choose_columns(struct table *table, int room)
 {
-    room += gap;
-    for (size_t i = 0; i < COLUMNS; i++) {
+    /* The first column is always there, and has no gap before it. */
+    table->widths[by_importance[0]] = columns[by_importance[0]].width_min;
+    room -= table->widths[by_importance[0]];
+
+    for (size_t i = 1; i < COLUMN_COUNT; i++) {
         enum column column = by_importance[i];
-        if (column == COLUMN_CHANGES && !has_changes(rows, count))
+        if (column == COLUMN_CHANGES && is_column_empty(table, column))
             continue;
-        if (i > 0 && columns[column].least + gap > room)
+
+        int needed = table->gap + columns[column].width_min;
+        if (needed > room)
             break;
-        widths[column] = columns[column].least;
-        room -= widths[column] + gap;
+
+        table->widths[column] = columns[column].width_min;
+        room -= needed;
     }
-    for (size_t i = 0; i < COLUMNS; i++) {
+    return room;
+}
+
+static int wanted_width(const struct table *table, enum column column)
+{
+    int widest = 0;
+    for (size_t i = 0; i < table->row_count; i++) {
+        const struct table_row *row = &table->rows[i];
+        if (!row->is_one_sentence)
+            widest = MAX(widest, row->cells[column].width);
+    }
+    return MIN(widest, columns[column].width_max);
+}
+
+/* Shares `room` out among the columns whose cells do not fit yet. */
+static void widen_columns(struct table *table, int room)
+{
+    for (size_t i = 0; i < COLUMN_COUNT; i++) {
         enum column column = by_importance[i];
-        int wanted = 0;
-        for (size_t row = 0; row < count && widths[column]; row++)
-            if (!is_sentence(&rows[row]))
-                wanted = MAX(wanted, MIN(rows[row].of[column].width, columns[column].most));
-        /* One long name leaves the paths their share. */
-        int share = widths[COLUMN_PATH] && column != COLUMN_PATH ? (room + 1) / 2 : room;
-        int more = MAX(0, MIN(wanted - widths[column], share));
-        widths[column] += more;
-        room -= more;
+        if (table->widths[column] == 0)
+            continue;
+
+        /* One long name must leave the paths their share. */
+        int available = room;
+        if (table->widths[COLUMN_PATH] > 0 && column != COLUMN_PATH)
+            available = (room + 1) / 2;
+
+        int missing = wanted_width(table, column) - table->widths[column];
+        int extra = MIN(missing, available);
+        if (extra > 0) {
+            table->widths[column] += extra;
+            room -= extra;
+        }
     }
 }
 
-static void draw_row(struct cells *cells, struct area line, const int *widths, int gap,
-                     bool selected)
+static void draw_cell(struct glyphs *cell, enum column column, struct area place, bool is_selected)
 {
-    int x = line.x + MARGIN;
-    if (selected)
-        draw_selection_bar(line.y, line.x, line.width);
-    for (enum column column = 0; column < COLUMNS; column++) {
-        struct glyphs *cell = &cells->of[column];
-        int width = column == 0 && is_sentence(cells) ? line.width - 2 * MARGIN : widths[column];
-        (column == COLUMN_PATH ? glyphs_keep_end : glyphs_keep_start)(cell, width);
-        if (selected)
-            draw_highlight(cell);
-        console_put(line.y, x + (columns[column].right ? width - cell->width : 0), width, cell);
-        x += width ? width + gap : 0;
-    }
-    for (enum column column = 0; column < COLUMNS; column++)
-        glyphs_free(&cells->of[column]);
+    /* Of a path, the end says most. */
+    if (column == COLUMN_PATH)
+        glyphs_keep_end(cell, place.width);
+    else
+        glyphs_keep_start(cell, place.width);
+
+    if (is_selected)
+        line_highlight(cell);
+
+    int x = place.x;
+    if (columns[column].alignment == RIGHT)
+        x += place.width - cell->width;
+    console_put(place.y, x, place.width, cell);
 }
 
-static void draw_scroll_bar(const struct listing *listing, struct area area)
+/* Draws in the first row of `area`. */
+static void draw_row(const struct table *table, struct table_row *row, struct area area,
+                     bool is_selected)
 {
-    size_t page = listing->page, hidden = listing->count - page;
+    if (is_selected)
+        draw_selection_bar(area.y, area.x, area.width);
+
+    struct area place = {.y = area.y, .x = area.x + SCREEN_MARGIN, .height = 1};
+    if (row->is_one_sentence) {
+        place.width = area.width - 2 * SCREEN_MARGIN;
+        draw_cell(&row->cells[COLUMN_NAME], COLUMN_NAME, place, is_selected);
+        return;
+    }
+
+    for (enum column column = 0; column < COLUMN_COUNT; column++) {
+        place.width = table->widths[column];
+        if (place.width == 0)
+            continue;
+
+        draw_cell(&row->cells[column], column, place, is_selected);
+        place.x += place.width + table->gap;
+    }
+}
+
+/* For a listing that has more rows than fit in `entries`. */
+static void draw_scroll_bar(const struct listing *listing, struct area entries)
+{
+    size_t page = listing->page;
     size_t length = MAX(1, page * page / listing->count);
-    size_t start = (listing->top * (page - length) + hidden / 2) / hidden;
+
+    /* The bar moves through its free rows as `top` does through the hidden ones, rounded. */
+    size_t free_rows = page - length;
+    size_t hidden_rows = listing->count - page;
+    size_t start = (listing->top * free_rows + hidden_rows / 2) / hidden_rows;
+
+    int x = entries.x + entries.width - 1;
     for (size_t i = start; i < start + length; i++)
-        console_fill(area.y + 1 + (int)i, area.x + area.width - 1, 1, glyphs_symbol("▐", "#"),
-                     draw_tone(TONE_FRAME));
+        console_fill(entries.y + (int)i, x, 1, glyphs_symbol("▐", "#"), tone_style(TONE_FRAME));
+}
+
+static void draw_empty_message(const struct listing *listing, struct area entries)
+{
+    struct area line = {
+        .y = entries.y,
+        .x = SCREEN_MARGIN,
+        .height = 1,
+        .width = entries.width - SCREEN_MARGIN,
+    };
+    draw_text(line, TONE_FAINT, listing->filter.len > 0 ? "No box matches." : "No boxes yet.");
 }
 
 void draw_table(const struct menu *menu, struct area area)
 {
     const struct listing *listing = &menu->listing;
-    size_t count = MIN(listing->page, listing->count - listing->top);
-    autofree struct cells *rows = xalloc((count + 1) * sizeof(struct cells));
-    int widths[COLUMNS] = {0}, gap = area.width < 96 ? 1 : 2;
-    for (enum column column = 0; column < COLUMNS; column++)
-        glyphs_add_text(&rows[0].of[column], columns[column].heading, draw_tone(TONE_FAINT));
-    for (size_t i = 0; i < count; i++) {
-        struct row row = listing->rows[listing->top + i];
-        if (row.box)
-            fill_box(menu, row.box, rows[i + 1].of);
-        else
-            fill_offer(menu, row.offer, rows[i + 1].of);
-    }
-    fit_columns(rows, count + 1, area.width - 2 * MARGIN, gap, widths);
-    for (size_t i = 0; i <= count; i++)
-        draw_row(&rows[i], (struct area){area.y + (int)i, area.x, 1, area.width}, widths, gap,
-                 i > 0 && listing->top + i - 1 == listing->selected);
+    CLEANUP(table_free) struct table table = {.gap = area.width < WIDE_GAPS_WIDTH ? 1 : 2};
+    fill_table(&table, menu);
+
+    int spare = choose_columns(&table, area.width - 2 * SCREEN_MARGIN);
+    widen_columns(&table, spare);
+
+    size_t selected_row = 1 + listing->selected - listing->top;
+    for (size_t i = 0; i < table.row_count; i++)
+        draw_row(&table, &table.rows[i], area_below(area, (int)i), i == selected_row);
+
+    struct area entries = area_below(area, 1);
     if (listing->count > listing->page)
-        draw_scroll_bar(listing, area);
-    if (count == 0)
-        draw_wrapped((struct area){area.y + 1, MARGIN, 1, area.width - MARGIN}, 0,
-                     listing->filter.len ? "No box matches." : "No boxes yet.",
-                     draw_tone(TONE_FAINT));
+        draw_scroll_bar(listing, entries);
+    if (table.row_count == 1)
+        draw_empty_message(listing, entries);
 }

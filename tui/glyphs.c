@@ -4,115 +4,202 @@
 
 #include <langinfo.h>
 #include <stdarg.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-static bool is_unicode(void)
+enum {
+    ASCII_MAX = 0x7f,
+    FOUR_HEX_DIGITS_MAX = 0xffff,
+    ELLIPSIS = 0x2026,
+    FIRST_CAPACITY = 32
+};
+
+void glyphs_free(struct glyphs *line)
+{
+    free(line->items);
+    *line = (struct glyphs){0};
+}
+
+static bool locale_is_utf8(void)
 {
     return text_is(nl_langinfo(CODESET), "UTF-8");
 }
 
 const char *glyphs_symbol(const char *unicode, const char *ascii)
 {
-    return is_unicode() ? unicode : ascii;
+    return locale_is_utf8() ? unicode : ascii;
 }
 
-/* Terminals disagree on how joiners and selectors change a width, and the others reorder text. */
-static bool upsets_layout(uint32_t c)
+/* Terminals disagree on how joiners and variation selectors change a width, and the other
+ * characters here reorder or break the text. */
+static bool upsets_layout(uint32_t character)
 {
-    return c == 0x61c || (c >= 0x200b && c <= 0x200f) || (c >= 0x2028 && c <= 0x202e) ||
-           (c >= 0x2060 && c <= 0x206f) || (c >= 0xfe00 && c <= 0xfe0f) || c == 0xfeff ||
-           c >= 0xe0000;
+    static const struct {
+        uint32_t first;
+        uint32_t last;
+    } ranges[] = {
+        {0x061c, 0x061c},      /* Arabic letter mark */
+        {0x200b, 0x200f},      /* zero-width space, joiners and direction marks */
+        {0x2028, 0x202e},      /* line separators and direction overrides */
+        {0x2060, 0x206f},      /* word joiner and direction isolates */
+        {0xfe00, 0xfe0f},      /* variation selectors */
+        {0xfeff, 0xfeff},      /* byte order mark */
+        {0xe0000, UINT32_MAX}, /* tags, and more variation selectors */
+    };
+
+    for (size_t i = 0; i < COUNT(ranges); i++) {
+        if (character >= ranges[i].first && character <= ranges[i].last)
+            return true;
+    }
+    return false;
+}
+
+/* A character without width joins the glyph before it, or is dropped. */
+static void add_combining(struct glyph *base, uint32_t character)
+{
+    size_t len = wcslen(base->chars);
+    if (len < GLYPH_CHARS_MAX && !upsets_layout(character))
+        base->chars[len] = (wchar_t)character;
+}
+
+static struct glyph make_glyph(uint32_t character, int width, struct style style)
+{
+    return (struct glyph){.chars = {(wchar_t)character}, .width = width, .style = style};
+}
+
+static void append(struct glyphs *line, struct glyph glyph)
+{
+    if (line->count == GLYPHS_MAX)
+        return;
+
+    if (line->count == line->capacity) {
+        line->capacity = line->capacity ? 2 * line->capacity : FIRST_CAPACITY;
+        line->items = xresize(line->items, line->capacity, sizeof(*line->items));
+    }
+
+    line->items[line->count++] = glyph;
+    line->width += glyph.width;
 }
 
 bool glyphs_add(struct glyphs *line, uint32_t character, struct style style)
 {
-    int width = character < 0x80 || is_unicode() ? wcwidth((wchar_t)character) : -1;
-    if (width < 0 || character == 0 || (width == 0 && line->count == 0))
+    if (character == 0)
         return false;
-    if (width == 0) {
-        wchar_t *chars = line->items[line->count - 1].chars;
-        size_t len = wcslen(chars);
-        if (len < GLYPH_CHARS_MAX && !upsets_layout(character))
-            chars[len] = (wchar_t)character;
+    if (character > ASCII_MAX && !locale_is_utf8())
+        return false;
+
+    int width = wcwidth((wchar_t)character);
+    if (width > 0) {
+        append(line, make_glyph(character, width, style));
         return true;
     }
-    if (line->count == GLYPHS_MAX)
+    if (width == 0 && line->count > 0) {
+        add_combining(&line->items[line->count - 1], character);
         return true;
-    if (line->count == line->capacity) {
-        line->capacity = line->capacity ? 2 * line->capacity : 32;
-        line->items = xresize(line->items, line->capacity, sizeof(struct glyph));
     }
-    line->items[line->count++] = (struct glyph){{(wchar_t)character}, width, style};
-    line->width += width;
-    return true;
+    return false;
+}
+
+static void add_spelled_out(struct glyphs *line, uint32_t character, struct style style)
+{
+    if (character > FOUR_HEX_DIGITS_MAX)
+        glyphs_printf(line, style, "\\U%08x", character);
+    else
+        glyphs_printf(line, style, "\\u%04x", character);
 }
 
 void glyphs_add_text(struct glyphs *line, const char *text, struct style style)
 {
-    autofree char *safe = text_escape(text);
-    for (size_t at = 0, len = strlen(safe); at < len;) {
+    /* The escaped text is valid UTF-8, so each step decodes at least one byte. */
+    autofree char *escaped = text_escape(text);
+    size_t len = strlen(escaped);
+    size_t offset = 0;
+
+    while (offset < len) {
         uint32_t character = 0;
-        at += text_decode(safe + at, len - at, &character);
+        offset += text_decode(escaped + offset, len - offset, &character);
         if (!glyphs_add(line, character, style))
-            glyphs_printf(line, style, character > 0xffff ? "\\U%08x" : "\\u%04x", character);
+            add_spelled_out(line, character, style);
     }
 }
 
 void glyphs_printf(struct glyphs *line, struct style style, const char *format, ...)
 {
-    va_list arguments;
-    va_start(arguments, format);
-    autofree char *text = xvformat(format, arguments);
-    va_end(arguments);
+    va_list args;
+    va_start(args, format);
+    autofree char *text = xvformat(format, args);
+    va_end(args);
+
     glyphs_add_text(line, text, style);
 }
 
-static struct glyph cut_mark(struct style style)
+/* It takes one column. */
+static struct glyph make_ellipsis(char ascii, struct style style)
 {
-    return (struct glyph){{is_unicode() ? L'\u2026' : L'>'}, 1, style};
+    uint32_t character = locale_is_utf8() ? ELLIPSIS : (uint32_t)ascii;
+    return make_glyph(character, 1, style);
 }
 
 void glyphs_keep_start(struct glyphs *line, int width)
 {
     if (line->width <= width || line->count == 0)
         return;
-    while (line->count && line->width >= width)
-        line->width -= line->items[--line->count].width;
+
+    /* Drop glyphs until there is a column to spare for the ellipsis. */
+    while (line->count > 0 && line->width >= width) {
+        line->count--;
+        line->width -= line->items[line->count].width;
+    }
+
     if (width > 0) {
-        line->items[line->count] = cut_mark(line->items[line->count].style);
-        line->count++;
-        line->width++;
+        struct style style_of_dropped = line->items[line->count].style;
+        append(line, make_ellipsis('>', style_of_dropped));
     }
 }
 
 void glyphs_keep_end(struct glyphs *line, int width)
 {
-    if (line->width <= width || width <= 0) {
-        glyphs_keep_start(line, width);
+    if (line->width <= width)
+        return;
+    if (width <= 0) {
+        line->count = 0;
+        line->width = 0;
         return;
     }
+
+    /* Drop glyphs until there is a column to spare for the ellipsis. */
     size_t dropped = 0;
-    while (line->width >= width)
-        line->width -= line->items[dropped++].width;
-    line->items[0] = cut_mark(line->items[0].style);
-    if (!is_unicode())
-        line->items[0].chars[0] = L'<';
-    memmove(line->items + 1, line->items + dropped, (line->count - dropped) * sizeof(struct glyph));
-    line->count -= dropped - 1;
-    line->width++;
+    while (line->width >= width) {
+        line->width -= line->items[dropped].width;
+        dropped++;
+    }
+
+    size_t kept = line->count - dropped;
+    line->items[0] = make_ellipsis('<', line->items[0].style);
+    memmove(line->items + 1, line->items + dropped, kept * sizeof(*line->items));
+    line->count = 1 + kept;
+    line->width += 1;
 }
 
 size_t glyphs_wrap(const struct glyphs *line, size_t start, int width)
 {
-    size_t after_space = 0;
+    size_t count_to_last_space = 0;
+    int used = 0;
+
     for (size_t count = 0; start + count < line->count; count++) {
         const struct glyph *glyph = &line->items[start + count];
+
+        /* A space may lie past the edge, where nobody misses it. */
         if (glyph->chars[0] == L' ')
-            after_space = count + 1;
-        if ((width -= glyph->width) < 0)
-            return after_space ? after_space : count + (count == 0);
+            count_to_last_space = count + 1;
+
+        used += glyph->width;
+        if (used <= width)
+            continue;
+
+        if (count_to_last_space > 0)
+            return count_to_last_space;
+        return count > 0 ? count : 1;
     }
     return line->count - start;
 }
@@ -122,10 +209,4 @@ int glyphs_text_width(const char *text)
     autoglyphs struct glyphs line = {0};
     glyphs_add_text(&line, text, (struct style){0});
     return line.width;
-}
-
-void glyphs_free(struct glyphs *line)
-{
-    free(line->items);
-    *line = (struct glyphs){0};
 }

@@ -1,7 +1,7 @@
 /* Turns the terminal's bytes into keys, one byte at a time.
  *
- * curses would hand over the rest of an unknown or slow sequence as typed text, and a pasted line
- * end as Enter. Here a sequence is one key or nothing, and a paste is only ever text. */
+ * curses would hand over the rest of an unknown or slow escape sequence as typed text, and a pasted
+ * newline as Enter. Here a sequence is one key or nothing, and a paste is only ever text. */
 #pragma once
 
 #include <stdbool.h>
@@ -17,6 +17,8 @@ enum {
     PRESS_ENTER = '\r',
     PRESS_ESCAPE = 0x1b,
     PRESS_ERASE = 0x7f,
+
+    /* These lie past the last Unicode character. */
     PRESS_UP = 0x110000,
     PRESS_DOWN,
     PRESS_PAGE_UP,
@@ -24,35 +26,44 @@ enum {
     PRESS_HOME,
     PRESS_END,
     PRESS_HELP,
-    PRESS_PASTED = 0x200000, /* added to a character that was not typed */
+
+    PRESS_PASTED = 0x200000, /* a flag on a character that was pasted, not typed */
 };
 
 enum keyboard_state {
     KEYBOARD_TEXT,
-    KEYBOARD_ESCAPE,
-    KEYBOARD_TWO_ESCAPES,
-    KEYBOARD_SEQUENCE,
-    KEYBOARD_STRING,
-    KEYBOARD_SKIP,
+    KEYBOARD_ESCAPE,       /* after ESC */
+    KEYBOARD_TWO_ESCAPES,  /* after ESC ESC */
+    KEYBOARD_SEQUENCE,     /* after ESC [ or ESC O */
+    KEYBOARD_STRING,       /* in an OSC or DCS string: a terminal's reply to some query */
+    KEYBOARD_MOUSE_REPORT, /* in the bytes after ESC [ M */
 };
 
 struct keyboard {
-    bool control_h_erases; /* the terminal's Backspace sends it */
+    /* The terminal's habits, which console_open sets. */
+    bool control_h_erases; /* its Backspace key sends Ctrl-H */
     int escape_ms;         /* how long a lone ESC may still become a sequence */
+
     bool pasting;
     enum keyboard_state state;
-    char held[16]; /* the start of a sequence or character */
+    char held[16]; /* the start of an unfinished sequence or character */
     size_t len;
 };
 
+/* Returns the key that this byte completes, or PRESS_NONE. */
 uint32_t keyboard_feed(struct keyboard *keyboard, unsigned char byte);
 
-/* After how long a silence keyboard_expire is due, or -1 if nothing is unfinished. */
+/* Returns after how long a silence to call keyboard_expire, or -1 if nothing is unfinished. */
 int keyboard_patience_ms(const struct keyboard *keyboard);
+
+/* Gives up on whatever is unfinished. Returns PRESS_ESCAPE for a lone ESC, and else PRESS_NONE. */
 uint32_t keyboard_expire(struct keyboard *keyboard);
 
-/* The character that a key types or pastes, or 0. */
+/* Returns the printable character that a key types or pastes, or 0. */
 uint32_t keyboard_character(uint32_t key);
 
-/* How many rows a key moves by, or 0. */
-long keyboard_motion(uint32_t key, long page);
+/* Returns how many rows a key moves down by, or 0. Home and End move further than any list goes. */
+long keyboard_motion(uint32_t key, long page_rows);
+
+/* Moves an index by `rows`, but keeps it among `count` items. Returns 0 if there are none. */
+size_t keyboard_move_index(size_t index, long rows, size_t count);

@@ -3,245 +3,266 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "registry/project.h"
+#include "tui/filter.h"
+#include "tui/keyboard.h"
 
 #include <stdlib.h>
 #include <string.h>
-#include <wctype.h>
+#include <sys/param.h>
 
-enum rank {
-    RANK_EXACT,
-    RANK_NAME_START,
-    RANK_NAME,
-    RANK_ELSEWHERE,
-    RANK_NONE
-};
-
-/* The filter, prepared for matching. */
-struct query {
-    char *text;
-    struct strv words;
-    char *project; /* if it is a path: the project there */
-};
-
-static void add_utf8(struct buf *out, uint32_t c)
+static bool is_registered(const struct listing *listing, const char *path)
 {
-    static const unsigned char leads[] = {0, 0xc0, 0xe0, 0xf0};
-    int more = (c >= 0x80) + (c >= 0x800) + (c >= 0x10000);
-    buf_add_char(out, (char)(leads[more] | c >> 6 * more));
-    while (more--)
-        buf_add_char(out, (char)(0x80 | (c >> 6 * more & 0x3f)));
-}
-
-static char *lowered(const char *text)
-{
-    struct buf out = {0};
-    for (size_t at = 0, len = strlen(text); at < len;) {
-        uint32_t character = '?';
-        size_t size = text_decode(text + at, len - at, &character);
-        add_utf8(&out, towlower(character));
-        at += size ? size : 1;
+    for (size_t i = 0; i < listing->overview.count; i++) {
+        if (text_is(listing->overview.boxes[i].path, path))
+            return true;
     }
-    return buf_take(&out);
+    return false;
 }
 
-static bool has_words(const char *text, const struct strv *words)
-{
-    strv_each (word, words)
-        if (!strstr(text, word))
-            return false;
-    return true;
-}
-
-static enum rank rank_of(const struct listing *listing, const struct query *query, const char *name,
-                         const char *path, const char *labels)
-{
-    /* With the home spelled out, the user's name would match every box. */
-    autofree char *shown =
-        query->text[0] == '/' ? xstrdup(path) : path_abbreviate(path, listing->places->home);
-    autofree char *all = xformat("%s %s %s", name, shown, labels);
-    autofree char *low_name = lowered(name), *low_all = lowered(all);
-    if (text_is(low_name, query->text) || text_is(path, query->project))
-        return RANK_EXACT;
-    if (text_starts(low_name, query->text))
-        return RANK_NAME_START;
-    if (has_words(low_name, &query->words))
-        return RANK_NAME;
-    return has_words(low_all, &query->words) ? RANK_ELSEWHERE : RANK_NONE;
-}
-
-static void offer_free(struct offer *offer)
+static void clear_offer(struct offer *offer)
 {
     free(offer->path);
     free(offer->agent);
     *offer = (struct offer){0};
 }
 
-static bool is_registered(const struct listing *listing, const char *path)
+/* Makes the offer fit `folder`, which may be NULL. Returns the project that the folder lies in, for
+ * the caller to free; or NULL. */
+static char *update_offer(const struct listing *listing, struct offer *offer, const char *folder)
 {
-    for (size_t i = 0; i < listing->overview.count; i++)
-        if (text_is(listing->overview.boxes[i].path, path))
-            return true;
-    return false;
-}
-
-/* Makes the offer for `folder`, which may be NULL, and returns the project that it lies in. The
- * user's choices last as long as the offer's path does. */
-static char *offer_update(const struct listing *listing, struct offer *offer, const char *folder)
-{
-    char *project = folder ? project_search(listing->places, folder) : NULL;
-    const char *path = !project ? folder : is_registered(listing, project) ? NULL : project;
-    if (!text_is(offer->path, path)) {
-        offer_free(offer);
-        offer->path = path ? xstrdup(path) : NULL;
+    if (!folder) {
+        clear_offer(offer);
+        return NULL;
     }
-    offer->refusal = path ? places_refusal(listing->places, path) : NULL;
-    offer->foreign = project != NULL;
+
+    char *project = project_search(listing->places, folder);
+    if (project && is_registered(listing, project)) {
+        clear_offer(offer);
+        return project;
+    }
+
+    /* The user's choices last as long as the offer's path stays the same. */
+    const char *path = project ? project : folder;
+    if (!text_is(offer->path, path)) {
+        clear_offer(offer);
+        offer->path = xstrdup(path);
+    }
+
+    offer->refusal = places_refusal(listing->places, path);
+    offer->has_unregistered_box = project != NULL;
     return project;
 }
 
-static void add_matches(struct listing *listing, const struct query *query)
+static void add_box_row(struct listing *listing, const struct box_summary *box)
 {
-    const struct overview *all = &listing->overview;
-    autofree enum rank *ranks = xresize(NULL, all->count + 1, sizeof(enum rank));
-    for (size_t i = 0; i < all->count; i++) {
-        const struct box_summary *box = &all->boxes[i];
+    listing->rows[listing->count++] = (struct row){.box = box};
+}
+
+static void add_offer_row(struct listing *listing, struct offer *offer)
+{
+    listing->rows[listing->count++] = (struct row){.offer = offer};
+}
+
+/* The best matches come first. Equally good ones keep the overview's order. */
+static void add_matching_boxes(struct listing *listing, const struct filter_query *query)
+{
+    const struct overview *overview = &listing->overview;
+    autofree enum match_rank *ranks = xresize(NULL, overview->count, sizeof(*ranks));
+
+    for (size_t i = 0; i < overview->count; i++) {
+        const struct box_summary *box = &overview->boxes[i];
         autofree char *state = overview_state_text(box);
         autofree char *labels = xformat("%s %s", box->agent, state);
-        ranks[i] = rank_of(listing, query, box->name, box->path, labels);
+        ranks[i] = filter_match(query, box->name, box->path, labels);
     }
-    for (enum rank rank = RANK_EXACT; rank < RANK_NONE; rank++)
-        for (size_t i = 0; i < all->count; i++)
+
+    for (enum match_rank rank = MATCH_EXACT; rank < MATCH_NONE; rank++) {
+        for (size_t i = 0; i < overview->count; i++) {
             if (ranks[i] == rank)
-                listing->rows[listing->count++] = (struct row){.box = &all->boxes[i]};
+                add_box_row(listing, &overview->boxes[i]);
+        }
+    }
 }
 
-/* Offers follow the matches, so that Enter after a few letters never creates a box unawares. */
-static void add_filtered(struct listing *listing)
+/* Returns the one offer that goes with the filter, or NULL. */
+static struct offer *matching_offer(struct listing *listing, const struct filter_query *query)
+{
+    struct offer *here = &listing->here;
+    struct offer *typed = &listing->typed;
+
+    if (typed->path)
+        return text_is(typed->path, here->path) ? here : typed;
+    if (!here->path)
+        return NULL;
+
+    if (filter_match(query, path_name(here->path), here->path, "create here") == MATCH_NONE)
+        return NULL;
+    return here;
+}
+
+/* Returns the existing folder that the filter names, or NULL. */
+static char *typed_folder(const struct listing *listing)
 {
     const char *text = buf_text(&listing->filter);
-    struct offer *here = &listing->here, *typed = &listing->typed;
+    if (!strchr("/~.", text[0]))
+        return NULL;
+
     struct error ignored;
-    autofree char *folder =
-        strchr("/~.", text[0]) ? places_folder(listing->places, text, &ignored) : NULL;
-    struct query query = {.text = lowered(text), .project = offer_update(listing, typed, folder)};
-    strv_split(&query.words, query.text, ' ');
-    add_matches(listing, &query);
-    if (typed->path && !text_is(typed->path, here->path))
-        listing->rows[listing->count++] = (struct row){.offer = typed};
-    else if (here->path && (typed->path || rank_of(listing, &query, path_name(here->path),
-                                                   here->path, "create here") != RANK_NONE))
-        listing->rows[listing->count++] = (struct row){.offer = here};
-    free(query.text);
-    free(query.project);
-    strv_free(&query.words);
+    return places_folder(listing->places, text, &ignored);
 }
 
-static void rebuild(struct listing *listing)
+static void add_filtered_rows(struct listing *listing)
 {
-    listing->rows = xresize(listing->rows, listing->overview.count + 1, sizeof(struct row));
-    listing->count = listing->selected = 0;
-    free(offer_update(listing, &listing->here, listing->places->cwd));
-    if (listing->filter.len) {
-        add_filtered(listing);
-        return;
-    }
+    autofree char *folder = typed_folder(listing);
+    autofree char *project = update_offer(listing, &listing->typed, folder);
+    autoquery struct filter_query query =
+        filter_query_make(buf_text(&listing->filter), project, listing->places->home);
+
+    /* The offer comes last, so that Enter after a few letters never creates a box by accident. */
+    add_matching_boxes(listing, &query);
+    struct offer *offer = matching_offer(listing, &query);
+    if (offer)
+        add_offer_row(listing, offer);
+}
+
+static void add_all_rows(struct listing *listing)
+{
     if (listing->here.path)
-        listing->rows[listing->count++] = (struct row){.offer = &listing->here};
+        add_offer_row(listing, &listing->here);
     for (size_t i = 0; i < listing->overview.count; i++)
-        listing->rows[listing->count++] = (struct row){.box = &listing->overview.boxes[i]};
+        add_box_row(listing, &listing->overview.boxes[i]);
+}
+
+/* Selects the first row. */
+static void rebuild_rows(struct listing *listing)
+{
+    /* There is at most one offer among them. */
+    listing->rows = xresize(listing->rows, listing->overview.count + 1, sizeof(*listing->rows));
+    listing->count = 0;
+    listing->selected = 0;
+
+    free(update_offer(listing, &listing->here, listing->places->cwd));
+
+    if (listing->filter.len > 0)
+        add_filtered_rows(listing);
+    else
+        add_all_rows(listing);
+}
+
+static bool is_same_row(struct row a, struct row b)
+{
+    if (a.box && b.box)
+        return text_is(a.box->id, b.box->id);
+    return a.offer && a.offer == b.offer;
+}
+
+/* Does nothing if the row is no longer there. */
+static void select_row(struct listing *listing, struct row wanted)
+{
+    for (size_t i = 0; i < listing->count; i++) {
+        if (is_same_row(listing->rows[i], wanted))
+            listing->selected = i;
+    }
 }
 
 void listing_update(struct listing *listing, struct overview *overview)
 {
-    struct row before = listing_selected(listing);
-    size_t place = listing->selected;
-    autooverview struct overview old = listing->overview;
+    struct row old_row = listing_selected(listing);
+    size_t old_index = listing->selected;
+
+    /* `old_row` points into the old overview, which therefore lives until the end. */
+    autooverview struct overview old_overview = listing->overview;
     listing->overview = *overview;
     *overview = (struct overview){0};
-    rebuild(listing);
-    listing_move(listing, (long)place);
-    for (size_t i = 0; i < listing->count; i++) {
-        struct row row = listing->rows[i];
-        if (row.box ? before.box && text_is(row.box->id, before.box->id)
-                    : row.offer == before.offer)
-            listing->selected = i;
-    }
+    rebuild_rows(listing);
+
+    /* If the selected row has gone, the selection keeps its position. */
+    listing_move(listing, (long)old_index);
+    select_row(listing, old_row);
 }
 
 void listing_type(struct listing *listing, uint32_t character)
 {
-    if (listing->filter.len >= FILTER_MAX)
-        return;
-    add_utf8(&listing->filter, character);
-    rebuild(listing);
+    if (filter_append(&listing->filter, character))
+        rebuild_rows(listing);
 }
 
 void listing_erase(struct listing *listing)
 {
-    size_t len = listing->filter.len;
-    if (len == 0)
-        return;
-    while ((listing->filter.data[--len] & 0xc0) == 0x80)
-        continue;
-    buf_truncate(&listing->filter, len);
-    rebuild(listing);
+    if (filter_erase_last(&listing->filter))
+        rebuild_rows(listing);
 }
 
 void listing_clear_filter(struct listing *listing)
 {
-    struct row before = listing_selected(listing);
+    struct row old_row = listing_selected(listing);
     buf_truncate(&listing->filter, 0);
-    rebuild(listing);
-    for (size_t i = 0; before.box && i < listing->count; i++)
-        if (listing->rows[i].box == before.box)
-            listing->selected = i;
+    rebuild_rows(listing);
+
+    if (old_row.box)
+        select_row(listing, old_row);
 }
 
 void listing_move(struct listing *listing, long rows)
 {
-    long place = (long)listing->selected + rows, last = (long)listing->count - 1;
-    place = place > last ? last : place;
-    listing->selected = place < 0 ? 0 : (size_t)place;
+    listing->selected = keyboard_move_index(listing->selected, rows, listing->count);
 }
 
 void listing_select_path(struct listing *listing, const char *path)
 {
-    for (size_t i = 0; i < listing->count; i++)
-        if (listing->rows[i].box && text_is(listing->rows[i].box->path, path)) {
+    for (size_t i = 0; i < listing->count; i++) {
+        const struct box_summary *box = listing->rows[i].box;
+        if (box && text_is(box->path, path)) {
             listing->selected = i;
             return;
         }
+    }
 }
 
 void listing_select_start(struct listing *listing, bool create)
 {
-    autofree char *project = offer_update(listing, &listing->here, listing->places->cwd);
+    autofree char *project = update_offer(listing, &listing->here, listing->places->cwd);
+
+    /* The offer, if there is one, is the first row. */
     listing->selected = 0;
-    listing_move(listing, listing->here.path && !create);
+    if (listing->here.path && !create)
+        listing_move(listing, 1);
+
     listing_select_path(listing, project);
 }
 
 void listing_scroll(struct listing *listing, size_t page)
 {
-    size_t last_top = listing->count > page ? listing->count - page : 0;
     listing->page = page;
+
     if (listing->top > listing->selected)
         listing->top = listing->selected;
-    if (page && listing->selected >= listing->top + page)
+    if (page > 0 && listing->selected >= listing->top + page)
         listing->top = listing->selected - page + 1;
+
+    /* Leave no empty rows below the last while there are hidden ones above. */
+    size_t last_top = listing->count > page ? listing->count - page : 0;
     if (listing->top > last_top)
         listing->top = last_top;
 }
 
+size_t listing_visible_end(const struct listing *listing)
+{
+    return MIN(listing->count, listing->top + listing->page);
+}
+
 struct row listing_selected(const struct listing *listing)
 {
-    return listing->count ? listing->rows[listing->selected] : (struct row){0};
+    if (listing->count == 0)
+        return (struct row){0};
+    return listing->rows[listing->selected];
 }
 
 const struct box_summary *listing_find(const struct listing *listing, const char *id)
 {
-    for (size_t i = 0; i < listing->overview.count; i++)
+    for (size_t i = 0; i < listing->overview.count; i++) {
         if (text_is(listing->overview.boxes[i].id, id))
             return &listing->overview.boxes[i];
+    }
     return NULL;
 }

@@ -3,5 +3,9 @@
 
 #include <stdint.h>
 
-/* The curses colour number for an ink of glyphs.h among `colors` colours; -1 is the default. */
-int palette_nearest(uint32_t ink, int colors);
+enum {
+    PALETTE_DEFAULT = -1 /* curses' number for the terminal's own colour */
+};
+
+/* Returns curses' number for a colour of glyphs.h, on a terminal with `color_count` colours. */
+int palette_nearest(uint32_t color, int color_count);

@@ -1,4 +1,5 @@
-/* An agent's screen as lines of glyphs. Of all that the text may hold, only SGR has an effect. */
+/* An agent's screen as lines of glyphs. The screen's text is hostile: of all the escape sequences
+ * and control characters that it may hold, only SGR has an effect. */
 #pragma once
 
 #include "tui/glyphs.h"
@@ -16,7 +17,7 @@ struct preview {
 /* Replaces the preview's lines. */
 void preview_parse(struct preview *preview, const char *text, size_t len);
 
-/* Picks at most `height` lines to show, top to bottom: the last ones, and if room is short, only
- * one of each run of blank lines. */
+/* Picks at most `height` lines to show, and returns how many. If not all fit, it first shortens
+ * runs of blank lines to one, and then drops lines from the top. */
 size_t preview_pick(const struct preview *preview, size_t height,
                     const struct glyphs *picked[PREVIEW_LINES_MAX]);

@@ -3,235 +3,270 @@
 #include "base/io.h"
 #include "base/path.h"
 #include "base/text.h"
-#include "tui/actions.h"
-#include "tui/launch.h"
+#include "tui/menu.h"
 
-#include <inttypes.h>
 #include <string.h>
-#include <sys/param.h>
 
-enum {
-    PIECE_MAX = 200 /* bytes */
-};
-
-static void forget_list(struct review *review)
+bool review_is_open(const struct review *review)
 {
-    inquiry_cancel(&review->inquiry);
-    summary_free(&review->summary);
-    json_free(&review->answer);
-    mem_free(&review->trouble);
-    review->selected = review->top = 0;
-    review->due = 0;
+    return review->box_id[0] != '\0';
+}
+
+/* The next step fetches the list anew. */
+static void clear_list(struct review *review)
+{
+    task_cancel(&review->task);
+    diff_summary_free(&review->changes);
+    mem_free(&review->error);
+    review->has_list = false;
+    review->list_due = 0;
+    review->selected = 0;
+    review->top = 0;
 }
 
 static void close_patch(struct review *review)
 {
-    inquiry_cancel(&review->inquiry);
+    task_cancel(&review->task);
     mem_free(&review->file);
-    strv_free(&review->patch);
+    diff_patch_free(&review->patch);
     review->patch_top = 0;
 }
 
 void review_close(struct review *review)
 {
-    forget_list(review);
+    clear_list(review);
     close_patch(review);
     mem_free(&review->project);
     mem_free(&review->folder);
     mem_free(&review->to_undo);
-    *review->box_id = '\0';
+    review->box_id[0] = '\0';
 }
 
 void review_open(struct menu *menu, const struct box_summary *box)
 {
-    tally_forget(&menu->tallies, box->id);
+    /* The view scans the box itself, and updates the count from that. */
+    change_counts_invalidate(&menu->change_counts, box->id);
+
     memcpy(menu->review.box_id, box->id, sizeof(box->id));
     menu->review.project = xstrdup(box->path);
 }
 
-/* A line's path as an operand. Its last slash goes, since the folder may be a link by now. */
-static char *operand(const struct review *review, const char *path)
+/* Turns a line's path into one for an operation; NULL stays NULL. A folder loses its last slash,
+ * since it may have become a link by now. */
+static char *absolute_path(const struct review *review, const char *path)
 {
     if (!path)
         return NULL;
-    autofree char *whole = *path == '/' ? xstrdup(path) : path_join(review->project, path);
-    return path_clean(whole);
+    if (path[0] == '/')
+        return path_clean(path);
+
+    autofree char *joined = path_join(review->project, path);
+    return path_clean(joined);
 }
 
+/* Returns NULL if the list is empty. */
 static const struct summary_line *selected_line(const struct review *review)
 {
-    return review->selected < review->summary.count ? &review->summary.lines[review->selected]
-                                                    : NULL;
+    const struct summary *summary = &review->changes.summary;
+    if (review->selected >= summary->count)
+        return NULL;
+    return &summary->lines[review->selected];
 }
 
-/* The selection stays with its path. */
-static void take_list(struct menu *menu, const struct answer *answer)
+/* Selects the line with that path. If there is none, the selection keeps its position. */
+static void restore_selection(struct review *review, const char *path)
+{
+    const struct summary *summary = &review->changes.summary;
+    review->selected = keyboard_move_index(review->selected, 0, summary->count);
+
+    for (size_t i = 0; i < summary->count; i++) {
+        if (text_is(summary->lines[i].path, path))
+            review->selected = i;
+    }
+}
+
+static void replace_list(struct review *review, const struct task_outcome *outcome)
+{
+    const struct summary_line *line = selected_line(review);
+    autofree char *selected_path = NULL;
+    if (line)
+        selected_path = xstrdup(line->path);
+
+    diff_summary_free(&review->changes);
+    mem_free(&review->error);
+    review->has_list = diff_task_read_summary(outcome, &review->changes);
+    if (!review->has_list)
+        review->error = xstrdup(buf_text(&outcome->messages));
+
+    restore_selection(review, selected_path);
+    review->list_due = io_clock_ms() + RECOUNT_INTERVAL_MS + RECOUNT_REST_FACTOR * outcome->cpu_ms;
+}
+
+static void collect_task(struct menu *menu)
 {
     struct review *review = &menu->review;
-    const struct summary_line *line = selected_line(review);
-    autofree char *path = line ? xstrdup(line->path) : NULL;
-    size_t selected = review->selected, top = review->top;
-    forget_list(review);
-    review->answer = answer_summary(answer);
-    if (!review->answer)
-        review->trouble =
-            xstrdup(answer->errors.len ? buf_text(&answer->errors) : "box diff gave no answer");
-    summary_from_json(review->answer, &review->summary);
-    review->top = top;
-    review->selected = MIN(selected, MAX(review->summary.count, 1) - 1);
-    for (size_t i = 0; i < review->summary.count; i++)
-        if (text_is(review->summary.lines[i].path, path))
-            review->selected = i;
-    review->due = io_clock_ms() + TALLY_EVERY_MS + TALLY_REST_FACTOR * answer->cpu_ms;
-    if (!review->folder)
-        tally_set(&menu->tallies, review->box_id, review->answer);
-}
+    autooutcome struct task_outcome outcome = {0};
+    if (!task_collect(&review->task, &outcome))
+        return;
 
-static void add_pieces(struct strv *patch, enum patch_color color, const char *text)
-{
-    struct buf piece = {0};
-    buf_add_char(&piece, (char)color);
-    for (; *text && *text != '\033'; text++) {
-        if (piece.len > PIECE_MAX && (*text & 0xc0) != 0x80) {
-            strv_add_owned(patch, buf_take(&piece));
-            buf_add_char(&piece, (char)color);
-        }
-        if (*text == '\t')
-            buf_add_text(&piece, "    ");
-        else
-            buf_add_char(&piece, *text);
+    if (review->file) {
+        diff_task_read_patch(&outcome, &review->patch);
+        return;
     }
-    strv_add_owned(patch, buf_take(&piece));
+
+    replace_list(review, &outcome);
+
+    /* A list of the whole project also gives the table its count. */
+    if (!review->folder) {
+        const struct summary *summary = review->has_list ? &review->changes.summary : NULL;
+        change_counts_set(&menu->change_counts, review->box_id, summary);
+    }
 }
 
-/* `box diff --color` escapes the files' text, and wraps whole lines in a colour. */
-static void add_patch_line(struct strv *patch, const char *line)
+static void fetch_list(struct menu *menu)
 {
-    static const struct {
-        const char *start;
-        enum patch_color color;
-    } colors[] = {{"\033[1m", PATCH_HEADER},
-                  {"\033[31m", PATCH_REMOVED},
-                  {"\033[32m", PATCH_ADDED},
-                  {"\033[36m", PATCH_HUNK},
-                  {"", PATCH_PLAIN}};
-    size_t i = 0;
-    while (!text_starts(line, colors[i].start))
-        i++;
-    add_pieces(patch, colors[i].color, line + strlen(colors[i].start));
-}
+    struct review *review = &menu->review;
+    review->list_due = io_clock_ms() + RECOUNT_INTERVAL_MS;
 
-static void take_patch(struct review *review, const struct answer *answer)
-{
-    autostrv struct strv lines = {0}, notices = {0};
-    strv_split(&lines, buf_text(&answer->output), '\n');
-    if (answer->failed && lines.count)
-        strv_add(&notices, "The rest is too long for the menu: see box diff --patch.");
-    else
-        strv_split(&notices, buf_text(&answer->errors), '\n');
-    strv_each (line, &lines)
-        add_patch_line(&review->patch, line);
-    strv_each (notice, &notices)
-        add_pieces(&review->patch, PATCH_NOTICE, notice);
+    const struct places *places = menu->listing.places;
+    autofree char *folder = absolute_path(review, review->folder);
+    struct error err;
+    if (diff_task_start_summary(&review->task, places, review->box_id, folder, &err) < 0)
+        menu_set_notice(menu, "%s", err.text);
 }
 
 void review_step(struct menu *menu)
 {
     struct review *review = &menu->review;
-    autoanswer struct answer answer = {0};
-    struct error err;
-    if (menu->dialog || launch_state(menu, review->box_id))
+    if (menu->dialog != DIALOG_NONE || pending_activity(&menu->pending, review->box_id))
         return;
-    if (inquiry_collect(&review->inquiry, &answer)) {
-        if (review->file)
-            take_patch(review, &answer);
-        else
-            take_list(menu, &answer);
-    }
-    if (review->file || review->inquiry.pid || io_clock_ms() < review->due)
-        return;
-    autofree char *folder = operand(review, review->folder);
-    review->due = io_clock_ms() + TALLY_EVERY_MS;
-    if (inquiry_start_summary(&review->inquiry, review->box_id, folder, &err) < 0)
-        action_notify(menu, xstrdup(err.text));
+
+    collect_task(menu);
+
+    bool shows_list = !review->file;
+    if (shows_list && !task_is_running(&review->task) && io_clock_ms() >= review->list_due)
+        fetch_list(menu);
 }
 
-static void open_line(struct menu *menu, const struct summary_line *line)
+/* `folder` may point into the list, or be NULL for the whole project. */
+static void show_folder(struct review *review, const char *folder)
+{
+    mem_free(&review->folder);
+    if (folder)
+        review->folder = xstrdup(folder);
+    clear_list(review);
+}
+
+static void show_patch(struct menu *menu, const char *file)
 {
     struct review *review = &menu->review;
-    autofree char *path = operand(review, line->path);
+    const struct places *places = menu->listing.places;
+    autofree char *path = absolute_path(review, file);
+
     struct error err;
-    if (text_ends(line->path, "/")) {
-        mem_free(&review->folder);
-        review->folder = xstrdup(line->path);
-        forget_list(review);
-    } else if (inquiry_start_patch(&review->inquiry, review->box_id, path, &err) < 0) {
-        action_notify(menu, xstrdup(err.text));
-    } else {
-        review->file = xstrdup(line->path);
+    if (diff_task_start_patch(&review->task, places, review->box_id, path, &err) < 0) {
+        menu_set_notice(menu, "%s", err.text);
+        return;
     }
+    review->file = xstrdup(file);
 }
 
 static void go_back(struct review *review)
 {
-    if (review->file) {
+    if (review->file)
         close_patch(review);
-    } else if (review->folder) {
-        mem_free(&review->folder);
-        forget_list(review);
-    } else {
+    else if (review->folder)
+        show_folder(review, NULL);
+    else
         review_close(review);
-    }
 }
 
+/* `path` is NULL for the whole project. */
 static void ask_to_undo(struct menu *menu, const char *path)
 {
     struct review *review = &menu->review;
     mem_free(&review->to_undo);
-    review->to_undo = path ? xstrdup(path) : NULL;
-    action_open_dialog(menu, DIALOG_UNDO, listing_find(&menu->listing, review->box_id));
+    if (path)
+        review->to_undo = xstrdup(path);
+
+    menu_open_dialog(menu, DIALOG_UNDO, listing_find(&menu->listing, review->box_id));
 }
 
-/* By the snapshot's number: a start meanwhile must not change what the user agreed to. */
 void review_undo(struct menu *menu)
 {
     struct review *review = &menu->review;
-    autofree char *path = operand(review, review->to_undo);
-    autofree char *snapshot =
-        xformat("%" PRId64, json_int(json_get(review->answer, "from"), "id", 0));
-    launch_pending(menu, review->box_id, "undoing",
-                   ARGUMENTS("snapshot", "restore", "-f", "-b", review->box_id, snapshot, path));
+    autofree char *path = absolute_path(review, review->to_undo);
+
+    /* Name the snapshot by its number, so that a start in the meantime cannot change what the user
+     * has agreed to. */
+    struct pending_request request = {
+        .kind = PENDING_UNDO,
+        .box_id = review->box_id,
+        .snapshot = review->changes.since.id,
+        .path = path,
+    };
+    menu_start_pending(menu, &request);
+
+    /* Leave whatever view the undo is about to empty. */
     close_patch(review);
     if (text_is(review->folder, review->to_undo))
-        go_back(review);
-    review->due = 0;
+        show_folder(review, NULL);
+    review->list_due = 0;
 }
 
-static size_t moved(size_t place, long rows, size_t count)
+static void move_by(struct review *review, long rows)
 {
-    return (size_t)MAX(0, MIN((long)place + rows, (long)count - 1));
+    if (review->file) {
+        review->patch_top = keyboard_move_index(review->patch_top, rows, review->patch.count);
+    } else {
+        size_t line_count = review->changes.summary.count;
+        review->selected = keyboard_move_index(review->selected, rows, line_count);
+    }
+}
+
+static void press_on_line(struct menu *menu, const struct summary_line *line, uint32_t key)
+{
+    struct review *review = &menu->review;
+    if (key == 'u') {
+        ask_to_undo(menu, line->path);
+        return;
+    }
+
+    /* The other keys work only in the list. */
+    if (review->file)
+        return;
+
+    bool is_folder = text_ends(line->path, "/");
+    if (key == 'a')
+        ask_to_undo(menu, review->folder);
+    else if (key == PRESS_ENTER && is_folder)
+        show_folder(review, line->path);
+    else if (key == PRESS_ENTER)
+        show_patch(menu, line->path);
 }
 
 void review_press(struct menu *menu, uint32_t key)
 {
     struct review *review = &menu->review;
-    const struct summary_line *line = selected_line(review);
-    const char *busy = launch_state(menu, review->box_id);
-    long rows = keyboard_motion(key, (long)review->page);
-    if (key == PRESS_ESCAPE || key == CONTROL('C') || key == CONTROL('F') || key == 'q')
+    if (key == PRESS_ESCAPE || key == CONTROL('C') || key == CONTROL('F') || key == 'q') {
         go_back(review);
-    else if (key == CONTROL('Y'))
+        return;
+    }
+    if (key == CONTROL('Y')) {
         consent_open_question(menu);
-    else if (rows && review->file)
-        review->patch_top = moved(review->patch_top, rows, review->patch.count);
-    else if (rows)
-        review->selected = moved(review->selected, rows, review->summary.count);
-    else if (busy)
-        action_notify(menu, xformat("Wait: it is still %s", busy));
-    else if (line && key == 'u')
-        ask_to_undo(menu, line->path);
-    else if (line && key == 'a' && !review->file)
-        ask_to_undo(menu, review->folder);
-    else if (line && key == PRESS_ENTER && !review->file)
-        open_line(menu, line);
+        return;
+    }
+
+    long rows = keyboard_motion(key, (long)review->page);
+    if (rows != 0) {
+        move_by(review, rows);
+        return;
+    }
+
+    if (menu_refuse_if_busy(menu, review->box_id))
+        return;
+
+    const struct summary_line *line = selected_line(review);
+    if (line)
+        press_on_line(menu, line, key);
 }

@@ -1,47 +1,44 @@
 /* The view of one box's changes: their list, one file's patch, and undoing. */
 #pragma once
 
-#include "project/snapshot/summary.h"
 #include "session/client/overview.h"
-#include "tui/inquiry.h"
-
-/* The pieces of a patch, each short enough for a screen and led by a letter for its colour. */
-enum patch_color {
-    PATCH_PLAIN = '0',
-    PATCH_HEADER = '1',
-    PATCH_REMOVED = 'r',
-    PATCH_ADDED = 'g',
-    PATCH_HUNK = 'c',
-    PATCH_NOTICE = 'n',
-};
+#include "tui/diff_task.h"
 
 struct review {
-    char box_id[ID_LENGTH + 1]; /* "" while it is closed */
+    char box_id[ID_LENGTH + 1]; /* "" while the view is closed */
     char *project;
-    char *folder; /* whose changes alone are listed, or NULL */
-    struct inquiry inquiry;
-    int64_t due;
+    struct task task; /* fetches the patch if `file` is set, and else the list */
 
-    cJSON *answer; /* of `box diff --json --brief`; NULL until there is one */
-    char *trouble; /* why there is none, or NULL */
-    struct summary summary;
-    size_t selected, top, page;
+    /* The list. Paths here are as the summary's lines have them. */
+    char *folder;  /* if set, only the changes in this folder are listed */
+    bool has_list; /* `changes` has been fetched */
+    char *error;   /* why that has failed, or NULL */
+    struct diff_summary changes;
+    int64_t list_due; /* when to fetch it again, by io_clock_ms */
+    size_t selected;
+    size_t top; /* the first line on the screen */
 
-    char *file; /* whose patch is shown, or NULL */
-    struct strv patch;
-    size_t patch_top;
+    /* The patch, which is shown in place of the list. */
+    char *file; /* or NULL */
+    struct diff_patch patch;
+    size_t patch_top; /* the first piece on the screen */
 
-    char *to_undo; /* in the question: a line's path, or NULL for all */
+    size_t page;   /* how many lines or pieces are on the screen */
+    char *to_undo; /* what DIALOG_UNDO asks about: a path, or NULL for the whole project */
 };
 
 struct menu;
 
+bool review_is_open(const struct review *review);
 void review_open(struct menu *menu, const struct box_summary *box);
+
+/* Does no harm if it is closed. */
 void review_close(struct review *review);
 
-/* Takes results in and starts what is due. Nothing changes under an open dialog. */
+/* Takes a result in and starts what is due. Nothing changes while a dialog is open. */
 void review_step(struct menu *menu);
+
 void review_press(struct menu *menu, uint32_t key);
 
-/* Acts on a yes to the question. */
+/* Acts on a yes in DIALOG_UNDO. */
 void review_undo(struct menu *menu);

@@ -79,9 +79,9 @@ TEST(the_preview_takes_colours_in_each_notation)
 {
     const struct glyph *cells =
         parsed("\033[1;91ma\033[22;38;5;99;48;2;1;2;3mb\033[38:2::4:5:6;49mc\033[md")->lines->items;
-    const struct style expected[] = {{INK_INDEXED | 9, 0, STYLE_BOLD},
-                                     {INK_INDEXED | 99, INK_RGB | 0x010203, 0},
-                                     {INK_RGB | 0x040506, 0, 0},
+    const struct style expected[] = {{COLOR_INDEXED | 9, 0, ATTR_BOLD},
+                                     {COLOR_INDEXED | 99, COLOR_RGB | 0x010203, 0},
+                                     {COLOR_RGB | 0x040506, 0, 0},
                                      {0}};
     for (size_t i = 0; i < COUNT(expected); i++)
         assert_memory_equal(&cells[i].style, &expected[i], sizeof(struct style));
@@ -113,12 +113,12 @@ TEST(the_preview_is_bounded_and_keeps_the_end)
 
 TEST(colours_map_to_what_the_terminal_has)
 {
-    assert_int_equal(palette_nearest(INK_RGB | 0xff8080, 1 << 24), 0xff8080);
-    assert_int_equal(palette_nearest(INK_RGB | 0xff8080, 256), 210);
-    assert_int_equal(palette_nearest(INK_RGB | 0xff8080, 8), 1);
-    assert_int_equal(palette_nearest(INK_RGB | 0x101010, 8), -1);
-    assert_int_equal(palette_nearest(INK_INDEXED | 12, 8), 4);
-    assert_int_equal(palette_nearest(INK_INDEXED | 1, 0), -1);
+    assert_int_equal(palette_nearest(COLOR_RGB | 0xff8080, 1 << 24), 0xff8080);
+    assert_int_equal(palette_nearest(COLOR_RGB | 0xff8080, 256), 210);
+    assert_int_equal(palette_nearest(COLOR_RGB | 0xff8080, 8), 1);
+    assert_int_equal(palette_nearest(COLOR_RGB | 0x101010, 8), -1);
+    assert_int_equal(palette_nearest(COLOR_INDEXED | 12, 8), 4);
+    assert_int_equal(palette_nearest(COLOR_INDEXED | 1, 0), -1);
 }
 
 int main(void)

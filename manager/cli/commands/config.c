@@ -1,5 +1,5 @@
 /* box config: shows, changes and checks settings. */
-#include "cli/cli.h"
+#include "cli/commands/commands.h"
 
 #include "base/text.h"
 #include "ops/boxes/config.h"

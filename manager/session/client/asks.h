@@ -1,28 +1,67 @@
-/* The questions that wait for the user: a box's proxy asks about a host, a guarded call about
- * itself. All text in them may be hostile. */
+/* The questions that wait for the user, which `box asks` lists. There are two kinds: a box's proxy
+ * asks whether it may connect to a host, and a guarded call asks whether it may go ahead. All text
+ * in a question may be hostile. */
 #pragma once
 
 #include "base/json.h"
 #include "registry/places.h"
 
-/* Sockets in the runtime folder that take answers without a supervisor. A process id follows. */
-#define RUN_SOCKET_PREFIX "run-"
-#define CALL_SOCKET_PREFIX "call-"
+/* A question that belongs to no supervisor is answered on a socket in the runtime folder. Its name
+ * is one of these, followed by its owner's process id. */
+#define RUN_SOCKET_PREFIX "run-"   /* the proxy of a throw-away box */
+#define CALL_SOCKET_PREFIX "call-" /* a guarded call */
 
-/* Adds the questions of a box's status to `all`, each with "box", "box_id" and "path". */
-void asks_add_of_box(cJSON *all, const cJSON *asks, const char *name, const char *id,
-                     const char *path);
+struct ask {
+    /* The question as its owner has sent it, with "box" and with "box_id" and "path" or "socket"
+     * added. It has a call's arguments in full. The `const` strings below point into it. */
+    cJSON *json;
 
-/* Adds those of throw-away boxes and of calls, each with "box" and "socket". */
-void asks_add_loose(cJSON *all, const struct places *places, int timeout_ms);
+    const char *id;
+    const char *box_name;
+    const char *box_id; /* NULL for a throw-away box */
+    const char *path;   /* the project, or NULL */
+    const char *socket; /* where the answer goes; NULL if it goes to the box's proxy */
+    int64_t asked;      /* in seconds since 1970 */
+    int64_t expires;    /* likewise */
 
-/* NULL if there is none with that id. */
-const cJSON *asks_find(const cJSON *all, const char *id);
+    char *subject; /* HOST:PORT, or the call with its arguments */
 
-static inline bool asks_is_call(const cJSON *ask)
+    /* The three strings are NULL unless the question is about a call. */
+    bool is_call;
+    const char *tool;
+    const char *actor;
+    const char *risk;
+};
+
+void ask_copy(const struct ask *original, struct ask *copy);
+void ask_free(struct ask *ask);
+
+/* Oldest first. Zero is empty. */
+struct ask_list {
+    struct ask *items;
+    size_t count;
+};
+
+#define autoasks CLEANUP(ask_list_free)
+
+void ask_list_free(struct ask_list *list);
+
+/* Adds a copy of a question, in its place by age. */
+void ask_list_add(struct ask_list *list, const struct ask *ask);
+
+/* Returns NULL if no question has that id. */
+const struct ask *ask_list_find(const struct ask_list *list, const char *id);
+
+/* Adds the questions in a supervisor's reply to MSG_STATUS, which may be NULL. */
+void ask_list_add_from_status(struct ask_list *list, const cJSON *status, const char *box_name,
+                              const char *box_id, const char *path);
+
+/* Adds the questions of throw-away boxes and of calls, by querying their sockets. One that has not
+ * replied after `timeout_ms` is left out. */
+void ask_list_add_from_sockets(struct ask_list *list, const struct places *places, int timeout_ms);
+
+/* Whether a question in its JSON form is about a call, and not about a host. */
+static inline bool asks_is_call(const cJSON *json)
 {
-    return json_get(ask, "tool");
+    return json_get(json, "tool") != NULL;
 }
-
-/* What a question is about: HOST:PORT, or a call with its arguments. */
-NEVER_NULL char *asks_subject(const cJSON *ask);

@@ -4,115 +4,214 @@
 #include "base/text.h"
 #include "registry/project.h"
 #include "sandbox/plan/layers.h"
-#include "session/client/asks.h"
 #include "session/client/client.h"
+#include "session/log/events.h"
 #include "session/log/job_log.h"
 #include "session/protocol/limits.h"
 
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 enum {
-    ANSWER_MS = 500,
-    SCREEN_MAX = 16 << 20
+    REPLY_TIMEOUT_MS = 500,
+    BATCH_MAX = 256, /* sockets that are open at once: within the usual limit of open files */
+    SCREEN_SIZE_MAX = 16 << 20
 };
 
-static void replace(char **text, const char *fresh)
+void refusal_list_add(struct refusal_list *list, struct endpoint_text place, const char *reason)
 {
-    free(*text);
-    *text = xstrdup(fresh);
+    list->items = xresize(list->items, list->count + 1, sizeof(*list->items));
+    list->items[list->count] = (struct refusal){.place = place, .reason = xstrdup(reason)};
+    list->count++;
 }
 
-/* `general` is what the user's configuration says for every box. */
-static void summarize(const struct record *record, const struct policy *general,
-                      struct box_summary *box)
+void refusal_list_free(struct refusal_list *list)
+{
+    for (size_t i = 0; i < list->count; i++)
+        free(list->items[i].reason);
+    free(list->items);
+    *list = (struct refusal_list){0};
+}
+
+/* Fills in what the box would start with. `common` is the user's policy for every box. */
+static void read_saved_settings(const struct record *record, const struct policy *common,
+                                struct box_summary *box)
 {
     const cJSON *settings = json_get(record->json, "settings");
-    autopolicy struct policy saved = {0};
-    struct error unused;
-    policy_extend(&saved, general);
-    policy_add_json(&saved, settings, "saved settings", &unused);
+    const char *last_agent = json_string(record->json, "last_agent", "");
+    box->agent = xstrdup(json_string(settings, "agent", last_agent));
+
+    autopolicy struct policy policy = {0};
+    struct error ignored;
+    policy_extend(&policy, common);
+    policy_add_json(&policy, settings, "saved settings", &ignored);
+
+    box->home = policy_is_on(&policy, OPT_HOME);
+    box->x11 = policy_is_on(&policy, OPT_X11);
+    box->modes = policy_modes(&policy);
+}
+
+/* Summarises a box as if it did not run. */
+static void read_record(const struct record *record, const struct policy *common,
+                        struct box_summary *box)
+{
+    const cJSON *json = record->json;
+    enum job_limit limit = limits_by_key(json_string(json, "limit_reached", NULL));
     *box = (struct box_summary){
         .name = xstrdup(record_name(record)),
         .path = xstrdup(record->path ? record->path : ""),
-        .problem = record->problem ? xstrdup(record->problem) : NULL,
-        .vanished = !record->problem && !project_is_present(record),
-        .exit_code = (int)json_int(record->json, "exit_code", -1),
-        .limit = limits_key(limits_by_key(json_string(record->json, "limit_reached", NULL))),
-        .agent =
-            xstrdup(json_string(settings, "agent", json_string(record->json, "last_agent", ""))),
+        .exit_code = (int)json_int(json, "exit_code", -1),
+        .limit = limits_key(limit),
+        .last_used = json_int(json, "last_used", 0),
         .title = xstrdup(""),
-        .home = policy_is_on(&saved, OPT_HOME),
-        .x11 = policy_is_on(&saved, OPT_X11),
-        .modes = policy_modes(&saved),
-        .last_used = json_int(record->json, "last_used", 0),
-        .size = (uint64_t)json_int(record->json, "size", 0),
-        .sessions = (uint64_t)json_int(record->json, "sessions", 0),
+        .size = (uint64_t)json_int(json, "size", 0),
+        .sessions = (uint64_t)json_int(json, "sessions", 0),
     };
     memcpy(box->id, record->id, sizeof(box->id));
-    box->state = record->problem ? BOX_DAMAGED : box->exit_code >= 0 ? BOX_EXITED : BOX_STOPPED;
+    read_saved_settings(record, common, box);
+
+    if (record->problem) {
+        box->state = BOX_DAMAGED;
+        box->problem = xstrdup(record->problem);
+        return;
+    }
+    box->state = box->exit_code >= 0 ? BOX_EXITED : BOX_STOPPED;
+    box->vanished = !project_is_present(record);
 }
 
-static void add_status(struct box_summary *box, const cJSON *status, cJSON *asks)
+static enum box_state state_of_activity(const char *activity)
 {
-    const char *activity = json_string(status, "activity", NULL);
-    box->state = !activity                        ? BOX_NO_AGENT
-                 : text_is(activity, "working")   ? BOX_WORKING
-                 : text_is(activity, "attention") ? BOX_ATTENTION
-                                                  : BOX_IDLE;
-    replace(&box->agent, json_string(status, "agent", ""));
-    replace(&box->title, json_string(status, "title", ""));
-    replace(&box->modes, json_string(status, "modes", ""));
+    if (!activity)
+        return BOX_NO_AGENT;
+    if (text_is(activity, "working"))
+        return BOX_WORKING;
+    if (text_is(activity, "attention"))
+        return BOX_ATTENTION;
+    return BOX_IDLE;
+}
+
+static void replace_text(char **text, const char *replacement)
+{
+    free(*text);
+    *text = xstrdup(replacement);
+}
+
+/* Updates a summary from the supervisor's reply to MSG_STATUS. */
+static void read_status(const cJSON *status, struct box_summary *box)
+{
+    box->state = state_of_activity(json_string(status, "activity", NULL));
+    replace_text(&box->agent, json_string(status, "agent", ""));
+    replace_text(&box->title, json_string(status, "title", ""));
+    replace_text(&box->modes, json_string(status, "modes", ""));
     box->home = json_bool(status, "home");
     box->x11 = json_bool(status, "x11");
     box->started = json_int(status, "started", 0);
-    asks_add_of_box(asks, json_get(status, "asks"), box->name, box->id, box->path);
-    box->refusals = cJSON_Duplicate(json_get(status, "refusals"), true);
     box->viewers = (unsigned)json_int(status, "viewers", 0);
-    const cJSON *jobs = json_get(status, "jobs"), *job;
-    cJSON_ArrayForEach (job, jobs)
-        box->jobs += !text_is(json_string(job, "kind", ""), "agent");
+
+    const cJSON *refusals = json_get(status, "refusals");
+    const cJSON *refusal;
+    cJSON_ArrayForEach (refusal, refusals)
+        refusal_list_add(&box->refusals, events_place(refusal), json_string(refusal, "reason", ""));
+
+    const cJSON *jobs = json_get(status, "jobs");
+    const cJSON *job;
+    cJSON_ArrayForEach (job, jobs) {
+        if (!text_is(json_string(job, "kind", ""), "agent"))
+            box->jobs++;
+    }
 }
 
-/* Sends the question without waiting for the answer. -1 if the box does not listen;
- * `supervisor` is set if it runs. */
-static int ask(const struct places *places, const char *id, unsigned type, const char *request,
-               pid_t *supervisor)
+/* Sends a request to a box's supervisor, without greeting it or waiting for the reply. Returns the
+ * socket, or -1 if nobody listens. Either way, it sets `*supervisor` if the box runs. */
+static int send_request(const struct places *places, const char *id, unsigned type,
+                        const char *request, pid_t *supervisor)
 {
     struct run_holder holder;
     autoclose int socket = client_reach(places, id, &holder);
-    if (socket >= 0 || errno != ESRCH)
-        *supervisor = holder.supervisor;
-    if (socket < 0 || wire_send(socket, type, request, strlen(request)) < 0)
+    if (socket < 0 && errno == ESRCH)
+        return -1;
+
+    *supervisor = holder.supervisor;
+    if (socket < 0)
+        return -1;
+    if (wire_send(socket, type, request, strlen(request)) < 0)
         return -1;
     return fd_take(&socket);
 }
 
-static void hear(struct box_summary *box, int socket, int64_t deadline, cJSON *asks)
+/* The supervisors that have been sent MSG_STATUS, and whose replies are still to be read. */
+struct batch {
+    struct box_summary *boxes[BATCH_MAX];
+    int sockets[BATCH_MAX];
+    size_t count;
+};
+
+static void request_status(const struct places *places, struct box_summary *box,
+                           struct batch *batch)
+{
+    int socket = send_request(places, box->id, MSG_STATUS, "{}", &box->supervisor);
+    if (socket < 0) {
+        if (box->supervisor)
+            box->state = BOX_SILENT;
+        return;
+    }
+
+    batch->boxes[batch->count] = box;
+    batch->sockets[batch->count] = socket;
+    batch->count++;
+}
+
+static void receive_status(int socket, int64_t deadline, struct box_summary *box,
+                           struct ask_list *asks)
 {
     autoreader struct wire_reader reader = {0};
-    int64_t left = deadline - io_clock_ms();
-    struct message *answer = wire_receive(&reader, socket, left > 0 ? (int)left : 0);
-    struct error unused;
-    if (!answer && errno == ETIMEDOUT)
-        box->state = BOX_SILENT;
-    autojson cJSON *status = answer ? json_parse(answer->data, answer->len, &unused) : NULL;
-    if (status)
-        add_status(box, status, asks);
+    int left_ms = (int)MAX(deadline - io_clock_ms(), 0);
+    struct message *reply = wire_receive(&reader, socket, left_ms);
+    if (!reply) {
+        /* Any other failure means that the box has just stopped. */
+        if (errno == ETIMEDOUT)
+            box->state = BOX_SILENT;
+        return;
+    }
+
+    struct error ignored;
+    autojson cJSON *status = json_parse(reply->data, reply->len, &ignored);
+    if (!status)
+        return;
+
+    read_status(status, box);
+    ask_list_add_from_status(asks, status, box->name, box->id, box->path);
 }
 
-static void mark_if_asking(struct box_summary *box, const cJSON *asks)
+/* Reads all replies within one shared timeout, and empties the batch. */
+static void finish_batch(struct batch *batch, struct ask_list *asks)
 {
-    const cJSON *question;
-    cJSON_ArrayForEach (question, asks)
-        if (box->state > BOX_SILENT && text_is(json_string(question, "box_id", NULL), box->id))
+    int64_t deadline = io_clock_ms() + REPLY_TIMEOUT_MS;
+    for (size_t i = 0; i < batch->count; i++) {
+        receive_status(batch->sockets[i], deadline, batch->boxes[i], asks);
+        fd_close(&batch->sockets[i]);
+    }
+    batch->count = 0;
+}
+
+static void mark_if_asking(struct box_summary *box, const struct ask_list *asks)
+{
+    if (!box_is_running(box) || box->state == BOX_SILENT)
+        return;
+
+    for (size_t i = 0; i < asks->count; i++) {
+        if (text_is(asks->items[i].box_id, box->id))
             box->state = BOX_ASKING;
+    }
 }
 
-static int by_interest(const void *a, const void *b)
+static int compare_boxes(const void *a, const void *b)
 {
-    const struct box_summary *first = a, *second = b;
+    const struct box_summary *first = a;
+    const struct box_summary *second = b;
+
     if (box_is_running(first) != box_is_running(second))
         return box_is_running(first) ? -1 : 1;
     if (first->last_used != second->last_used)
@@ -122,98 +221,104 @@ static int by_interest(const void *a, const void *b)
 
 int overview_load(const struct places *places, struct overview *overview, struct error *err)
 {
-    enum {
-        ASKED_AT_ONCE = 256
-    }; /* within the usual limit of open files */
     autorecords struct records records = {0};
     if (registry_list(places, &records, err) < 0)
         return -1;
-    /* A configuration that does not parse stops starts, but not the list. */
-    autolayers struct layers general = {0};
-    layers_load(&(struct layers_input){places, NULL, NULL, &(struct policy){0}}, &general, err);
+
+    /* A configuration that does not parse prevents a start, but must not prevent the list. */
+    struct policy no_flags = {0};
+    struct layers_input input = {.places = places, .flags = &no_flags};
+    autolayers struct layers common = {0};
+    struct error ignored;
+    layers_load(&input, &common, &ignored);
+
     struct box_summary *boxes = xresize(NULL, records.count, sizeof(*boxes));
-    cJSON *asks = cJSON_CreateArray();
-    for (size_t next = 0; next < records.count;) {
-        struct {
-            struct box_summary *box;
-            int socket;
-        } asked[ASKED_AT_ONCE];
-        size_t count = 0;
-        for (; next < records.count && count < ASKED_AT_ONCE; next++) {
-            struct box_summary *box = asked[count].box = &boxes[next];
-            summarize(&records.items[next], &general.policy, box);
-            asked[count].socket = ask(places, box->id, MSG_STATUS, "{}", &box->supervisor);
-            if (asked[count].socket >= 0)
-                count++;
-            else if (box->supervisor)
-                box->state = BOX_SILENT;
-        }
-        for (int64_t deadline = io_clock_ms() + ANSWER_MS; count--; fd_close(&asked[count].socket))
-            hear(asked[count].box, asked[count].socket, deadline, asks);
+    struct ask_list asks = {0};
+    struct batch batch = {0};
+    for (size_t i = 0; i < records.count; i++) {
+        read_record(&records.items[i], &common.policy, &boxes[i]);
+        request_status(places, &boxes[i], &batch);
+        if (batch.count == BATCH_MAX)
+            finish_batch(&batch, &asks);
     }
-    asks_add_loose(asks, places, ANSWER_MS);
+    finish_batch(&batch, &asks);
+
+    ask_list_add_from_sockets(&asks, places, REPLY_TIMEOUT_MS);
     for (size_t i = 0; i < records.count; i++)
-        mark_if_asking(&boxes[i], asks);
-    qsort(boxes, records.count, sizeof(*boxes), by_interest);
-    *overview = (struct overview){boxes, records.count, asks};
+        mark_if_asking(&boxes[i], &asks);
+
+    qsort(boxes, records.count, sizeof(*boxes), compare_boxes);
+    *overview = (struct overview){.boxes = boxes, .count = records.count, .asks = asks};
     return 0;
+}
+
+static void box_summary_free(struct box_summary *box)
+{
+    free(box->name);
+    free(box->path);
+    free(box->problem);
+    free(box->agent);
+    free(box->title);
+    free(box->modes);
+    refusal_list_free(&box->refusals);
 }
 
 void overview_free(struct overview *overview)
 {
-    for (struct box_summary *box = overview->boxes; box < overview->boxes + overview->count;
-         box++) {
-        char *texts[] = {box->name, box->path, box->problem, box->agent, box->title, box->modes};
-        for (size_t i = 0; i < COUNT(texts); i++)
-            free(texts[i]);
-        cJSON_Delete(box->refusals);
-    }
+    for (size_t i = 0; i < overview->count; i++)
+        box_summary_free(&overview->boxes[i]);
     free(overview->boxes);
-    cJSON_Delete(overview->asks);
+    ask_list_free(&overview->asks);
     *overview = (struct overview){0};
 }
 
 char *overview_state_text(const struct box_summary *box)
 {
-    static const char *const words[] = {
+    static const char *const names[] = {
         [BOX_DAMAGED] = "damaged",     [BOX_STOPPED] = "stopped", [BOX_SILENT] = "not answering",
         [BOX_NO_AGENT] = "no agent",   [BOX_IDLE] = "idle",       [BOX_WORKING] = "working",
         [BOX_ATTENTION] = "attention", [BOX_ASKING] = "asking",
     };
-    return box->state == BOX_EXITED ? xformat("exited %d", box->exit_code)
-                                    : xstrdup(words[box->state]);
+
+    if (box->state == BOX_EXITED)
+        return xformat("exited %d", box->exit_code);
+    return xstrdup(names[box->state]);
+}
+
+/* Reads the screen that the supervisor has saved when the agent ended. */
+static int read_last_screen(const struct places *places, const char *id, bool color,
+                            struct buf *out)
+{
+    autoclose int logs = job_log_folder(places, id, false);
+    if (logs < 0)
+        return -1;
+
+    if (color && file_read(logs, JOB_LOG_LAST_COLORS, SCREEN_SIZE_MAX, out) == 0)
+        return 0;
+    return file_read(logs, JOB_LOG_LAST_SCREEN, SCREEN_SIZE_MAX, out);
 }
 
 int overview_screen(const struct places *places, const char *id, bool color, int timeout_ms,
                     struct buf *out, struct error *err)
 {
+    const char *request = color ? "{\"color\":true}" : "{}";
     pid_t supervisor;
-    autoclient struct client client = {
-        .socket = ask(places, id, MSG_SCREEN, color ? "{\"color\":true}" : "{}", &supervisor)};
-    struct message *answer = client.socket < 0 ? NULL : client_receive(&client, timeout_ms, err);
-    if (answer) {
-        buf_add(out, answer->data, answer->len);
-        return 0;
+    autoclient struct client client = CLIENT_NONE;
+    client.socket = send_request(places, id, MSG_SCREEN, request, &supervisor);
+
+    if (client.socket >= 0) {
+        struct message *reply = client_receive(&client, timeout_ms, err);
+        if (reply) {
+            buf_add(out, reply->data, reply->len);
+            return 0;
+        }
+
+        /* A box that is only slow has a newer screen than the saved one. */
+        if (err->code == ETIMEDOUT)
+            return -1;
     }
-    if (client.socket >= 0 && err->code == ETIMEDOUT)
-        return -1;
-    autoclose int logs = job_log_folder(places, id, false);
-    if (logs >= 0 && color && file_read(logs, JOB_LOG_LAST_COLORS, SCREEN_MAX, out) == 0)
-        return 0;
-    if (logs < 0 || file_read(logs, JOB_LOG_LAST_SCREEN, SCREEN_MAX, out) < 0)
+
+    if (read_last_screen(places, id, color, out) < 0)
         return fail(err, "the agent has not run in this box, so there is no screen to show");
     return 0;
-}
-
-void overview_agents(const struct places *places, struct strv *known, struct strv *installed)
-{
-    agent_names(places, known);
-    strv_each (name, known) {
-        autoagent struct agent agent = {0};
-        struct error unused;
-        autofree char *program =
-            agent_load(places, name, &agent, &unused) < 0 ? NULL : agent_find(&agent, places);
-        if (program)
-            strv_add(installed, name);
-    }
 }

@@ -2,38 +2,42 @@
 
 #include "base/files.h"
 #include "base/io.h"
+#include "base/lock.h"
 #include "base/path.h"
-#include "base/text.h"
 #include "session/log/job_log.h"
 
 #include <errno.h>
 #include <fcntl.h>
-#include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/file.h>
 #include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
 
 enum {
-    LOCK_PATIENCE_MS = 200,
-    LOCK_RETRY_US = 200
+    /* A writer that has been stopped while it holds the lock must not hold up a supervisor. */
+    LOCK_TIMEOUT_MS = 200
 };
 
 int events_folder(const struct places *places, const char *box_id, bool create)
 {
     if (box_id)
         return job_log_folder(places, box_id, create);
+
     autofree char *path = path_join(places->data, "logs");
-    return create ? dir_ensure_trusted(path) : dir_open(AT_FDCWD, path);
+    if (create)
+        return dir_ensure_trusted(path);
+    return dir_open(AT_FDCWD, path);
 }
 
-static void shorten_command(cJSON *event)
+/* Cuts the event's command down to EVENTS_COMMAND_MAX bytes, and marks the event if it had to. */
+static void truncate_command(cJSON *event)
 {
-    autostrv struct strv words = {0}, kept = {0};
-    size_t used = 0;
+    autostrv struct strv words = {0};
     json_strings(event, "command", &words);
+
+    autostrv struct strv kept = {0};
+    size_t used = 0;
     strv_each (word, &words) {
         if (used + strlen(word) >= EVENTS_COMMAND_MAX) {
             strv_add_owned(&kept, xstrndup(word, EVENTS_COMMAND_MAX - used));
@@ -41,148 +45,92 @@ static void shorten_command(cJSON *event)
             json_set_bool(event, "truncated", true);
             return;
         }
+
         strv_add(&kept, word);
         used += strlen(word) + 1;
     }
 }
 
-/* Locks the file that is EVENTS_FILE by now, as another writer may have begun a new one. Returns
- * false if a writer that has been stopped holds the lock: that must hold up no supervisor. */
-static bool lock_current(int folder, int *file)
+/* Whether `file` is still EVENTS_FILE. It is not once another writer has rotated the log. */
+static bool is_current_file(int folder, int file)
 {
-    for (int64_t deadline = io_clock_ms() + LOCK_PATIENCE_MS;;) {
-        struct stat ours, named;
+    struct stat ours;
+    if (fstat(file, &ours) < 0)
+        return false;
+
+    struct stat current;
+    if (fstatat(folder, EVENTS_FILE, &current, 0) < 0)
+        return false;
+    return ours.st_ino == current.st_ino;
+}
+
+/* Makes `*file` the current log file, and locks it. Returns false if the lock was not free in time;
+ * the file is then open all the same, unless it cannot be opened. */
+static bool lock_current_file(int folder, int *file)
+{
+    int64_t deadline = io_clock_ms() + LOCK_TIMEOUT_MS;
+
+    for (;;) {
         if (*file < 0)
             *file = file_open(folder, EVENTS_FILE, O_WRONLY | O_CREAT | O_APPEND, 0600);
-        if (*file < 0 || io_clock_ms() > deadline)
+
+        int64_t left_ms = deadline - io_clock_ms();
+        if (*file < 0 || left_ms < 0)
             return false;
-        if (flock(*file, LOCK_EX | LOCK_NB) < 0 && errno == EWOULDBLOCK)
-            usleep(LOCK_RETRY_US);
-        else if (fstat(*file, &ours) == 0 && fstatat(folder, EVENTS_FILE, &named, 0) == 0 &&
-                 ours.st_ino == named.st_ino)
+
+        /* Any other failure means a file system without locks, where we carry on without one. */
+        if (lock_wait(*file, LOCK_EX, (int)left_ms) < 0 && errno == EWOULDBLOCK)
+            return false;
+        if (is_current_file(folder, *file))
             return true;
-        else {
-            flock(*file, LOCK_UN);
-            fd_close(file);
-        }
+
+        flock(*file, LOCK_UN);
+        fd_close(file);
     }
+}
+
+/* Writes the line, and releases the lock. Returns 0, or -1 with errno. */
+static int write_and_unlock(int *file, const char *line, bool is_locked)
+{
+    off_t old_size = lseek(*file, 0, SEEK_END);
+    int result = io_write_all(*file, line, strlen(line));
+    int write_errno = errno;
+
+    /* Half a line, as on a full disk, would corrupt the next one too. Without the lock, truncating
+     * could remove another writer's line. */
+    bool is_corrupt = false;
+    if (result < 0 && is_locked)
+        is_corrupt = ftruncate(*file, old_size) < 0;
+
+    flock(*file, LOCK_UN);
+    if (is_corrupt)
+        fd_close(file);
+
+    errno = write_errno;
+    return result;
+}
+
+static bool has_room(int file, const char *line)
+{
+    off_t size = lseek(file, 0, SEEK_END);
+    return size + (off_t)strlen(line) <= EVENTS_PART_MAX;
 }
 
 int events_append(int folder, int *file, cJSON *event)
 {
-    shorten_command(event);
+    truncate_command(event);
     json_set_int(event, "time", time(NULL));
     json_set_int(event, "version", EVENTS_VERSION);
     autofree char *line = json_print_shown(event);
-    bool locked = lock_current(folder, file);
-    if (locked && lseek(*file, 0, SEEK_END) + (off_t)strlen(line) > EVENTS_PART_MAX) {
+
+    /* Only the holder of the lock may rotate the log. */
+    bool is_locked = lock_current_file(folder, file);
+    if (is_locked && !has_room(*file, line)) {
         renameat(folder, EVENTS_FILE, folder, EVENTS_OLDER);
-        locked = lock_current(folder, file);
+        is_locked = lock_current_file(folder, file);
     }
     if (*file < 0)
         return -1;
-    off_t end = lseek(*file, 0, SEEK_END);
-    int result = io_write_all(*file, line, strlen(line)), code = errno;
-    /* Half a line, as on a full disk, would spoil the next one too. */
-    bool spoilt = result < 0 && locked && ftruncate(*file, end) < 0;
-    flock(*file, LOCK_UN);
-    if (spoilt)
-        fd_close(file);
-    errno = code;
-    return result;
-}
 
-static void add_value(const cJSON *value, bool quotes, struct buf *text)
-{
-    const cJSON *item;
-    if (!value || cJSON_IsArray(value)) {
-        cJSON_ArrayForEach (item, value) {
-            buf_add_text(text, item == value->child ? "" : " ");
-            add_value(item, quotes, text);
-        }
-        return;
-    }
-    autofree char *shown = !cJSON_IsString(value) ? json_print_shown(value)
-                           : quotes               ? text_quote(value->valuestring)
-                                                  : text_escape(value->valuestring);
-    buf_add(text, shown, strcspn(shown, "\n"));
-}
-
-char *events_call(const cJSON *call)
-{
-    static const char *const operands[] = {"command", "cmd", "paths", "path"};
-    const cJSON *arguments = json_get(call, "arguments"), *operand = NULL, *item;
-    struct buf text = {0};
-    arguments = cJSON_IsObject(arguments) ? arguments : NULL;
-    add_value(json_get(call, "tool"), false, &text);
-    for (size_t i = 0; i < COUNT(operands) && !operand; i++)
-        operand = json_get(arguments, operands[i]);
-    if (operand) {
-        buf_add_char(&text, ' ');
-        add_value(operand, true, &text);
-    }
-    cJSON_ArrayForEach (item, arguments) {
-        autofree char *key = text_escape(item->string);
-        if (item == operand || cJSON_IsFalse(item) || cJSON_IsNull(item))
-            continue;
-        buf_printf(&text, " [%s%s", key, cJSON_IsTrue(item) ? "" : ": ");
-        if (!cJSON_IsTrue(item))
-            add_value(item, !text_is(key, "options"), &text);
-        buf_add_char(&text, ']');
-    }
-    buf_add_text(&text, json_bool(call, "truncated") ? " (cut short)" : "");
-    return buf_take(&text);
-}
-
-static char *call_text(const cJSON *event)
-{
-    const char *id = json_string(event, "id", ""), *note = json_string(event, "note", NULL);
-    const char *approver = json_string(event, "approver", NULL);
-    if (json_get(event, "decision"))
-        return xformat("%s, %s%s%s%s%s", id, json_string(event, "decision", ""),
-                       approver ? " by " : "", approver ? approver : "", note ? ": " : "",
-                       note ? note : "");
-    autofree char *call = events_call(event);
-    return xformat("%s, %s, %s risk: %s", id, json_string(event, "actor", ""),
-                   json_string(event, "risk", ""), call);
-}
-
-struct endpoint_text events_place(const cJSON *event)
-{
-    struct endpoint about = {.port = (uint16_t)json_int(event, "port", 0)};
-    snprintf(about.host, sizeof(about.host), "%s", json_string(event, "host", ""));
-    return endpoint_print(&about);
-}
-
-char *events_text(const cJSON *event)
-{
-    static const char *const details[] = {"agent",    "modes", "rule",   "pattern",
-                                          "decision", "via",   "reason", "note"};
-    autostrv struct strv parts = {0}, command = {0};
-    const char *kind = json_string(event, "event", ""), *host = json_string(event, "host", "");
-    if ((text_is(kind, "refused") || text_is(kind, "failed")) &&
-        strstr(json_string(event, "reason", ""), host))
-        return xstrdup(json_string(event, "reason", ""));
-    if (json_get(event, "tool"))
-        return call_text(event);
-    if (text_is(kind, "skipped"))
-        return xformat("%" PRId64 " \"%s\" events came too fast to be kept",
-                       json_int(event, "count", 0), json_string(event, "kind", ""));
-    if (*host)
-        strv_add(&parts, events_place(event).text);
-    if (json_string(event, "id", NULL))
-        strv_add_owned(&parts, xformat("question %s", json_string(event, "id", "")));
-    if (json_get(event, "job"))
-        strv_add_owned(&parts, xformat("job %" PRId64, json_int(event, "job", 0)));
-    json_strings(event, "command", &command);
-    if (command.count)
-        strv_add_owned(&parts, strv_join(&command, " "));
-    if (json_bool(event, "truncated"))
-        strv_add(&parts, "cut short");
-    if (json_get(event, "exit_code"))
-        strv_add_owned(&parts, xformat("status %" PRId64, json_int(event, "exit_code", 0)));
-    for (size_t i = 0; i < COUNT(details); i++)
-        if (*json_string(event, details[i], ""))
-            strv_add(&parts, json_string(event, details[i], ""));
-    return strv_join(&parts, ", ");
+    return write_and_unlock(file, line, is_locked);
 }

@@ -10,18 +10,19 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 enum {
-    RECORD_MAX = 1 << 20,
+    RECORD_SIZE_MAX = 1 << 20,
     FILES_MAX = 1 << 16
 };
 
 int job_log_folder(const struct places *places, const char *box_id, bool create)
 {
     autofree char *path = registry_path(places, box_id, "logs");
-    return create ? dir_ensure_trusted(path) : dir_open(AT_FDCWD, path);
+    if (create)
+        return dir_ensure_trusted(path);
+    return dir_open(AT_FDCWD, path);
 }
 
 char *job_log_name(int64_t job, const char *suffix)
@@ -29,25 +30,41 @@ char *job_log_name(int64_t job, const char *suffix)
     return xformat("%" PRId64 ".%s", job, suffix);
 }
 
-static cJSON *load_any(int folder, int64_t job)
+static bool is_record_file(const char *name)
+{
+    return text_ends(name, ".json");
+}
+
+static int64_t job_of_file(const char *name)
+{
+    return strtoll(name, NULL, 10);
+}
+
+static cJSON *load_any_version(int folder, int64_t job)
 {
     autofree char *name = job_log_name(job, "json");
     autobuf struct buf text = {0};
-    struct error unused;
-    if (file_read(folder, name, RECORD_MAX, &text) < 0)
+    if (file_read(folder, name, RECORD_SIZE_MAX, &text) < 0)
         return NULL;
-    return json_parse(buf_text(&text), text.len, &unused);
+
+    struct error ignored;
+    return json_parse(buf_text(&text), text.len, &ignored);
 }
 
 int job_log_refuse_newer(const struct places *places, const char *box_id, struct error *err)
 {
     autoclose int folder = job_log_folder(places, box_id, false);
+    if (folder < 0)
+        return 0;
+
     autostrv struct strv names = {0};
-    if (folder >= 0)
-        dir_list(folder, FILES_MAX, &names);
+    dir_list(folder, FILES_MAX, &names);
+
     strv_each (name, &names) {
-        autojson cJSON *record =
-            text_ends(name, ".json") ? load_any(folder, strtoll(name, NULL, 10)) : NULL;
+        if (!is_record_file(name))
+            continue;
+
+        autojson cJSON *record = load_any_version(folder, job_of_file(name));
         if (json_int(record, "version", 0) > JOB_LOG_VERSION)
             return fail(err, "a newer box wrote the records of this box's jobs; upgrade box");
     }
@@ -56,14 +73,15 @@ int job_log_refuse_newer(const struct places *places, const char *box_id, struct
 
 cJSON *job_log_load(int folder, int64_t job)
 {
-    autojson cJSON *record = load_any(folder, job);
+    autojson cJSON *record = load_any_version(folder, job);
     if (json_int(record, "version", 0) != JOB_LOG_VERSION)
         return NULL;
+
     json_set(record, "version", NULL);
     return TAKE(record);
 }
 
-static int by_number(const void *a, const void *b)
+static int compare_names_by_number(const void *a, const void *b)
 {
     return strverscmp(*(char *const *)a, *(char *const *)b);
 }
@@ -71,12 +89,19 @@ static int by_number(const void *a, const void *b)
 cJSON *job_log_list(int folder)
 {
     cJSON *records = cJSON_CreateArray();
+    if (folder < 0)
+        return records;
+
     autostrv struct strv names = {0};
-    if (folder >= 0 && dir_list(folder, FILES_MAX, &names) == 0 && names.count)
-        qsort(names.items, names.count, sizeof(*names.items), by_number);
+    dir_list(folder, FILES_MAX, &names);
+    if (names.count)
+        qsort(names.items, names.count, sizeof(*names.items), compare_names_by_number);
+
     strv_each (name, &names) {
-        cJSON *record =
-            text_ends(name, ".json") ? job_log_load(folder, strtoll(name, NULL, 10)) : NULL;
+        if (!is_record_file(name))
+            continue;
+
+        cJSON *record = job_log_load(folder, job_of_file(name));
         if (record)
             cJSON_AddItemToArray(records, record);
     }
@@ -87,6 +112,7 @@ int job_log_save(int folder, const cJSON *record)
 {
     autojson cJSON *stored = cJSON_Duplicate(record, true);
     json_set_int(stored, "version", JOB_LOG_VERSION);
+
     autofree char *name = job_log_name(json_int(record, "id", 0), "json");
     autofree char *text = json_print(stored, false);
     return file_replace(folder, name, text, strlen(text), false);
@@ -94,29 +120,46 @@ int job_log_save(int folder, const cJSON *record)
 
 void job_log_remove(int folder, int64_t job)
 {
+    /* The record goes last, so that an interruption leaves no file that pruning cannot find. */
     static const char *const suffixes[] = {"cut", "old", "log", "json"};
+
     for (size_t i = 0; i < COUNT(suffixes); i++) {
         autofree char *name = job_log_name(job, suffixes[i]);
         unlinkat(folder, name, 0);
     }
 }
 
+/* Returns the record of the job to delete next, or NULL if few enough jobs have ended. */
+static cJSON *next_to_prune(const cJSON *records, int64_t latest)
+{
+    cJSON *oldest = NULL;
+    int ended_count = 1; /* for `latest` */
+
+    cJSON *record;
+    cJSON_ArrayForEach (record, records) {
+        bool is_running = text_is(json_string(record, "state", ""), "running");
+        if (is_running || json_int(record, "id", 0) == latest)
+            continue;
+
+        ended_count++;
+        if (!oldest || json_int(record, "ended", 0) < json_int(oldest, "ended", 0))
+            oldest = record;
+    }
+
+    if (ended_count <= JOB_LOG_JOBS_KEPT)
+        return NULL;
+    return oldest;
+}
+
 void job_log_prune(int folder, int64_t latest)
 {
     autojson cJSON *records = job_log_list(folder);
+
     for (;;) {
-        cJSON *record, *oldest = NULL;
-        int ended = 1;
-        cJSON_ArrayForEach (record, records) {
-            if (text_is(json_string(record, "state", ""), "running") ||
-                json_int(record, "id", 0) == latest)
-                continue;
-            ended++;
-            if (!oldest || json_int(record, "ended", 0) < json_int(oldest, "ended", 0))
-                oldest = record;
-        }
-        if (ended <= JOB_LOG_JOBS_KEPT)
+        cJSON *oldest = next_to_prune(records, latest);
+        if (!oldest)
             return;
+
         job_log_remove(folder, json_int(oldest, "id", 0));
         cJSON_Delete(cJSON_DetachItemViaPointer(records, oldest));
     }
@@ -128,37 +171,33 @@ bool job_log_is_cut(int folder, int64_t job)
     return faccessat(folder, name, F_OK, 0) == 0;
 }
 
-void job_log_write(int folder, int64_t job, int *file, const char *bytes, size_t len)
+/* Renames N.log to N.old, and leaves N.cut if that replaces earlier output. */
+static void rotate_output(int folder, int64_t job)
 {
-    bool full = *file >= 0 && (uint64_t)lseek(*file, 0, SEEK_CUR) + len > JOB_LOG_PART_MAX;
-    if (*file < 0 || full) {
-        autofree char *name = job_log_name(job, "log"), *older = job_log_name(job, "old");
+    autofree char *older = job_log_name(job, "old");
+    if (faccessat(folder, older, F_OK, 0) == 0) {
         autofree char *cut = job_log_name(job, "cut");
-        if (full && faccessat(folder, older, F_OK, 0) == 0)
-            file_replace(folder, cut, "", 0, false);
-        if (full)
-            renameat(folder, name, folder, older);
-        fd_close(file);
-        *file = file_open(folder, name, O_WRONLY | O_CREAT | O_TRUNC, 0600);
+        file_replace(folder, cut, "", 0, false);
     }
-    io_write_all(*file, bytes, len);
+
+    autofree char *newest = job_log_name(job, "log");
+    renameat(folder, newest, folder, older);
 }
 
-void job_log_read_on(int logs, const char *name, const char *older_name, int *file,
-                     struct buf *text)
+void job_log_write(int folder, int64_t job, int *file, const char *bytes, size_t len)
 {
-    autoclose int newest = file_open(logs, name, O_RDONLY, 0);
-    struct stat ours = {0}, theirs = {0};
-    if (*file >= 0 && fstat(*file, &ours) == 0)
-        io_read_all(*file, 2 * JOB_LOG_PART_MAX, text);
-    if (newest < 0 || fstat(newest, &theirs) < 0 || theirs.st_ino == ours.st_ino)
-        return;
-    autoclose int older = file_open(logs, older_name, O_RDONLY, 0);
-    struct stat between;
-    if (older >= 0 && fstat(older, &between) == 0 && between.st_ino != ours.st_ino &&
-        between.st_ino != theirs.st_ino)
-        io_read_all(older, 2 * JOB_LOG_PART_MAX, text);
-    fd_close(file);
-    *file = fd_take(&newest);
-    io_read_all(*file, 2 * JOB_LOG_PART_MAX, text);
+    if (*file >= 0) {
+        uint64_t written = (uint64_t)lseek(*file, 0, SEEK_CUR);
+        if (written + len > JOB_LOG_PART_MAX) {
+            rotate_output(folder, job);
+            fd_close(file);
+        }
+    }
+
+    if (*file < 0) {
+        autofree char *name = job_log_name(job, "log");
+        *file = file_open(folder, name, O_WRONLY | O_CREAT | O_TRUNC, 0600);
+    }
+
+    io_write_all(*file, bytes, len);
 }

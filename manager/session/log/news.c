@@ -2,62 +2,98 @@
 
 #include "base/files.h"
 #include "base/io.h"
+#include "base/lock.h"
 #include "base/text.h"
 #include "registry/registry.h"
 
 #include <fcntl.h>
 #include <string.h>
-#include <sys/file.h>
 #include <unistd.h>
 
-/* Each start takes what is there, and one run says a bounded amount. */
-enum {
-    NEWS_MAX = 4 << 20,
-    NEWS_VERSION = 1
-};
+/* The file is a series of strings, each ended by a NUL. Unless it is empty, the first string is
+ * this header followed by the version. */
+#define HEADER "box-news "
 
-/* Texts that each end with a NUL. The first is this and the version, unless the file is empty. */
-#define HEADING "box-news "
+enum {
+    NEWS_VERSION = 1,
+
+    /* The file stays small: each start empties it, and one run adds a bounded amount. */
+    NEWS_SIZE_MAX = 4 << 20
+};
 
 static int open_locked(const struct places *places, const char *id, int flags)
 {
     autofree char *path = registry_path(places, id, "news");
-    autoclose int fd = file_open(AT_FDCWD, path, flags, 0600);
-    return fd >= 0 && flock(fd, LOCK_EX) == 0 ? fd_take(&fd) : -1;
+    autoclose int file = file_open(AT_FDCWD, path, flags, 0600);
+    if (file < 0)
+        return -1;
+
+    if (lock_wait(file, LOCK_EX, LOCK_NO_TIMEOUT) < 0)
+        return -1;
+    return fd_take(&file);
 }
 
-static bool is_newer(int fd)
+/* Whether the file has a header with a version that this release does not know. */
+static bool is_from_newer_release(int file)
 {
     char first[32] = "";
-    uint64_t version = 0;
-    return pread(fd, first, sizeof(first) - 1, 0) > 0 && text_starts(first, HEADING) &&
-           !(text_number(first + strlen(HEADING), NEWS_VERSION, &version));
+    if (pread(file, first, sizeof(first) - 1, 0) <= 0)
+        return false;
+    if (!text_starts(first, HEADER))
+        return false;
+
+    uint64_t version;
+    bool is_known = text_number(first + strlen(HEADER), NEWS_VERSION, &version);
+    return !is_known;
 }
 
 void news_add(const struct places *places, const char *id, const struct strv *notices)
 {
-    autoclose int fd = notices->count ? open_locked(places, id, O_RDWR | O_CREAT | O_APPEND) : -1;
-    autobuf struct buf text = {0};
-    if (fd < 0 || is_newer(fd))
+    if (notices->count == 0)
         return;
-    if (lseek(fd, 0, SEEK_END) == 0)
-        buf_printf(&text, HEADING "%d%c", NEWS_VERSION, '\0');
+
+    autoclose int file = open_locked(places, id, O_RDWR | O_CREAT | O_APPEND);
+    if (file < 0 || is_from_newer_release(file))
+        return;
+
+    autobuf struct buf text = {0};
+    bool is_empty = lseek(file, 0, SEEK_END) == 0;
+    if (is_empty) {
+        buf_printf(&text, HEADER "%d", NEWS_VERSION);
+        buf_add_char(&text, '\0');
+    }
+
     strv_each (notice, notices)
         buf_add(&text, notice, strlen(notice) + 1);
-    io_write_all(fd, text.data, text.len);
+    io_write_all(file, text.data, text.len);
 }
 
 void news_take(const struct places *places, const char *id, struct strv *notices)
 {
-    autoclose int fd = open_locked(places, id, O_RDWR);
-    autobuf struct buf text = {0};
-    if (fd >= 0 && is_newer(fd)) {
+    autoclose int file = open_locked(places, id, O_RDWR);
+    if (file < 0)
+        return;
+
+    if (is_from_newer_release(file)) {
         strv_add(notices, "a newer box has left notices for this one; upgrade box to read them");
         return;
     }
-    if (fd < 0 || io_read_all(fd, NEWS_MAX, &text) < 0 || !text.len || ftruncate(fd, 0) < 0)
+
+    autobuf struct buf text = {0};
+    if (io_read_all(file, NEWS_SIZE_MAX, &text) < 0)
         return;
-    for (size_t at = 0; at < text.len; at += strlen(text.data + at) + 1)
-        if (at || !text_starts(text.data, HEADING))
-            strv_add(notices, text.data + at);
+    if (text.len == 0)
+        return;
+    if (ftruncate(file, 0) < 0)
+        return;
+
+    size_t offset = 0;
+    if (text_starts(text.data, HEADER))
+        offset = strlen(text.data) + 1;
+
+    while (offset < text.len) {
+        const char *notice = text.data + offset;
+        strv_add(notices, notice);
+        offset += strlen(notice) + 1;
+    }
 }

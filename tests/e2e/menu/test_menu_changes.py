@@ -4,6 +4,8 @@ import os
 import re
 import signal
 
+import pytest
+
 from harness import Terminal, wait_for
 from harness.boxes import create, named, start
 from harness.repos import host
@@ -37,6 +39,32 @@ def test_the_table_counts_changes_as_the_agent_works(user):
     assert "CHANGES" in terminal.expect(re.compile(r"project +\S \w+ +2 +shell"))
     user.box("send", "go")
     terminal.expect(re.compile(r"project +\S \w+ +! 3 +shell"))
+
+
+@pytest.mark.parametrize("key", ["C-k", "C-d"], ids=["stop", "delete"])
+def test_ending_a_box_warns_of_the_files_that_the_host_runs(user, key):
+    create(user)
+    start(user, "echo evil >.envrc; read x")
+    wait_for((user.project / ".envrc").exists)
+    terminal = Terminal(user, "box", "menu")
+    terminal.expect("1 running")
+    terminal.keys(key, "y")
+    screen = terminal.expect(".envrc is new")
+    assert "Warning" in screen and "Failed" not in screen
+    terminal.keys("Escape")
+    assert ".envrc is new" not in terminal.expect("? help")
+
+
+def test_patterns_match_as_in_box_diff_whatever_the_locale(user):
+    """In a UTF-8 locale a `?` would match a whole character, and not one byte as it does in box."""
+    create(user, "project", "--snapshot-exclude", "?.log")
+    user.box("snapshot", "create")
+    for name in "a.log", "é.log":
+        (user.project / name).touch()
+    listed = user.box("diff").stdout
+    assert "é.log" in listed and "a.log" not in listed
+    terminal = Terminal(user, "env", "LC_ALL=C.UTF-8", "box", "menu")
+    assert "a.log" not in review(terminal, "added   é.log")
 
 
 def test_changes_and_paths_both_fit_in_80_columns(user):
@@ -136,10 +164,10 @@ def test_says_why_there_is_nothing_to_show(user):
 def test_takes_keys_while_a_scan_hangs_and_ends_it_on_leaving(user):
     terminal = changed_project(user, "true", "seq 1000 | xargs truncate -s 60M")
     terminal.expect("? help")
-    scan, = wait_for(lambda: named(user, "box"))
+    scan, = wait_for(lambda: named(user, "box-menu-task"))
     os.kill(scan, signal.SIGSTOP)
     terminal.type("pro")
     terminal.expect("› pro")
     review(terminal, "Looking for changes")
     terminal.keys("C-c", "C-c")
-    wait_for(lambda: not named(user, "box-menu") and not named(user, "box"))
+    wait_for(lambda: not named(user, "box-menu") and not named(user, "box-menu-task"))

@@ -1,0 +1,135 @@
+/* box ls: the boxes, as a table or as JSON. */
+#include "cli/commands/commands.h"
+
+#include "base/path.h"
+#include "base/text.h"
+#include "ops/boxes/list.h"
+
+#include <inttypes.h>
+
+static void set_int_or_null(cJSON *json, const char *key, bool is_known, int64_t number)
+{
+    if (is_known)
+        json_set_int(json, key, number);
+    else
+        json_set(json, key, cJSON_CreateNull());
+}
+
+/* "state" is one word for scripts to test. For a running box, "activity" has the detail. */
+static void set_state(cJSON *json, const struct box_summary *box)
+{
+    autofree char *detailed_state = overview_state_text(box);
+
+    if (box_is_running(box)) {
+        json_set_string(json, "state", "running");
+        json_set_string(json, "activity", detailed_state);
+    } else {
+        json_set_string(json, "state", box->state == BOX_EXITED ? "exited" : detailed_state);
+        json_set_string(json, "activity", NULL);
+    }
+}
+
+static cJSON *box_to_json(const struct box_summary *box)
+{
+    autostrv struct strv modes = {0};
+    strv_split(&modes, box->modes, ',');
+
+    cJSON *json = cJSON_CreateObject();
+    json_set_string(json, "id", box->id);
+    json_set_string(json, "name", box->name);
+    json_set_string(json, "path", box->path);
+    set_state(json, box);
+    set_int_or_null(json, "exit_code", box->exit_code >= 0, box->exit_code);
+    json_set_string(json, "limit_reached", box->limit);
+    json_set_string(json, "agent", *box->agent ? box->agent : NULL);
+    json_set_strings(json, "modes", &modes);
+    json_set_int(json, "size", (int64_t)box->size);
+    json_set_int(json, "sessions", (int64_t)box->sessions);
+    json_set_bool(json, "vanished", box->vanished);
+    json_set_string(json, "problem", box->problem);
+    json_set_int(json, "last_used", box->last_used);
+    set_int_or_null(json, "started", box_is_running(box), box->started);
+    set_int_or_null(json, "pid", box_is_running(box), box->supervisor);
+    json_set_int(json, "clients", box->viewers);
+    json_set_int(json, "jobs", box->jobs);
+    return json;
+}
+
+static void print_as_json(const struct overview *overview)
+{
+    autojson cJSON *list = cJSON_CreateArray();
+    for (size_t i = 0; i < overview->count; i++)
+        cJSON_AddItemToArray(list, box_to_json(&overview->boxes[i]));
+    print_json(list);
+}
+
+static char *describe_state(const struct box_summary *box)
+{
+    /* Jobs can keep a box running after its agent has ended. */
+    if (box->state == BOX_NO_AGENT && box->exit_code >= 0) {
+        if (box->limit)
+            return xformat("running (agent exited %d, %s)", box->exit_code, box->limit);
+        return xformat("running (agent exited %d)", box->exit_code);
+    }
+
+    autofree char *state = overview_state_text(box);
+    if (box_is_running(box))
+        return xformat("running (%s)", state);
+    if (box->state == BOX_EXITED && box->limit)
+        return xformat("%s (%s)", state, box->limit);
+    return TAKE(state);
+}
+
+static const char *dash_if_empty(const char *text)
+{
+    return *text ? text : "-";
+}
+
+static void add_row(struct strv *cells, const struct box_summary *box, const char *home)
+{
+    autofree char *path = path_abbreviate(box->path, home);
+    const char *path_remark = box->vanished ? " (vanished)" : "";
+
+    strv_add(cells, box->name);
+    strv_add_owned(cells, describe_state(box));
+    strv_add(cells, dash_if_empty(box->agent));
+    strv_add(cells, dash_if_empty(box->modes));
+    strv_add(cells, text_size(box->size).text);
+    strv_add_owned(cells, xformat("%" PRIu64, box->sessions));
+    strv_add_owned(cells, xformat("%s%s", dash_if_empty(path), path_remark));
+}
+
+static void print_as_table(const struct overview *overview, const char *home)
+{
+    autostrv struct strv cells = {0};
+    strv_split(&cells, "NAME STATE AGENT MODES SIZE SESSIONS PATH", ' ');
+    size_t columns = cells.count;
+
+    for (size_t i = 0; i < overview->count; i++) {
+        const struct box_summary *box = &overview->boxes[i];
+        if (box->problem)
+            say("%s", box->problem);
+        add_row(&cells, box, home);
+    }
+
+    print_table(&cells, columns);
+}
+
+int cmd_ls(struct cli *cli)
+{
+    struct list_boxes_request request = {.measure_sizes = true};
+    autooverview struct overview overview = {0};
+    if (op_list_boxes(&cli->op, &request, &overview, &cli->err) < 0)
+        return -1;
+
+    const struct places *places = &cli->op.places;
+    if (cli->flags[FLAG_JSON])
+        print_as_json(&overview);
+    else if (overview.count > 0)
+        print_as_table(&overview, places->home);
+    else if (places->tenant)
+        say("the tenant %s has no boxes yet", places->tenant);
+    else
+        say("there are no boxes yet; `box .` in a project creates one");
+    return 0;
+}

@@ -1,0 +1,131 @@
+#include "ops/boxes/doctor.h"
+
+#include "base/path.h"
+#include "base/text.h"
+#include "registry/project.h"
+
+#include <stdlib.h>
+#include <unistd.h>
+
+/* Returns the project that a start in the current folder would use, or NULL. */
+static char *find_current_project(const struct places *places)
+{
+    if (!places->cwd)
+        return NULL;
+
+    char *project = project_search(places, places->cwd);
+    if (project)
+        return project;
+
+    if (places_refusal(places, places->cwd))
+        return NULL;
+    return xstrdup(places->cwd);
+}
+
+/* Loads the policy that a start in the current folder would, once with each profile, so that a
+ * profile is checked whether or not it is in use. */
+static int load_every_policy(const struct places *places, struct error *err)
+{
+    autofree char *project = find_current_project(places);
+    autostrv struct strv profiles = {0};
+    layers_profile_names(places, &profiles);
+
+    strv_each (name, &profiles) {
+        struct rule use_profile = {.option = OPT_PROFILE, .value = (char *)name, .layer = "flag"};
+        autopolicy struct policy flags = {0};
+        policy_add_rule(&flags, &use_profile);
+
+        struct layers_input input = {.places = places, .project = project, .flags = &flags};
+        autolayers struct layers layers = {0};
+        if (layers_load(&input, &layers, err) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+static void check_configuration(const struct places *places, struct diagnosis *diagnosis)
+{
+    struct error err;
+    if (load_every_policy(places, &err) < 0)
+        diagnosis_add(diagnosis, "configuration", HEALTH_FAILED, "correct that file", "%s",
+                      err.text);
+    else
+        diagnosis_add(diagnosis, "configuration", HEALTH_OK, NULL, "%s", places->config);
+}
+
+/* Returns the path itself if it exists, or else the nearest folder above it that does. */
+static char *nearest_existing(const char *path)
+{
+    char *current = xstrdup(path);
+    while (access(current, F_OK) < 0 && !text_is(current, "/")) {
+        char *parent = path_parent(current);
+        free(current);
+        current = parent;
+    }
+    return current;
+}
+
+static void check_registry(const struct places *places, struct diagnosis *diagnosis)
+{
+    /* The registry is created on first use. */
+    autofree char *existing = nearest_existing(places->data);
+
+    if (access(existing, W_OK) == 0)
+        diagnosis_add(diagnosis, "registry", HEALTH_OK, NULL, "%s", places->data);
+    else
+        diagnosis_add(diagnosis, "registry", HEALTH_FAILED, "set BOX_HOME to a writable folder",
+                      "%s cannot be written", places->data);
+}
+
+/* Adds the finding on one agent, and returns whether it is installed. */
+static bool check_agent(const struct places *places, const char *name, struct diagnosis *diagnosis)
+{
+    autoagent struct agent agent = {0};
+    struct error err;
+    if (agent_load(places, name, &agent, &err) < 0) {
+        diagnosis_add(diagnosis, "agent", HEALTH_FAILED, "correct that file", "%s", err.text);
+        return false;
+    }
+
+    autofree char *program = agent_find(&agent, places);
+    if (!program) {
+        const char *how_to_install = json_string(agent.json, "install", NULL);
+        diagnosis_add(diagnosis, "agent", HEALTH_OK, how_to_install, "%s: not installed", name);
+        return false;
+    }
+
+    diagnosis_add(diagnosis, "agent", HEALTH_OK, NULL, "%s: %s", name, program);
+    return true;
+}
+
+static void check_agents(const struct places *places, struct diagnosis *diagnosis)
+{
+    autostrv struct strv names = {0};
+    agent_names(places, &names);
+
+    size_t first_finding = diagnosis->count;
+    bool has_real_agent = false;
+    strv_each (name, &names) {
+        bool is_installed = check_agent(places, name, diagnosis);
+        if (is_installed && !text_is(name, "shell"))
+            has_real_agent = true;
+    }
+
+    /* One agent is enough. Only without any does each missing one become a warning. */
+    if (has_real_agent)
+        return;
+
+    for (size_t i = first_finding; i < diagnosis->count; i++) {
+        struct finding *finding = &diagnosis->items[i];
+        if (finding->health == HEALTH_OK && finding->fix)
+            finding->health = HEALTH_WARNING;
+    }
+}
+
+void op_doctor(struct op_context *op, struct diagnosis *result)
+{
+    diagnosis_check_host(result);
+    check_configuration(&op->places, result);
+    check_registry(&op->places, result);
+    check_agents(&op->places, result);
+}

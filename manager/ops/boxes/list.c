@@ -1,0 +1,69 @@
+#include "ops/boxes/list.h"
+
+#include "base/io.h"
+#include "registry/project.h"
+
+/* How long measuring may take in all. A long list would not get through in any tolerable time, so
+ * it gets next to none. */
+enum {
+    SHORT_LIST_MAX = 50,
+    SHORT_LIST_BUDGET_MS = 250,
+    LONG_LIST_BUDGET_MS = 2
+};
+
+static void measure_sizes(const struct places *places, struct overview *overview)
+{
+    int budget_ms = SHORT_LIST_BUDGET_MS;
+    if (overview->count > SHORT_LIST_MAX)
+        budget_ms = LONG_LIST_BUDGET_MS;
+    int64_t deadline = io_clock_ms() + budget_ms;
+
+    for (size_t i = 0; i < overview->count; i++) {
+        if (io_clock_ms() > deadline)
+            return;
+
+        struct box_summary *box = &overview->boxes[i];
+        const char *project = box->path;
+        if (box->vanished || box->problem)
+            project = NULL;
+        project_measure(places, box->id, project, deadline, &box->size, &box->sessions);
+    }
+}
+
+int op_list_boxes(struct op_context *op, const struct list_boxes_request *request,
+                  struct overview *result, struct error *err)
+{
+    if (overview_load(&op->places, result, err) < 0)
+        return -1;
+
+    if (request->measure_sizes)
+        measure_sizes(&op->places, result);
+    return 0;
+}
+
+void agent_list_free(struct agent_list *list)
+{
+    strv_free(&list->known);
+    strv_free(&list->installed);
+}
+
+static bool is_installed(const struct places *places, const char *name)
+{
+    autoagent struct agent agent = {0};
+    struct error ignored;
+    if (agent_load(places, name, &agent, &ignored) < 0)
+        return false;
+
+    autofree char *program = agent_find(&agent, places);
+    return program != NULL;
+}
+
+void op_list_agents(struct op_context *op, struct agent_list *result)
+{
+    agent_names(&op->places, &result->known);
+
+    strv_each (name, &result->known) {
+        if (is_installed(&op->places, name))
+            strv_add(&result->installed, name);
+    }
+}

@@ -1,0 +1,88 @@
+#include "ops/boxes/remove.h"
+
+#include "base/text.h"
+#include "ops/changes/hostruns_report.h"
+#include "ops/lookup.h"
+#include "project/store/store.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+void remove_result_free(struct remove_result *result)
+{
+    free(result->box_name);
+}
+
+/* Tells the user what would be lost, and fails unless they agree. */
+static int confirm_removal(const struct op_context *op, const struct record *record,
+                           struct error *err)
+{
+    const char *project = project_is_present(record) ? record->path : NULL;
+    uint64_t bytes = 0;
+    uint64_t sessions = 0;
+    project_measure(&op->places, record->id, project, INT64_MAX, &bytes, &sessions);
+
+    const char *action = lookup_is_running(&op->places, record) ? "Stop and delete" : "Delete";
+    const char *owner = record->path ? record->path : record->id;
+    const char *plural = sessions == 1 ? "" : "s";
+    enum op_answer answer =
+        op_confirm(op,
+                   "%s the box of %s, with its history (%" PRIu64 " session%s), "
+                   "home and snapshots (%s)? The project's files stay.",
+                   action, owner, sessions, plural, text_size(bytes).text);
+
+    if (answer == OP_CANNOT_ASK)
+        return fail(err,
+                    "this deletes the history and snapshots of %s, and there is no terminal to ask "
+                    "on; add -f",
+                    record_name(record));
+    if (answer == OP_NO)
+        return fail(err, "nothing was deleted");
+    return 0;
+}
+
+static int delete_box(const struct places *places, const struct record *record, struct error *err)
+{
+    /* Holding the run lock keeps anyone from starting the box meanwhile. */
+    autoclose int run_lock = client_hold_stopped(places, record->id, err);
+    if (run_lock < 0)
+        return -1;
+
+    if (project_remove(places, record, err) < 0)
+        return -1;
+
+    /* `box run` may have taken snapshots of the project before it had a box. */
+    if (record->path && store_remove_boxless(places, record->path, err) < 0)
+        return -1;
+
+    /* A supervisor that was killed has left its socket behind. */
+    autofree char *socket = xformat("%s/%s.sock", places->runtime, record->id);
+    unlink(socket);
+    return 0;
+}
+
+int op_remove(struct op_context *op, const struct remove_request *request,
+              struct remove_result *result, struct error *err)
+{
+    if (!request->box)
+        return fail_usage(err,
+                          "name the box to delete: `box rm NAME`, or `box rm .` for this folder's");
+
+    autorecord struct record record = {0};
+    if (lookup_box(op, request->box, &record, err) < 0)
+        return -1;
+    if (record.newer)
+        return fail(err, "%s", record.problem);
+
+    /* This is the last chance: the baseline and the snapshots go with the box. */
+    hostruns_report_box(op, &record, HOSTRUNS_AFTER_RUN);
+
+    if (!request->force && confirm_removal(op, &record, err) < 0)
+        return -1;
+    if (delete_box(&op->places, &record, err) < 0)
+        return -1;
+
+    result->box_name = xstrdup(record_name(&record));
+    return 0;
+}

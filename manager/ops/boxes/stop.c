@@ -1,0 +1,41 @@
+#include "ops/boxes/stop.h"
+
+#include "ops/changes/hostruns_report.h"
+#include "ops/lookup.h"
+
+static bool is_inside_project(const struct places *places)
+{
+    if (!places->cwd)
+        return false;
+
+    autofree char *project = project_search(places, places->cwd);
+    return project != NULL;
+}
+
+static int lookup_box_to_stop(const struct op_context *op, const char *name, struct record *record,
+                              struct error *err)
+{
+    if (lookup_box(op, name, record, err) == 0)
+        return 0;
+
+    /* Inside a project, the user cannot mean another project's box. */
+    if (is_inside_project(&op->places))
+        return -1;
+    return lookup_box_or_only_running(op, name, record, err);
+}
+
+int op_stop(struct op_context *op, const struct stop_request *request, struct error *err)
+{
+    autorecord struct record record = {0};
+    if (lookup_box_to_stop(op, request->box, &record, err) < 0)
+        return -1;
+
+    int stopped_count = client_stop(&op->places, record.id, err);
+    if (stopped_count >= 0 && request->stopped)
+        request->stopped(request->data, record_name(&record), stopped_count > 0);
+
+    /* Even a box that could not be stopped may have changed such files. */
+    hostruns_report_box(op, &record, HOSTRUNS_AFTER_RUN);
+
+    return stopped_count < 0 ? -1 : 0;
+}

@@ -1,0 +1,142 @@
+#include "tui/input.h"
+
+#include "tui/actions.h"
+#include "tui/console.h"
+#include "tui/signals.h"
+
+#include <limits.h>
+
+enum {
+    DIALOG_PAGE_ROWS = 5
+};
+
+static bool is_cancel_key(uint32_t key)
+{
+    return key == PRESS_ESCAPE || key == CONTROL('C');
+}
+
+/* A pasted character does not count. */
+static bool is_typed_character(uint32_t key)
+{
+    return keyboard_character(key) == key;
+}
+
+static void move_selection(struct menu *menu, uint32_t key, size_t line_count)
+{
+    long rows = keyboard_motion(key, DIALOG_PAGE_ROWS);
+    menu->dialog_line = keyboard_move_index(menu->dialog_line, rows, line_count);
+}
+
+/* Only the drawing code knows how many lines the text takes, so it limits the position. */
+static void scroll_text(struct menu *menu, uint32_t key)
+{
+    move_selection(menu, key, INT_MAX);
+}
+
+static void press_in_help(struct menu *menu, uint32_t key)
+{
+    scroll_text(menu, key);
+    if (key == PRESS_ENTER || is_cancel_key(key) || is_typed_character(key))
+        menu->dialog = DIALOG_NONE;
+}
+
+/* This dialog can turn up while the user types, so no letter dismisses it. */
+static void press_in_messages(struct menu *menu, uint32_t key)
+{
+    scroll_text(menu, key);
+    if (key != PRESS_ENTER && !is_cancel_key(key))
+        return;
+
+    menu->dialog = DIALOG_NONE;
+    buf_free(&menu->messages);
+    menu->messages_have_errors = false;
+}
+
+static void press_in_agents(struct menu *menu, uint32_t key)
+{
+    move_selection(menu, key, menu->agents.known.count);
+
+    if (key == PRESS_ENTER || is_cancel_key(key))
+        menu->dialog = DIALOG_NONE;
+    if (key == PRESS_ENTER)
+        action_choose_agent(menu);
+}
+
+static void press_in_consent(struct menu *menu, uint32_t key)
+{
+    struct consent *consent = &menu->consent;
+    move_selection(menu, key, consent->line_count);
+
+    if (key == ' ')
+        consent->scroll = consent->next_scroll;
+    else if (key == PRESS_ENTER)
+        consent_press_enter(menu);
+    else if (is_cancel_key(key))
+        menu->dialog = DIALOG_NONE;
+}
+
+/* Only a typed y is a yes. Enter and any other character are a no. */
+static void press_in_confirmation(struct menu *menu, uint32_t key)
+{
+    if (key != PRESS_ENTER && !is_cancel_key(key) && !is_typed_character(key))
+        return;
+
+    enum dialog dialog = menu->dialog;
+    menu->dialog = DIALOG_NONE;
+    if (key != 'y' && key != 'Y')
+        return;
+
+    if (dialog == DIALOG_UNDO) {
+        review_undo(menu);
+        return;
+    }
+
+    struct pending_request request = {
+        .kind = dialog == DIALOG_STOP ? PENDING_STOP : PENDING_DELETE,
+        .box_id = menu->dialog_box_id,
+    };
+    menu_start_pending(menu, &request);
+}
+
+static void press_in_front(struct menu *menu, uint32_t key)
+{
+    switch (menu->dialog) {
+    case DIALOG_NONE:
+        if (review_is_open(&menu->review))
+            review_press(menu, key);
+        else
+            action_press(menu, key);
+        break;
+    case DIALOG_HELP:
+        press_in_help(menu, key);
+        break;
+    case DIALOG_MESSAGES:
+        press_in_messages(menu, key);
+        break;
+    case DIALOG_AGENT:
+        press_in_agents(menu, key);
+        break;
+    case DIALOG_CONSENT:
+        press_in_consent(menu, key);
+        break;
+    case DIALOG_STOP:
+    case DIALOG_DELETE:
+    case DIALOG_UNDO:
+        press_in_confirmation(menu, key);
+        break;
+    }
+}
+
+void input_press(struct menu *menu, uint32_t key)
+{
+    if (key == PRESS_NONE)
+        return;
+    mem_free(&menu->notice);
+
+    if (key == CONTROL('Z'))
+        signals_suspend();
+    else if (key == CONTROL('L'))
+        console_invalidate();
+    else
+        press_in_front(menu, key);
+}
