@@ -4,8 +4,8 @@ import re
 
 from harness.source import read_source, read_sources
 
-NOT_CALLS = {"if", "for", "while", "switch", "return", "sizeof", "MUST", "fail", "fail_errno"}
-FAILING_MACROS = {"MUST", "fail", "fail_errno"}
+FAILING_MACROS = {"fail", "fail_errno"}
+NOT_CALLS = {"if", "for", "while", "switch", "return", "sizeof", *FAILING_MACROS}
 # In these functions, root is gone after this call.
 LAST_AS_ROOT = {"main": "setuid_enter(", "setuid_enter": "setresuid("}
 
