@@ -1,5 +1,5 @@
 # Formatting and the linters that take seconds. The slow ones are in analyze.mk.
-.PHONY: format lint lint-c lint-layers lint-shell lint-python lint-types lint-manuals
+.PHONY: format lint lint-c lint-layers lint-calls lint-shell lint-python lint-types lint-manuals
 
 C_FILES := $(wildcard base/*.[ch] helper/*.[ch] registry/*.[ch] manager/*/*.[ch] \
 	manager/*/*/*.[ch] tui/*.[ch] tests/*/*.[ch] scripts/*.c)
@@ -11,13 +11,17 @@ TYPED_PYTHON := $(wildcard scripts/*.py tests/bench/*.py tests/probe/*.py tests/
 format:
 	clang-format -i $(C_FILES)
 
-lint: lint-c lint-layers lint-shell lint-python lint-types lint-manuals
+lint: lint-c lint-layers lint-calls lint-shell lint-python lint-types lint-manuals
 
 lint-c:
 	@clang-format --dry-run --Werror $(C_FILES)
 
 lint-layers:
 	$(PYTHON) scripts/check_includes.py
+
+# This reads the symbols of the object files.
+lint-calls: all
+	$(PYTHON) scripts/check_calls.py $(BUILD)
 
 lint-shell:
 	@shellcheck $(SHELL_FILES)
