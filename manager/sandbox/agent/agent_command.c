@@ -137,9 +137,7 @@ static bool has_matching_path(int dir, char *const *patterns, size_t *budget)
             return true;
 
         autoclose int subdir = dir_open(dir, name);
-        if (subdir < 0)
-            continue;
-        if (has_matching_path(subdir, patterns + 1, budget))
+        if (subdir >= 0 && has_matching_path(subdir, patterns + 1, budget))
             return true;
     }
     return false;

@@ -138,14 +138,14 @@ static char *expand_references(const struct seal *seal, const char *text, struct
 
     while (*text) {
         const char *end;
-        autofree char *name = parse_reference(seal, text, &end);
+        char *name = parse_reference(seal, text, &end);
         if (!name) {
             buf_add_char(&expanded, *text);
             text++;
             continue;
         }
 
-        strv_add(referenced, name);
+        strv_add_owned(referenced, name);
         const char *value = strv_get(&seal->variables, name);
         if (!value)
             return NULL;

@@ -41,6 +41,13 @@ static int report_nested_gap(struct builder *builder, struct error *err)
     return 0;
 }
 
+/* Whether the box sees a host path through this mount, with no other mount on top. */
+static bool shows_through(const struct plan *plan, const struct mount *mount, const char *host)
+{
+    autofree char *inside = mount_inside_path(mount, host);
+    return inside && plan_find(plan, inside) == mount;
+}
+
 /* Whether it matters that a denied host path has no cover: the box could create the path, or could
  * read it once the host has created it. */
 static bool is_exposed(const struct builder *builder, const char *host)
@@ -49,11 +56,7 @@ static bool is_exposed(const struct builder *builder, const char *host)
 
     for (size_t i = 0; i < plan->count; i++) {
         const struct mount *mount = &plan->mounts[i];
-        if (mount->kind != MOUNT_BIND)
-            continue;
-
-        autofree char *inside = mount_inside_path(mount, host);
-        if (!inside || plan_find(plan, inside) != mount)
+        if (mount->kind != MOUNT_BIND || !shows_through(plan, mount, host))
             continue;
 
         if (mount->writable || strv_has(&builder->hidden, host))

@@ -193,12 +193,12 @@ static void show_link(struct finder *finder, const char *folder, const char *lin
         /* Tools such as pipx install each program in a venv of its own. */
         autofree char *prefix = path_parent(real_folder);
         follow_venv_hints(finder, prefix);
-        recreate_links(builder, link);
-    } else if (builder_in_system(builder, real)) {
-        recreate_links(builder, link);
-    } else if (text_is(real_folder, folder) && is_elf_file(AT_FDCWD, real)) {
-        recreate_links(builder, link);
+    } else if (!builder_in_system(builder, real)) {
+        if (!text_is(real_folder, folder) || !is_elf_file(AT_FDCWD, real))
+            return;
     }
+
+    recreate_links(builder, link);
 }
 
 /* Shows the compiled programs and the links in a folder such as ~/bin. Scripts stay out, because
