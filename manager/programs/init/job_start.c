@@ -104,7 +104,8 @@ static int fork_command(struct started_job *job, const int *received_streams)
     return 0;
 }
 
-int job_start(struct started_job *job, int channel, struct wire_reader *reader, struct error *err)
+int start_job_command(struct started_job *job, int channel, struct wire_reader *reader,
+                      struct error *err)
 {
     job->terminal = -1;
 

@@ -19,4 +19,5 @@ struct started_job {
 
 /* Reads MSG_SPAWN, and MSG_CGROUP if that comes first. Starts the job and sends MSG_STARTED.
  * `job` starts zeroed, and must not be moved afterwards. */
-int job_start(struct started_job *job, int channel, struct wire_reader *reader, struct error *err);
+int start_job_command(struct started_job *job, int channel, struct wire_reader *reader,
+                      struct error *err);

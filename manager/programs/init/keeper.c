@@ -299,7 +299,7 @@ void keeper_run(int channel)
         error_set_errno(&err, "cannot receive the job");
         exit_with_error(channel, &err);
     }
-    if (job_start(&keeper.job, channel, &keeper.reader, &err) < 0)
+    if (start_job_command(&keeper.job, channel, &keeper.reader, &err) < 0)
         exit_with_error(channel, &err);
 
     keeper.ending.in_cgroup = watcher_has_cgroup(&keeper.job.watcher);

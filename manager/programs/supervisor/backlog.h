@@ -1,8 +1,9 @@
-/* What box-screen has yet to see, in order: output, changes of size, and requests.
+/* The messages that box-screen has yet to get, in order: output, changes of size, and requests.
  *
- * Emulating is slower than relaying, so in a flood the backlog skips output that would scroll out
- * of the history anyway. Its functions read the modes from a term_output, so all that this has
- * passed must have been added when one is called. */
+ * Emulating a terminal is slower than relaying to one, so during a flood the backlog drops output
+ * that would scroll out of the history anyway. Each entry records the terminal's modes, which it
+ * reads from a term_output. So whenever one of these functions is called, everything that has
+ * passed through that term_output must already have been added. */
 #pragma once
 
 #include "session/protocol/screen.h"
@@ -11,52 +12,65 @@
 #include <sys/queue.h>
 
 enum {
-    BACKLOG_SOFT_MAX = 4 << 20,  /* from here on the emulator should work, flood or not */
-    BACKLOG_HARD_MAX = 12 << 20, /* the oldest output is dropped, whatever it holds */
+    BACKLOG_SOFT_MAX = 4 << 20,  /* from this size on, the emulator should work even in a flood */
+    BACKLOG_HARD_MAX = 12 << 20, /* past this, the oldest output is dropped whatever it holds */
 };
+
+/* Gets box-screen's reply to a request. */
+typedef void screen_reply_handler(void *data, const char *reply, size_t len);
 
 /* One message for box-screen. */
 struct backlog_entry {
     TAILQ_ENTRY(backlog_entry) next;
-    unsigned type;
+    unsigned type; /* enum screen_message */
     struct buf payload;
-    struct buf modes;        /* sets the modes that hold after it */
-    struct screen_size size; /* likewise */
-    /* Of output: whether it only ever moves down, and if so, at least how far. */
-    bool scrolls_only;
-    size_t sequence_bytes, lines, cells;
-    /* Of a request. */
-    void (*done)(void *data, const char *reply, size_t len);
-    void *data;
-    int64_t since;
+
+    /* The state after this entry: the sequences that set the modes, and the size. */
+    struct buf modes;
+    struct screen_size size;
+
+    /* For output. If it never moves the cursor up, it scrolls the screen by at least
+     * `line_feeds` rows, and by at least as many as `cells` characters fill. */
+    bool only_scrolls;
+    size_t line_feeds;
+    size_t cells;
+    size_t sequence_bytes; /* how much of the payload is escape sequences */
+
+    /* For a request. The caller of backlog_post sets these. */
+    screen_reply_handler *on_reply;
+    void *reply_data;
+    int64_t requested_at;
 };
 
 TAILQ_HEAD(backlog_entries, backlog_entry);
 
 struct backlog {
     struct backlog_entries entries;
-    struct backlog_entry *open; /* the last one, while it takes more output */
+    struct backlog_entry *open_entry; /* the last one, while more output can be added to it */
     const struct term_output *output;
     struct screen_size size;
     size_t bytes;
-    unsigned requests;
-    /* About the tokens since the last backlog_add. */
-    bool jumps;
-    size_t sequence_bytes;
+    unsigned request_count;
+
+    /* What backlog_note has seen since the last backlog_add. */
+    bool noted_jump;
+    size_t noted_sequence_bytes;
 };
 
 void backlog_init(struct backlog *backlog, const struct term_output *output,
                   struct screen_size size);
+
+/* Frees all entries. */
 void backlog_clear(struct backlog *backlog);
 
-/* Call backlog_note for each token, and then backlog_add with their bytes. */
+/* To add output, call backlog_note for each of its tokens, and then backlog_add with its bytes. */
 void backlog_note(struct backlog *backlog, const struct token *token);
 void backlog_add(struct backlog *backlog, const char *bytes, size_t len);
 
-/* Adds any other message. */
+/* Adds a message other than output, and returns its entry. */
 NEVER_NULL struct backlog_entry *backlog_post(struct backlog *backlog, unsigned type,
                                               const void *payload, size_t len);
 
-/* Removes the oldest entry, or returns NULL. */
+/* Removes the oldest entry and returns it, for the caller to free. NULL if there is none. */
 struct backlog_entry *backlog_take(struct backlog *backlog);
 void backlog_entry_free(struct backlog_entry *entry);

@@ -1,91 +1,128 @@
-/* Runs git's guard whenever something that it cares about changes. */
-#include "programs/supervisor/supervisor.h"
+#include "programs/supervisor/git_watch.h"
 
 #include "base/text.h"
+#include "programs/supervisor/loop.h"
 #include "project/git/guard.h"
 #include "session/log/news.h"
 
-#include <event2/event.h>
 #include <stdlib.h>
 #include <sys/inotify.h>
 #include <unistd.h>
 
 enum {
-    RETRY_MS = 100,
-    POLL_MS = 1000 /* where inotify does not serve */
+    RETRY_MS = 100, /* while the host's git holds a lock */
+    POLL_MS = 1000, /* if inotify cannot watch everything */
+    EVENT_BUFFER_SIZE = 16 << 10,
 };
 
 struct git_watch {
-    struct supervisor *supervisor;
     struct git_guard *guard;
-    int inotify;
-    struct event *event;
+    const struct places *places;
+    const char *box_id;
+
+    /* These are set by git_watch_start. */
+    int inotify; /* or -1 */
+    struct event *readable;
+    struct event *timer;
 };
 
-/* Git's lock files come and go all the time; the guard's own among them. */
-static bool drain(int inotify)
+static void run_check(struct git_watch *watch)
 {
-    _Alignas(struct inotify_event) char block[16384];
-    bool matters = false;
-    ssize_t len = read(inotify, block, sizeof(block));
-    for (ssize_t at = 0; at < len;) {
-        const struct inotify_event *event = (const void *)(block + at);
-        matters |= !event->len || !text_ends(event->name, ".lock");
-        at += (ssize_t)(sizeof(*event) + event->len);
-    }
-    return matters;
-}
-
-static void on_change(evutil_socket_t inotify, short what, void *data)
-{
-    struct git_watch *watch = data;
     struct git_guard *guard = watch->guard;
-    if (what == EV_READ && !drain(inotify))
-        return;
-    /* First, so that nothing appears unseen in a folder that is new. */
-    bool watched = git_guard_watch(guard, inotify);
+
+    /* Add the watches first, so that nothing can appear unseen in a directory that is new. */
+    bool watches_all = git_guard_watch(guard, watch->inotify);
     git_guard_check(guard);
-    news_add(&watch->supervisor->places, watch->supervisor->id, &guard->news);
+
+    news_add(watch->places, watch->box_id, &guard->news);
     strv_free(&guard->news);
-    long ms = guard->busy ? RETRY_MS : watched ? 0 : POLL_MS;
-    event_del(watch->event);
-    event_assign(watch->event, watch->supervisor->base, inotify, EV_READ | EV_PERSIST, on_change,
-                 watch);
-    event_add(watch->event, ms ? &(struct timeval){ms / 1000, ms % 1000 * 1000} : NULL);
+
+    if (guard->busy)
+        loop_set_timer(watch->timer, RETRY_MS);
+    else if (!watches_all)
+        loop_set_timer(watch->timer, POLL_MS);
+    else
+        event_del(watch->timer);
 }
 
-void git_watch_prepare(struct supervisor *supervisor)
+/* Reads pending events, and returns whether any of them calls for a check. Git's lock files do not:
+ * they come and go all the time, and the guard's own are among them. */
+static bool read_relevant_events(int inotify)
 {
-    struct git_guard *guard = git_guard_begin(supervisor->box.git, supervisor->places.data);
-    json_free(&supervisor->box.git);
+    _Alignas(struct inotify_event) char buffer[EVENT_BUFFER_SIZE];
+    ssize_t len = read(inotify, buffer, sizeof(buffer));
+
+    ssize_t offset = 0;
+    while (offset < len) {
+        const struct inotify_event *event = (const void *)(buffer + offset);
+        if (event->len == 0 || !text_ends(event->name, ".lock"))
+            return true;
+        offset += (ssize_t)(sizeof(*event) + event->len);
+    }
+    return false;
+}
+
+static void on_readable(evutil_socket_t inotify, short what, void *data)
+{
+    (void)what;
+
+    if (read_relevant_events(inotify))
+        run_check(data);
+}
+
+static void on_timer(evutil_socket_t fd, short what, void *data)
+{
+    (void)fd, (void)what;
+    run_check(data);
+}
+
+struct git_watch *git_watch_new(const cJSON *orders, const struct places *places,
+                                const char *box_id)
+{
+    struct git_guard *guard = git_guard_begin(orders, places->data);
     if (!guard)
-        return;
-    supervisor->git = xalloc(sizeof(struct git_watch));
-    *supervisor->git = (struct git_watch){supervisor, guard, .inotify = -1};
+        return NULL;
+
+    struct git_watch *watch = xalloc(sizeof(*watch));
+    *watch = (struct git_watch){.guard = guard, .places = places, .box_id = box_id, .inotify = -1};
+    return watch;
 }
 
-void git_watch_start(struct supervisor *supervisor)
+void git_watch_start(struct git_watch *watch, struct event_base *base, int outbox)
 {
-    struct git_watch *watch = supervisor->git;
-    if (!watch || !cJSON_GetArraySize(json_get(watch->guard->orders, "known")))
-        return;
-    git_guard_connect(watch->guard, supervisor->sandbox.outbox);
-    watch->inotify = inotify_init1(IN_CLOEXEC | IN_NONBLOCK);
-    watch->event = evtimer_new(supervisor->base, on_change, watch);
-    if (!watch->event)
-        mem_exhausted();
-    on_change(watch->inotify, EV_TIMEOUT, watch);
-}
-
-void git_watch_end(struct supervisor *supervisor)
-{
-    autofree struct git_watch *watch = TAKE(supervisor->git);
-    autostrv struct strv notices = {0};
     if (!watch)
         return;
-    /* Closing inotify takes milliseconds, which the supervisor's exit can spare better. */
-    if (watch->event)
-        event_free(watch->event);
+
+    /* Without a protected repository, only the last check has anything to do. */
+    if (cJSON_GetArraySize(json_get(watch->guard->orders, "known")) == 0)
+        return;
+
+    git_guard_connect(watch->guard, outbox);
+    watch->timer = loop_new_timer(base, on_timer, watch);
+
+    watch->inotify = inotify_init1(IN_CLOEXEC | IN_NONBLOCK);
+    if (watch->inotify >= 0) {
+        watch->readable = loop_new_io(base, watch->inotify, EV_READ, on_readable, watch);
+        loop_add(watch->readable);
+    }
+
+    run_check(watch);
+}
+
+void git_watch_end(struct git_watch *watch)
+{
+    if (!watch)
+        return;
+
+    /* The inotify descriptor stays open. Closing it takes milliseconds, which are better spent when
+     * the supervisor exits and no client waits for it. */
+    if (watch->readable)
+        event_free(watch->readable);
+    if (watch->timer)
+        event_free(watch->timer);
+
+    autostrv struct strv notices = {0};
     git_guard_end(watch->guard, &notices);
-    news_add(&supervisor->places, supervisor->id, &notices);
+    news_add(watch->places, watch->box_id, &notices);
+    free(watch);
 }

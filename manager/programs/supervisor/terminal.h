@@ -1,45 +1,47 @@
-/* The agent's terminal: one PTY, its remembered screen, and the clients that view it. */
+/* The agent's terminal: its PTY, its remembered screen, and the attached clients, called viewers.
+ * This is all that the rest of the supervisor needs. terminal_private.h describes the parts. */
 #pragma once
 
 #include "programs/supervisor/link.h"
+#include "programs/supervisor/terminal_activity.h"
+#include "session/protocol/messages.h"
 #include "session/redact/redact.h"
-
-#include <sys/ioctl.h>
 
 struct terminal;
 
 struct terminal_hooks {
-    /* A viewer has gone. */
     void (*viewer_left)(void *owner);
-    /* The stopped program is wanted again: send it SIGCONT. */
+
+    /* The suspended program is wanted again: send it SIGCONT. */
     void (*resume)(void *owner);
 };
 
 /* Takes over the PTY's master, whose size is already set. Nothing is read before the event loop
- * runs again, so a viewer that is attached right away sees the program from its first byte. */
-struct terminal *terminal_open(struct event_base *base, int master,
-                               const struct terminal_hooks *hooks, void *owner);
+ * runs again, so a viewer that is attached right away sees the program from its first byte.
+ *
+ * Also takes over `redactor`, which may be NULL. It applies to captures, the last screen included,
+ * but not to what the viewers get. */
+NEVER_NULL struct terminal *terminal_open(struct event_base *base, int master,
+                                          struct redactor *redactor,
+                                          const struct terminal_hooks *hooks, void *owner);
 
-/* Has captures redacted, the last screen among them, but not what viewers get. Takes it over. */
-void terminal_redact(struct terminal *terminal, struct redactor *redactor);
-
-/* Takes over a client's link. `request` is the payload of its MSG_ATTACH. */
+/* Makes a client a viewer, and takes over its link. `request` is the payload of its MSG_ATTACH. */
 void terminal_attach(struct terminal *terminal, struct link *link, const char *request, size_t len);
 
-/* The program has stopped. Whoever typed last returns to their shell until `fg`; with nobody to
- * do that, or once that client is gone, the `resume` hook runs. */
+/* Call this when the program has been suspended. The viewer that typed last then returns to its
+ * shell until `fg`. If there is no such viewer, or once it has gone, the `resume` hook runs. */
 void terminal_program_stopped(struct terminal *terminal);
 
-/* Types `len` bytes. With `paste`, they are bracketed if the program has asked for that. False
- * if the program has left too much earlier input unread. */
+/* Sends bytes to the program. With `paste`, they are bracketed if the program has asked for that.
+ * Returns false if the program has left too much earlier input unread. */
 bool terminal_type(struct terminal *terminal, const char *bytes, size_t len, bool paste);
 
-/* Sends each viewer's terminal a notification, which leaves the screen as it is. */
+/* Sends a desktop notification through each viewer's terminal. The screen stays as it is. */
 void terminal_notify(struct terminal *terminal, const char *text);
 
 enum capture_flags {
     CAPTURE_COLOR = 1,      /* with SGR sequences, and no others */
-    CAPTURE_SCROLLBACK = 2, /* the history first */
+    CAPTURE_SCROLLBACK = 2, /* with the history before the screen */
 };
 
 typedef void terminal_captured(void *data, const char *text, size_t len);
@@ -48,24 +50,20 @@ typedef void terminal_captured(void *data, const char *text, size_t len);
 void terminal_capture(struct terminal *terminal, unsigned flags, terminal_captured *done,
                       void *data);
 
-struct terminal_state {
+struct terminal_status {
     unsigned viewers;
-    enum {
-        ACTIVITY_IDLE,
-        ACTIVITY_WORKING,
-        ACTIVITY_ATTENTION
-    } activity;
-    const char *title;         /* hostile; lasts until the event loop runs again */
-    struct redactor *redactor; /* for the title, or NULL */
-    struct winsize size;
+    enum activity_state activity;
+    const char *title;         /* set by the program; valid until the event loop runs again */
+    struct redactor *redactor; /* to apply to the title; or NULL */
 };
 
-struct terminal_state terminal_state(const struct terminal *terminal);
+struct terminal_status terminal_get_status(const struct terminal *terminal);
 
+/* Gets the last screen as lines of text, without and with colours. */
 typedef void terminal_ended(void *data, const struct buf *plain, const struct buf *colored);
 
-/* The program has ended. Passes on its last output, sends each viewer MSG_EXITED with the payload
- * `ending`, gives `done` the last screen as lines of text, and frees the terminal. Pending captures
- * finish first, and no hook runs after this call. */
-void terminal_finish(struct terminal *terminal, const void *ending, size_t ending_len,
+/* Call this when the program has ended. No hook runs from then on. The terminal passes on the last
+ * output, completes pending captures, sends each viewer MSG_EXITED, calls `done`, and frees itself.
+ */
+void terminal_finish(struct terminal *terminal, const struct job_ending *ending,
                      terminal_ended *done, void *data);

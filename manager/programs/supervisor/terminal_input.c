@@ -1,7 +1,7 @@
-/* What the program reads: the viewers' input, `box send`, and answers to its queries. */
-#include "programs/supervisor/terminal_parts.h"
+#include "programs/supervisor/terminal_input.h"
 
 #include "base/io.h"
+#include "programs/supervisor/terminal_flow.h"
 #include "session/term/query.h"
 
 #include <errno.h>
@@ -9,135 +9,196 @@
 #include <string.h>
 #include <unistd.h>
 
+#define PASTE_START "\033[200~"
+#define PASTE_END "\033[201~"
+
 enum {
-    INPUT_MAX = 8 << 20,   /* unread, before viewers are made to wait and terminal_type refuses */
-    ANSWERS_MAX = 2 << 20, /* unread, before queries go unanswered */
-    QUESTIONS_MAX = 1024,
+    /* With this much unread input, viewers have to wait, and terminal_type refuses more. */
+    INPUT_MAX = 8 << 20,
+
+    /* With this much, queries are no longer answered. */
+    INPUT_MAX_FOR_ANSWERS = 2 << 20,
+
+    CURSOR_QUERIES_MAX = 1024,
+    CURSOR_POSITION_LENGTH_MAX = 15,
 };
 
-/* A query for the cursor's place. Answers to later queries wait behind it, because programs rely
- * on their order. */
-struct question {
+/* A query for the cursor's position, which only box-screen can answer. The answers to later queries
+ * wait behind it, because programs rely on their order. */
+struct cursor_query {
     struct terminal *terminal;
-    bool is_private;
-    struct buf later;
+    bool is_private; /* it was CSI ? 6 n, and so the answer has a question mark too */
+    struct buf later_answers;
 };
 
-static size_t unread(const struct terminal *terminal)
+static size_t queued_input(const struct terminal *terminal)
 {
-    return terminal->input.len - terminal->input_taken;
+    return terminal->input.len - terminal->input_written;
 }
 
-bool input_is_full(const struct terminal *terminal)
+bool terminal_input_is_full(const struct terminal *terminal)
 {
-    return unread(terminal) >= INPUT_MAX;
+    return queued_input(terminal) >= INPUT_MAX;
 }
 
-/* Returns how much is dealt with: input for a PTY that has hung up is dropped. */
-static size_t offer(struct terminal *terminal, const char *bytes, size_t len)
+/* Returns how many bytes are dealt with. Input for a PTY that has hung up is discarded. */
+static size_t write_to_pty(const struct terminal *terminal, const char *bytes, size_t len)
 {
-    ssize_t n = write(terminal->master, bytes, len);
-    return n >= 0 ? (size_t)n : errno == EAGAIN || errno == EINTR ? 0 : len;
+    ssize_t written = write(terminal->master, bytes, len);
+    if (written >= 0)
+        return (size_t)written;
+
+    if (errno == EAGAIN || errno == EINTR)
+        return 0;
+    return len;
 }
 
-static void queue(struct terminal *terminal, const char *bytes, size_t len)
+static void write_or_queue(struct terminal *terminal, const char *bytes, size_t len)
 {
-    size_t taken = len && !unread(terminal) ? offer(terminal, bytes, len) : 0;
-    if (taken == len)
+    size_t written = 0;
+    if (len > 0 && queued_input(terminal) == 0)
+        written = write_to_pty(terminal, bytes, len);
+    if (written == len)
         return;
-    buf_add(&terminal->input, bytes + taken, len - taken);
+
+    buf_add(&terminal->input, bytes + written, len - written);
     event_add(terminal->writable, NULL);
-    viewers_offer_pty(terminal);
+    terminal_update_direct_input(terminal);
 }
 
-void input_on_writable(evutil_socket_t fd, short what, void *data)
+static void unpause_viewers(const struct terminal *terminal)
+{
+    for (struct viewer *viewer = viewers_first(terminal); viewer; viewer = viewer_next(viewer))
+        link_pause(viewer->link, false);
+}
+
+void terminal_input_on_writable(evutil_socket_t fd, short what, void *data)
 {
     struct terminal *terminal = data;
     struct buf *input = &terminal->input;
     (void)fd, (void)what;
-    size_t taken = offer(terminal, input->data + terminal->input_taken, unread(terminal));
-    terminal->input_taken += terminal->hung_up ? unread(terminal) : taken;
-    if (terminal->input_taken > input->len / 2) {
-        buf_drop(input, terminal->input_taken);
-        terminal->input_taken = 0;
+
+    const char *queued = input->data + terminal->input_written;
+    terminal->input_written += write_to_pty(terminal, queued, queued_input(terminal));
+    if (terminal->has_hung_up)
+        terminal->input_written = input->len;
+
+    /* Moving the rest to the front after every write would take quadratic time. */
+    if (terminal->input_written > input->len / 2) {
+        buf_drop(input, terminal->input_written);
+        terminal->input_written = 0;
     }
-    if (!unread(terminal)) {
+
+    if (queued_input(terminal) == 0) {
         buf_free(input);
         event_del(terminal->writable);
-        viewers_offer_pty(terminal);
+        terminal_update_direct_input(terminal);
     }
-    if (!input_is_full(terminal))
-        viewers_take_input(terminal);
+
+    if (!terminal_input_is_full(terminal))
+        unpause_viewers(terminal);
 }
 
-void input_from_viewer(struct terminal *terminal, const char *bytes, size_t len)
+void terminal_input_write(struct terminal *terminal, const char *bytes, size_t len)
 {
-    queue(terminal, bytes, len);
-    activity_on_prompting(&terminal->activity, io_clock_ms());
+    write_or_queue(terminal, bytes, len);
+    activity_on_input(&terminal->activity, io_clock_ms());
 }
 
-/* An end marker in the text must not end the paste early, so its ESC becomes a space. */
-static void add_paste(struct buf *out, const char *bytes, size_t len)
+static void add_bracketed_paste(const char *bytes, size_t len, struct buf *out)
 {
-    static const char end_marker[] = "\033[201~";
-    buf_add_text(out, "\033[200~");
+    buf_add_text(out, PASTE_START);
     buf_add(out, bytes, len);
-    for (char *at = out->data, *end = at + out->len;
-         (at = memmem(at, (size_t)(end - at), end_marker, strlen(end_marker)));)
-        *at = ' ';
-    buf_add_text(out, end_marker);
+
+    /* An end marker within the text must not end the paste early, so its ESC becomes a space. */
+    const char *end = out->data + out->len;
+    char *marker = memmem(out->data, out->len, PASTE_END, strlen(PASTE_END));
+    while (marker) {
+        *marker = ' ';
+        marker = memmem(marker, (size_t)(end - marker), PASTE_END, strlen(PASTE_END));
+    }
+
+    buf_add_text(out, PASTE_END);
 }
 
 bool terminal_type(struct terminal *terminal, const char *bytes, size_t len, bool paste)
 {
-    if (unread(terminal) && unread(terminal) + len > INPUT_MAX)
+    size_t queued = queued_input(terminal);
+    if (queued > 0 && queued + len > INPUT_MAX)
         return false;
+
     autobuf struct buf text = {0};
-    if (paste && len && modes_private(term_output_modes(terminal->output), MODE_PASTE))
-        add_paste(&text, bytes, len);
+    bool wants_brackets = modes_private(term_output_modes(terminal->output), MODE_PASTE);
+    if (paste && wants_brackets && len > 0)
+        add_bracketed_paste(bytes, len, &text);
     else
         buf_add(&text, bytes, len);
+
     terminal->typist = NULL;
-    terminal->activity.attention = false;
+    activity_clear_attention(&terminal->activity);
     terminal_resume(terminal);
-    input_from_viewer(terminal, buf_text(&text), text.len);
+    terminal_input_write(terminal, buf_text(&text), text.len);
     return true;
 }
 
-static void on_cursor(void *data, const char *reply, size_t len)
+/* box-screen is not trusted, and its reply becomes the program's input. */
+static bool is_cursor_position(const char *text, size_t len)
 {
-    struct question *question = data;
-    struct terminal *terminal = question->terminal;
-    autofree char *place = xstrndup(reply, len);
-    bool valid = len > 0 && len < 16 && strspn(place, "0123456789;") == len;
-    autobuf struct buf answers = {0};
-    buf_printf(&answers, "\033[%s%sR", question->is_private ? "?" : "", valid ? place : "1;1");
-    buf_add(&answers, question->later.data, question->later.len);
-    queue(terminal, answers.data, answers.len);
-    if (--terminal->questions == 0)
-        terminal->last_question = NULL;
-    buf_free(&question->later);
-    free(question);
-    terminal_review(terminal);
+    if (len == 0 || len > CURSOR_POSITION_LENGTH_MAX)
+        return false;
+    return strspn(text, "0123456789;") == len;
 }
 
-void input_answer(struct terminal *terminal, const struct token *query)
+static void on_cursor_position(void *data, const char *reply, size_t len)
 {
-    if (unread(terminal) > ANSWERS_MAX)
+    struct cursor_query *query = data;
+    struct terminal *terminal = query->terminal;
+
+    autofree char *text = xstrndup(reply, len);
+    const char *position = is_cursor_position(text, len) ? text : "1;1";
+
+    autobuf struct buf answers = {0};
+    buf_printf(&answers, "\033[%s%sR", query->is_private ? "?" : "", position);
+    buf_add(&answers, query->later_answers.data, query->later_answers.len);
+    write_or_queue(terminal, answers.data, answers.len);
+
+    terminal->cursor_query_count--;
+    if (terminal->cursor_query_count == 0)
+        terminal->last_cursor_query = NULL;
+    buf_free(&query->later_answers);
+    free(query);
+
+    terminal_update_flow(terminal);
+}
+
+static void ask_screen_for_cursor(struct terminal *terminal, const struct token *token)
+{
+    struct cursor_query *query = xalloc(sizeof(*query));
+    query->terminal = terminal;
+    query->is_private = token->leader != '\0';
+
+    terminal->last_cursor_query = query;
+    terminal->cursor_query_count++;
+
+    struct screen_request request = {.form = FORM_CURSOR};
+    screen_render(terminal->screen, request, on_cursor_position, query);
+}
+
+void terminal_input_answer(struct terminal *terminal, const struct token *query)
+{
+    if (queued_input(terminal) > INPUT_MAX_FOR_ANSWERS)
         return;
-    if (query_is_cursor(query) && terminal->questions < QUESTIONS_MAX) {
-        struct question *question = xalloc(sizeof(*question));
-        *question = (struct question){.terminal = terminal, .is_private = query->leader};
-        terminal->last_question = question;
-        terminal->questions++;
-        screen_render(terminal->screen, (struct screen_request){.form = FORM_CURSOR}, on_cursor,
-                      question);
+
+    if (query_is_cursor(query) && terminal->cursor_query_count < CURSOR_QUERIES_MAX) {
+        ask_screen_for_cursor(terminal, query);
         return;
     }
+
     autobuf struct buf answer = {0};
     query_answer(query, term_output_modes(terminal->output), &terminal->size, &answer);
-    if (terminal->last_question)
-        buf_add(&terminal->last_question->later, answer.data, answer.len);
+
+    if (terminal->last_cursor_query)
+        buf_add(&terminal->last_cursor_query->later_answers, answer.data, answer.len);
     else
-        queue(terminal, answer.data, answer.len);
+        write_or_queue(terminal, answer.data, answer.len);
 }

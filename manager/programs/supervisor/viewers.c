@@ -1,11 +1,11 @@
-/* The clients that view the terminal, and how each is kept up with the program.
- *
- * One that falls far behind is dropped: it gets no output until it has drained, and then a drawing.
- */
-#include "programs/supervisor/viewer.h"
+#include "programs/supervisor/viewers.h"
 
 #include "base/io.h"
 #include "base/json.h"
+#include "programs/supervisor/terminal_flow.h"
+#include "programs/supervisor/terminal_input.h"
+#include "programs/supervisor/viewer_output.h"
+#include "programs/supervisor/viewer_pace.h"
 #include "session/protocol/view.h"
 #include "session/term/keys.h"
 
@@ -14,244 +14,8 @@
 #include <sys/param.h>
 
 enum {
-    VIEWERS_MAX = 64,
-    MESSAGE_MAX = 64 << 10,
+    VIEWERS_MAX = 64
 };
-
-static void send_output(struct viewer *viewer, const char *bytes, size_t len)
-{
-    if (viewer->drawings) {
-        buf_add(&viewer->held, bytes, len);
-        return;
-    }
-    for (size_t at = 0; at < len; at += MESSAGE_MAX)
-        link_send(viewer->link, MSG_VIEW_OUTPUT, bytes + at, MIN(len - at, MESSAGE_MAX));
-}
-
-static void send_modes(struct viewer *viewer,
-                       void (*write)(const struct term_output *, struct buf *))
-{
-    autobuf struct buf bytes = {0};
-    write(viewer->terminal->output, &bytes);
-    send_output(viewer, bytes.data, bytes.len);
-}
-
-static void drop(struct viewer *viewer)
-{
-    send_modes(viewer, term_output_undo);
-    viewer->dropped = true;
-}
-
-static void on_drained(void *owner, struct link *link);
-
-static void on_drawing(void *data, const char *drawing, size_t len)
-{
-    struct viewer *viewer = data;
-    if (--viewer->drawings)
-        return;
-    autobuf struct buf held = viewer->held;
-    viewer->held = (struct buf){0};
-    if (!viewer->link) {
-        free(viewer);
-        return;
-    }
-    send_output(viewer, drawing, len);
-    send_output(viewer, held.data, held.len);
-    viewer->drawing_bytes = len;
-    viewer_note_progress(viewer);
-    if (link_queued(viewer->link))
-        terminal_review(viewer->terminal);
-    else
-        on_drained(viewer, viewer->link);
-}
-
-static void draw(struct viewer *viewer, enum screen_form form, bool with_history)
-{
-    struct screen_request request = {
-        form, with_history, {viewer->size.ws_row, viewer->size.ws_col}, false};
-    buf_free(&viewer->held);
-    viewer->dropped = false;
-    viewer->drawings++;
-    screen_render(viewer->terminal->screen, request, on_drawing, viewer);
-}
-
-static void on_drained(void *owner, struct link *link)
-{
-    struct viewer *viewer = owner;
-    (void)link;
-    viewer->drawing_bytes = 0;
-    viewer_note_progress(viewer);
-    if (viewer->dropped && !viewer->away && !viewer->drawings && viewer->terminal->hooks)
-        draw(viewer, FORM_REPLACE, false);
-    terminal_review(viewer->terminal);
-}
-
-/* The viewer that was used last gives the program its size. */
-static void put_first(struct viewer *viewer)
-{
-    struct terminal *terminal = viewer->terminal;
-    if (viewer->read_only)
-        return;
-    TAILQ_REMOVE(&terminal->viewers, viewer, next);
-    TAILQ_INSERT_HEAD(&terminal->viewers, viewer, next);
-    terminal_set_size(terminal, viewer->size);
-}
-
-static void on_closed(void *owner, struct link *link)
-{
-    struct viewer *viewer = owner;
-    struct terminal *terminal = viewer->terminal;
-    (void)link;
-    TAILQ_REMOVE(&terminal->viewers, viewer, next);
-    if (terminal->typist == viewer) {
-        terminal->typist = NULL;
-        terminal_resume(terminal);
-    }
-    viewer_settle(viewer);
-    viewer->link = NULL;
-    if (!viewer->drawings)
-        free(viewer);
-    struct viewer *heir = viewers_pick_answerer(terminal);
-    if (heir)
-        terminal_set_size(terminal, heir->size);
-    terminal_review(terminal);
-    if (terminal->hooks)
-        terminal->hooks->viewer_left(terminal->owner);
-}
-
-static unsigned short dimension(const cJSON *window, const char *key, int64_t max)
-{
-    int64_t value = json_int(window, key, 0);
-    return (unsigned short)MIN(MAX(value, 0), max);
-}
-
-static struct winsize window_size(const cJSON *window)
-{
-    return (struct winsize){
-        dimension(window, "rows", SCREEN_SIDE_MAX), dimension(window, "columns", SCREEN_SIDE_MAX),
-        dimension(window, "width", UINT16_MAX), dimension(window, "height", UINT16_MAX)};
-}
-
-static void on_window(struct viewer *viewer, const struct message *message)
-{
-    struct error err;
-    autojson cJSON *window = json_parse(message->data, message->len, &err);
-    viewer->size = window_size(window);
-    put_first(viewer);
-}
-
-static void note_typing(struct viewer *viewer)
-{
-    struct terminal *terminal = viewer->terminal;
-    terminal->typist = viewer;
-    terminal->activity.attention = false;
-    put_first(viewer);
-    terminal_resume(terminal);
-}
-
-static void on_typed(struct viewer *viewer)
-{
-    viewer->silent_ms = 0;
-    note_typing(viewer);
-    activity_on_prompting(&viewer->terminal->activity, io_clock_ms());
-}
-
-static void on_input(struct viewer *viewer, const struct message *message)
-{
-    struct terminal *terminal = viewer->terminal;
-    autobuf struct buf input = {0};
-    replies_filter(&viewer->replies, message->data, message->len, &input);
-    viewer->silent_ms = 0;
-    struct input_summary summary = keys_summarize(buf_text(&input), input.len);
-    if (summary.typed)
-        note_typing(viewer);
-    if (summary.cursor_row && terminal->awaits_cursor) {
-        terminal->awaits_cursor = false;
-        screen_align(terminal->screen, summary.cursor_row);
-    }
-    input_from_viewer(terminal, buf_text(&input), input.len);
-    viewer->inputs++;
-    link_pause(viewer->link, input_is_full(terminal));
-}
-
-static void on_away(struct viewer *viewer)
-{
-    /* Unless it was told to stop, output that was on its way is lost to it. */
-    if (!viewer->away)
-        viewer->away = viewer->missed = true;
-    viewer_settle(viewer);
-    viewer->replies = (struct replies){0};
-}
-
-/* A program that stops tidies up, and repaints when it goes on. Only what it cannot know about is
- * drawn: output in between, or an alternate screen that was taken from it. */
-static void on_back(struct viewer *viewer)
-{
-    struct terminal *terminal = viewer->terminal;
-    link_send(viewer->link, MSG_VIEW_RESUMED, NULL, 0);
-    if (viewer->missed || viewer->dropped || viewer->drawings ||
-        term_output_modes(terminal->output)->alternate)
-        draw(viewer, FORM_APPEND, false);
-    else
-        send_modes(viewer, term_output_redo);
-    viewer->away = viewer->missed = false;
-    if (!viewer->read_only)
-        terminal_resume(terminal);
-}
-
-static void on_message(void *owner, struct link *link, struct message *message)
-{
-    struct viewer *viewer = owner;
-    struct terminal *terminal = viewer->terminal;
-    (void)link;
-    if (message->type == MSG_VIEW_PROGRESS || message->type == MSG_VIEW_BACK)
-        viewer_note_progress(viewer);
-    if (!terminal->hooks)
-        return;
-    if (message->type == MSG_VIEW_INPUT && !viewer->read_only)
-        on_input(viewer, message);
-    if (message->type == MSG_VIEW_TYPED && !viewer->read_only)
-        on_typed(viewer);
-    if (message->type == MSG_VIEW_RESIZE || message->type == MSG_VIEW_BACK)
-        on_window(viewer, message);
-    if (message->type == MSG_VIEW_BACK && viewer->away)
-        on_back(viewer);
-    if (message->type == MSG_VIEW_AWAY)
-        on_away(viewer);
-    terminal_review(terminal);
-}
-
-static void refuse(struct link *link, const char *reason)
-{
-    link_send(link, MSG_ERROR, reason, strlen(reason));
-    link_finish(link);
-}
-
-void terminal_attach(struct terminal *terminal, struct link *link, const char *request, size_t len)
-{
-    static const struct link_handler handler = {on_message, on_closed, on_drained};
-    struct error err;
-    autojson cJSON *window = json_parse(request, len, &err);
-    if (!window || viewers_count(terminal) >= VIEWERS_MAX) {
-        refuse(link, window ? "too many clients are attached to this box; detach one"
-                            : "the request to attach is malformed");
-        return;
-    }
-    struct viewer *viewer = xalloc(sizeof(*viewer));
-    *viewer = (struct viewer){.terminal = terminal,
-                              .link = link,
-                              .size = window_size(window),
-                              .read_only = json_bool(window, "read_only")};
-    link_hand_over(link, &handler, viewer);
-    TAILQ_INSERT_TAIL(&terminal->viewers, viewer, next);
-    put_first(viewer);
-    if (terminal->has_output)
-        draw(viewer, FORM_APPEND, true);
-    terminal->activity.attention = false;
-    if (!viewer->read_only)
-        terminal_resume(terminal);
-    terminal_review(terminal);
-}
 
 unsigned viewers_count(const struct terminal *terminal)
 {
@@ -261,21 +25,259 @@ unsigned viewers_count(const struct terminal *terminal)
     return count;
 }
 
-void viewers_send(struct terminal *terminal, const struct buf *for_answerer,
-                  const struct buf *for_others)
+/* The program would wait for ever for the replies that this viewer's terminal will not give. */
+static void answer_owed_queries(struct viewer *viewer)
 {
+    if (viewer->terminal->program_has_ended)
+        return;
+
+    struct token query;
+    while (replies_settle(&viewer->replies, &query))
+        terminal_input_answer(viewer->terminal, &query);
+}
+
+void viewers_on_stall_timer(evutil_socket_t fd, short what, void *data)
+{
+    struct terminal *terminal = data;
+    (void)fd, (void)what;
+
     for (struct viewer *viewer = viewers_first(terminal); viewer; viewer = viewer_next(viewer)) {
-        const struct buf *bytes = viewer == terminal->answerer ? for_answerer : for_others;
-        viewer->missed = viewer->away;
-        if (!viewer_is_live(viewer))
-            continue;
-        if (terminal->batch_is_text && bytes->len && !viewer->drawings)
-            link_send(viewer->link, MSG_VIEW_TEXT, bytes->data, bytes->len);
-        else
-            send_output(viewer, bytes->data, bytes->len);
-        if (viewer_is_too_far_behind(viewer))
-            drop(viewer);
+        viewer_count_tick(viewer);
+        if (viewer_has_stalled(viewer))
+            answer_owed_queries(viewer);
     }
+    terminal_update_flow(terminal);
+}
+
+/* The viewer that was used last comes first in the list, and gives the program its size. */
+static void mark_used(struct viewer *viewer)
+{
+    struct terminal *terminal = viewer->terminal;
+    if (viewer->is_read_only)
+        return;
+
+    TAILQ_REMOVE(&terminal->viewers, viewer, next);
+    TAILQ_INSERT_HEAD(&terminal->viewers, viewer, next);
+    terminal_set_size(terminal, viewer->size);
+}
+
+static unsigned short parse_dimension(const cJSON *window, const char *key, int64_t max)
+{
+    int64_t value = json_int(window, key, 0);
+    if (value < 0)
+        return 0;
+    return (unsigned short)MIN(value, max);
+}
+
+static struct winsize parse_window(const cJSON *window)
+{
+    return (struct winsize){
+        .ws_row = parse_dimension(window, "rows", SCREEN_SIDE_MAX),
+        .ws_col = parse_dimension(window, "columns", SCREEN_SIDE_MAX),
+        .ws_xpixel = parse_dimension(window, "width", UINT16_MAX),
+        .ws_ypixel = parse_dimension(window, "height", UINT16_MAX),
+    };
+}
+
+static void on_window(struct viewer *viewer, const struct message *message)
+{
+    struct error ignored;
+    autojson cJSON *window = json_parse(message->data, message->len, &ignored);
+
+    viewer->size = parse_window(window);
+    mark_used(viewer);
+}
+
+static void make_typist(struct viewer *viewer)
+{
+    struct terminal *terminal = viewer->terminal;
+
+    terminal->typist = viewer;
+    activity_clear_attention(&terminal->activity);
+    mark_used(viewer);
+    terminal_resume(terminal);
+}
+
+/* The viewer has written a key to the PTY itself. */
+static void on_typed(struct viewer *viewer)
+{
+    viewer->silent_ms = 0;
+    make_typist(viewer);
+    activity_on_input(&viewer->terminal->activity, io_clock_ms());
+}
+
+static void on_input(struct viewer *viewer, const struct message *message)
+{
+    struct terminal *terminal = viewer->terminal;
+
+    /* Remove late replies to the queries that were already answered in this terminal's place. */
+    autobuf struct buf input = {0};
+    replies_filter(&viewer->replies, message->data, message->len, &input);
+    viewer->silent_ms = 0;
+
+    /* Input is not always typing: it may also be a reply to a query. */
+    struct input_summary summary = keys_summarize(buf_text(&input), input.len);
+    if (summary.typed)
+        make_typist(viewer);
+
+    /* The program will go by the real cursor's row from now on, so the emulator has to as well. */
+    if (summary.cursor_row && terminal->awaits_cursor) {
+        terminal->awaits_cursor = false;
+        screen_align(terminal->screen, summary.cursor_row);
+    }
+
+    terminal_input_write(terminal, buf_text(&input), input.len);
+    viewer->input_count++;
+    link_pause(viewer->link, terminal_input_is_full(terminal));
+}
+
+static void on_away(struct viewer *viewer)
+{
+    /* Unless it was told to suspend, it loses the output that was on its way. */
+    if (!viewer->is_away) {
+        viewer->is_away = true;
+        viewer->missed_output = true;
+    }
+
+    answer_owed_queries(viewer);
+    viewer->replies = (struct replies){0};
+}
+
+/* A program that suspends itself tidies up, and repaints when it resumes. A drawing is needed only
+ * for what it cannot know about: output that the viewer has missed, or an alternate screen that the
+ * viewer has left on its own. */
+static bool needs_drawing_on_return(const struct viewer *viewer)
+{
+    if (viewer->missed_output || viewer->is_dropped || viewer->pending_drawings > 0)
+        return true;
+    return term_output_modes(viewer->terminal->output)->alternate;
+}
+
+static void on_back(struct viewer *viewer, const struct message *message)
+{
+    on_window(viewer, message);
+    if (!viewer->is_away)
+        return;
+
+    link_send(viewer->link, MSG_VIEW_RESUMED, NULL, 0);
+    if (needs_drawing_on_return(viewer))
+        viewer_draw(viewer, FORM_APPEND, false);
+    else
+        viewer_restore_modes(viewer);
+
+    viewer->is_away = false;
+    viewer->missed_output = false;
+    if (!viewer->is_read_only)
+        terminal_resume(viewer->terminal);
+}
+
+static void on_message(void *owner, struct message *message)
+{
+    struct viewer *viewer = owner;
+    struct terminal *terminal = viewer->terminal;
+
+    if (message->type == MSG_VIEW_PROGRESS || message->type == MSG_VIEW_BACK)
+        viewer_note_progress(viewer);
+    if (terminal->program_has_ended)
+        return;
+
+    switch (message->type) {
+    case MSG_VIEW_INPUT:
+        if (!viewer->is_read_only)
+            on_input(viewer, message);
+        break;
+    case MSG_VIEW_TYPED:
+        if (!viewer->is_read_only)
+            on_typed(viewer);
+        break;
+    case MSG_VIEW_RESIZE:
+        on_window(viewer, message);
+        break;
+    case MSG_VIEW_AWAY:
+        on_away(viewer);
+        break;
+    case MSG_VIEW_BACK:
+        on_back(viewer, message);
+        break;
+    default:
+        break;
+    }
+
+    terminal_update_flow(terminal);
+}
+
+static void on_closed(void *owner)
+{
+    struct viewer *viewer = owner;
+    struct terminal *terminal = viewer->terminal;
+
+    TAILQ_REMOVE(&terminal->viewers, viewer, next);
+
+    if (terminal->typist == viewer) {
+        /* If the program is suspended, nobody is left to type `fg`. */
+        terminal->typist = NULL;
+        terminal_resume(terminal);
+    }
+    answer_owed_queries(viewer);
+
+    /* If a drawing is pending, its callback frees the viewer. */
+    viewer->link = NULL;
+    if (viewer->pending_drawings == 0)
+        free(viewer);
+
+    struct viewer *successor = viewers_pick_answerer(terminal);
+    if (successor)
+        terminal_set_size(terminal, successor->size);
+
+    terminal_update_flow(terminal);
+    if (!terminal->program_has_ended)
+        terminal->hooks->viewer_left(terminal->owner);
+}
+
+static void refuse_attach(struct link *link, const char *reason)
+{
+    link_send(link, MSG_ERROR, reason, strlen(reason));
+    link_finish(link);
+}
+
+void terminal_attach(struct terminal *terminal, struct link *link, const char *request, size_t len)
+{
+    static const struct link_handler handler = {
+        .message = on_message,
+        .closed = on_closed,
+        .drained = viewer_on_drained,
+    };
+
+    struct error ignored;
+    autojson cJSON *window = json_parse(request, len, &ignored);
+    if (!window) {
+        refuse_attach(link, "the request to attach is malformed");
+        return;
+    }
+    if (viewers_count(terminal) >= VIEWERS_MAX) {
+        refuse_attach(link, "too many clients are attached to this box; detach one");
+        return;
+    }
+
+    struct viewer *viewer = xalloc(sizeof(*viewer));
+    *viewer = (struct viewer){
+        .terminal = terminal,
+        .link = link,
+        .size = parse_window(window),
+        .is_read_only = json_bool(window, "read_only"),
+    };
+    link_hand_over(link, &handler, viewer);
+    TAILQ_INSERT_TAIL(&terminal->viewers, viewer, next);
+
+    /* Resize first, so that the drawing is of the screen at its new size. */
+    mark_used(viewer);
+    if (terminal->has_output)
+        viewer_draw(viewer, FORM_APPEND, true);
+
+    activity_clear_attention(&terminal->activity);
+    if (!viewer->is_read_only)
+        terminal_resume(terminal);
+    terminal_update_flow(terminal);
 }
 
 bool viewers_suspend_typist(struct terminal *terminal)
@@ -283,47 +285,22 @@ bool viewers_suspend_typist(struct terminal *terminal)
     struct viewer *viewer = terminal->typist;
     if (!viewer || !viewer_is_live(viewer))
         return false;
+
     link_send(viewer->link, MSG_VIEW_SUSPEND, NULL, 0);
-    viewer->away = true;
-    viewer->missed = viewer->drawings > 0;
+    viewer->is_away = true;
+    viewer->missed_output = viewer->pending_drawings > 0;
     return true;
-}
-
-void viewers_take_input(struct terminal *terminal)
-{
-    for (struct viewer *viewer = viewers_first(terminal); viewer; viewer = viewer_next(viewer))
-        link_pause(viewer->link, false);
-}
-
-/* Only to the viewer whose size the program has, as another's key must follow a resize. */
-void viewers_offer_pty(struct terminal *terminal)
-{
-    for (struct viewer *viewer = viewers_first(terminal); viewer; viewer = viewer_next(viewer)) {
-        bool may =
-            viewer == terminal->typist && viewer == viewers_first(terminal) && !terminal->input.len;
-        uint64_t at = may ? viewer->inputs : 0;
-        if (at == viewer->direct_at || (at && link_queued(viewer->link)))
-            continue;
-        link_send_fds(viewer->link, MSG_VIEW_DIRECT, &at, sizeof(at), &terminal->master,
-                      !viewer->has_master);
-        viewer->direct_at = at;
-        viewer->has_master = true;
-    }
-}
-
-void viewers_catch_up(struct terminal *terminal)
-{
-    for (struct viewer *viewer = viewers_first(terminal); viewer; viewer = viewer_next(viewer))
-        if (viewer->dropped && !viewer->away)
-            draw(viewer, FORM_REPLACE, false);
 }
 
 void viewers_dismiss(struct terminal *terminal)
 {
-    const struct buf *ending = &terminal->ending.payload;
-    for (struct viewer *viewer; (viewer = TAILQ_FIRST(&terminal->viewers));) {
+    const struct job_ending *status = &terminal->ending.status;
+
+    while (!TAILQ_EMPTY(&terminal->viewers)) {
+        struct viewer *viewer = viewers_first(terminal);
         TAILQ_REMOVE(&terminal->viewers, viewer, next);
-        link_send(viewer->link, MSG_EXITED, ending->data, ending->len);
+
+        link_send(viewer->link, MSG_EXITED, status, sizeof(*status));
         link_finish(viewer->link);
         free(viewer);
     }
