@@ -240,7 +240,7 @@ void link_hand_over(struct link *link, const struct link_handler *handler, void 
 
 /* Queues a message of which the first `sent` bytes have gone out. */
 static void enqueue(struct link *link, const struct wire_header *header, const void *data,
-                    const int *fds, size_t sent)
+                    const int *fds, unsigned fd_count, size_t sent)
 {
     size_t len = sizeof(*header) + header->len;
     struct queued_message *message = xalloc(sizeof(*message) + len);
@@ -253,8 +253,8 @@ static void enqueue(struct link *link, const struct wire_header *header, const v
 
     /* If any byte has gone out, so have the descriptors. */
     if (sent == 0) {
-        message->fd_count = header->fd_count;
-        for (unsigned i = 0; i < message->fd_count; i++)
+        message->fd_count = fd_count;
+        for (unsigned i = 0; i < fd_count; i++)
             message->fds[i] = fcntl(fds[i], F_DUPFD_CLOEXEC, 0);
     }
 
@@ -282,7 +282,7 @@ void link_send_fds(struct link *link, unsigned type, const void *data, size_t le
         .fd_count = (uint16_t)fd_count,
     };
     if (link->first) {
-        enqueue(link, &header, data, fds, 0);
+        enqueue(link, &header, data, fds, fd_count, 0);
         return;
     }
 
@@ -295,9 +295,9 @@ void link_send_fds(struct link *link, unsigned type, const void *data, size_t le
     if (sent < 0 && !should_retry(errno))
         shut_down(link);
     else if (sent < 0)
-        enqueue(link, &header, data, fds, 0);
+        enqueue(link, &header, data, fds, fd_count, 0);
     else if ((size_t)sent < sizeof(header) + len)
-        enqueue(link, &header, data, fds, (size_t)sent);
+        enqueue(link, &header, data, fds, fd_count, (size_t)sent);
 }
 
 void link_send(struct link *link, unsigned type, const void *data, size_t len)

@@ -108,14 +108,15 @@ static int reserve_space(int fd, off_t size)
 
 static int overwrite_target(const struct fs_draft *draft, uint64_t mode)
 {
+    struct stat info;
+    if (fstat(draft->fd, &info) < 0)
+        return -1;
+
     autoclose int fd = open(draft->path, O_WRONLY | O_NONBLOCK | O_NOFOLLOW | O_CLOEXEC);
     if (fd < 0)
         return -1;
 
     /* Find out about a full disk before the first old byte is lost. */
-    struct stat info;
-    if (fstat(draft->fd, &info) < 0)
-        return -1;
     if (reserve_space(fd, info.st_size) < 0)
         return -1;
 

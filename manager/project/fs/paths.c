@@ -159,6 +159,14 @@ int fs_require_regular_file(mode_t mode, const char *verb, const char *path, str
                    special_file_kind(mode));
 }
 
+/* Fills in `info`, and fails unless `fd` is a regular file. */
+static int check_opened_file(int fd, const char *path, struct stat *info, struct error *err)
+{
+    if (fstat(fd, info) < 0)
+        return fail_errno(err, "cannot read %s", path);
+    return fs_require_regular_file(info->st_mode, "read", path, err);
+}
+
 int fs_open_regular_file(const char *path, struct stat *info, struct error *err)
 {
     /* Check before opening, because merely opening a FIFO would wake its writer. */
@@ -167,15 +175,14 @@ int fs_open_regular_file(const char *path, struct stat *info, struct error *err)
     if (fs_require_regular_file(info->st_mode, "read", path, err) < 0)
         return -1;
 
-    autoclose int fd = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+    int fd = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
     if (fd < 0)
         return fail_errno(err, "cannot read %s", path);
 
     /* Check again, since the file may have been replaced meanwhile. */
-    if (fstat(fd, info) < 0)
-        return fail_errno(err, "cannot read %s", path);
-    if (fs_require_regular_file(info->st_mode, "read", path, err) < 0)
+    if (check_opened_file(fd, path, info, err) < 0) {
+        close(fd);
         return -1;
-
-    return fd_take(&fd);
+    }
+    return fd;
 }

@@ -19,8 +19,8 @@ static size_t decode_escape(const char *text, char *byte)
     static const char letters[] = "abtnvfr\"\\";
     static const char meanings[] = "\a\b\t\n\v\f\r\"\\";
 
-    const char *letter = memchr(letters, text[0], strlen(letters));
-    if (letter) {
+    const char *letter = strchr(letters, text[0]);
+    if (letter && *letter != '\0') {
         *byte = meanings[letter - letters];
         return 1;
     }
