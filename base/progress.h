@@ -11,8 +11,8 @@ struct progress {
 };
 
 /* Calls `show`, unless `progress` is NULL. */
-static inline void progress_tell(struct progress *progress, const char *doing, uint64_t files,
-                                 uint64_t bytes, uint64_t total_bytes)
+static inline void progress_report(struct progress *progress, const char *doing, uint64_t files,
+                                   uint64_t bytes, uint64_t total_bytes)
 {
     if (progress)
         progress->show(progress, doing, files, bytes, total_bytes);

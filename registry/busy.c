@@ -71,7 +71,7 @@ int busy_open(const struct places *places)
     return dir_ensure_trusted(places->state);
 }
 
-int busy_open_early(const struct places *places)
+int busy_open_home(const struct places *places)
 {
     return dir_open(AT_FDCWD, places->home);
 }
@@ -82,7 +82,7 @@ int busy_open_existing(const struct places *places)
     if (busy >= 0)
         return busy;
 
-    return busy_open_early(places);
+    return busy_open_home(places);
 }
 
 static int lock_byte(int busy, int64_t offset)

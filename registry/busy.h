@@ -25,7 +25,7 @@ int busy_open_existing(const struct places *places);
 
 /* Opens the home directory. A restore must look there too, for the marks of a `box run` that began
  * before $BOX_HOME existed. */
-int busy_open_early(const struct places *places);
+int busy_open_home(const struct places *places);
 
 /* Marks absolute paths. Returns 0, or -1 with errno. */
 int busy_mark(int busy, enum busy_role role, const struct strv *paths);

@@ -189,7 +189,7 @@ static bool may_be_escape_key(const struct keyboard *keyboard)
     return keyboard->state == KEYBOARD_ESCAPE || keyboard->state == KEYBOARD_TWO_ESCAPES;
 }
 
-int keyboard_patience_ms(const struct keyboard *keyboard)
+int keyboard_timeout_ms(const struct keyboard *keyboard)
 {
     if (may_be_escape_key(keyboard))
         return keyboard->escape_ms;

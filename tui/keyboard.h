@@ -54,7 +54,7 @@ struct keyboard {
 uint32_t keyboard_feed(struct keyboard *keyboard, unsigned char byte);
 
 /* Returns after how long a silence to call keyboard_expire, or -1 if nothing is unfinished. */
-int keyboard_patience_ms(const struct keyboard *keyboard);
+int keyboard_timeout_ms(const struct keyboard *keyboard);
 
 /* Gives up on whatever is unfinished. Returns PRESS_ESCAPE for a lone ESC, and else PRESS_NONE. */
 uint32_t keyboard_expire(struct keyboard *keyboard);

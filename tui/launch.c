@@ -92,7 +92,7 @@ static uint32_t wait_for_key(struct menu *menu)
         {.fd = menu->signal_fd, .events = POLLIN},
         {.fd = STDIN_FILENO, .events = POLLIN},
     };
-    if (poll(fds, COUNT(fds), keyboard_patience_ms(&menu->keyboard)) == 0)
+    if (poll(fds, COUNT(fds), keyboard_timeout_ms(&menu->keyboard)) == 0)
         return keyboard_expire(&menu->keyboard);
 
     if (fds[0].revents) {

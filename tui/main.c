@@ -155,7 +155,7 @@ static int update(struct menu *menu)
 static void wait_and_handle(struct menu *menu, int timeout_ms, int64_t *last_input)
 {
     /* An unfinished key, such as a lone ESC, expires after a silence. */
-    int key_timeout_ms = keyboard_patience_ms(&menu->keyboard);
+    int key_timeout_ms = keyboard_timeout_ms(&menu->keyboard);
     bool has_unfinished_key = key_timeout_ms >= 0;
     int64_t key_deadline = *last_input + key_timeout_ms;
     if (has_unfinished_key) {

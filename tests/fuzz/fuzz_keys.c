@@ -51,7 +51,7 @@ static void try_menu_keys(const uint8_t *data, size_t size)
         uint32_t character = keyboard_character(key);
         assert(character < 0x110000 && (!character || character >= ' '));
     }
-    for (int waits = 0; keyboard_patience_ms(&keyboard) >= 0; waits++) {
+    for (int waits = 0; keyboard_timeout_ms(&keyboard) >= 0; waits++) {
         assert(waits < 2);
         keyboard_expire(&keyboard);
     }

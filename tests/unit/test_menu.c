@@ -49,11 +49,11 @@ TEST(only_a_lone_escape_becomes_a_key_after_a_silence)
 {
     struct keyboard keyboard = {.escape_ms = 7};
     expect_keys(&keyboard, "\033", KEYS(0));
-    assert_int_equal(keyboard_patience_ms(&keyboard), 7);
+    assert_int_equal(keyboard_timeout_ms(&keyboard), 7);
     assert_int_equal(keyboard_expire(&keyboard), PRESS_ESCAPE);
     expect_keys(&keyboard, "\033[1;", KEYS(0));
     assert_int_equal(keyboard_expire(&keyboard), PRESS_NONE);
-    assert_int_equal(keyboard_patience_ms(&keyboard), -1);
+    assert_int_equal(keyboard_timeout_ms(&keyboard), -1);
 }
 
 TEST(a_paste_is_only_text)

@@ -182,11 +182,11 @@ TEST(a_file_is_read_again_only_once_its_status_has_changed)
     plant_false_digest(cached);
 
     autocatalog struct catalog unchanged = {0};
-    assert_true(digest_is(&scan_here(&known, false, &unchanged)->digest, &cached->digest));
+    assert_true(digest_equal(&scan_here(&known, false, &unchanged)->digest, &cached->digest));
 
     write_with_fixed_mtime("two");
     autocatalog struct catalog edited = {0};
-    assert_false(digest_is(&scan_here(&known, false, &edited)->digest, &cached->digest));
+    assert_false(digest_equal(&scan_here(&known, false, &edited)->digest, &cached->digest));
 }
 
 TEST(a_file_read_in_the_tick_of_its_last_change_is_read_again)
@@ -206,7 +206,7 @@ TEST(a_file_read_in_the_tick_of_its_last_change_is_read_again)
     plant_false_digest(cached);
 
     autocatalog struct catalog again = {0};
-    assert_true(digest_is(&scan_here(&known, false, &again)->digest, &real));
+    assert_true(digest_equal(&scan_here(&known, false, &again)->digest, &real));
 }
 
 TEST(a_file_that_a_live_box_has_mapped_is_read_again)
@@ -229,7 +229,7 @@ TEST(a_file_that_a_live_box_has_mapped_is_read_again)
     mapped[0] = 'b';
 
     autocatalog struct catalog again = {0};
-    assert_false(digest_is(&scan_here(&known, true, &again)->digest, &cached->digest));
+    assert_false(digest_equal(&scan_here(&known, true, &again)->digest, &cached->digest));
     munmap(mapped, strlen("one"));
 }
 

@@ -98,11 +98,11 @@ char *earlier_advice(const struct earlier_search *search)
 
     for (size_t i = all.count; i > 0 && comparisons < COMPARISONS_MAX; i--) {
         const struct snapshot *older = &all.items[i - 1];
-        if (older->id >= search->point->id || older->problem || !snapshot_is_point(older))
+        if (older->id >= search->point->id || older->problem || !snapshot_can_be_undo_point(older))
             continue;
 
         /* An equal index means an equal catalog, which need not be compared again. */
-        if (digest_is(&older->index, last_index))
+        if (digest_equal(&older->index, last_index))
             continue;
         last_index = &older->index;
 

@@ -76,7 +76,7 @@ static void list_findings(const struct report *report, const struct hostruns_fin
 
     for (size_t i = 0; i < findings->count && i < FINDINGS_SHOWN_MAX; i++) {
         const struct hostruns_finding *finding = &findings->items[i];
-        if (finding->kind == FINDING_CLOSED) {
+        if (finding->kind == FINDING_UNSEARCHABLE) {
             op_notice(op, "  %s/ cannot be searched, and may hide some",
                       *finding->path ? finding->path : ".");
             continue;
@@ -165,7 +165,7 @@ int hostruns_report_before_run(const struct op_context *op, const char *project,
     if (has_unreported)
         check_throwaway_box(op, watch, true);
 
-    hostruns_begin(watch);
+    hostruns_record_baseline(watch);
     return 0;
 }
 
@@ -176,7 +176,7 @@ void hostruns_report_after_run(const struct op_context *op, struct hostruns *wat
         return;
 
     check_throwaway_box(op, watch, false);
-    hostruns_settle(watch, false);
+    hostruns_acknowledge(watch, false);
 }
 
 /* A box that holds its lock but has no socket is starting or ending, and connecting waits until
@@ -215,9 +215,9 @@ void hostruns_report_box(const struct op_context *op, const struct record *recor
     /* A preliminary report names each finding only once, and does not move the baseline. */
     bool is_preliminary = moment == HOSTRUNS_AFTER_JOB && is_running;
     if (is_preliminary)
-        hostruns_keep_unmentioned(&watch);
+        hostruns_drop_already_mentioned(&watch);
 
     report_findings(op, record, &watch, moment == HOSTRUNS_BEFORE_AGENT);
     if (!is_preliminary)
-        hostruns_settle(&watch, is_running);
+        hostruns_acknowledge(&watch, is_running);
 }

@@ -281,7 +281,7 @@ static int save_present_state(const struct undo *undo, struct error *err)
  * itself back. Returns the snapshot that it would go to, or 0. */
 static uint64_t find_other_point(const struct undo_result *result)
 {
-    if (result->only.count || !snapshot_is_point(&result->target))
+    if (result->only.count || !snapshot_can_be_undo_point(&result->target))
         return 0;
 
     autosnapshot struct snapshot point = {0};
@@ -360,7 +360,7 @@ static int find_target(const struct op_context *op, const struct undo_request *r
 
     if (request->snapshot)
         return snapshot_find(workspace->store, request->snapshot, &result->target, err);
-    return hostruns_find_point(workspace->store, &result->only, &result->target, err);
+    return hostruns_find_undo_point(workspace->store, &result->only, &result->target, err);
 }
 
 int op_undo(const struct op_context *op, const struct undo_request *request,

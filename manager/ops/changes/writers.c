@@ -55,7 +55,7 @@ pid_t writers_supervisor(const struct op_context *op, const struct record *recor
 static pid_t find_box(const struct op_context *op, int busy, const struct strv *paths, pid_t except)
 {
     /* A `box run` that began before $BOX_HOME existed has put its marks elsewhere. */
-    autoclose int early = busy_open_early(&op->places);
+    autoclose int early = busy_open_home(&op->places);
 
     pid_t found = busy_find(busy, BUSY_BOX, paths, except);
     if (found)

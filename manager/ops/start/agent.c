@@ -149,7 +149,7 @@ static int ensure_agent_runs(const struct op_context *op, const struct agent_req
         return -1;
     describe_terminal(request, attaches, &job.spec);
 
-    if (client->box->agent_is_stand_in)
+    if (client->box->agent_is_fallback)
         op_notice(op, "no agent is installed, so this box opens your shell (--agent shell)");
 
     autojson cJSON *announcement = cJSON_CreateObject();

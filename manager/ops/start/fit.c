@@ -26,7 +26,7 @@ static int fail_not_installed(const struct agent *agent, bool is_any, struct err
 int fit_check_agent(const struct places *places, enum box_purpose purpose,
                     const struct running_box *box, struct error *err)
 {
-    bool has_only_shell = purpose == PURPOSE_PROMPT && box->agent_is_stand_in;
+    bool has_only_shell = purpose == PURPOSE_PROMPT && box->agent_is_fallback;
     if (purpose == PURPOSE_JOB || (box->program && !has_only_shell))
         return 0;
 
@@ -141,7 +141,7 @@ static int check_same_options(const struct policy *flags, const struct running_b
                     flag);
     }
 
-    return given_check_marks(box->secret_marks, err);
+    return given_check_value_hashes(box->secret_marks, err);
 }
 
 int fit_check_running(const struct layers_input *input, enum box_purpose purpose,

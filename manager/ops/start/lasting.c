@@ -43,7 +43,7 @@ static int remember_agent(const struct start *start, struct error *err)
 {
     const struct layers_input *input = &start->input;
     const char *agent = start->layers.agent.name;
-    bool will_run = start->request->purpose != PURPOSE_JOB && !start->layers.agent_is_stand_in;
+    bool will_run = start->request->purpose != PURPOSE_JOB && !start->layers.agent_is_fallback;
     bool was_given = policy_last(input->flags, OPT_AGENT);
     if ((!will_run && !was_given) || other_agents_are_left_out(input->flags))
         return 0;
@@ -75,7 +75,7 @@ static int update_stored_state(struct start *start, struct error *err)
         return -1;
     if (remember_agent(start, err) < 0)
         return -1;
-    return hostruns_note_start(places, record->path, record->id, start->notices, err);
+    return hostruns_box_starting(places, record->path, record->id, start->notices, err);
 }
 
 /* Just enough for the supervisor to find the same places. */

@@ -134,7 +134,7 @@ static void add_box_policy(const struct layers *layers, const struct plan *plan,
             policy_add_rule(policy, rule);
     }
 
-    if (sealed_is_planned(plan))
+    if (plan_is_sealed(plan))
         sealed_narrow_policy(&layers->agent, policy);
 
     strv_each (name, &plan->withheld) {
@@ -158,7 +158,7 @@ void prepare_description(const struct layers_input *input, const struct layers *
         .work = xstrdup(plan->work),
 
         .modes = policy_modes(&layers->policy),
-        .secret_marks = given_marks(),
+        .secret_marks = given_value_hashes(),
         .has_proxy = plan->has_proxy,
         .takes_output_rules = true,
         .idle_ms = (int64_t)policy_ms(&layers->policy, OPT_IDLE_TIMEOUT),
@@ -167,7 +167,7 @@ void prepare_description(const struct layers_input *input, const struct layers *
         .program = copy_or_null(plan->program),
         .briefing = copy_or_null(briefing_find(plan)),
         .login = copy_or_null(plan->login),
-        .agent_is_stand_in = layers->agent_is_stand_in,
+        .agent_is_fallback = layers->agent_is_fallback,
         .agent_left_out = other_agents_are_left_out(input->flags),
     };
 

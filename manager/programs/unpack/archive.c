@@ -214,7 +214,7 @@ static int create_hard_link(struct extractor *extractor, int parent, const char 
 static int create_directory(struct extractor *extractor, const char *path, unsigned *implied_dirs)
 {
     unsigned created = 0;
-    autoclose int dir = paths_open_folder(extractor->top, path, &created, &extractor->job->err);
+    autoclose int dir = paths_ensure_dir(extractor->top, path, &created, &extractor->job->err);
     if (dir < 0)
         return -1;
     if (created > 0)
@@ -231,7 +231,7 @@ static int create_non_directory(struct extractor *extractor, const char *path,
                                 unsigned *implied_dirs)
 {
     autoclose int parent =
-        paths_open_parent(extractor->top, path, implied_dirs, &extractor->job->err);
+        paths_ensure_parent(extractor->top, path, implied_dirs, &extractor->job->err);
     if (parent < 0)
         return -1;
 
@@ -406,7 +406,7 @@ int unpack_archive(struct unpack *job, int fd, uint64_t strip)
 
     CLEANUP(extractor_free)
     struct extractor extractor = {.job = job, .strip = strip, .umask = current_umask()};
-    extractor.top = paths_open_folder(job->dir, UNPACK_RESULT, NULL, &job->err);
+    extractor.top = paths_ensure_dir(job->dir, UNPACK_RESULT, NULL, &job->err);
     if (extractor.top < 0)
         return -1;
 

@@ -93,7 +93,7 @@ static int fail_to_open(int parent, const char *name, const char *path, struct e
     return fail(err, "'%s' is a file, so it cannot also be a folder", path);
 }
 
-int paths_open_folder(int top, const char *path, unsigned *created, struct error *err)
+int paths_ensure_dir(int top, const char *path, unsigned *created, struct error *err)
 {
     /* Usually it exists already. */
     autoclose int dir = dir_open(top, *path ? path : ".");
@@ -123,12 +123,12 @@ int paths_open_folder(int top, const char *path, unsigned *created, struct error
     return fd_take(&dir);
 }
 
-int paths_open_parent(int top, const char *path, unsigned *created, struct error *err)
+int paths_ensure_parent(int top, const char *path, unsigned *created, struct error *err)
 {
     const char *slash = strrchr(path, '/');
     if (!slash)
-        return paths_open_folder(top, "", created, err);
+        return paths_ensure_dir(top, "", created, err);
 
     autofree char *parent = xstrndup(path, (size_t)(slash - path));
-    return paths_open_folder(top, parent, created, err);
+    return paths_ensure_dir(top, parent, created, err);
 }

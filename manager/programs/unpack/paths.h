@@ -22,7 +22,7 @@ bool paths_is_reserved(const char *path);
 
 /* Opens a directory below `top`, and creates it and its parents where they are missing. It adds the
  * number of directories that it has created to `*created`, unless that is NULL. */
-int paths_open_folder(int top, const char *path, unsigned *created, struct error *err);
+int paths_ensure_dir(int top, const char *path, unsigned *created, struct error *err);
 
 /* The same for the directory that holds the path's last component. */
-int paths_open_parent(int top, const char *path, unsigned *created, struct error *err);
+int paths_ensure_parent(int top, const char *path, unsigned *created, struct error *err);

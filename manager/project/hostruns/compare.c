@@ -22,7 +22,7 @@ bool hostruns_differs_at(const struct catalog *first, const struct catalog *seco
 
     if (!a || !b)
         return a != b;
-    return a->mode != b->mode || !digest_is(&a->digest, &b->digest);
+    return a->mode != b->mode || !digest_equal(&a->digest, &b->digest);
 }
 
 /* `files` is the catalog of a look, where the only directories are the unsearchable ones. */
@@ -143,7 +143,7 @@ static void find_new_and_changed(const struct comparison *comparison)
 
         /* The other entries are unsearchable directories. Each is reported only once. */
         if (!is_unsearchable_dir(comparison->period->baseline, path)) {
-            struct hostruns_finding finding = {.kind = FINDING_CLOSED, .path = path};
+            struct hostruns_finding finding = {.kind = FINDING_UNSEARCHABLE, .path = path};
             add_finding(comparison, &finding);
         }
     }

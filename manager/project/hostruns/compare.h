@@ -14,13 +14,13 @@ enum hostruns_finding_kind {
     FINDING_DELETED,
 
     /* A directory can no longer be searched, and so may hide host-runs files. */
-    FINDING_CLOSED,
+    FINDING_UNSEARCHABLE,
 };
 
 struct hostruns_finding {
     enum hostruns_finding_kind kind;
     const char *path;
-    const char *why;            /* why the host runs it; NULL for FINDING_CLOSED */
+    const char *why;            /* why the host runs it; NULL for FINDING_UNSEARCHABLE */
     const struct entry *before; /* in the baseline, or NULL if it is not there */
 };
 

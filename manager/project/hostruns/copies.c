@@ -54,7 +54,7 @@ static bool read_from_memory(const struct buf *memory, const struct digest *dige
         memcpy(&header, memory->data + offset, sizeof(header));
         offset += sizeof(header);
 
-        if (digest_is(&header.digest, digest)) {
+        if (digest_equal(&header.digest, digest)) {
             buf_add(out, memory->data + offset, header.len);
             return true;
         }
@@ -75,7 +75,7 @@ bool hostruns_copies_read(const struct hostruns_copies *copies, const struct dig
 
     /* Copies are not synced, so a power cut can have damaged one. */
     struct digest actual = digest_of(buf_text(out), out->len);
-    return digest_is(&actual, digest);
+    return digest_equal(&actual, digest);
 }
 
 void hostruns_copies_prune(const struct hostruns_copies *copies, const struct catalog *needed)

@@ -29,7 +29,7 @@ static void load_cache(const struct hostruns *hostruns, const char *name, struct
         return;
 
     /* A cache that was made with another list may lack names that are on this one. */
-    if (!digest_is(&header.list, &hostruns->header.list))
+    if (!digest_equal(&header.list, &hostruns->header.list))
         catalog_free(catalog);
 }
 
@@ -210,7 +210,7 @@ static bool save_first_baseline(const struct hostruns *hostruns)
     return save_state(hostruns, HOSTRUNS_BASELINE_FILE, &hostruns->baseline);
 }
 
-bool hostruns_begin(struct hostruns *hostruns)
+bool hostruns_record_baseline(struct hostruns *hostruns)
 {
     autocatalog struct catalog cached = {0};
     load_cache(hostruns, HOSTRUNS_DIGEST_CACHE_FILE, &cached);
@@ -317,7 +317,7 @@ static void keep_findings_changed_since(struct hostruns *hostruns, const struct 
     findings->count = kept;
 }
 
-void hostruns_keep_unmentioned(struct hostruns *hostruns)
+void hostruns_drop_already_mentioned(struct hostruns *hostruns)
 {
     if (hostruns->findings.count == 0)
         return;
@@ -331,7 +331,7 @@ void hostruns_keep_unmentioned(struct hostruns *hostruns)
         save_state(hostruns, HOSTRUNS_MENTIONED_FILE, &hostruns->look.files);
 }
 
-void hostruns_settle(struct hostruns *hostruns, bool is_live)
+void hostruns_acknowledge(struct hostruns *hostruns, bool is_live)
 {
     bool has_changed = hostruns->look.differs_from_known || hostruns->findings.count > 0;
     make_look_the_baseline(hostruns);
@@ -352,8 +352,8 @@ void hostruns_settle(struct hostruns *hostruns, bool is_live)
         delete_state(hostruns, HOSTRUNS_FINAL_FILE);
 }
 
-int hostruns_note_start(const struct places *places, const char *project, const char *id,
-                        struct strv *notices, struct error *err)
+int hostruns_box_starting(const struct places *places, const char *project, const char *id,
+                          struct strv *notices, struct error *err)
 {
     autohostruns struct hostruns hostruns = HOSTRUNS_NONE;
     int has_old_baseline = hostruns_open(places, project, id, &hostruns, err);
@@ -362,7 +362,7 @@ int hostruns_note_start(const struct places *places, const char *project, const 
     if (has_old_baseline)
         return 0;
 
-    if (!hostruns_begin(&hostruns)) {
+    if (!hostruns_record_baseline(&hostruns)) {
         char *notice =
             xformat("cannot write to %s, so changes to files that the host runs will not be named",
                     places->data);
@@ -371,7 +371,7 @@ int hostruns_note_start(const struct places *places, const char *project, const 
     return 0;
 }
 
-void hostruns_note_end(const struct places *places, const char *project, const char *id)
+void hostruns_box_ended(const struct places *places, const char *project, const char *id)
 {
     autohostruns struct hostruns hostruns = HOSTRUNS_NONE;
     if (!hostruns_resume(places, project, id, SIZE_MAX, &hostruns))
@@ -383,7 +383,7 @@ void hostruns_note_end(const struct places *places, const char *project, const c
     if (needs_report)
         save_state(&hostruns, HOSTRUNS_FINAL_FILE, &hostruns.look.files);
     else
-        hostruns_settle(&hostruns, false);
+        hostruns_acknowledge(&hostruns, false);
 }
 
 void hostruns_close(struct hostruns *hostruns)

@@ -52,7 +52,7 @@ int hostruns_open(const struct places *places, const char *project, const char *
 
 /* Records the current state as the baseline. Call it before the box runs its first job. Returns
  * false if the baseline is in memory only. */
-bool hostruns_begin(struct hostruns *hostruns);
+bool hostruns_record_baseline(struct hostruns *hostruns);
 
 /* Loads and locks the baseline of a lasting box, in place of hostruns_open. Returns false if there
  * is nothing to check, or if the project has more than `dirs_max` directories. */
@@ -66,19 +66,19 @@ void hostruns_check(struct hostruns *hostruns, bool is_live);
 /* Prepares a provisional report, as after `box exec`, whose output a script may discard. It drops
  * the findings that such a report has already mentioned. The baseline stays, so the next full
  * report names them all again. */
-void hostruns_keep_unmentioned(struct hostruns *hostruns);
+void hostruns_drop_already_mentioned(struct hostruns *hostruns);
 
 /* Call this once the findings of hostruns_check have been reported in full. If the box is still
  * running, the checked state becomes the new baseline. Otherwise the baseline is removed. */
-void hostruns_settle(struct hostruns *hostruns, bool is_live);
+void hostruns_acknowledge(struct hostruns *hostruns, bool is_live);
 
 /* Records a baseline for a lasting box that is about to start. If there still is one with
  * unreported changes, that one stays. It adds a notice if the baseline cannot be saved. */
-int hostruns_note_start(const struct places *places, const char *project, const char *id,
-                        struct strv *notices, struct error *err);
+int hostruns_box_starting(const struct places *places, const char *project, const char *id,
+                          struct strv *notices, struct error *err);
 
 /* Records how a lasting box has left things, after its last process has exited. The next report
  * then leaves out what the user changes afterwards. */
-void hostruns_note_end(const struct places *places, const char *project, const char *id);
+void hostruns_box_ended(const struct places *places, const char *project, const char *id);
 
 void hostruns_close(struct hostruns *hostruns);

@@ -70,13 +70,13 @@ static bool view_read(void *context, const struct entry *entry, struct buf *out)
     const struct hostruns_look *look = context;
 
     /* During the search, entries have no digest yet, and stand for the current contents. */
-    if (digest_is(&entry->digest, &no_digest))
+    if (digest_equal(&entry->digest, &no_digest))
         return read_current(look, entry, out);
 
     /* Later, an entry stands for exactly the contents with its digest. */
     if (read_current(look, entry, out)) {
         struct digest current = digest_of(buf_text(out), out->len);
-        if (digest_is(&current, &entry->digest))
+        if (digest_equal(&current, &entry->digest))
             return true;
     }
 

@@ -80,7 +80,7 @@ static bool view_read(void *context, const struct entry *entry, struct buf *out)
 
     /* `after` may come from a scan that stored nothing. Its contents are then in the project. */
     const struct entry *current = catalog_find(marker->after, entry->path);
-    if (!current || !digest_is(&current->digest, &entry->digest))
+    if (!current || !digest_equal(&current->digest, &entry->digest))
         return false;
     return read_from_project(marker->view.project, entry, out);
 }

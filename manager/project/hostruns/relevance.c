@@ -154,7 +154,7 @@ static bool is_effectively_unchanged(const struct entry *before, const struct en
         return false;
 
     bool became_executable = (now->mode & S_IXUSR) && !(before->mode & S_IXUSR);
-    return !became_executable && digest_is(&before->digest, &now->digest);
+    return !became_executable && digest_equal(&before->digest, &now->digest);
 }
 
 bool hostruns_change_matters(const struct hostruns_view *view, const struct hostruns_file *file,

@@ -23,7 +23,7 @@ static bool is_same_version(const struct entry *in_snapshot, const struct entry 
 {
     if (in_snapshot->mode != in_baseline->mode || (in_snapshot->flags & ENTRY_UNREAD))
         return false;
-    if (digest_is(&in_snapshot->digest, &in_baseline->digest))
+    if (digest_equal(&in_snapshot->digest, &in_baseline->digest))
         return true;
     if (in_baseline->size <= HOSTRUNS_READ_MAX)
         return false;
@@ -39,7 +39,7 @@ static bool snapshot_reverts(const struct snapshot *snapshot, const struct catal
                              const struct hostruns *hostruns,
                              const struct hostruns_finding *finding)
 {
-    if (finding->kind == FINDING_CLOSED)
+    if (finding->kind == FINDING_UNSEARCHABLE)
         return false;
     if (!scope_covers(&snapshot->scope, finding->path, false))
         return false;
@@ -56,7 +56,7 @@ static bool snapshot_reverts(const struct snapshot *snapshot, const struct catal
         return true;
 
     const struct entry *current = catalog_find(&hostruns->look.files, finding->path);
-    return current && !digest_is(&in_snapshot->digest, &current->digest);
+    return current && !digest_equal(&in_snapshot->digest, &current->digest);
 }
 
 /* Sets REVERT_UNDO for each finding that the undo point reverts. */
@@ -206,8 +206,8 @@ static bool find_saved_versions(struct store *store, const struct strv *paths,
     return false;
 }
 
-int hostruns_find_point(struct store *store, const struct strv *paths, struct snapshot *snapshot,
-                        struct error *err)
+int hostruns_find_undo_point(struct store *store, const struct strv *paths,
+                             struct snapshot *snapshot, struct error *err)
 {
     int result = snapshot_find(store, NULL, snapshot, err);
     if (paths->count == 0)

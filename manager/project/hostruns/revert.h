@@ -1,7 +1,8 @@
 /* Works out how the user can revert each finding.
  *
- * If the undo point (see snapshot_is_point) holds a file as it was, `box undo PATH` reverts it. For
- * the other files, their copies (copies.h) are saved as a snapshot that covers only those paths. */
+ * If the undo point (see snapshot_can_be_undo_point) holds a file as it was, `box undo PATH`
+ * reverts it. For the other files, their copies (copies.h) are saved as a snapshot that covers only
+ * those paths. */
 #pragma once
 
 #include "project/hostruns/hostruns.h"
@@ -36,5 +37,5 @@ int hostruns_plan_revert(const struct places *places, const struct record *recor
 /* Finds the snapshot for `box undo PATH...`. That is the undo point, unless it is missing or does
  * not cover all paths and a snapshot from hostruns_plan_revert does. Then it is the latest of
  * those. */
-int hostruns_find_point(struct store *store, const struct strv *paths, struct snapshot *snapshot,
-                        struct error *err);
+int hostruns_find_undo_point(struct store *store, const struct strv *paths,
+                             struct snapshot *snapshot, struct error *err);

@@ -179,7 +179,7 @@ static int open_empty_scratch(const struct draft *draft, struct error *err)
 static int add_item(struct builder *builder, const struct item *item, struct error *err)
 {
     if (item->kind == ITEM_FOLDER) {
-        autoclose int folder = paths_open_folder(builder->top, item->path, NULL, err);
+        autoclose int folder = paths_ensure_dir(builder->top, item->path, NULL, err);
         return folder < 0 ? -1 : 0;
     }
 

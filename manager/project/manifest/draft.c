@@ -291,7 +291,7 @@ static int lock_folder(struct draft *draft, struct error *err)
         return fail_errno(err, "cannot use %s", draft->existing_ancestor);
 
     const char *missing_part = path_below(draft->site, draft->existing_ancestor);
-    autoclose int site = paths_open_folder(ancestor, missing_part, NULL, err);
+    autoclose int site = paths_ensure_dir(ancestor, missing_part, NULL, err);
     if (site < 0)
         return fail_in(err, "%s", draft->existing_ancestor);
 
@@ -367,7 +367,7 @@ int draft_begin(const struct places *places, const char *path, struct draft *dra
         return fail_errno(err, "cannot clear %s", draft->folder);
 
     const char *tree_in_folder = path_below(draft->tree, draft->folder);
-    autoclose int tree = paths_open_folder(draft->folder_fd, tree_in_folder, NULL, err);
+    autoclose int tree = paths_ensure_dir(draft->folder_fd, tree_in_folder, NULL, err);
     return tree < 0 ? -1 : 0;
 }
 

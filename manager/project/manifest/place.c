@@ -123,7 +123,7 @@ static int merge(int from, const char *name, int to, const char *path, struct er
         return fail(err, "'%s' is there already; give each repository a folder of its own", path);
 
     if (exists && S_ISDIR(incoming.st_mode)) {
-        autoclose int folder = paths_open_folder(to, new_name, NULL, err);
+        autoclose int folder = paths_ensure_dir(to, new_name, NULL, err);
         if (folder < 0)
             return -1;
         return merge_contents(from, name, folder, path, err);
@@ -141,7 +141,7 @@ int place_merge(int folder, const char *name, int top, const char *path, struct 
     if (!*path)
         return merge_contents(folder, name, top, path, err);
 
-    autoclose int parent = paths_open_parent(top, path, NULL, err);
+    autoclose int parent = paths_ensure_parent(top, path, NULL, err);
     if (parent < 0)
         return -1;
     return merge(folder, name, parent, path, err);

@@ -227,7 +227,7 @@ static enum omission find_inexpressible_part(const struct changes *changes, size
 
     /* Git creates and removes a directory only along with the files in it. */
     if (is_directory(before) != is_directory(after))
-        return changes_go_below(changes, at) ? OMITTED_NOTHING : OMITTED_FOLDER;
+        return changes_continue_below(changes, at) ? OMITTED_NOTHING : OMITTED_FOLDER;
 
     if (!(change->traits & CHANGE_MODE))
         return OMITTED_NOTHING;

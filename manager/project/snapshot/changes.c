@@ -22,7 +22,7 @@ static unsigned compare_entries(const struct entry *before, const struct entry *
     unsigned traits = 0;
     if (before->mode != after->mode)
         traits |= CHANGE_MODE;
-    if (!digest_is(&before->digest, &after->digest))
+    if (!digest_equal(&before->digest, &after->digest))
         traits |= CHANGE_CONTENT;
     if (before->mtime.tv_sec != after->mtime.tv_sec ||
         before->mtime.tv_nsec != after->mtime.tv_nsec)
@@ -91,7 +91,7 @@ void changes_find(const struct catalog *before, const struct catalog *after,
     }
 }
 
-bool changes_go_below(const struct changes *changes, size_t index)
+bool changes_continue_below(const struct changes *changes, size_t index)
 {
     if (index + 1 >= changes->count)
         return false;

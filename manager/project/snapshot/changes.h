@@ -39,6 +39,6 @@ void changes_find(const struct catalog *before, const struct catalog *after,
 bool changes_path_within(const char *path, const char *root);
 
 /* Returns true if anything below the path of the change at `index` has changed too. */
-bool changes_go_below(const struct changes *changes, size_t index);
+bool changes_continue_below(const struct changes *changes, size_t index);
 
 void changes_free(struct changes *changes);

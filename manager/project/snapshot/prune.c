@@ -18,7 +18,7 @@ enum {
 size_t prune_undo_point(const struct snapshots *all)
 {
     for (size_t i = all->count; i > 0; i--) {
-        if (snapshot_is_point(&all->items[i - 1]))
+        if (snapshot_can_be_undo_point(&all->items[i - 1]))
             return i - 1;
     }
     return all->count;
@@ -48,7 +48,7 @@ static void flag_old(const struct snapshots *all, enum snapshot_kind kind, bool 
         if (snapshot->kind != kind)
             continue;
 
-        bool is_distinct = !next || !digest_is(&snapshot->index, &next->index);
+        bool is_distinct = !next || !digest_equal(&snapshot->index, &next->index);
         bool is_recent = newer_count < PRUNE_KEEP_NEWEST;
         bool is_recent_distinct = is_distinct && newer_distinct_count < PRUNE_KEEP_NEWEST;
         to_remove[i - 1] = !is_recent && !is_recent_distinct;

@@ -19,7 +19,8 @@ enum {
  *   - for start and restore snapshots, the first of each of the last PRUNE_KEEP_DAYS days. */
 void prune_choose_by_rule(const struct snapshots *all, int64_t now, bool *to_remove);
 
-/* Returns the index of the undo point (see snapshot_is_point), or `all->count` if there is none. */
+/* Returns the index of the undo point (see snapshot_can_be_undo_point), or `all->count` if there is
+ * none. */
 size_t prune_undo_point(const struct snapshots *all);
 
 /* Applies the retention rule, and reclaims space if enough has piled up. Call it when the work that

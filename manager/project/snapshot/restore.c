@@ -283,8 +283,8 @@ static void take_step(struct walk *walk, const struct change *step)
         take_away(walk, step, path_name(path));
     else
         put_back(walk, step, path_name(path));
-    progress_tell(walk->restore->progress, "restoring", ++walk->files, walk->bytes,
-                  walk->total_bytes);
+    progress_report(walk->restore->progress, "restoring", ++walk->files, walk->bytes,
+                    walk->total_bytes);
 }
 
 static void run_pass(struct walk *walk, bool is_removing)

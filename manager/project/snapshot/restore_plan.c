@@ -135,7 +135,7 @@ int restore_verify(struct restore *restore, struct store *store, struct error *e
         if (wanted < 0 || found < 0)
             return -1;
         bytes += step->after ? step->after->size : 0;
-        progress_tell(restore->progress, "verifying", i, bytes, 0);
+        progress_report(restore->progress, "verifying", i, bytes, 0);
         if (wanted) {
             restore->unsaved[kept] = !found;
             steps->items[kept++] = *step;

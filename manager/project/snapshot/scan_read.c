@@ -130,7 +130,7 @@ static void report_progress(void *context)
 
     uint64_t bytes = scan->bytes;
     bytes += bytes_in_progress(queue);
-    progress_tell(scan->request->progress, doing, scan->files, bytes, queue->total_bytes);
+    progress_report(scan->request->progress, doing, scan->files, bytes, queue->total_bytes);
 }
 
 /* Returns the entry of `known` with this path, or NULL. The paths must be asked for in catalog

@@ -393,7 +393,7 @@ static void report_progress_and_check_budget(void *context)
     struct walk *walk = context;
     struct scan *scan = walk->scan;
 
-    progress_tell(scan->request->progress, "listing", scan->files, scan->bytes, 0);
+    progress_report(scan->request->progress, "listing", scan->files, scan->bytes, 0);
     if (scan_is_over_budget(scan) && io_clock_ms() > walk->over_budget_deadline)
         scan->stopped = true;
 }

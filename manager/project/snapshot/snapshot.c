@@ -53,7 +53,7 @@ int snapshot_list(struct store *store, struct snapshots *snapshots, struct error
     return 0;
 }
 
-bool snapshot_is_point(const struct snapshot *snapshot)
+bool snapshot_can_be_undo_point(const struct snapshot *snapshot)
 {
     return snapshot->kind == SNAPSHOT_START || snapshot->kind == SNAPSHOT_MANUAL;
 }
@@ -73,7 +73,7 @@ static bool read_if_matching(struct store *store, uint64_t id, const char *word,
     *snapshot = snapshot_read_record(store, id);
     if (word)
         return text_is(snapshot->name, word);
-    return snapshot_is_point(snapshot);
+    return snapshot_can_be_undo_point(snapshot);
 }
 
 static int fail_not_found(const struct store *store, const char *word, struct error *err)

@@ -41,7 +41,7 @@ int snapshot_list(struct store *store, struct snapshots *snapshots, struct error
 
 /* The "undo point" is the snapshot that `box diff` compares with and `box undo` restores: the
  * latest start or manual one. Returns true if this snapshot is of such a kind. */
-bool snapshot_is_point(const struct snapshot *snapshot);
+bool snapshot_can_be_undo_point(const struct snapshot *snapshot);
 
 /* Finds a snapshot by its number, or the latest one with a name. If `word` is NULL, it finds the
  * undo point. If there is no such snapshot, it fails with the code ENOENT. */

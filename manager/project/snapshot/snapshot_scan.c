@@ -59,7 +59,7 @@ static void load_stat_cache(struct store *store, bool checks_markers, struct cat
         if (snapshot_load(store, &snapshot, cache, &ignored) < 0)
             continue;
 
-        if (checks_markers && !snapshot_is_point(&snapshot))
+        if (checks_markers && !snapshot_can_be_undo_point(&snapshot))
             use_directories_of_undo_point(store, cache);
         return;
     }

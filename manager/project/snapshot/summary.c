@@ -231,7 +231,7 @@ static bool counts_in_totals(const struct changes *changes, size_t index)
         return true;
     if (!is_dir(latest_entry(change)))
         return true;
-    return !changes_go_below(changes, index);
+    return !changes_continue_below(changes, index);
 }
 
 void summary_make(const struct changes *changes, const char *const *reasons,

@@ -109,8 +109,8 @@ static int send_data(void *context, const char *data, size_t len, struct error *
     struct exporter *exporter = context;
 
     exporter->bytes += len;
-    progress_tell(exporter->progress, "exporting", exporter->files, exporter->bytes,
-                  exporter->total_bytes);
+    progress_report(exporter->progress, "exporting", exporter->files, exporter->bytes,
+                    exporter->total_bytes);
 
     if (wire_send(exporter->archiver->socket, ARCHIVE_DATA, data, len) < 0)
         return fail_to_send(exporter, err);

@@ -112,8 +112,8 @@ static ssize_t read_member_data(void *context, char *data, size_t len, struct er
     importer->received_len -= len;
     importer->data_left -= len;
 
-    progress_tell(importer->progress, "importing", importer->imported.members,
-                  importer->imported.bytes - importer->data_left, 0);
+    progress_report(importer->progress, "importing", importer->imported.members,
+                    importer->imported.bytes - importer->data_left, 0);
     return (ssize_t)len;
 }
 

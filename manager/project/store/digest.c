@@ -16,7 +16,7 @@ struct digest digest_of(const void *data, size_t len)
     return digest;
 }
 
-bool digest_is(const struct digest *a, const struct digest *b)
+bool digest_equal(const struct digest *a, const struct digest *b)
 {
     return memcmp(a->bytes, b->bytes, DIGEST_SIZE) == 0;
 }

@@ -22,7 +22,7 @@ struct digest_text {
 struct digest digest_of(const void *data, size_t len);
 
 /* Returns true if the two digests are equal. */
-bool digest_is(const struct digest *a, const struct digest *b);
+bool digest_equal(const struct digest *a, const struct digest *b);
 
 struct digest_text digest_print(const struct digest *digest);
 

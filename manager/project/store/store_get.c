@@ -69,7 +69,7 @@ static int check_digest(struct store *store, const struct store_item *item, stru
     struct digest actual;
     sha256_digest(hash, DIGEST_SIZE, actual.bytes);
 
-    bool is_damaged = !digest_is(&actual, &item->digest);
+    bool is_damaged = !digest_equal(&actual, &item->digest);
     if (is_damaged != item->is_damaged)
         store_set_damaged(store, &item->digest, is_damaged);
 

@@ -214,7 +214,7 @@ static int repack(struct store *store, const struct pack_usage *usages, size_t c
 
         files += usage->count;
         bytes += usage->bytes;
-        progress_tell(progress, "packing", files, bytes, 0);
+        progress_report(progress, "packing", files, bytes, 0);
 
         if (bytes - committed_bytes >= COPY_BATCH_SIZE) {
             if (commit_and_delete_packs(store, &replaced, err) < 0)

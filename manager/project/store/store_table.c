@@ -24,7 +24,7 @@ static uint32_t *find_slot(const struct item_table *table, const struct digest *
 
     for (;;) {
         uint32_t *slot = &table->slots[position];
-        if (*slot == 0 || digest_is(&table->items[*slot - 1].digest, digest))
+        if (*slot == 0 || digest_equal(&table->items[*slot - 1].digest, digest))
             return slot;
         position = (position + 1) & mask;
     }

@@ -23,7 +23,7 @@ struct layers_input {
 struct layers {
     struct policy policy;   /* all the layers together */
     struct agent agent;     /* all zeroes for a throw-away box */
-    bool agent_is_stand_in; /* it is the shell, because no agent is installed */
+    bool agent_is_fallback; /* it is the shell, because no agent is installed */
     struct strv notices;
 
     /* The rest is about box.json. */

@@ -119,7 +119,7 @@ char *mount_inside_path(const struct mount *mount, const char *host);
 bool plan_is_data(const struct mount *mount);
 
 /* Whether this is the plan of a sealed box. */
-bool sealed_is_planned(const struct plan *plan);
+bool plan_is_sealed(const struct plan *plan);
 
 /* Adds box-helper's options for the plan. They refer to the content of each data mount by a
  * descriptor; those are numbered from `first_data_fd`, in the order of the mounts. */

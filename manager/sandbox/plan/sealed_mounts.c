@@ -236,7 +236,7 @@ void sealed_mounts_add(struct builder *builder, const struct agent *agent,
     strv_extend(provider_hosts, &seal.hosts);
 }
 
-bool sealed_is_planned(const struct plan *plan)
+bool plan_is_sealed(const struct plan *plan)
 {
     const struct mount *mount = plan_find(plan, INSIDE_SEALED);
     return mount && text_is(mount->target, INSIDE_SEALED);

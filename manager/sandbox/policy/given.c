@@ -122,7 +122,7 @@ static char *make_salt(void)
     return xformat("%016" PRIx64, salt);
 }
 
-cJSON *given_marks(void)
+cJSON *given_value_hashes(void)
 {
     if (!stored_values)
         return NULL;
@@ -137,7 +137,7 @@ cJSON *given_marks(void)
     return hashes;
 }
 
-int given_check_marks(const cJSON *hashes, struct error *err)
+int given_check_value_hashes(const cJSON *hashes, struct error *err)
 {
     const cJSON *value;
     cJSON_ArrayForEach (value, stored_values) {

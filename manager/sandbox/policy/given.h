@@ -30,7 +30,8 @@ int given_refuse_saving(const struct policy *policy, struct error *err);
 
 /* Returns an object with a salted hash of each stored value, or NULL if there are no values. A
  * running box keeps it, so that a later call can compare its own values. */
-cJSON *given_marks(void);
+cJSON *given_value_hashes(void);
 
-/* Fails unless every stored value matches its hash in `hashes`, which given_marks has made. */
-int given_check_marks(const cJSON *hashes, struct error *err);
+/* Fails unless every stored value matches its hash in `hashes`, which given_value_hashes has made.
+ */
+int given_check_value_hashes(const cJSON *hashes, struct error *err);

@@ -16,7 +16,7 @@ struct running_box {
     struct policy policy; /* as it was started, without the flags that were for one job */
     char *modes;          /* what sets it apart, such as "home,x11" */
     struct strv env;      /* what the box sets, whatever the caller's environment */
-    cJSON *secret_marks;  /* see given_marks in sandbox/policy/given.h */
+    cJSON *secret_marks;  /* see given_value_hashes in sandbox/policy/given.h */
     bool has_proxy;
     bool takes_output_rules; /* its supervisor understands MSG_OUTPUT_RULES */
     int64_t idle_ms;         /* how long it stays up with nothing to do */
@@ -26,7 +26,7 @@ struct running_box {
     char *briefing;          /* the lines that tell the agent what the box allows, or NULL */
     char *login;             /* the host folder with the agent's login, or NULL */
     struct strv login_files; /* the names in that folder that hold credentials */
-    bool agent_is_stand_in;  /* it is the shell, because no agent is installed */
+    bool agent_is_fallback;  /* it is the shell, because no agent is installed */
     bool agent_left_out;     /* `box mcp` has started the box without any agent's files */
 
     /* Only the supervisor reads these two, as it starts. */
