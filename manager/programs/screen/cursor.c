@@ -1,5 +1,7 @@
 #include "programs/screen/cursor.h"
 
+#include "session/term/codes.h"
+
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -8,7 +10,11 @@
 #include <vterm.h>
 
 enum {
-    TEXT_STEP = 256 /* libvterm decodes each write into a buffer of its own */
+    TEXT_PER_WRITE = 256, /* libvterm decodes each write into a buffer of its own */
+    HANDLED = 1,          /* what a callback returns to libvterm */
+
+    CHARSET_ASCII = 'B',
+    CHARSET_LINE_DRAWING = '0',
 };
 
 struct cursor {
@@ -16,244 +22,429 @@ struct cursor {
     VTermState *state;
     struct grid *grid;
     const struct modes *modes;
-    char charset;      /* that libvterm has */
-    uint32_t stand_in; /* the character that is really being printed, or 0 */
+
+    char charset;      /* the one that libvterm has been given */
+    bool wrap_pending; /* see `cursor` in struct grid */
+
+    /* For the callbacks, about what is being sent to libvterm. */
+    uint32_t real_character; /* for which it gets a stand-in, or 0 */
     uint16_t link;
-    bool wrap_pending;
-    bool forgets; /* rows that leave the top are deleted, not scrolled off */
+    bool is_deleting_rows; /* rows that leave the top do not go to the history */
 };
 
-static uint32_t background(const struct cursor *cursor)
+static int clamp(int value, int low, int high)
+{
+    return MIN(MAX(value, low), high);
+}
+
+/* libvterm's callbacks */
+
+static uint32_t current_background(const struct cursor *cursor)
 {
     return cursor->modes->style.pen.background;
+}
+
+static struct area area_from_rect(VTermRect rect)
+{
+    return (struct area){
+        .top = rect.start_row,
+        .bottom = rect.end_row,
+        .left = rect.start_col,
+        .right = rect.end_col,
+    };
+}
+
+/* libvterm is not trusted to stay inside the screen. */
+static bool glyph_fits(const struct grid *grid, VTermPos at, int width)
+{
+    if (at.row < 0 || at.row >= grid->rows || width < 1 || width > CELL_WIDE)
+        return false;
+    return at.col >= 0 && at.col + width <= grid->columns;
 }
 
 static int on_glyph(VTermGlyphInfo *glyph, VTermPos at, void *data)
 {
     struct cursor *cursor = data;
     struct grid *grid = cursor->grid;
-    if (at.row < 0 || at.row >= grid->rows || at.col < 0 || glyph->width < 1 || glyph->width > 2 ||
-        at.col + glyph->width > grid->columns)
-        return 1;
+
+    if (!glyph_fits(grid, at, glyph->width))
+        return HANDLED;
+
+    /* If the text is in the first column although the cursor was not, it has wrapped. */
     if (at.col == 0 && at.row > 0 && grid->cursor.column > 0)
         grid_line(grid, at.row - 1)->wrapped = true;
-    struct cell cell = {
-        .pen = cursor->modes->style.pen, .link = cursor->link, .width = (uint8_t)glyph->width};
-    cell_append(&cell, cursor->stand_in ? cursor->stand_in : glyph->chars[0]);
-    line_put(grid_line(grid, at.row), at.col, &cell);
-    grid->cursor = (struct place){at.row, at.col + glyph->width};
-    return 1;
-}
 
-static struct area area_of(VTermRect rect)
-{
-    return (struct area){rect.start_row, rect.end_row, rect.start_col, rect.end_col};
+    struct cell cell = {
+        .pen = cursor->modes->style.pen,
+        .link = cursor->link,
+        .width = (uint8_t)glyph->width,
+    };
+    cell_append(&cell, cursor->real_character ? cursor->real_character : glyph->chars[0]);
+    line_put(grid_line(grid, at.row), at.col, &cell);
+
+    grid->cursor = (struct position){.row = at.row, .column = at.col + glyph->width};
+    return HANDLED;
 }
 
 static int on_scroll(VTermRect rect, int rows, int columns, void *data)
 {
     struct cursor *cursor = data;
-    if (rows > 0 && rect.start_row == 0 && !cursor->forgets &&
-        rect.end_col - rect.start_col == cursor->grid->columns)
-        grid_remember(cursor->grid, MIN(rows, rect.end_row));
-    grid_scroll(cursor->grid, area_of(rect), rows, columns, background(cursor));
-    return 1;
+    struct grid *grid = cursor->grid;
+
+    bool whole_rows_leave_top =
+        rows > 0 && rect.start_row == 0 && rect.end_col - rect.start_col == grid->columns;
+    if (whole_rows_leave_top && !cursor->is_deleting_rows)
+        grid_copy_to_history(grid, MIN(rows, rect.end_row));
+
+    grid_scroll(grid, area_from_rect(rect), rows, columns, current_background(cursor));
+    return HANDLED;
 }
 
 static int on_erase(VTermRect rect, int selective, void *data)
 {
     struct cursor *cursor = data;
+
     (void)selective;
+
     /* Erasing from a cursor that waits to wrap spares the last character, as in most terminals. */
-    if (!cursor->wrap_pending || rect.start_col == 0)
-        grid_erase(cursor->grid, area_of(rect), background(cursor));
-    return 1;
+    if (cursor->wrap_pending && rect.start_col != 0)
+        return HANDLED;
+
+    grid_erase(cursor->grid, area_from_rect(rect), current_background(cursor));
+    return HANDLED;
 }
 
-static PRINTF(2, 3) void send(struct cursor *cursor, const char *format, ...)
+/* Talking to libvterm */
+
+static PRINTF(2, 3) void send_sequence(struct cursor *cursor, const char *format, ...)
 {
     char sequence[64];
     va_list args;
+
     va_start(args, format);
     int len = vsnprintf(sequence, sizeof(sequence), format, args);
     va_end(args);
+
     vterm_input_write(cursor->vterm, sequence, (size_t)len);
 }
 
-static void note_move(struct cursor *cursor)
+/* Copies libvterm's cursor position to the grid. */
+static void update_after_move(struct cursor *cursor)
 {
+    struct grid *grid = cursor->grid;
     VTermPos at;
+
     vterm_state_get_cursorpos(cursor->state, &at);
-    cursor->grid->cursor = (struct place){MIN(MAX(at.row, 0), cursor->grid->rows - 1),
-                                          MIN(MAX(at.col, 0), cursor->grid->columns - 1)};
+    grid->cursor.row = clamp(at.row, 0, grid->rows - 1);
+    grid->cursor.column = clamp(at.col, 0, grid->columns - 1);
     cursor->wrap_pending = false;
 }
 
-static void note_text(struct cursor *cursor)
+/* on_glyph has put the grid's cursor after the text. That stands if a wrap is now pending. */
+static void update_after_text(struct cursor *cursor)
 {
-    cursor->wrap_pending = cursor->grid->cursor.column == cursor->grid->columns &&
-                           modes_private(cursor->modes, MODE_AUTOWRAP);
-    if (!cursor->wrap_pending)
-        note_move(cursor);
+    bool is_past_edge = cursor->grid->cursor.column == cursor->grid->columns;
+
+    if (is_past_edge && modes_private(cursor->modes, MODE_AUTOWRAP))
+        cursor->wrap_pending = true;
+    else
+        update_after_move(cursor);
 }
 
-void cursor_print(struct cursor *cursor, const char *ascii, size_t len, uint16_t link)
+/* libvterm keeps a wrap pending until the cursor moves, and a line feed that scrolls does not move
+ * it. A step to the right, which the edge blocks, ends the pending wrap. */
+static void cancel_pending_wrap(struct cursor *cursor)
+{
+    if (cursor->wrap_pending)
+        send_sequence(cursor, "\033[C");
+}
+
+/* Text */
+
+static void update_charset(struct cursor *cursor)
 {
     const struct style *style = &cursor->modes->style;
-    char charset = style->charsets[style->shifted] == '0' ? '0' : 'B';
-    if (charset != cursor->charset)
-        send(cursor, "\033(%c", charset);
-    cursor->charset = charset;
-    cursor->link = link;
-    for (size_t at = 0; at < len; at += TEXT_STEP)
-        vterm_input_write(cursor->vterm, ascii + at, MIN(len - at, TEXT_STEP));
-    note_text(cursor);
+
+    /* Line drawing is the only character set besides ASCII that is supported. */
+    char charset = style->charsets[style->shifted ? 1 : 0];
+    if (charset != CHARSET_LINE_DRAWING)
+        charset = CHARSET_ASCII;
+
+    if (charset != cursor->charset) {
+        send_sequence(cursor, "\033(%c", charset);
+        cursor->charset = charset;
+    }
 }
 
-void cursor_put(struct cursor *cursor, uint32_t character, uint16_t link)
+void cursor_print_ascii(struct cursor *cursor, const char *ascii, size_t len, uint16_t link)
 {
-    static const char *const stand_ins[] = {NULL, "\u00e9", "\u4e00"};
+    update_charset(cursor);
+    cursor->link = link;
+
+    for (size_t offset = 0; offset < len; offset += TEXT_PER_WRITE)
+        vterm_input_write(cursor->vterm, ascii + offset, MIN(len - offset, TEXT_PER_WRITE));
+    update_after_text(cursor);
+}
+
+void cursor_print_character(struct cursor *cursor, uint32_t character, uint16_t link)
+{
+    static const char narrow_stand_in[] = "\u00e9";
+    static const char wide_stand_in[] = "\u4e00";
     struct grid *grid = cursor->grid;
+
+    /* A combining character joins the cell before the cursor, and libvterm does not see it. */
     struct cell *previous = line_cell(grid_line(grid, grid->cursor.row), grid->cursor.column - 1);
-    int width = MIN(cell_width(previous, character), 2);
+    int width = cell_width(previous, character);
     if (width == 0) {
         if (previous)
             cell_append(previous, character);
         return;
     }
+
+    const char *stand_in = width == 1 ? narrow_stand_in : wide_stand_in;
     cursor->link = link;
-    cursor->stand_in = character;
-    vterm_input_write(cursor->vterm, stand_ins[width], strlen(stand_ins[width]));
-    cursor->stand_in = 0;
-    note_text(cursor);
+    cursor->real_character = character;
+    vterm_input_write(cursor->vterm, stand_in, strlen(stand_in));
+    cursor->real_character = 0;
+
+    update_after_text(cursor);
 }
 
-/* libvterm keeps a wrap pending until the cursor moves, which a line feed that scrolls does not. */
-static void cancel_wrap(struct cursor *cursor)
-{
-    if (cursor->wrap_pending)
-        send(cursor, "\033[C");
-}
+/* Movement */
 
 void cursor_control(struct cursor *cursor, char control)
 {
     if (control != '\r')
-        cancel_wrap(cursor);
+        cancel_pending_wrap(cursor);
+
     vterm_input_write(cursor->vterm, &control, 1);
-    note_move(cursor);
+    update_after_move(cursor);
 }
 
-void cursor_move(struct cursor *cursor, struct place place)
+struct position cursor_origin(const struct modes *modes)
 {
-    const struct modes *modes = cursor->modes;
-    bool relative = modes_private(modes, MODE_ORIGIN);
-    int row = place.row + 1 - (relative && modes->top ? modes->top - 1 : 0);
-    int column = place.column + 1 - (relative && modes->left ? modes->left - 1 : 0);
-    send(cursor, "\033[%d;%dH", MAX(row, 1), MAX(column, 1));
-    note_move(cursor);
+    if (!modes_private(modes, MODE_ORIGIN))
+        return (struct position){0};
+    return (struct position){.row = MAX(modes->top - 1, 0), .column = MAX(modes->left - 1, 0)};
 }
 
-/* Margins that leave less than two rows or columns give the whole screen. */
+void cursor_move(struct cursor *cursor, struct position position)
+{
+    struct position origin = cursor_origin(cursor->modes);
+    int row = MAX(position.row - origin.row, 0);
+    int column = MAX(position.column - origin.column, 0);
+
+    send_sequence(cursor, "\033[%d;%dH", row + 1, column + 1);
+    update_after_move(cursor);
+}
+
+/* Modes. libvterm gets their tracked state, and not the program's sequence. */
+
+/* `final` is 'r' for rows and 's' for columns, and `size` is how many the screen has. */
 static void send_margins(struct cursor *cursor, int first, int last, int size, char final)
 {
     first = MAX(first, 1);
-    last = last ? MIN(last, size) : size;
-    send(cursor, "\033[%d;%d%c", first < last ? first : 1, first < last ? last : size, final);
+    if (last == 0 || last > size)
+        last = size;
+
+    /* Margins that leave less than two rows or columns give the whole screen. */
+    if (first >= last) {
+        first = 1;
+        last = size;
+    }
+
+    send_sequence(cursor, "\033[%d;%d%c", first, last, final);
 }
 
+static void send_private_mode(struct cursor *cursor, int mode)
+{
+    send_sequence(cursor, "\033[?%d%c", mode, modes_private(cursor->modes, mode) ? 'h' : 'l');
+}
+
+static void send_ansi_mode(struct cursor *cursor, int mode, bool on)
+{
+    send_sequence(cursor, "\033[%d%c", mode, on ? 'h' : 'l');
+}
+
+/* Sends the modes that do not move the cursor. */
 static void send_modes(struct cursor *cursor)
 {
-    const struct modes *modes = cursor->modes;
-    send(cursor, "\033[?7%c\033[?69%c\033[4%c\033[20%c",
-         modes_private(modes, MODE_AUTOWRAP) ? 'h' : 'l',
-         modes_private(modes, MODE_SIDE_MARGINS) ? 'h' : 'l', modes->insert ? 'h' : 'l',
-         modes->newline ? 'h' : 'l');
+    send_private_mode(cursor, MODE_AUTOWRAP);
+    send_private_mode(cursor, MODE_SIDE_MARGINS);
+    send_ansi_mode(cursor, ANSI_MODE_INSERT, cursor->modes->insert);
+    send_ansi_mode(cursor, ANSI_MODE_NEWLINE, cursor->modes->newline);
 }
 
 /* This sends the cursor home. */
-static void send_frame(struct cursor *cursor)
+static void send_margins_and_origin(struct cursor *cursor)
 {
     const struct modes *modes = cursor->modes;
+
     send_margins(cursor, modes->top, modes->bottom, cursor->grid->rows, 'r');
     send_margins(cursor, modes->left, modes->right, cursor->grid->columns, 's');
-    send(cursor, "\033[?6%c", modes_private(modes, MODE_ORIGIN) ? 'h' : 'l');
-    note_move(cursor);
+    send_private_mode(cursor, MODE_ORIGIN);
+    update_after_move(cursor);
 }
 
-static void change_modes(struct cursor *cursor, const struct token *token)
+static void on_mode_change(struct cursor *cursor, const struct token *token)
 {
+    bool is_private = token->leader != 0;
+
     for (unsigned i = 0; i < token->count; i++) {
         int mode = token->params[i];
-        if (!token->leader || mode == MODE_AUTOWRAP || mode == MODE_SIDE_MARGINS)
+
+        if (!is_private || mode == MODE_AUTOWRAP || mode == MODE_SIDE_MARGINS)
             send_modes(cursor);
         else if (mode == MODE_ORIGIN)
-            send_frame(cursor);
+            send_margins_and_origin(cursor);
     }
 }
 
-static void send_csi(struct cursor *cursor, const struct token *token)
+/* Sequences */
+
+static int limited_param(const struct token *token, unsigned index, int lowest)
 {
-    bool erases = strchr("JKXg", token->final);
-    if (!erases)
-        cancel_wrap(cursor);
-    cursor->forgets = token->final == 'M';
-    int first = MIN(token_param(token, 0, 0), SCREEN_SIDE_MAX);
-    int second = MIN(token_param(token, 1, 0), SCREEN_SIDE_MAX);
+    return clamp(token_param(token, index, 0), lowest, SCREEN_SIDE_MAX);
+}
+
+/* Erasing leaves the cursor where it is, and a wrap pending. */
+static void forward_erasure(struct cursor *cursor, const struct token *token)
+{
+    send_sequence(cursor, "\033[%d;%d%c", limited_param(token, 0, 0), limited_param(token, 1, 1),
+                  token->final);
+}
+
+static void forward_movement(struct cursor *cursor, const struct token *token)
+{
+    cancel_pending_wrap(cursor);
+
     /* libvterm takes a 0 literally where terminals read it as 1. */
-    send(cursor, "\033[%d;%d%c", erases ? first : MAX(first, 1), MAX(second, 1), token->final);
-    cursor->forgets = false;
-    if (!erases)
-        note_move(cursor);
+    cursor->is_deleting_rows = token->final == 'M';
+    send_sequence(cursor, "\033[%d;%d%c", limited_param(token, 0, 1), limited_param(token, 1, 1),
+                  token->final);
+    cursor->is_deleting_rows = false;
+
+    update_after_move(cursor);
+}
+
+static void on_csi(struct cursor *cursor, const struct token *token)
+{
+    switch (token_id(token)) {
+    case 'J': /* erase in the screen */
+    case 'K': /* erase in the line */
+    case 'X': /* erase characters */
+    case 'g': /* clear tab stops */
+    case SEQUENCE('?', 0, 'J'):
+    case SEQUENCE('?', 0, 'K'):
+        forward_erasure(cursor, token);
+        break;
+
+    case 'A' ... 'I': /* move the cursor */
+    case 'Z':
+    case '`':
+    case 'a':
+    case 'd' ... 'f':
+    case '@': /* insert and delete characters */
+    case 'P':
+    case 'L': /* insert and delete rows */
+    case 'M':
+    case 'S': /* scroll */
+    case 'T':
+        forward_movement(cursor, token);
+        break;
+
+    case 'h':
+    case 'l':
+    case SEQUENCE('?', 0, 'h'):
+    case SEQUENCE('?', 0, 'l'):
+    case SEQUENCE('?', 0, 'r'):
+        on_mode_change(cursor, token);
+        break;
+
+    case 'r':
+        send_margins_and_origin(cursor);
+        break;
+    case 's':
+        if (modes_private(cursor->modes, MODE_SIDE_MARGINS))
+            send_margins_and_origin(cursor);
+        break;
+    default:
+        break;
+    }
+}
+
+static void on_esc(struct cursor *cursor, const struct token *token)
+{
+    switch (token_id(token)) {
+    case 'D': /* one row down */
+    case 'E': /* to the start of the next row */
+    case 'H': /* set a tab stop */
+    case 'M': /* one row up */
+        cancel_pending_wrap(cursor);
+        send_sequence(cursor, "\033%c", token->final);
+        update_after_move(cursor);
+        break;
+    default:
+        break;
+    }
 }
 
 void cursor_sequence(struct cursor *cursor, const struct token *token)
 {
-    bool plain = !token->leader && !token->intermediate;
-    if (token->kind == TOKEN_ESC && plain && strchr("DEHM", token->final)) {
-        cancel_wrap(cursor);
-        send(cursor, "\033%c", token->final);
-        note_move(cursor);
-    }
-    if (token->kind != TOKEN_CSI || token->intermediate || (token->leader && token->leader != '?'))
-        return;
-    if (strchr(plain ? "@ABCDEFGHIJKLMPSTXZ`adefg" : "JK", token->final))
-        send_csi(cursor, token);
-    else if (strchr(plain ? "hl" : "hlr", token->final))
-        change_modes(cursor, token);
-    else if (plain && (token->final == 'r' ||
-                       (token->final == 's' && modes_private(cursor->modes, MODE_SIDE_MARGINS))))
-        send_frame(cursor);
+    if (token->kind == TOKEN_CSI)
+        on_csi(cursor, token);
+    else if (token->kind == TOKEN_ESC)
+        on_esc(cursor, token);
 }
 
-/* Only printing into the last column leaves a wrap pending. */
+/* Starting */
+
+/* Only printing into the last column makes libvterm wait to wrap. So print a space there, and then
+ * put the real character back. */
 static void restore_pending_wrap(struct cursor *cursor, int row)
 {
     struct line *line = grid_line(cursor->grid, row);
     const struct cell *last = line_cell(line, cursor->grid->columns - 1);
     if (!last)
         return;
-    struct cell kept = *last;
-    cursor_print(cursor, " ", 1, 0);
-    line_put(line, cursor->grid->columns - kept.width, &kept);
+
+    struct cell original = *last;
+    cursor_print_ascii(cursor, " ", 1, 0);
+    line_put(line, cursor->grid->columns - original.width, &original);
+}
+
+static void start_vterm(struct cursor *cursor)
+{
+    static const VTermStateCallbacks callbacks = {
+        .putglyph = on_glyph,
+        .scrollrect = on_scroll,
+        .erase = on_erase,
+    };
+
+    cursor->vterm = vterm_new(cursor->grid->rows, cursor->grid->columns);
+    if (!cursor->vterm)
+        mem_exhausted();
+    vterm_set_utf8(cursor->vterm, 1);
+
+    /* Reset before the callbacks are set, or the reset would erase the grid. */
+    cursor->state = vterm_obtain_state(cursor->vterm);
+    vterm_state_reset(cursor->state, 1);
+    vterm_state_set_callbacks(cursor->state, &callbacks, cursor);
 }
 
 struct cursor *cursor_new(struct grid *grid, const struct modes *modes)
 {
-    static const VTermStateCallbacks callbacks = {
-        .putglyph = on_glyph, .scrollrect = on_scroll, .erase = on_erase};
     struct cursor *cursor = xalloc(sizeof(*cursor));
-    *cursor = (struct cursor){.grid = grid, .modes = modes};
-    cursor->vterm = vterm_new(grid->rows, grid->columns);
-    if (!cursor->vterm)
-        mem_exhausted();
-    vterm_set_utf8(cursor->vterm, 1);
-    cursor->state = vterm_obtain_state(cursor->vterm);
-    vterm_state_reset(cursor->state, 1);
-    vterm_state_set_callbacks(cursor->state, &callbacks, cursor);
-    struct place start = grid->cursor;
+    cursor->grid = grid;
+    cursor->modes = modes;
+    start_vterm(cursor);
+
+    /* Setting the margins moves the cursor, so it is put back afterwards. */
+    struct position start = grid->cursor;
     send_modes(cursor);
-    send_frame(cursor);
+    send_margins_and_origin(cursor);
     cursor_move(cursor, start);
+
     if (start.column == grid->columns)
         restore_pending_wrap(cursor, start.row);
     return cursor;
@@ -261,7 +452,9 @@ struct cursor *cursor_new(struct grid *grid, const struct modes *modes)
 
 void cursor_free(struct cursor *cursor)
 {
-    if (cursor)
-        vterm_free(cursor->vterm);
+    if (!cursor)
+        return;
+
+    vterm_free(cursor->vterm);
     free(cursor);
 }

@@ -1,24 +1,38 @@
 #include "programs/screen/emulator.h"
 
 #include "base/text.h"
+#include "session/term/codes.h"
 
 #include <stdlib.h>
-#include <string.h>
 #include <sys/param.h>
 
 enum {
-    SHIFT_OUT = 0x0e,
-    SHIFT_IN = 0x0f,
-    REPLACEMENT = 0xfffd
+    SCREEN_SIDE_MIN = 2,
+    REPLACEMENT_CHARACTER = 0xfffd
 };
 
-static struct screen_size supported(struct screen_size size)
+/* The parameter of `CSI N J`. */
+enum {
+    ERASE_BELOW_CURSOR = 0,
+    ERASE_SCREEN = 2,
+    ERASE_HISTORY = 3
+};
+
+static int supported_side(int side)
 {
-    return (struct screen_size){MIN(MAX(size.rows, 2), SCREEN_SIDE_MAX),
-                                MIN(MAX(size.columns, 2), SCREEN_SIDE_MAX)};
+    return MIN(MAX(side, SCREEN_SIDE_MIN), SCREEN_SIDE_MAX);
 }
 
-static void renew_cursor(struct emulator *emulator)
+static struct screen_size supported_size(struct screen_size size)
+{
+    return (struct screen_size){
+        .rows = supported_side(size.rows),
+        .columns = supported_side(size.columns),
+    };
+}
+
+/* Call this after the grid or the modes have changed without the cursor's knowledge. */
+static void restart_cursor(struct emulator *emulator)
 {
     cursor_free(emulator->cursor);
     emulator->cursor = cursor_new(&emulator->grid, &emulator->modes);
@@ -27,8 +41,9 @@ static void renew_cursor(struct emulator *emulator)
 struct emulator *emulator_new(struct screen_size size)
 {
     struct emulator *emulator = xalloc(sizeof(*emulator));
-    grid_init(&emulator->grid, supported(size));
-    renew_cursor(emulator);
+
+    grid_init(&emulator->grid, supported_size(size));
+    restart_cursor(emulator);
     return emulator;
 }
 
@@ -36,6 +51,7 @@ void emulator_free(struct emulator *emulator)
 {
     if (!emulator)
         return;
+
     cursor_free(emulator->cursor);
     grid_free(&emulator->grid);
     free(emulator);
@@ -43,149 +59,255 @@ void emulator_free(struct emulator *emulator)
 
 void emulator_resize(struct emulator *emulator, struct screen_size size)
 {
-    size = supported(size);
+    size = supported_size(size);
     if (size.rows == emulator->grid.rows && size.columns == emulator->grid.columns)
         return;
+
     grid_resize(&emulator->grid, size);
     modes_resized(&emulator->modes);
-    renew_cursor(emulator);
+    restart_cursor(emulator);
 }
 
-static void put(struct emulator *emulator, uint32_t character)
+/* Text */
+
+/* A C1 control character prints nothing. */
+static void print_character(struct emulator *emulator, uint32_t character)
 {
-    char ascii = (char)character;
-    if (character < 0x80)
-        cursor_print(emulator->cursor, &ascii, 1, emulator->link);
-    else if (character >= 0xa0)
-        cursor_put(emulator->cursor, character, emulator->link);
+    if (character <= ASCII_DEL) {
+        char ascii = (char)character;
+        cursor_print_ascii(emulator->cursor, &ascii, 1, emulator->link);
+    } else if (character >= FIRST_AFTER_C1) {
+        cursor_print_character(emulator->cursor, character, emulator->link);
+    }
+
     emulator->last_character = character;
 }
 
-/* Takes one byte of a character beyond ASCII. */
-static void collect(struct emulator *emulator, char byte)
+/* The length of the UTF-8 character that starts with this byte, or 1 if none can. */
+static size_t expected_length(unsigned char first)
+{
+    if (first < 0xc2 || first > 0xf4)
+        return 1;
+    if (first < 0xe0)
+        return 2;
+    if (first < 0xf0)
+        return 3;
+    return 4;
+}
+
+/* Takes one byte of a character beyond ASCII, and prints the character once it is complete. */
+static void feed_utf8_byte(struct emulator *emulator, char byte)
 {
     emulator->partial[emulator->partial_len++] = byte;
-    unsigned char lead = (unsigned char)emulator->partial[0];
-    size_t needed = lead < 0xc2 || lead > 0xf4 ? 1 : lead < 0xe0 ? 2 : lead < 0xf0 ? 3 : 4;
-    if (emulator->partial_len < needed)
+
+    size_t len = expected_length((unsigned char)emulator->partial[0]);
+    if (emulator->partial_len < len)
         return;
-    uint32_t character = REPLACEMENT;
-    text_decode(emulator->partial, needed, &character);
+
+    /* The replacement stays if the bytes do not decode. */
+    uint32_t character = REPLACEMENT_CHARACTER;
+    text_decode(emulator->partial, len, &character);
     emulator->partial_len = 0;
-    put(emulator, character);
+    print_character(emulator, character);
+}
+
+static bool is_printable_ascii(char c)
+{
+    return c >= ' ' && c <= '~';
+}
+
+/* Prints all the printable ASCII at `start`, of which there is some. Returns its end. */
+static const char *feed_ascii_run(struct emulator *emulator, const char *start, const char *end)
+{
+    const char *at = start + 1;
+
+    while (at < end && is_printable_ascii(*at))
+        at++;
+
+    cursor_print_ascii(emulator->cursor, start, (size_t)(at - start), emulator->link);
+    emulator->last_character = (unsigned char)at[-1];
+    return at;
 }
 
 static void feed_text(struct emulator *emulator, const char *at, const char *end)
 {
     while (at < end) {
-        const char *start = at;
-        unsigned char byte = (unsigned char)*at++;
-        if (emulator->partial_len && (byte & 0xc0) != 0x80) {
+        unsigned char byte = (unsigned char)*at;
+
+        /* A character that is cut short shows as a replacement. */
+        if (emulator->partial_len > 0 && !utf8_is_continuation(byte)) {
             emulator->partial_len = 0;
-            put(emulator, REPLACEMENT);
+            print_character(emulator, REPLACEMENT_CHARACTER);
         }
-        if (byte >= 0x80) {
-            collect(emulator, (char)byte);
-        } else if (byte >= ' ' && byte <= '~') {
-            while (at < end && *at >= ' ' && *at <= '~')
-                at++;
-            cursor_print(emulator->cursor, start, (size_t)(at - start), emulator->link);
-            emulator->last_character = (unsigned char)at[-1];
-        } else if (byte >= '\b' && byte <= '\r') {
-            cursor_control(emulator->cursor, (char)byte);
-        } else if (byte == SHIFT_OUT || byte == SHIFT_IN) {
-            emulator->modes.style.shifted = byte == SHIFT_OUT;
+
+        if (is_printable_ascii(*at)) {
+            at = feed_ascii_run(emulator, at, end);
+            continue;
         }
+
+        if (byte > ASCII_DEL)
+            feed_utf8_byte(emulator, *at);
+        else if (byte >= '\b' && byte <= '\r')
+            cursor_control(emulator->cursor, *at);
+        else if (byte == ASCII_SHIFT_OUT || byte == ASCII_SHIFT_IN)
+            emulator->modes.style.shifted = byte == ASCII_SHIFT_OUT;
+        at++;
     }
 }
 
-static void save_cursor(struct emulator *emulator, bool save)
+static void repeat_last_character(struct emulator *emulator, int count)
 {
-    struct grid *grid = &emulator->grid;
-    if (save)
-        grid->saved[grid->alternate] = grid->cursor;
-    else
-        cursor_move(emulator->cursor, grid->saved[grid->alternate]);
+    if (!emulator->last_character)
+        return;
+
+    count = MIN(MAX(count, 1), emulator->grid.columns);
+    for (int i = 0; i < count; i++)
+        print_character(emulator, emulator->last_character);
 }
 
-static void clear_alternate(struct grid *grid)
+/* The sequences that are not left to libvterm */
+
+static void save_cursor(struct emulator *emulator)
+{
+    struct grid *grid = &emulator->grid;
+
+    grid->saved_cursors[grid->shown] = grid->cursor;
+}
+
+static void restore_cursor(struct emulator *emulator)
+{
+    const struct grid *grid = &emulator->grid;
+
+    cursor_move(emulator->cursor, grid->saved_cursors[grid->shown]);
+}
+
+static void clear_alternate_screen(struct grid *grid)
 {
     for (int row = 0; row < grid->rows; row++)
-        line_free(&grid->screens[1][row]);
+        line_free(&grid->screens[ALTERNATE_SCREEN][row]);
 }
 
-static void change_private(struct emulator *emulator, int mode, bool on)
+static void enter_alternate_screen(struct emulator *emulator)
 {
-    struct grid *grid = &emulator->grid;
-    if (mode == 1048)
-        save_cursor(emulator, on);
-    if (!modes_is_screen_switch(mode) || on == grid->alternate)
+    if (emulator->grid.shown == ALTERNATE_SCREEN)
         return;
-    if (on)
-        save_cursor(emulator, true);
-    clear_alternate(grid);
-    grid->alternate = on;
-    if (!on && mode == 1049)
-        save_cursor(emulator, false);
+
+    save_cursor(emulator);
+    clear_alternate_screen(&emulator->grid);
+    emulator->grid.shown = ALTERNATE_SCREEN;
 }
 
-/* A screen that is cleared whole goes to the history first, as in tmux and most terminals. */
-static void before_erase(struct grid *grid, int what)
+/* `mode` is the private mode that is being reset. */
+static void leave_alternate_screen(struct emulator *emulator, int mode)
 {
-    if (what == 3)
+    if (emulator->grid.shown == PRIMARY_SCREEN)
+        return;
+
+    clear_alternate_screen(&emulator->grid);
+    emulator->grid.shown = PRIMARY_SCREEN;
+    if (mode == MODE_ALT_SCREEN_SAVE_CURSOR)
+        restore_cursor(emulator);
+}
+
+static void set_private_mode(struct emulator *emulator, int mode)
+{
+    if (mode == MODE_SAVE_CURSOR)
+        save_cursor(emulator);
+    else if (modes_is_screen_switch(mode))
+        enter_alternate_screen(emulator);
+}
+
+static void reset_private_mode(struct emulator *emulator, int mode)
+{
+    if (mode == MODE_SAVE_CURSOR)
+        restore_cursor(emulator);
+    else if (modes_is_screen_switch(mode))
+        leave_alternate_screen(emulator, mode);
+}
+
+/* A screen that is erased as a whole goes to the history first, as in tmux and most terminals. */
+static void update_history_for_erasure(struct grid *grid, int what)
+{
+    bool is_at_corner = grid->cursor.row == 0 && grid->cursor.column == 0;
+
+    if (what == ERASE_HISTORY)
         history_clear(&grid->history);
-    else if (what == 2 || (what == 0 && grid->cursor.row == 0 && grid->cursor.column == 0))
-        grid_remember(grid, grid_used_rows(grid, false));
-}
-
-static void repeat(struct emulator *emulator, int count)
-{
-    count = MIN(MAX(count, 1), emulator->grid.columns);
-    while (count-- > 0 && emulator->last_character)
-        put(emulator, emulator->last_character);
-}
-
-static void feed_csi(struct emulator *emulator, const struct token *token)
-{
-    switch (token_id(token)) {
-    case 'm':
-        return;
-    case 'J':
-        before_erase(&emulator->grid, token_param(token, 0, 0));
-        break;
-    case 'b':
-        repeat(emulator, token_param(token, 0, 1));
-        break;
-    case 's':
-    case 'u':
-        if (token->final == 'u' || !modes_private(&emulator->modes, MODE_SIDE_MARGINS))
-            save_cursor(emulator, token->final == 's');
-        break;
-    case SEQUENCE('?', 0, 'h'):
-    case SEQUENCE('?', 0, 'l'):
-    case SEQUENCE('?', 0, 'r'):
-        for (unsigned i = 0; i < token->count; i++)
-            change_private(emulator, token->params[i], token->final == 'h');
-        break;
-    case SEQUENCE(0, '!', 'p'):
-        renew_cursor(emulator);
-        break;
-    default:
-        break;
-    }
-    cursor_sequence(emulator->cursor, token);
+    else if (what == ERASE_SCREEN || (what == ERASE_BELOW_CURSOR && is_at_corner))
+        grid_copy_to_history(grid, grid_used_rows(grid));
 }
 
 static void full_reset(struct emulator *emulator)
 {
     struct grid *grid = &emulator->grid;
-    clear_alternate(grid);
-    grid->alternate = false;
-    before_erase(grid, 2);
-    grid_erase(grid, (struct area){0, grid->rows, 0, grid->columns}, 0);
-    grid->cursor = grid->saved[0] = grid->saved[1] = (struct place){0};
+
+    clear_alternate_screen(grid);
+    grid->shown = PRIMARY_SCREEN;
+
+    update_history_for_erasure(grid, ERASE_SCREEN);
+    grid_erase(grid, grid_whole_area(grid), 0);
+
+    grid->cursor = (struct position){0};
+    grid->saved_cursors[PRIMARY_SCREEN] = grid->cursor;
+    grid->saved_cursors[ALTERNATE_SCREEN] = grid->cursor;
     emulator->link = 0;
-    renew_cursor(emulator);
+    restart_cursor(emulator);
+}
+
+/* Tokens */
+
+static void feed_csi(struct emulator *emulator, const struct token *token)
+{
+    switch (token_id(token)) {
+    case 'm': /* modes_track has set the pen, and that is all */
+        return;
+    case 'J':
+        update_history_for_erasure(&emulator->grid, token_param(token, 0, ERASE_BELOW_CURSOR));
+        break;
+    case 'b':
+        repeat_last_character(emulator, token_param(token, 0, 1));
+        break;
+    case 's': /* with side margins enabled, this sets them instead */
+        if (!modes_private(&emulator->modes, MODE_SIDE_MARGINS))
+            save_cursor(emulator);
+        break;
+    case 'u':
+        restore_cursor(emulator);
+        break;
+    case SEQUENCE('?', 0, 'h'):
+        for (unsigned i = 0; i < token->count; i++)
+            set_private_mode(emulator, token->params[i]);
+        break;
+    case SEQUENCE('?', 0, 'l'):
+    case SEQUENCE('?', 0, 'r'):
+        for (unsigned i = 0; i < token->count; i++)
+            reset_private_mode(emulator, token->params[i]);
+        break;
+    case SEQUENCE(0, '!', 'p'): /* a soft reset */
+        restart_cursor(emulator);
+        break;
+    default:
+        break;
+    }
+
+    cursor_sequence(emulator->cursor, token);
+}
+
+static void feed_esc(struct emulator *emulator, const struct token *token)
+{
+    switch (token_id(token)) {
+    case 'c':
+        full_reset(emulator);
+        break;
+    case '7':
+        save_cursor(emulator);
+        break;
+    case '8':
+        restore_cursor(emulator);
+        break;
+    default:
+        cursor_sequence(emulator->cursor, token);
+        break;
+    }
 }
 
 static void feed_token(struct emulator *emulator, const struct token *token)
@@ -194,49 +316,68 @@ static void feed_token(struct emulator *emulator, const struct token *token)
         feed_text(emulator, token->bytes, token->bytes + token->len);
         return;
     }
+
     emulator->partial_len = 0;
     modes_track(&emulator->modes, token);
+
     if (token->kind == TOKEN_CSI)
         feed_csi(emulator, token);
-    else if (token->kind == TOKEN_STRING && token->command == 8)
+    else if (token->kind == TOKEN_ESC)
+        feed_esc(emulator, token);
+    else if (token->kind == TOKEN_STRING && token->command == OSC_LINK)
         emulator->link = links_add(&emulator->grid.links, token->text);
-    else if (token->kind == TOKEN_ESC && token_id(token) == 'c')
-        full_reset(emulator);
-    else if (token->kind == TOKEN_ESC && (token_id(token) == '7' || token_id(token) == '8'))
-        save_cursor(emulator, token->final == '7');
-    else
-        cursor_sequence(emulator->cursor, token);
 }
 
 void emulator_feed(struct emulator *emulator, const char *bytes, size_t len)
 {
     const char *end = bytes + len;
-    for (const struct token *token; (token = scan_next(&emulator->scanner, &bytes, end));)
+    const struct token *token;
+
+    while ((token = scan_next(&emulator->scanner, &bytes, end)))
         feed_token(emulator, token);
 }
 
 void emulator_skip(struct emulator *emulator, const char *bytes, size_t len)
 {
-    const char *end = bytes + len;
     emulator->modes = (struct modes){0};
     emulator->scanner = (struct scanner){0};
-    emulator->partial_len = emulator->link = 0;
-    for (const struct token *token; (token = scan_next(&emulator->scanner, &bytes, end));)
+    emulator->partial_len = 0;
+    emulator->link = 0;
+
+    const char *end = bytes + len;
+    const struct token *token;
+    while ((token = scan_next(&emulator->scanner, &bytes, end)))
         modes_track(&emulator->modes, token);
-    change_private(emulator, 1049, emulator->modes.alternate);
-    renew_cursor(emulator);
+
+    /* The program may have switched screens in the gap. */
+    if (emulator->modes.alternate)
+        enter_alternate_screen(emulator);
+    else
+        leave_alternate_screen(emulator, MODE_ALT_SCREEN_SAVE_CURSOR);
+
+    restart_cursor(emulator);
 }
 
 void emulator_align(struct emulator *emulator, int row)
 {
     struct grid *grid = &emulator->grid;
-    int distance = MIN(row - 1 - grid->cursor.row, grid->rows - grid_used_rows(grid, false));
-    if (distance <= 0 || row > grid->rows || grid->alternate || grid->history.row_count)
+
+    /* Once the program has scrolled, its rows are the terminal's rows. */
+    if (row > grid->rows || grid->shown != PRIMARY_SCREEN || grid->history.row_count > 0)
         return;
-    grid_scroll(grid, (struct area){0, grid->rows, 0, grid->columns}, -distance, 0, 0);
+
+    /* Nothing may be pushed off the bottom. */
+    int free_rows = grid->rows - grid_used_rows(grid);
+    int distance = MIN(row - 1 - grid->cursor.row, free_rows);
+    if (distance <= 0)
+        return;
+
+    grid_scroll(grid, grid_whole_area(grid), -distance, 0, 0);
     for (int i = 0; i < distance; i++)
         grid_line(grid, i)->foreign = true;
+
+    struct position *saved = &grid->saved_cursors[PRIMARY_SCREEN];
+    saved->row = MIN(saved->row + distance, grid->rows - 1);
     grid->cursor.row += distance;
-    grid->saved[0].row = MIN(grid->saved[0].row + distance, grid->rows - 1);
-    renew_cursor(emulator);
+    restart_cursor(emulator);
 }

@@ -5,7 +5,8 @@
 
 void grid_init(struct grid *grid, struct screen_size size)
 {
-    *grid = (struct grid){.rows = size.rows, .columns = size.columns};
+    *grid = (struct grid){.rows = size.rows, .columns = size.columns, .shown = PRIMARY_SCREEN};
+
     for (size_t i = 0; i < COUNT(grid->screens); i++)
         grid->screens[i] = xalloc((size_t)size.rows * sizeof(struct line));
     history_init(&grid->history);
@@ -18,60 +19,97 @@ void grid_free(struct grid *grid)
             line_free(&grid->screens[i][row]);
         free(grid->screens[i]);
     }
+
     history_clear(&grid->history);
     links_free(&grid->links);
 }
 
-int grid_used_rows(const struct grid *grid, bool alternate)
+struct area grid_whole_area(const struct grid *grid)
 {
-    const struct line *lines = grid->screens[alternate];
+    return (struct area){.bottom = grid->rows, .right = grid->columns};
+}
+
+static bool is_empty(const struct line *line)
+{
+    return line->used == 0 && line->fill == 0;
+}
+
+int grid_used_rows(const struct grid *grid)
+{
+    const struct line *lines = grid->screens[PRIMARY_SCREEN];
     int count = grid->rows;
-    while (count > 0 && !lines[count - 1].used && !lines[count - 1].fill)
+
+    while (count > 0 && is_empty(&lines[count - 1]))
         count--;
     return count;
 }
 
 static struct area clip(const struct grid *grid, struct area area)
 {
-    return (struct area){MAX(area.top, 0), MIN(area.bottom, grid->rows), MAX(area.left, 0),
-                         MIN(area.right, grid->columns)};
+    return (struct area){
+        .top = MAX(area.top, 0),
+        .bottom = MIN(area.bottom, grid->rows),
+        .left = MAX(area.left, 0),
+        .right = MIN(area.right, grid->columns),
+    };
 }
 
 void grid_erase(struct grid *grid, struct area area, uint32_t background)
 {
     area = clip(grid, area);
+
     for (int row = area.top; row < area.bottom; row++)
         line_erase(grid_line(grid, row), area.left, area.right, grid->columns, background);
 }
 
-static void scroll_rows(struct grid *grid, struct area area, int count, uint32_t background)
+/* Moves the area's part of one row to another. What is left in the source is undefined. */
+static inline void move_row(struct grid *grid, struct area area, int target_row, int source_row)
 {
-    int distance = MIN(abs(count), area.bottom - area.top), step = count > 0 ? 1 : -1;
-    int first = count > 0 ? area.top : area.bottom - 1;
-    bool whole_rows = area.left == 0 && area.right == grid->columns;
-    for (int i = 0; i < area.bottom - area.top - distance; i++) {
-        struct line *target = grid_line(grid, first + i * step), *source = target + distance * step;
-        if (whole_rows) {
-            struct line replaced = *target;
-            *target = *source;
-            *source = replaced;
-        } else {
-            line_copy(target, area.left, source, area.left, area.right);
-        }
+    struct line *target = grid_line(grid, target_row);
+    struct line *source = grid_line(grid, source_row);
+
+    if (area.left > 0 || area.right < grid->columns) {
+        line_copy(target, area.left, source, area.left, area.right);
+        return;
     }
-    if (count > 0)
-        area.top = area.bottom - distance;
-    else
-        area.bottom = area.top + distance;
+
+    /* Whole rows trade places, which copies no cells. */
+    struct line replaced = *target;
+    *target = *source;
+    *source = replaced;
+}
+
+static void scroll_up(struct grid *grid, struct area area, int count, uint32_t background)
+{
+    int distance = MIN(count, area.bottom - area.top);
+
+    for (int row = area.top; row < area.bottom - distance; row++)
+        move_row(grid, area, row, row + distance);
+
+    area.top = area.bottom - distance;
     grid_erase(grid, area, background);
 }
 
-static void scroll_columns(struct grid *grid, struct area area, int count, uint32_t background)
+static void scroll_down(struct grid *grid, struct area area, int count, uint32_t background)
+{
+    int distance = MIN(count, area.bottom - area.top);
+
+    for (int row = area.bottom - 1; row >= area.top + distance; row--)
+        move_row(grid, area, row, row - distance);
+
+    area.bottom = area.top + distance;
+    grid_erase(grid, area, background);
+}
+
+/* A positive count goes to the left. */
+static void scroll_sideways(struct grid *grid, struct area area, int count, uint32_t background)
 {
     int distance = MIN(abs(count), area.right - area.left);
+
     for (int row = area.top; row < area.bottom; row++) {
         struct line *line = grid_line(grid, row);
         bool wrapped = line->wrapped;
+
         if (count > 0) {
             line_copy(line, area.left, line, area.left + distance, area.right);
             line_erase(line, area.right - distance, area.right, grid->columns, background);
@@ -79,6 +117,8 @@ static void scroll_columns(struct grid *grid, struct area area, int count, uint3
             line_copy(line, area.left + distance, line, area.left, area.right - distance);
             line_erase(line, area.left, area.left + distance, grid->columns, background);
         }
+
+        /* Erasing may have cleared this, but the text still continues in the next row. */
         line->wrapped = wrapped;
     }
 }
@@ -88,18 +128,27 @@ void grid_scroll(struct grid *grid, struct area area, int rows, int columns, uin
     area = clip(grid, area);
     if (area.top >= area.bottom || area.left >= area.right)
         return;
-    if (rows)
-        scroll_rows(grid, area, rows, background);
-    if (columns)
-        scroll_columns(grid, area, columns, background);
+
+    if (rows > 0)
+        scroll_up(grid, area, rows, background);
+    else if (rows < 0)
+        scroll_down(grid, area, -rows, background);
+
+    if (columns != 0)
+        scroll_sideways(grid, area, columns, background);
 }
 
-void grid_remember(struct grid *grid, int rows)
+void grid_copy_to_history(struct grid *grid, int rows)
 {
-    for (int row = 0; !grid->alternate && row < MIN(rows, grid->rows); row++) {
+    if (grid->shown != PRIMARY_SCREEN)
+        return;
+
+    for (int row = 0; row < MIN(rows, grid->rows); row++) {
         const struct line *line = grid_line(grid, row);
-        bool runs_on = row + 1 < grid->rows && line_runs_on(line, line + 1, grid->columns);
-        if (!line->foreign)
-            history_push(&grid->history, line, runs_on, grid->columns, &grid->links);
+        if (line->foreign)
+            continue;
+
+        bool wrapped = row + 1 < grid->rows && line_wraps_into(line, line + 1, grid->columns);
+        history_push(&grid->history, line, wrapped, grid->columns, &grid->links);
     }
 }

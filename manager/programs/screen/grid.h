@@ -1,24 +1,35 @@
-/* What a terminal shows and remembers: both screens, the history, and where the cursor is. */
+/* What a terminal shows and remembers: both screens, the history, and the cursor's position. */
 #pragma once
 
 #include "programs/screen/history.h"
 #include "session/protocol/screen.h"
+#include "session/term/modes.h"
 
-struct place {
-    int row, column; /* from 0 */
+/* Both count from 0. */
+struct position {
+    int row;
+    int column;
 };
 
-/* The ends are exclusive. */
+/* `bottom` and `right` lie just outside the area. */
 struct area {
-    int top, bottom, left, right;
+    int top;
+    int bottom;
+    int left;
+    int right;
 };
 
 struct grid {
-    int rows, columns;
-    struct line *screens[2]; /* the primary and the alternate one */
-    bool alternate;
-    struct place cursor;   /* one column past the edge while a wrap is pending */
-    struct place saved[2]; /* of each screen */
+    int rows;
+    int columns;
+    struct line *screens[SCREEN_INDEX_COUNT]; /* each is an array of `rows` lines */
+    enum screen_index shown;
+
+    /* After text has filled the last column, a wrap is pending: the next character starts a new
+     * row. Until then, the cursor's column is `columns`. */
+    struct position cursor;
+    struct position saved_cursors[SCREEN_INDEX_COUNT];
+
     struct history history;
     struct links links;
 };
@@ -29,18 +40,22 @@ void grid_free(struct grid *grid);
 /* A row of the screen that is shown. */
 static inline struct line *grid_line(const struct grid *grid, int row)
 {
-    return &grid->screens[grid->alternate][row];
+    return &grid->screens[grid->shown][row];
 }
 
-/* How many rows of a screen reach down to the last one with anything in it. */
-int grid_used_rows(const struct grid *grid, bool alternate);
+struct area grid_whole_area(const struct grid *grid);
 
-/* Both cut the area down to the screen. Scrolling goes up and left for positive counts. */
+/* How many rows the primary screen has, down to the last one that is not empty. */
+int grid_used_rows(const struct grid *grid);
+
+/* These two act on the screen that is shown, and clip the area to it. Positive counts scroll the
+ * content up and to the left. */
 void grid_erase(struct grid *grid, struct area area, uint32_t background);
 void grid_scroll(struct grid *grid, struct area area, int rows, int columns, uint32_t background);
 
 /* Copies the first rows of the primary screen into the history, if that screen is shown. */
-void grid_remember(struct grid *grid, int rows);
+void grid_copy_to_history(struct grid *grid, int rows);
 
-/* Wraps the primary screen's text anew, and cuts or pads the alternate screen. */
+/* Wraps the primary screen's text again for the new width, and crops or pads the alternate screen.
+ */
 void grid_resize(struct grid *grid, struct screen_size size);

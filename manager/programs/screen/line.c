@@ -2,98 +2,131 @@
 
 #include "base/text.h"
 
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 #include <wchar.h>
 
 enum {
-    LINK_TEXT_MAX = 2100,
-    LINKS_COMPARED = 32
+    CAPACITY_STEP = 16
 };
 
-static const char *link_target(const struct links *links, uint16_t link)
+/* Ranges of Unicode. */
+enum {
+    FIRST_SYMBOL = 0x2600,
+    FIRST_EMOJI = 0x1f300,
+    FIRST_SKIN_TONE = 0x1f3fb,
+    LAST_SKIN_TONE = 0x1f3ff,
+    END_OF_IDEOGRAPHS = 0x40000,
+};
+
+/* Cells */
+
+static bool ends_in_zero_width_joiner(const struct cell *cell)
 {
-    bool known = link && (uint16_t)(links->newest - link) < LINKS_MAX;
-    return known ? links->targets[link % LINKS_MAX] : NULL;
+    static const char joiner[] = "\u200d";
+    size_t len = strlen(joiner);
+
+    return cell->len > len && memcmp(cell->text + cell->len - len, joiner, len) == 0;
 }
 
-uint16_t links_add(struct links *links, const char *target)
+/* Whether the character is a further part of the emoji in `previous`. */
+static bool continues_emoji(const struct cell *previous, uint32_t character)
 {
-    const char *address = strchr(target, ';');
-    if (!address || !address[1] || strlen(target) > LINK_TEXT_MAX)
-        return 0;
-    /* A program that repaints sends the same few links again and again. */
-    for (int age = 0; age < LINKS_COMPARED; age++)
-        if (text_is(link_target(links, (uint16_t)(links->newest - age)), target))
-            return (uint16_t)(links->newest - age);
-    links->newest = links->newest == UINT16_MAX ? 1 : links->newest + 1;
-    free(links->targets[links->newest % LINKS_MAX]);
-    links->targets[links->newest % LINKS_MAX] = xstrdup(target);
-    return links->newest;
-}
+    bool is_skin_tone = character >= FIRST_SKIN_TONE && character <= LAST_SKIN_TONE;
 
-void links_free(struct links *links)
-{
-    for (size_t i = 0; i < LINKS_MAX; i++)
-        mem_free(&links->targets[i]);
+    if (is_skin_tone && previous->width == CELL_WIDE)
+        return true;
+    return character >= FIRST_SYMBOL && ends_in_zero_width_joiner(previous);
 }
 
 int cell_width(const struct cell *previous, uint32_t character)
 {
-    static const char joiner[] = "\u200d";
-    bool is_skin_tone = character >= 0x1f3fb && character <= 0x1f3ff;
-    if (previous && is_skin_tone && previous->width == 2)
+    if (previous && continues_emoji(previous, character))
         return 0;
-    if (previous && character >= 0x2600 && previous->len > 3 &&
-        memcmp(previous->text + previous->len - 3, joiner, 3) == 0)
-        return 0;
+
     int width = wcwidth((wchar_t)character);
+    if (width >= 0)
+        return width;
+
     /* Most of what is newer than the C library's tables is emoji and ideographs. */
-    return width >= 0 ? width : character >= 0x1f300 && character < 0x40000 ? 2 : 1;
+    if (character >= FIRST_EMOJI && character < END_OF_IDEOGRAPHS)
+        return CELL_WIDE;
+    return 1;
+}
+
+static int utf8_size(uint32_t character)
+{
+    if (character < 0x80)
+        return 1;
+    if (character < 0x800)
+        return 2;
+    if (character < 0x10000)
+        return 3;
+    return 4;
 }
 
 void cell_append(struct cell *cell, uint32_t character)
 {
-    static const unsigned char leads[] = {0, 0, 0xc0, 0xe0, 0xf0};
-    int size = character < 0x80 ? 1 : character < 0x800 ? 2 : character < 0x10000 ? 3 : 4;
+    static const unsigned char first_byte_marks[] = {[1] = 0, [2] = 0xc0, [3] = 0xe0, [4] = 0xf0};
+
+    int size = utf8_size(character);
     if (cell->len + size > CELL_TEXT_MAX)
         return;
-    for (int i = size - 1; i > 0; i--, character >>= 6)
-        cell->text[cell->len + i] = (char)(0x80 | (character & 0x3f));
-    cell->text[cell->len] = (char)(leads[size] | character);
+
+    /* Encode it as UTF-8, from the last byte back. Each byte but the first holds six bits. */
+    char *bytes = cell->text + cell->len;
+    for (int i = size - 1; i > 0; i--) {
+        bytes[i] = (char)(0x80 | (character & 0x3f));
+        character >>= 6;
+    }
+    bytes[0] = (char)(first_byte_marks[size] | character);
+
     cell->len += size;
 }
 
-static struct cell blank(uint32_t background)
+static struct cell blank_cell(uint32_t background)
 {
     return (struct cell){.pen.background = background, .width = 1, .len = 1, .text = " "};
 }
 
-static void extend(struct line *line, int used)
+/* Changing a line */
+
+/* Makes sure that the first `count` columns have cells. */
+static void extend(struct line *line, int count)
 {
-    if (used > line->capacity) {
-        line->capacity = (used + 15) & ~15;
+    if (count > line->capacity) {
+        line->capacity = roundup(count, CAPACITY_STEP);
         line->cells = xresize(line->cells, (size_t)line->capacity, sizeof(struct cell));
     }
-    while (line->used < used)
-        line->cells[line->used++] = blank(line->fill);
+
+    while (line->used < count)
+        line->cells[line->used++] = blank_cell(line->fill);
     line->foreign = false;
 }
 
-/* Blanks a wide character that lies across the left edge of `column`. */
-static void split_at(struct line *line, int column)
+/* If this column is the second half of a wide character, blanks both halves. */
+static void break_wide_character(struct line *line, int column)
 {
-    if (column > 0 && column < line->used && line->cells[column].width == 0)
-        line->cells[column - 1] = line->cells[column] = blank(line->cells[column].pen.background);
+    if (column <= 0 || column >= line->used || line->cells[column].width != 0)
+        return;
+
+    struct cell blank = blank_cell(line->cells[column].pen.background);
+    line->cells[column - 1] = blank;
+    line->cells[column] = blank;
 }
 
 void line_put(struct line *line, int column, const struct cell *cell)
 {
-    split_at(line, column);
-    split_at(line, column + cell->width);
-    extend(line, column + cell->width);
+    int end = column + cell->width;
+
+    break_wide_character(line, column);
+    break_wide_character(line, end);
+    extend(line, end);
+
     line->cells[column] = *cell;
-    if (cell->width == 2)
+    if (cell->width == CELL_WIDE)
         line->cells[column + 1] = (struct cell){.pen = cell->pen};
 }
 
@@ -101,101 +134,156 @@ struct cell *line_cell(const struct line *line, int column)
 {
     if (column < 0 || column >= line->used)
         return NULL;
-    return &line->cells[column - (column > 0 && line->cells[column].width == 0)];
+
+    if (column > 0 && line->cells[column].width == 0)
+        column--;
+    return &line->cells[column];
+}
+
+static void erase_to_end(struct line *line, int from, uint32_t background)
+{
+    /* The blank columns before `from` keep their colour, so they now need cells. */
+    if (background != line->fill)
+        extend(line, from);
+
+    line->used = MIN(line->used, from);
+    line->fill = background;
+    line->wrapped = false;
+    line->foreign = false;
 }
 
 void line_erase(struct line *line, int from, int to, int columns, uint32_t background)
 {
     if (from >= to)
         return;
-    split_at(line, from);
-    split_at(line, to);
-    if (to >= columns || (to >= line->used && background == line->fill)) {
-        if (background != line->fill)
-            extend(line, from);
-        line->used = from < line->used ? from : line->used;
-        line->fill = background;
-        line->wrapped = line->foreign = false;
+
+    break_wide_character(line, from);
+    break_wide_character(line, to);
+
+    bool rest_is_blank_alike = to >= line->used && background == line->fill;
+    if (to >= columns || rest_is_blank_alike) {
+        erase_to_end(line, from, background);
         return;
     }
+
     extend(line, to);
     for (int column = from; column < to; column++)
-        line->cells[column] = blank(background);
+        line->cells[column] = blank_cell(background);
 }
 
 void line_copy(struct line *target, int at, const struct line *source, int from, int to)
 {
-    int count = to - from, written = source->used < to ? source->used - from : count;
-    if (count <= 0)
+    if (from >= to)
         return;
-    written = written < 0 ? 0 : written;
-    autofree struct cell *cells = xalloc(((size_t)written + 1) * sizeof(*cells));
-    if (written)
-        memcpy(cells, source->cells + from, (size_t)written * sizeof(*cells));
-    line_erase(target, at, at + count, INT32_MAX, source->fill);
-    for (int i = 0; i < written; i++)
-        if (cells[i].width && i + cells[i].width <= written)
+
+    /* Take a copy of the cells first, because the two ranges may overlap. */
+    int count = MAX(MIN(to, source->used) - from, 0);
+    autofree struct cell *cells = xalloc(((size_t)count + 1) * sizeof(*cells));
+    if (count > 0)
+        memcpy(cells, source->cells + from, (size_t)count * sizeof(*cells));
+
+    line_erase(target, at, at + (to - from), INT_MAX, source->fill);
+
+    /* A wide character that either end of the range cuts in half is left out. */
+    for (int i = 0; i < count; i++)
+        if (cells[i].width > 0 && i + cells[i].width <= count)
             line_put(target, at + i, &cells[i]);
 }
 
-bool line_runs_on(const struct line *line, const struct line *next, int columns)
+bool line_wraps_into(const struct line *line, const struct line *next, int columns)
 {
-    return line->wrapped && next->used > 0 &&
-           (line->used == columns || (line->used == columns - 1 && next->cells[0].width == 2));
+    if (!line->wrapped || next->used == 0)
+        return false;
+    if (line->used == columns)
+        return true;
+
+    /* A wide character does not fit into the last column. */
+    return line->used == columns - 1 && next->cells[0].width == CELL_WIDE;
 }
 
-static void write_link(const char *target, struct buf *out)
+void line_free(struct line *line)
 {
-    buf_printf(out, "\033]8;%s\033\\", target ? target : ";");
+    free(line->cells);
+    *line = (struct line){0};
 }
+
+/* A line as text */
 
 void line_write(const struct line *line, int from, int to, const struct links *links,
                 struct buf *out)
 {
     struct pen pen = {0};
-    const char *target = NULL;
+    const char *open_link = NULL;
+
     for (int column = from; column < line->used; column++) {
         const struct cell *cell = &line->cells[column];
         if (column + cell->width > to)
             break;
         if (cell->width == 0)
             continue;
-        if (!pen_equal(&pen, &cell->pen))
-            pen_write(&cell->pen, out);
-        pen = cell->pen;
-        if (link_target(links, cell->link) != target) {
-            target = link_target(links, cell->link);
-            write_link(target, out);
+
+        if (!pen_equal(&pen, &cell->pen)) {
+            pen = cell->pen;
+            pen_write(&pen, out);
         }
+
+        const char *link = links_target(links, cell->link);
+        if (link != open_link) {
+            open_link = link;
+            links_write(link, out);
+        }
+
+        /* Most cells have one byte, for which there is a faster call. */
         if (cell->len == 1)
             buf_add_char(out, cell->text[0]);
         else
             buf_add(out, cell->text, cell->len);
     }
-    if (target)
-        write_link(NULL, out);
+
+    if (open_link)
+        links_write(NULL, out);
+
+    /* Erasing the rest of the row paints it in the pen's background colour. */
     if (line->fill && line->used < to) {
         pen = (struct pen){.background = line->fill};
         pen_write(&pen, out);
         buf_add_text(out, "\033[K");
     }
+
     if (!pen_is_default(&pen))
         buf_add_text(out, "\033[0m");
 }
 
-static void read_text(struct line *line, const struct token *token, const struct cell *style)
+/* `style` is an empty cell with the pen and the link to use. */
+static void append_character(struct line *line, uint32_t character, const struct cell *style)
 {
-    uint32_t character;
-    for (size_t at = 0, size; (size = text_decode(token->bytes + at, token->len - at, &character));
-         at += size) {
-        struct cell *previous = line_cell(line, line->used - 1), cell = *style;
-        cell.width = (uint8_t)cell_width(previous, character);
-        if (cell.width) {
-            cell_append(&cell, character);
-            line_put(line, line->used, &cell);
-        } else if (previous) {
+    struct cell *previous = line_cell(line, line->used - 1);
+    int width = cell_width(previous, character);
+
+    if (width == 0) {
+        if (previous)
             cell_append(previous, character);
-        }
+        return;
+    }
+
+    struct cell cell = *style;
+    cell.width = (uint8_t)width;
+    cell_append(&cell, character);
+    line_put(line, line->used, &cell);
+}
+
+static void append_text(struct line *line, const char *bytes, size_t len, const struct cell *style)
+{
+    size_t offset = 0;
+
+    for (;;) {
+        uint32_t character;
+        size_t size = text_decode(bytes + offset, len - offset, &character);
+        if (size == 0)
+            return;
+
+        append_character(line, character, style);
+        offset += size;
     }
 }
 
@@ -204,20 +292,16 @@ void line_read(struct line *line, const char *bytes, size_t len, struct links *l
     struct scanner scanner = {0};
     struct cell style = {0};
     const char *end = bytes + len;
-    for (const struct token *token; (token = scan_next(&scanner, &bytes, end));) {
+    const struct token *token;
+
+    while ((token = scan_next(&scanner, &bytes, end))) {
         if (token->kind == TOKEN_TEXT)
-            read_text(line, token, &style);
+            append_text(line, token->bytes, token->len, &style);
         else if (token->kind == TOKEN_STRING)
             style.link = links_add(links, token->text);
         else if (token->final == 'm')
             pen_apply(&style.pen, token);
-        else
+        else /* EL is all that is left */
             line->fill = style.pen.background;
     }
-}
-
-void line_free(struct line *line)
-{
-    free(line->cells);
-    *line = (struct line){0};
 }

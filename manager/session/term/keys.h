@@ -1,4 +1,5 @@
-/* The user's input: the detach key in each of its encodings, and typing as opposed to reports. */
+/* Looks at the user's input: finds the detach key in each of its encodings, and tells typing from
+ * the terminal's own reports. */
 #pragma once
 
 #include "base/buf.h"
@@ -7,34 +8,41 @@
 
 #define KEYS_DEFAULT "ctrl-\\"
 
+/* A key that is pressed with Ctrl. */
 struct key {
-    char character; /* that is pressed with Ctrl, in lower case; 0 for no key at all */
+    char character; /* in lower case, or 0 for no key at all */
 };
 
-/* Takes `ctrl-q`, `ctrl+q`, `C-q`, `^Q` and `none`. Refuses the control keys that a terminal
- * cannot tell from Enter, Tab and Esc. */
+/* Parses `ctrl-q`, `ctrl+q`, `C-q`, `^Q` or `none`. Returns false for anything else, and for the
+ * control keys that a terminal cannot tell from Enter, Tab and Esc. */
 bool keys_parse(const char *name, struct key *key);
 
-/* Set `key`, and leave the rest zero. */
+/* To make one, set `key` and leave the rest zero. */
 struct key_filter {
     struct key key;
-    bool in_paste;
-    size_t len;    /* of the sequence that is being read */
-    size_t passed; /* how much of that has been passed on */
+    bool in_paste; /* pasted text never counts as the key */
+
+    /* The escape sequence that is being read. It is held back, since it may turn out to be the key.
+     */
     char sequence[48];
+    size_t len;
+    size_t passed; /* how much of it has been passed on after a time-out */
 };
 
-/* Appends the input up to the key, and returns whether that was pressed. */
+/* Appends the input to `out`, up to the key. Returns whether the key was pressed. */
 bool keys_filter(struct key_filter *filter, const char *bytes, size_t len, struct buf *out);
 
-/* After this many milliseconds without input (-1: never), call keys_expire: it passes on what
- * turned out not to start a sequence, such as Esc, and gives up on a paste that has no end. */
+/* After how many milliseconds without input to call keys_expire, or -1 for never. */
 int keys_patience(const struct key_filter *filter);
+
+/* Passes on what has turned out not to start a sequence, such as the Esc key, or else gives up on a
+ * paste that has no end. */
 void keys_expire(struct key_filter *filter, struct buf *out);
 
 struct input_summary {
-    bool typed;     /* more than replies, focus and mouse reports and key releases */
+    bool typed;     /* there is more than replies, focus and mouse reports, and key releases */
     int cursor_row; /* from a cursor position report, or 0 */
 };
 
+/* Tells what one read from the terminal holds. */
 struct input_summary keys_summarize(const char *bytes, size_t len);

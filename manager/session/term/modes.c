@@ -1,29 +1,58 @@
-/* Follows a program's output to know its modes. modes_write.c turns them back into sequences. */
 #include "session/term/modes.h"
 
-#include "base/text.h"
+#include "session/term/codes.h"
+#include "session/term/modes_osc.h"
 
-#include <stdlib.h>
 #include <string.h>
 
+/* The kitty keyboard protocol. */
 enum {
-    SHIFT_OUT = 0x0e,
-    SHIFT_IN = 0x0f
+    KITTY_REPORT_EVENT_TYPES = 2, /* the flag that makes key releases reported */
+    KITTY_ALL_FLAGS = 0x1f,
+
+    /* The second parameter of `CSI = FLAGS ; HOW u`. */
+    KITTY_REPLACE_FLAGS = 1,
+    KITTY_ADD_FLAGS = 2,
+    KITTY_REMOVE_FLAGS = 3,
 };
 
-/* A terminal reports the mouse in one way at a time, and resetting any of these ends it. */
-static const int mouse_modes[] = {9, 1000, 1001, 1002, 1003};
+/* The parameters of `CSI OPERATION ; WHICH t`. */
+enum {
+    WINDOW_PUSH_TITLE = 22,
+    WINDOW_POP_TITLE = 23,
+    WINDOW_ICON_NAME_ONLY = 1,
+};
+
+static const int mouse_modes[] = {MODE_MOUSE_X10, MODE_MOUSE_CLICKS, MODE_MOUSE_HIGHLIGHT,
+                                  MODE_MOUSE_DRAGS, MODE_MOUSE_MOTION};
+
+/* Looking modes up */
 
 bool modes_on_by_default(int mode)
 {
-    return mode == MODE_AUTOWRAP || mode == 8 || mode == 25;
+    return mode == MODE_AUTOWRAP || mode == MODE_AUTOREPEAT || mode == MODE_SHOW_CURSOR;
 }
 
 bool modes_is_screen_switch(int mode)
 {
-    return mode == 47 || mode == 1047 || mode == 1049;
+    return mode == MODE_ALT_SCREEN || mode == MODE_ALT_SCREEN_CLEAR ||
+           mode == MODE_ALT_SCREEN_SAVE_CURSOR;
 }
 
+static bool is_mouse_mode(int mode)
+{
+    for (size_t i = 0; i < COUNT(mouse_modes); i++)
+        if (mouse_modes[i] == mode)
+            return true;
+    return false;
+}
+
+static enum screen_index current_screen(const struct modes *modes)
+{
+    return modes->alternate ? ALTERNATE_SCREEN : PRIMARY_SCREEN;
+}
+
+/* Returns the mode's index in `changed`, or -1. */
 static int find_changed(const struct modes *modes, int mode)
 {
     for (unsigned i = 0; i < modes->changed_count; i++)
@@ -35,13 +64,16 @@ static int find_changed(const struct modes *modes, int mode)
 bool modes_private(const struct modes *modes, int mode)
 {
     if (modes_is_screen_switch(mode))
-        return modes->alternate;
-    return (find_changed(modes, mode) >= 0) != modes_on_by_default(mode);
+        return modes->alternate != 0;
+    if (find_changed(modes, mode) >= 0)
+        return !modes_on_by_default(mode);
+    return modes_on_by_default(mode);
 }
 
 unsigned modes_kitty_flags(const struct modes *modes)
 {
-    const struct kitty_stack *stack = &modes->kitty[modes->alternate != 0];
+    const struct kitty_stack *stack = &modes->kitty[current_screen(modes)];
+
     return stack->flags[stack->depth];
 }
 
@@ -52,128 +84,209 @@ const char *modes_title(const struct modes *modes)
 
 bool modes_report_events(const struct modes *modes)
 {
-    bool reports = (modes_kitty_flags(modes) & 2) || modes_private(modes, MODE_FOCUS);
+    if (modes_kitty_flags(modes) & KITTY_REPORT_EVENT_TYPES)
+        return true;
+
     for (size_t i = 0; i < COUNT(mouse_modes); i++)
-        reports = reports || modes_private(modes, mouse_modes[i]);
-    return reports;
+        if (modes_private(modes, mouse_modes[i]))
+            return true;
+
+    return modes_private(modes, MODE_FOCUS);
+}
+
+/* Changing modes */
+
+static void reset_side_margins(struct modes *modes)
+{
+    modes->left = 0;
+    modes->right = 0;
+}
+
+static void reset_margins(struct modes *modes)
+{
+    modes->top = 0;
+    modes->bottom = 0;
+    reset_side_margins(modes);
 }
 
 void modes_resized(struct modes *modes)
 {
-    modes->top = modes->bottom = modes->left = modes->right = 0;
+    reset_margins(modes);
 }
 
-static void forget(struct modes *modes, int mode)
+static void reset_to_default(struct modes *modes, int mode)
 {
-    int at = find_changed(modes, mode);
-    if (at >= 0)
-        memmove(&modes->changed[at], &modes->changed[at + 1],
-                (--modes->changed_count - (unsigned)at) * sizeof(modes->changed[0]));
-}
-
-static void save_style(struct modes *modes, bool save)
-{
-    struct style *slot = &modes->saved[modes->alternate != 0];
-    if (save)
-        *slot = modes->style;
-    else
-        modes->style = *slot;
-}
-
-static void switch_screen(struct modes *modes, int mode, bool on)
-{
-    if (on == (modes->alternate != 0))
+    int index = find_changed(modes, mode);
+    if (index < 0)
         return;
-    if (on && mode == 1049)
-        save_style(modes, true);
-    modes->alternate = on ? mode : 0;
-    if (!on && mode == 1049)
-        save_style(modes, false);
+
+    modes->changed_count--;
+    size_t following = modes->changed_count - (unsigned)index;
+    memmove(&modes->changed[index], &modes->changed[index + 1],
+            following * sizeof(modes->changed[0]));
 }
 
-static void set_private(struct modes *modes, int mode, bool on)
+static void save_style(struct modes *modes)
 {
+    modes->saved[current_screen(modes)] = modes->style;
+}
+
+static void restore_style(struct modes *modes)
+{
+    modes->style = modes->saved[current_screen(modes)];
+}
+
+static void switch_screen(struct modes *modes, int mode, bool to_alternate)
+{
+    if (to_alternate && !modes->alternate) {
+        if (mode == MODE_ALT_SCREEN_SAVE_CURSOR)
+            save_style(modes);
+        modes->alternate = mode;
+    } else if (!to_alternate && modes->alternate) {
+        modes->alternate = 0;
+        if (mode == MODE_ALT_SCREEN_SAVE_CURSOR)
+            restore_style(modes);
+    }
+}
+
+static void set_private_mode(struct modes *modes, int mode, bool on)
+{
+    if (mode <= 0 || mode > UINT16_MAX)
+        return;
+
     if (modes_is_screen_switch(mode)) {
         switch_screen(modes, mode, on);
         return;
     }
-    if (mode == 1048)
-        save_style(modes, on);
-    /* VT52, 132 columns and the saved cursor are actions, which must not be repeated. */
-    if (mode <= 0 || mode == 2 || mode == 3 || mode == 1048 || mode > UINT16_MAX)
+
+    /* These three are actions, not states. They are not recorded, so as not to be repeated. */
+    if (mode == MODE_VT52 || mode == MODE_132_COLUMNS)
         return;
+    if (mode == MODE_SAVE_CURSOR) {
+        if (on)
+            save_style(modes);
+        else
+            restore_style(modes);
+        return;
+    }
+
     if (mode == MODE_SIDE_MARGINS && !on)
-        modes->left = modes->right = 0;
-    for (size_t i = 0; i < COUNT(mouse_modes); i++)
-        for (size_t other = 0; mode == mouse_modes[i] && other < COUNT(mouse_modes); other++)
-            forget(modes, mouse_modes[other]);
-    forget(modes, mode);
+        reset_side_margins(modes);
+
+    /* A terminal reports the mouse in one way at a time, and resetting any of the ways ends it. */
+    if (is_mouse_mode(mode))
+        for (size_t i = 0; i < COUNT(mouse_modes); i++)
+            reset_to_default(modes, mouse_modes[i]);
+
+    reset_to_default(modes, mode);
     if (on != modes_on_by_default(mode) && modes->changed_count < MODES_PRIVATE_MAX)
         modes->changed[modes->changed_count++] = (uint16_t)mode;
 }
 
-static void track_mode_list(struct modes *modes, const struct token *token)
+/* Tracking CSI sequences */
+
+static void track_private_modes(struct modes *modes, const struct token *token)
 {
     for (unsigned i = 0; i < token->count; i++) {
         int mode = token->params[i];
-        /* What a program saved, and restores with `r`, is what it found: the default. */
-        bool on = token->final == 'r' ? modes_on_by_default(mode) : token->final == 'h';
-        if (token->leader)
-            set_private(modes, mode, on);
-        else if (mode == 4)
+
+        /* `r` restores what the program saved at its start, which was the default. */
+        if (token->final == 'r')
+            set_private_mode(modes, mode, modes_on_by_default(mode));
+        else
+            set_private_mode(modes, mode, token->final == 'h');
+    }
+}
+
+static void track_ansi_modes(struct modes *modes, const struct token *token)
+{
+    bool on = token->final == 'h';
+
+    for (unsigned i = 0; i < token->count; i++) {
+        if (token->params[i] == ANSI_MODE_INSERT)
             modes->insert = on;
-        else if (mode == 20)
+        else if (token->params[i] == ANSI_MODE_NEWLINE)
             modes->newline = on;
     }
 }
 
-static void track_kitty(struct kitty_stack *stack, const struct token *token)
+static void kitty_set(struct kitty_stack *stack, const struct token *token)
 {
-    uint8_t flags = token_param(token, 0, 0) & 0x1f, *top = &stack->flags[stack->depth];
-    if (token->leader == '=') {
-        int how = token_param(token, 1, 1);
-        *top = how == 2 ? *top | flags : how == 3 ? *top & ~flags : flags;
-    } else if (token->leader == '>') {
-        if (stack->depth == MODES_KITTY_DEPTH)
-            memmove(stack->flags + 1, stack->flags + 2, --stack->depth);
-        stack->flags[++stack->depth] = flags;
-    } else if ((unsigned)token_param(token, 0, 1) > stack->depth) {
-        *stack = (struct kitty_stack){0};
-    } else {
-        stack->depth -= (unsigned)token_param(token, 0, 1);
+    uint8_t flags = token_param(token, 0, 0) & KITTY_ALL_FLAGS;
+    int how = token_param(token, 1, KITTY_REPLACE_FLAGS);
+    uint8_t *current = &stack->flags[stack->depth];
+
+    if (how == KITTY_ADD_FLAGS)
+        *current |= flags;
+    else if (how == KITTY_REMOVE_FLAGS)
+        *current &= ~flags;
+    else
+        *current = flags;
+}
+
+static void kitty_push(struct kitty_stack *stack, const struct token *token)
+{
+    /* A full stack loses the oldest entry that was pushed. */
+    if (stack->depth == MODES_KITTY_DEPTH) {
+        stack->depth--;
+        memmove(stack->flags + 1, stack->flags + 2, stack->depth);
     }
+
+    stack->depth++;
+    stack->flags[stack->depth] = token_param(token, 0, 0) & KITTY_ALL_FLAGS;
+}
+
+static void kitty_pop(struct kitty_stack *stack, const struct token *token)
+{
+    unsigned count = (unsigned)token_param(token, 0, 1);
+
+    if (count > stack->depth)
+        *stack = (struct kitty_stack){0};
+    else
+        stack->depth -= count;
 }
 
 static void track_title_stack(struct modes *modes, const struct token *token)
 {
-    if (token_param(token, 1, 0) == 1) /* the icon's name alone */
+    int operation = token_param(token, 0, 0);
+
+    if (token_param(token, 1, 0) == WINDOW_ICON_NAME_ONLY)
         return;
-    if (token_param(token, 0, 0) == 22 && modes->title_depth < MODES_TITLE_DEPTH) {
-        modes->title_depth++;
-        memcpy(modes->titles[modes->title_depth], modes->titles[modes->title_depth - 1],
-               MODES_TITLE_MAX);
-    } else if (token_param(token, 0, 0) == 23 && modes->title_depth) {
+
+    if (operation == WINDOW_PUSH_TITLE && modes->title_depth < MODES_TITLE_DEPTH) {
+        unsigned depth = modes->title_depth++;
+        memcpy(modes->titles[depth + 1], modes->titles[depth], MODES_TITLE_MAX);
+    } else if (operation == WINDOW_POP_TITLE && modes->title_depth > 0) {
         modes->title_depth--;
     }
 }
 
 static void track_margins(const struct token *token, int *first, int *last)
 {
-    int from = token_param(token, 0, 0), to = token_param(token, 1, 0);
-    if (to && (to == 1 || to <= from))
+    int new_first = token_param(token, 0, 0);
+    int new_last = token_param(token, 1, 0);
+
+    /* A terminal ignores margins that enclose less than two rows or columns. */
+    if (new_last != 0 && (new_last == 1 || new_last <= new_first))
         return;
-    *first = from > 1 ? from : 0;
-    *last = to;
+
+    *first = new_first > 1 ? new_first : 0;
+    *last = new_last;
 }
 
 static void soft_reset(struct modes *modes)
 {
-    static const int reset[] = {1, MODE_ORIGIN, MODE_AUTOWRAP, 25, 66, MODE_SIDE_MARGINS};
-    for (size_t i = 0; i < COUNT(reset); i++)
-        forget(modes, reset[i]);
-    modes_resized(modes);
+    static const int affected[] = {MODE_CURSOR_KEYS,        MODE_ORIGIN,
+                                   MODE_AUTOWRAP,           MODE_SHOW_CURSOR,
+                                   MODE_APPLICATION_KEYPAD, MODE_SIDE_MARGINS};
+
+    for (size_t i = 0; i < COUNT(affected); i++)
+        reset_to_default(modes, affected[i]);
+
+    reset_margins(modes);
     modes->style = (struct style){0};
-    modes->insert = modes->keypad = false;
+    modes->insert = false;
+    modes->keypad = false;
 }
 
 static void track_csi(struct modes *modes, const struct token *token)
@@ -184,19 +297,25 @@ static void track_csi(struct modes *modes, const struct token *token)
         break;
     case 'h':
     case 'l':
+        track_ansi_modes(modes, token);
+        break;
     case SEQUENCE('?', 0, 'h'):
     case SEQUENCE('?', 0, 'l'):
     case SEQUENCE('?', 0, 'r'):
-        track_mode_list(modes, token);
+        track_private_modes(modes, token);
+        break;
+    case SEQUENCE('=', 0, 'u'):
+        kitty_set(&modes->kitty[current_screen(modes)], token);
         break;
     case SEQUENCE('>', 0, 'u'):
+        kitty_push(&modes->kitty[current_screen(modes)], token);
+        break;
     case SEQUENCE('<', 0, 'u'):
-    case SEQUENCE('=', 0, 'u'):
-        track_kitty(&modes->kitty[modes->alternate != 0], token);
+        kitty_pop(&modes->kitty[current_screen(modes)], token);
         break;
     case SEQUENCE('>', 0, 'm'):
     case SEQUENCE('>', 0, 'n'):
-        if (token_param(token, 0, 4) == 4)
+        if (token_param(token, 0, MODIFY_OTHER_KEYS) == MODIFY_OTHER_KEYS)
             modes->other_keys = token_param(token, 1, 0);
         break;
     case SEQUENCE(0, ' ', 'q'):
@@ -208,14 +327,14 @@ static void track_csi(struct modes *modes, const struct token *token)
     case 'r':
         track_margins(token, &modes->top, &modes->bottom);
         break;
-    case 's':
+    case 's': /* this saves the cursor, unless side margins are enabled */
         if (modes_private(modes, MODE_SIDE_MARGINS))
             track_margins(token, &modes->left, &modes->right);
         else
-            save_style(modes, true);
+            save_style(modes);
         break;
     case 'u':
-        save_style(modes, false);
+        restore_style(modes);
         break;
     case 't':
         track_title_stack(modes, token);
@@ -225,109 +344,68 @@ static void track_csi(struct modes *modes, const struct token *token)
     }
 }
 
+/* Tracking other tokens */
+
+/* `final` names the character set, and B is ASCII. */
+static void set_charset(struct style *style, int slot, char final)
+{
+    style->charsets[slot] = (char)(final == 'B' ? 0 : final);
+}
+
 static void track_esc(struct modes *modes, const struct token *token)
 {
-    char final = token->final;
-    if (token->intermediate == '(' || token->intermediate == ')')
-        modes->style.charsets[token->intermediate == ')'] = (char)(final == 'B' ? 0 : final);
-    else if (token->intermediate)
-        return;
-    else if (final == '=' || final == '>')
-        modes->keypad = final == '=';
-    else if (final == '7' || final == '8')
-        save_style(modes, final == '7');
-    else if (final == 'c') /* titles and colours outlast a full reset */
+    if (token->intermediate == '(')
+        set_charset(&modes->style, 0, token->final);
+    if (token->intermediate == ')')
+        set_charset(&modes->style, 1, token->final);
+
+    switch (token_id(token)) {
+    case '=':
+        modes->keypad = true;
+        break;
+    case '>':
+        modes->keypad = false;
+        break;
+    case '7':
+        save_style(modes);
+        break;
+    case '8':
+        restore_style(modes);
+        break;
+    case 'c': /* a full reset, which keeps the titles and the colours */
         memset(modes, 0, offsetof(struct modes, title_depth));
-}
-
-/* Keeps whole, printable characters only: the title is sent to terminals again. */
-static void set_title(char *title, const char *text)
-{
-    size_t len = 0;
-    for (size_t left = strlen(text), size; left; text += size, left -= size) {
-        uint32_t c = 0;
-        size = text_decode(text, left, &c);
-        if (len + size >= MODES_TITLE_MAX)
-            break;
-        if (size == 0) {
-            size = 1;
-        } else if (c < 0x80 || c >= 0xa0) {
-            memcpy(title + len, text, size);
-            len += size;
-        }
-    }
-    title[len] = '\0';
-}
-
-/* Stores the colour that `text` starts with, and returns what follows it. */
-static const char *set_color(struct modes *modes, unsigned long index, const char *text)
-{
-    size_t len = strcspn(text, ";");
-    if (index < MODES_COLORS && len < MODES_COLOR_MAX && !memchr(text, '?', len)) {
-        memcpy(modes->colors[index], text, len);
-        modes->colors[index][len] = '\0';
-    }
-    return text + len + (text[len] == ';');
-}
-
-/* OSC 4 lists indexes with colours; OSC 104 lists indexes alone, or none to reset all. */
-static void track_palette(struct modes *modes, const char *text, bool reset)
-{
-    if (reset && !*text)
-        memset(modes->colors, 0, MODES_PALETTE * sizeof(modes->colors[0]));
-    while (*text >= '0' && *text <= '9') {
-        char *rest;
-        unsigned long index = strtoul(text, &rest, 10);
-        text = rest + (*rest == ';');
-        if (index >= MODES_PALETTE)
-            return;
-        if (reset)
-            modes->colors[index][0] = '\0';
-        else
-            text = set_color(modes, index, text);
+        break;
+    default:
+        break;
     }
 }
 
-static void track_osc(struct modes *modes, int command, const char *text)
+/* Finds the last shift between the character sets in a run of text. */
+static void track_shifts(struct style *style, const struct token *token)
 {
-    if (command == 0 || command == 2) {
-        set_title(modes->titles[modes->title_depth], text);
-    } else if (command == 4 || command == 104) {
-        track_palette(modes, text, command == 104);
-    } else if (command >= 10 && command <= 12) {
-        for (unsigned index = MODES_PALETTE + (unsigned)command - 10; *text; index++)
-            text = set_color(modes, index, text);
-    } else if (command >= 110 && command <= 112) {
-        set_color(modes, MODES_PALETTE + (unsigned)command - 110, "");
-    } else if (command == 8) {
-        const char *address = strchr(text, ';');
-        modes->in_link = address && address[1];
-    } else if (command == 9 && text_starts(text, "4;")) {
-        modes->shows_progress = text[2] && text[2] != '0';
-    }
-}
-
-/* Shifting matters only once G1 is set, which spares most text this search. */
-static void track_shift(struct style *style, const struct token *token)
-{
+    /* Shifting matters only once G1 is set, which spares most text this search. */
     if (!style->charsets[1] && !style->shifted)
         return;
-    const char *out = memrchr(token->bytes, SHIFT_OUT, token->len);
-    const char *in = memrchr(token->bytes, SHIFT_IN, token->len);
-    if (in)
-        style->shifted = style->charsets[1] && out && out > in;
-    else if (out)
+
+    const char *last_out = memrchr(token->bytes, ASCII_SHIFT_OUT, token->len);
+    const char *last_in = memrchr(token->bytes, ASCII_SHIFT_IN, token->len);
+
+    /* If G1 is not set, the shifts after a shift in are ignored, as they would be in a later token.
+     * That keeps the result the same however the text is split. */
+    if (last_in)
+        style->shifted = style->charsets[1] && last_out && last_out > last_in;
+    else if (last_out)
         style->shifted = true;
 }
 
 void modes_track(struct modes *modes, const struct token *token)
 {
     if (token->kind == TOKEN_TEXT)
-        track_shift(&modes->style, token);
+        track_shifts(&modes->style, token);
     else if (token->kind == TOKEN_CSI)
         track_csi(modes, token);
     else if (token->kind == TOKEN_ESC)
         track_esc(modes, token);
     else if (token->kind == TOKEN_STRING)
-        track_osc(modes, token->command, token->text);
+        modes_track_osc(modes, token->command, token->text);
 }

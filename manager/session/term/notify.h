@@ -3,14 +3,15 @@
 
 #include "session/term/scan.h"
 
-/* `text` holds no control characters. Nothing shows on the screen. */
+/* Appends a notification from box. Nothing shows on the screen. `text` must hold no control
+ * characters. */
 void term_notification(const char *text, struct buf *out);
 
-/* Whether the output ends with the first bytes of a character, so that nothing may come between. */
+/* Whether the output ends in the middle of a UTF-8 character, where nothing may be inserted. */
 bool term_ends_in_character(const struct buf *output);
 
 bool term_is_notification(const struct token *token);
 
-/* Whether a notification is signed as box's own are. Look-alike letters get past this, which is
- * why a notification never holds a question's id and answers nothing. */
+/* Whether the token is a notification that claims to come from box. Look-alike letters get past
+ * this check, which is why a notification never holds a question's id and answers nothing. */
 bool term_notification_poses_as_box(const struct token *token);

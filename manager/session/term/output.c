@@ -1,5 +1,6 @@
 #include "session/term/output.h"
 
+#include "session/term/codes.h"
 #include "session/term/notify.h"
 #include "session/term/query.h"
 
@@ -7,21 +8,30 @@
 #include <string.h>
 #include <sys/param.h>
 
-/* In UTF-8, the one-character forms of `ESC ]` and `ESC \` are these bytes after the lead. */
+/* OSC and ST also exist as single characters, U+009D and U+009C. In UTF-8 each is two bytes. */
 enum {
-    C1_LEAD = 0xc2,
+    C1_FIRST_BYTE = 0xc2,
     C1_ST = 0x9c,
     C1_OSC = 0x9d
 };
 
+enum {
+    /* The first piece of a long string must have this much content to show what the string is. */
+    TELLING_LENGTH = 16,
+    /* A longer SGR is left to the scanner. One of this length cannot have too many parameters. */
+    STYLING_LENGTH_MAX = SCAN_PARAMS_MAX,
+};
+
 struct term_output {
     term_watcher *watcher;
-    void *data;
-    bool open;       /* the terminal is inside a sequence */
-    bool after_lead; /* the last byte that it got is C1_LEAD */
-    bool dropping;   /* the rest of a long string */
+    void *watcher_data;
     bool drops_forgeries;
-    struct token text;
+
+    bool is_open;             /* the terminal is inside a sequence */
+    bool after_c1_first_byte; /* the last byte that the terminal has got is C1_FIRST_BYTE */
+    bool is_dropping;         /* the last token was dropped, and so are its further pieces */
+
+    struct token merged_text; /* see merge_styled_text */
     struct modes modes;
     struct scanner scanner;
 };
@@ -36,122 +46,204 @@ void term_output_free(struct term_output *output)
     free(output);
 }
 
-/* A long string is judged by its head, so one whose head does not show its purpose counts. */
-static bool reads_clipboard(const struct token *token)
+/* What is dropped */
+
+/* Only the first piece of a long string is looked at. Control characters may pad that piece so much
+ * that it does not show the string's purpose, and such a string counts as a read. */
+static bool may_read_clipboard(const struct token *token)
 {
-    if (token->kind != TOKEN_STRING || token->final != ']')
+    if (token->kind != TOKEN_STRING || token->final != INTRODUCER_OSC)
         return false;
-    const char *payload = strchr(token->text, ';');
-    bool undecided = token->is_long && (!payload || strlen(payload) < 16);
-    if (token->command == 52)
-        return undecided || strchr(token->text, '?');
-    if (token->command == 5522)
-        return undecided || memmem(token->text, strcspn(token->text, ";"), "type=read", 9);
-    return token->is_long && strlen(token->text) < 16;
+
+    const char *text = token->text;
+    if (token->command != OSC_CLIPBOARD && token->command != OSC_KITTY_CLIPBOARD)
+        return token->is_long && strlen(text) < TELLING_LENGTH;
+
+    /* Both commands have a field with options, and then the payload. */
+    size_t options_len = strcspn(text, ";");
+    if (token->is_long && strlen(text + options_len) < TELLING_LENGTH)
+        return true;
+
+    if (token->command == OSC_CLIPBOARD)
+        return strchr(text, '?') != NULL;
+    return memmem(text, options_len, "type=read", strlen("type=read")) != NULL;
 }
 
-/* Some terminals take U+009D for `ESC ]`. No program relies on it, so it is made harmless. */
-static void defuse_c1(struct term_output *output, char *bytes, size_t len)
+static bool must_drop(const struct term_output *output, const struct token *token)
 {
-    for (char *at = bytes; (at = memchr(at, C1_OSC, len - (size_t)(at - bytes))); at++)
-        if (at > bytes ? (unsigned char)at[-1] == C1_LEAD : output->after_lead)
-            *at = (char)C1_ST;
-    output->after_lead = (unsigned char)bytes[len - 1] == C1_LEAD;
+    if (may_read_clipboard(token))
+        return true;
+    return output->drops_forgeries && term_notification_poses_as_box(token);
 }
 
-static void pass(struct term_output *output, const struct token *token, struct buf *out)
+/* What passes */
+
+/* Some terminals take U+009D for `ESC ]`, which would get a clipboard request past the filter. No
+ * program relies on that character, so it is changed into the harmless U+009C. */
+static void replace_c1_osc(struct term_output *output, char *bytes, size_t len)
+{
+    char *end = bytes + len;
+    char *found = memchr(bytes, C1_OSC, len);
+
+    while (found) {
+        bool is_c1 = output->after_c1_first_byte;
+        if (found > bytes)
+            is_c1 = (unsigned char)found[-1] == C1_FIRST_BYTE;
+        if (is_c1)
+            *found = (char)C1_ST;
+
+        found = memchr(found + 1, C1_OSC, (size_t)(end - (found + 1)));
+    }
+
+    output->after_c1_first_byte = (unsigned char)end[-1] == C1_FIRST_BYTE;
+}
+
+static void pass_token(struct term_output *output, const struct token *token, struct buf *out)
 {
     buf_add(out, token->bytes, token->len);
+
+    /* A CSI is all ASCII, so it needs no search. */
     if (token->kind == TOKEN_CSI)
-        output->after_lead = false;
+        output->after_c1_first_byte = false;
     else
-        defuse_c1(output, out->data + out->len - token->len, token->len);
-    output->open = token->open;
+        replace_c1_osc(output, out->data + out->len - token->len, token->len);
+
+    output->is_open = token->open;
     modes_track(&output->modes, token);
+
     if (output->watcher)
-        output->watcher(output->data, token, out);
+        output->watcher(output->watcher_data, token, out);
 }
 
-/* Ends what the terminal has begun to read. The scanner holds back or drops bytes that would have
- * ended it, and what comes in their place must not continue it. */
-static void close_sequence(struct term_output *output, struct buf *out)
+/* The bytes that would have ended what the terminal is reading may have been held back or dropped.
+ * Text must then not continue that sequence. Nor must what follows a query, since the watcher may
+ * cut the query out. */
+static bool needs_terminator_before(const struct term_output *output, const struct token *token)
+{
+    if (output->is_open)
+        return token->kind == TOKEN_TEXT || query_is(token);
+    return output->after_c1_first_byte && query_is(token);
+}
+
+static void add_terminator(struct term_output *output, struct buf *out)
 {
     buf_add_text(out, "\033\\");
-    output->open = output->after_lead = false;
+    output->is_open = false;
+    output->after_c1_first_byte = false;
 }
 
-/* The length of an ordinary SGR or EL sequence that stands whole at `at`, or 0. */
-static size_t styling_at(const char *at, const char *end)
+/* The fast path for coloured text. "Styling" is an SGR or an EL sequence. */
+
+/* Returns the length of the ordinary styling sequence that stands complete at `at`, or 0. */
+static size_t styling_length(const char *at, const char *end)
 {
-    size_t room = MIN((size_t)(end - at), SCAN_PARAMS_MAX), len = 2;
-    if (room < 3 || at[0] != '\033' || at[1] != '[')
+    size_t available = MIN((size_t)(end - at), STYLING_LENGTH_MAX);
+    size_t len = strlen("\033[");
+
+    if (available <= len || at[0] != ASCII_ESC || at[1] != INTRODUCER_CSI)
         return 0;
-    while (len + 1 < room && at[len] >= '0' && at[len] <= ';')
+
+    /* Skip digits, colons and semicolons. */
+    while (len + 1 < available && at[len] >= '0' && at[len] <= ';')
         len++;
-    return at[len] == 'm' || at[len] == 'K' ? len + 1 : 0;
+
+    if (at[len] != 'm' && at[len] != 'K')
+        return 0;
+    return len + 1;
+}
+
+static bool is_pen_reset(const char *styling, size_t len)
+{
+    if (styling[len - 1] != 'm')
+        return false;
+    return len == strlen("\033[m") || (len == strlen("\033[0m") && styling[2] == '0');
 }
 
 static void apply_styling(struct pen *pen, const char *at, const char *end)
 {
-    struct token csi;
-    for (; (at = memchr(at, '\033', (size_t)(end - at))); at++)
+    for (;;) {
+        at = memchr(at, ASCII_ESC, (size_t)(end - at));
+        if (!at)
+            return;
+
+        struct token csi;
         if (scan_plain_csi(at, end, &csi) && csi.final == 'm')
             pen_apply(pen, &csi);
+        at++;
+    }
 }
 
-/* Makes `output->text` of a token and the colours and line erasures after it, with the text between
- * them, so that coloured output costs one token for many lines. Returns its end. Sequences after
- * the last text are left for the scanner. */
-static const char *extend_text(struct term_output *output, const struct token *token,
-                               const char *end)
+/* Merges a text token with the styling and the text that follow it, into `output->merged_text`, so
+ * that many lines of coloured output cost only one token. Styling after the last text is left for
+ * the scanner. Returns the end of the merged token. */
+static const char *merge_styled_text(struct term_output *output, const struct token *token,
+                                     const char *end)
 {
-    struct token *text = &output->text;
     const char *at = token->bytes + token->len;
-    const char *reset = at, *pen_from = at; /* what comes before a reset need not be parsed */
-    text->bytes = token->bytes;
-    text->len = token->len;
-    text->styling = 0;
-    for (size_t len, styling = 0; (len = styling_at(at, end));) {
-        if (at[len - 1] == 'm' && (len == 3 || (len == 4 && at[2] == '0')))
-            reset = at;
+    size_t styling = 0;
+    const char *last_reset = at;
+
+    /* The same three, as they were at the end of the last run of text. */
+    const char *merged_end = at;
+    size_t merged_styling = 0;
+    const char *merged_last_reset = at;
+
+    for (;;) {
+        size_t len = styling_length(at, end);
+        if (len == 0)
+            break;
+
+        if (is_pen_reset(at, len))
+            last_reset = at;
         styling += len;
         at += len;
-        if (at == end || *at == '\033')
+        if (at == end || *at == ASCII_ESC)
             continue;
-        const char *escape = memchr(at, '\033', (size_t)(end - at));
+
+        const char *escape = memchr(at, ASCII_ESC, (size_t)(end - at));
         at = escape ? escape : end;
-        text->len = (size_t)(at - text->bytes);
-        text->styling = styling;
-        pen_from = reset;
+
+        merged_end = at;
+        merged_styling = styling;
+        merged_last_reset = last_reset;
     }
-    apply_styling(&output->modes.style.pen, pen_from, text->bytes + text->len);
-    return text->bytes + text->len;
+
+    /* What comes before the last reset has no effect on the pen, and need not be parsed. */
+    apply_styling(&output->modes.style.pen, merged_last_reset, merged_end);
+
+    output->merged_text.bytes = token->bytes;
+    output->merged_text.len = (size_t)(merged_end - token->bytes);
+    output->merged_text.styling = merged_styling;
+    return merged_end;
 }
 
 void term_output_feed(struct term_output *output, const char *bytes, size_t len, struct buf *out)
 {
     const char *end = bytes + len;
-    for (const struct token *token; (token = scan_next(&output->scanner, &bytes, end));) {
+    const struct token *token;
+
+    while ((token = scan_next(&output->scanner, &bytes, end))) {
         if (token->kind != TOKEN_MORE)
-            output->dropping = reads_clipboard(token) ||
-                               (output->drops_forgeries && term_notification_poses_as_box(token));
-        if (output->dropping)
+            output->is_dropping = must_drop(output, token);
+        if (output->is_dropping)
             continue;
-        if (output->open ? token->kind == TOKEN_TEXT || query_is(token)
-                         : output->after_lead && query_is(token))
-            close_sequence(output, out);
-        if (token->kind != TOKEN_TEXT || bytes == end || !scan_is_between(&output->scanner)) {
-            pass(output, token, out);
-            continue;
+
+        if (needs_terminator_before(output, token))
+            add_terminator(output, out);
+
+        /* A control character inside a sequence is text too, but must not be merged. */
+        if (token->kind == TOKEN_TEXT && bytes < end && scan_is_between(&output->scanner)) {
+            bytes = merge_styled_text(output, token, end);
+            token = &output->merged_text;
         }
-        bytes = extend_text(output, token, end);
-        pass(output, &output->text, out);
+
+        pass_token(output, token, out);
     }
 }
 
 void term_output_undo(const struct term_output *output, struct buf *out)
 {
-    if (output->open)
+    if (output->is_open)
         buf_add_text(out, "\033\\");
     modes_undo(&output->modes, out);
 }
@@ -159,13 +251,13 @@ void term_output_undo(const struct term_output *output, struct buf *out)
 void term_output_redo(const struct term_output *output, struct buf *out)
 {
     modes_redo(&output->modes, out);
-    if (!output->dropping)
+    if (!output->is_dropping)
         scan_rejoin(&output->scanner, out);
 }
 
 bool term_output_is_open(const struct term_output *output)
 {
-    return output->open;
+    return output->is_open;
 }
 
 void term_output_drop_forgeries(struct term_output *output)
@@ -186,5 +278,5 @@ const struct modes *term_output_modes(const struct term_output *output)
 void term_output_watch(struct term_output *output, term_watcher *watcher, void *data)
 {
     output->watcher = watcher;
-    output->data = data;
+    output->watcher_data = data;
 }

@@ -1,7 +1,9 @@
-/* The replies that a terminal owes, so that someone else can give them when it cannot.
+/* Keeps track of the replies that a terminal still owes to a program, so that box can give them if
+ * the terminal detaches or stalls.
  *
  * Only the queries that every terminal answers count: device attributes, status and the cursor's
- * place. Programs wait for those without a limit, and silence to any other may be the answer. */
+ * position. Programs wait for those without a time limit. For any other query, silence may be the
+ * answer. */
 #pragma once
 
 #include "session/term/scan.h"
@@ -14,15 +16,19 @@ enum {
 /* Zero owes nothing. */
 struct replies {
     unsigned count;
-    uint8_t owed[REPLIES_OWED_MAX];  /* oldest first */
-    unsigned settled[REPLIES_KINDS]; /* given in the terminal's place; its own may still come */
+    uint8_t owed[REPLIES_OWED_MAX]; /* the kinds of the unanswered queries, oldest first */
+
+    /* How many replies of each kind box has given in the terminal's place. The terminal's own may
+     * still arrive, and must then be dropped. */
+    unsigned given_by_box[REPLIES_KINDS];
 };
 
-/* The terminal is being sent this query. */
+/* Records that this query is being sent to the terminal. */
 void replies_expect(struct replies *replies, const struct token *query);
 
-/* Appends the terminal's input, without the replies that were given in its place. */
+/* Appends the terminal's input, without the replies that box has already given in its place. */
 void replies_filter(struct replies *replies, const char *bytes, size_t len, struct buf *out);
 
-/* Gives the oldest query that is owed a reply, for the caller to answer. False if there is none. */
+/* Takes the oldest unanswered query, which the caller must answer. Returns false if there is none.
+ */
 bool replies_settle(struct replies *replies, struct token *query);

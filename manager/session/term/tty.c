@@ -5,25 +5,33 @@
 
 int tty_make_raw(int fd, struct termios *saved)
 {
-    struct termios found;
-    /* A background job stops in tcdrain until it has the terminal. Before that, the settings are
-     * those of the shell's line editor. */
-    if (tcdrain(fd) < 0 || tcgetattr(fd, &found) < 0)
+    /* A background job stops in tcdrain until it is in the foreground. Before that, the settings
+     * would be those of the shell's line editor, which must not be saved. */
+    if (tcdrain(fd) < 0)
         return -1;
-    struct termios raw = found;
+
+    struct termios original;
+    if (tcgetattr(fd, &original) < 0)
+        return -1;
+
+    struct termios raw = original;
     cfmakeraw(&raw);
     if (tcsetattr(fd, TCSANOW, &raw) < 0)
         return -1;
-    *saved = found;
+
+    *saved = original;
     return 0;
 }
 
 void tty_restore(int fd, const struct termios *saved)
 {
-    sigset_t stop, before;
-    sigemptyset(&stop);
-    sigaddset(&stop, SIGTTOU);
-    sigprocmask(SIG_BLOCK, &stop, &before);
+    sigset_t ttou;
+    sigemptyset(&ttou);
+    sigaddset(&ttou, SIGTTOU);
+
+    /* With SIGTTOU blocked, a background job may change the settings without being stopped. */
+    sigset_t old_mask;
+    sigprocmask(SIG_BLOCK, &ttou, &old_mask);
     tcsetattr(fd, TCSANOW, saved);
-    sigprocmask(SIG_SETMASK, &before, NULL);
+    sigprocmask(SIG_SETMASK, &old_mask, NULL);
 }

@@ -1,10 +1,11 @@
-/* Raw mode on the user's terminal, and the way back. */
+/* Puts the user's terminal into raw mode, and restores it. */
 #pragma once
 
 #include <termios.h>
 
-/* Stores the settings in `saved` first. Input that was typed ahead is kept. Sets errno. */
+/* Stores the earlier settings in `saved`. Input that was typed ahead is kept. Returns -1 with errno
+ * on failure. */
 int tty_make_raw(int fd, struct termios *saved);
 
-/* Also works from the background, and does not wait for a stalled terminal. */
+/* This also works from a background job, and does not wait for a stalled terminal. */
 void tty_restore(int fd, const struct termios *saved);
