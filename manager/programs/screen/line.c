@@ -94,7 +94,7 @@ static struct cell blank_cell(uint32_t background)
 /* Changing a line */
 
 /* Makes sure that the first `count` columns have cells. */
-static void extend(struct line *line, int count)
+static inline void extend(struct line *line, int count)
 {
     if (count > line->capacity) {
         line->capacity = roundup(count, CAPACITY_STEP);
@@ -107,7 +107,7 @@ static void extend(struct line *line, int count)
 }
 
 /* If this column is the second half of a wide character, blanks both halves. */
-static void break_wide_character(struct line *line, int column)
+static inline void break_wide_character(struct line *line, int column)
 {
     if (column <= 0 || column >= line->used || line->cells[column].width != 0)
         return;

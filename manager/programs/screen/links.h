@@ -22,9 +22,11 @@ uint16_t links_add(struct links *links, const char *target);
 /* Returns NULL for link 0, and for a link that has been forgotten. */
 static inline const char *links_target(const struct links *links, uint16_t link)
 {
-    uint16_t age = links->newest - link;
+    if (link == 0)
+        return NULL;
 
-    if (link == 0 || age >= LINKS_MAX)
+    uint16_t age = links->newest - link;
+    if (age >= LINKS_MAX)
         return NULL;
     return links->targets[link % LINKS_MAX];
 }

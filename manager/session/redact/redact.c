@@ -1,6 +1,7 @@
 #include "session/redact/redact.h"
 
 #include "session/redact/cut.h"
+#include "session/redact/escapes.h"
 #include "session/redact/pem.h"
 #include "session/redact/shapes.h"
 #include "session/redact/values.h"
@@ -9,35 +10,38 @@
 #include <sys/param.h>
 
 enum {
-    BLOCK = 32768,
-    SLIDE_MIN = 4096
+    BLOCK_SIZE = 32768 /* input is scanned in blocks, which stay in the processor's cache */
 };
 
 struct redactor {
-    unsigned users;
-    bool secrets;
+    unsigned references;
+    bool finds_private_keys;
     struct shapes *shapes;
-    struct values *values; /* or NULL */
+    struct values *values; /* NULL if no values are known */
 };
 
+/* A window, with the state of each detector in it. */
 struct stream {
     struct window window;
     struct values_scan values;
     struct shapes_scan shapes;
     struct pem_scan pem;
-    int64_t shown;
-    bool in_secret; /* the last byte shown was one */
+    int64_t written; /* the position up to which output has been written */
+    bool in_secret;  /* the byte before that position is secret */
 };
 
 struct redact_filter {
-    struct redactor *redactor;
+    struct redactor *redactor; /* NULL if the filter only truncates */
     struct stream stream;
     struct cut cut;
 };
 
+/* Rules and redactors */
+
 cJSON *redact_rules_to_json(const struct redact_rules *rules)
 {
     cJSON *json = cJSON_CreateObject();
+
     json_set_bool(json, "redact", rules->secrets);
     json_set_bool(json, "redact_pii", rules->pii);
     json_set_strings(json, "values", &rules->values);
@@ -57,118 +61,166 @@ struct redactor *redactor_new(const struct redact_rules *rules)
 {
     if (!rules->secrets && !rules->pii)
         return NULL;
+
     struct redactor *redactor = xalloc(sizeof(*redactor));
-    *redactor = (struct redactor){1, rules->secrets, shapes_new(rules->secrets, rules->pii),
-                                  rules->values.count ? values_new(&rules->values) : NULL};
+    redactor->references = 1;
+    redactor->finds_private_keys = rules->secrets;
+    redactor->shapes = shapes_new(rules->secrets, rules->pii);
+    if (rules->values.count > 0)
+        redactor->values = values_new(&rules->values);
     return redactor;
 }
 
 void redactor_free(struct redactor **redactor)
 {
-    struct redactor *old = TAKE(*redactor);
-    if (!old || --old->users)
+    struct redactor *released = TAKE(*redactor);
+    if (!released)
         return;
-    shapes_free(old->shapes);
-    values_free(old->values);
-    free(old);
+
+    released->references--;
+    if (released->references > 0)
+        return;
+
+    shapes_free(released->shapes);
+    values_free(released->values);
+    free(released);
 }
 
-static void add_filled(struct buf *buf, char c, size_t len)
-{
-    memset(buf_reserve(buf, len), c, len);
-    buf_commit(buf, len);
-}
+/* One stream */
 
-static void take_in(struct window *window, const char *bytes, size_t len)
-{
-    if (!window->text.data) {
-        window->start = -WINDOW_BEHIND;
-        add_filled(&window->text, '\n', WINDOW_BEHIND);
-        add_filled(&window->marks, 0, WINDOW_BEHIND);
-    }
-    buf_add(&window->text, bytes, len);
-    add_filled(&window->marks, 0, len);
-    window->end += (int64_t)len;
-}
-
-/* Returns the first place that may still be marked. */
+/* Runs the detectors over what is new in the window. Returns the position up to which they have
+ * decided: no byte before it will be marked later. */
 static int64_t detect(const struct redactor *redactor, struct stream *stream)
 {
     struct window *window = &stream->window;
-    int64_t shapes = shapes_scan(redactor->shapes, &stream->shapes, window);
-    int64_t pem = redactor->secrets ? pem_scan(&stream->pem, window) : window->end;
-    int64_t values =
-        redactor->values ? values_scan(redactor->values, &stream->values, window) : window->end;
-    return window->is_last ? window->end : MIN(shapes, MIN(pem, values));
+    int64_t decided = shapes_scan(redactor->shapes, &stream->shapes, window);
+
+    if (redactor->finds_private_keys) {
+        int64_t by_pem = pem_scan(&stream->pem, window);
+        decided = MIN(decided, by_pem);
+    }
+    if (redactor->values) {
+        int64_t by_values = values_scan(redactor->values, &stream->values, window);
+        decided = MIN(decided, by_values);
+    }
+
+    return window->is_complete ? window->end : decided;
 }
 
-/* A program may be waiting for the terminal's answer, so this letter never starts a secret. */
-static bool ends_sequence(const uint8_t *at)
+static void write_plain(struct redact_filter *filter, int64_t len, struct buf *out)
 {
-    return is_letter(*at) && shapes_sequence_start(at + 1);
+    struct stream *stream = &filter->stream;
+    const char *text = (const char *)window_at(&stream->window, stream->written);
+
+    cut_feed(&filter->cut, text, (size_t)len, out);
+    stream->written += len;
+    stream->in_secret = false;
 }
 
-/* Up to `settled`, and on through what is marked, since no mark is taken back. */
-static void show(struct redact_filter *filter, int64_t settled, struct buf *out)
+/* A secret may come in several pieces, but is replaced only once. */
+static void write_secret(struct redact_filter *filter, int64_t len, struct buf *out)
+{
+    struct stream *stream = &filter->stream;
+
+    if (!stream->in_secret)
+        cut_feed(&filter->cut, REDACTED, strlen(REDACTED), out);
+    stream->written += len;
+    stream->in_secret = true;
+}
+
+/* Whether the next byte to write is the last letter of a terminal's control sequence. A program may
+ * be waiting for the terminal to answer that sequence, so the letter is never held back, and never
+ * starts a secret. */
+static bool is_at_end_of_sequence(const struct stream *stream, int64_t decided)
+{
+    if (stream->in_secret || stream->written > decided)
+        return false;
+
+    const uint8_t *next = window_at(&stream->window, stream->written);
+    return is_letter(*next) && escapes_sequence_before(next + 1);
+}
+
+/* Writes plain text up to `decided`. Secrets are written even beyond that, because a mark is never
+ * taken back. */
+static void write_output(struct redact_filter *filter, int64_t decided, struct buf *out)
 {
     struct stream *stream = &filter->stream;
     const struct window *window = &stream->window;
-    while (stream->shown < window->end) {
-        const char *marks = window->marks.data + (stream->shown - window->start);
-        bool is_exempt = !stream->in_secret && stream->shown <= settled &&
-                         ends_sequence(window_at(window, stream->shown));
-        if (is_exempt) {
-            cut_feed(&filter->cut, (const char *)window_at(window, stream->shown++), 1, out);
+
+    while (stream->written < window->end) {
+        if (is_at_end_of_sequence(stream, decided)) {
+            write_plain(filter, 1, out);
             continue;
         }
-        bool secret = *marks;
-        int64_t len = (secret ? window->end : settled) - stream->shown;
-        if (len <= 0)
-            break;
-        const char *change = memchr(marks, !secret, (size_t)len);
-        len = change ? change - marks : len;
-        if (!secret)
-            cut_feed(&filter->cut, (const char *)window_at(window, stream->shown), (size_t)len,
-                     out);
-        else if (!stream->in_secret)
-            cut_feed(&filter->cut, REDACTED, strlen(REDACTED), out);
-        stream->in_secret = secret;
-        stream->shown += len;
-    }
-}
 
-static void slide(struct window *window, int64_t needed)
-{
-    int64_t spare = needed - WINDOW_BEHIND - window->start;
-    if (spare < SLIDE_MIN || spare < window->end - needed)
-        return;
-    buf_drop(&window->text, (size_t)spare);
-    buf_drop(&window->marks, (size_t)spare);
-    window->start += spare;
+        const char *marks = window->marks.data + (stream->written - window->start);
+        bool is_secret = marks[0];
+        int64_t limit = is_secret ? window->end : decided;
+        if (limit <= stream->written)
+            return;
+
+        /* Take the bytes that have the same mark as the first. */
+        int64_t len = limit - stream->written;
+        const char *other_mark = memchr(marks, is_secret ? 0 : 1, (size_t)len);
+        if (other_mark)
+            len = other_mark - marks;
+
+        if (is_secret)
+            write_secret(filter, len, out);
+        else
+            write_plain(filter, len, out);
+    }
 }
 
 static void stream_free(struct stream *stream)
 {
-    buf_free(&stream->window.text);
-    buf_free(&stream->window.marks);
+    window_free(&stream->window);
     *stream = (struct stream){0};
 }
+
+/* Filters */
 
 struct redact_filter *redact_filter_new(struct redactor *redactor, uint64_t max_output)
 {
     if (!redactor && !max_output)
         return NULL;
+
     struct redact_filter *filter = xalloc(sizeof(*filter));
-    *filter = (struct redact_filter){redactor, .cut.limit = max_output};
+    filter->cut.limit = max_output;
+    filter->redactor = redactor;
     if (redactor)
-        redactor->users++;
+        redactor->references++;
     return filter;
+}
+
+void redact_filter_free(struct redact_filter **filter)
+{
+    struct redact_filter *released = TAKE(*filter);
+    if (!released)
+        return;
+
+    redactor_free(&released->redactor);
+    stream_free(&released->stream);
+    free(released);
 }
 
 void redact_filter_for_terminal(struct redact_filter *filter)
 {
     if (filter)
         filter->cut.on_terminal = true;
+}
+
+static void feed_block(struct redact_filter *filter, const char *bytes, size_t len, struct buf *out)
+{
+    struct stream *stream = &filter->stream;
+
+    window_append(&stream->window, bytes, len);
+    int64_t decided = detect(filter->redactor, stream);
+    write_output(filter, decided, out);
+
+    /* A matcher that needs more input starts again at its trigger, which may lie before the part
+     * that it would mark. */
+    window_discard_before(&stream->window, MIN(decided, stream->shapes.at));
 }
 
 void redact_filter_feed(struct redact_filter *filter, const char *bytes, size_t len,
@@ -182,44 +234,54 @@ void redact_filter_feed(struct redact_filter *filter, const char *bytes, size_t 
         cut_feed(&filter->cut, bytes, len, out);
         return;
     }
-    struct stream *stream = &filter->stream;
-    for (size_t at = 0; at < len && !filter->cut.done; at += BLOCK) {
-        take_in(&stream->window, bytes + at, MIN(len - at, BLOCK));
-        int64_t settled = detect(filter->redactor, stream);
-        show(filter, settled, out);
-        slide(&stream->window, MIN(settled, stream->shapes.at));
-    }
-}
 
-void redact_filter_pass_echo(struct redact_filter *filter, const char *typed, size_t len,
-                             struct buf *out)
-{
-    const struct stream *stream = filter ? &filter->stream : NULL;
-    size_t held = stream ? (size_t)(stream->window.end - stream->shown) : 0;
-    if (held && held <= len &&
-        memcmp(window_at(&stream->window, stream->shown), typed + len - held, held) == 0)
-        redact_filter_let_go(filter, out);
+    for (size_t offset = 0; offset < len && !filter->cut.done; offset += BLOCK_SIZE)
+        feed_block(filter, bytes + offset, MIN(len - offset, BLOCK_SIZE), out);
 }
 
 bool redact_filter_holds(const struct redact_filter *filter)
 {
-    return filter && !filter->cut.done && filter->stream.shown < filter->stream.window.end;
+    if (!filter || filter->cut.done)
+        return false;
+    return filter->stream.written < filter->stream.window.end;
 }
 
 void redact_filter_let_go(struct redact_filter *filter, struct buf *out)
 {
     if (filter)
-        show(filter, filter->stream.window.end, out);
+        write_output(filter, filter->stream.window.end, out);
+}
+
+void redact_filter_pass_echo(struct redact_filter *filter, const char *typed, size_t len,
+                             struct buf *out)
+{
+    if (!filter)
+        return;
+
+    const struct stream *stream = &filter->stream;
+    size_t held_len = (size_t)(stream->window.end - stream->written);
+    if (held_len == 0 || held_len > len)
+        return;
+
+    const uint8_t *held = window_at(&stream->window, stream->written);
+    if (memcmp(held, typed + len - held_len, held_len) == 0)
+        redact_filter_let_go(filter, out);
 }
 
 void redact_filter_end(struct redact_filter *filter, struct buf *out)
 {
     if (!filter)
         return;
-    filter->stream.window.is_last = true;
-    if (filter->stream.window.end)
-        show(filter, detect(filter->redactor, &filter->stream), out);
-    stream_free(&filter->stream);
+
+    /* The detectors can now decide on what they were still waiting for. */
+    struct stream *stream = &filter->stream;
+    if (stream->window.end > 0) {
+        stream->window.is_complete = true;
+        int64_t decided = detect(filter->redactor, stream);
+        write_output(filter, decided, out);
+    }
+
+    stream_free(stream);
     cut_end(&filter->cut, out);
 }
 
@@ -228,19 +290,12 @@ bool redact_filter_has_cut(const struct redact_filter *filter)
     return filter && filter->cut.done;
 }
 
-void redact_filter_free(struct redact_filter **filter)
-{
-    struct redact_filter *old = TAKE(*filter);
-    if (!old)
-        return;
-    redactor_free(&old->redactor);
-    stream_free(&old->stream);
-    free(old);
-}
+/* Whole texts */
 
 void redact_bytes(struct redactor *redactor, const char *bytes, size_t len, struct buf *out)
 {
     struct redact_filter filter = {.redactor = redactor};
+
     redact_filter_feed(&filter, bytes, len, out);
     redact_filter_end(&filter, out);
 }
@@ -248,41 +303,63 @@ void redact_bytes(struct redactor *redactor, const char *bytes, size_t len, stru
 char *redact_text(struct redactor *redactor, const char *text)
 {
     struct buf out = {0};
+
     redact_bytes(redactor, text, strlen(text), &out);
     return buf_take(&out);
 }
 
 void redact_find(struct redactor *redactor, const char *bytes, size_t len, struct buf *marks)
 {
-    struct stream stream = {.window.is_last = true};
-    take_in(&stream.window, bytes, len);
+    struct stream stream = {.window.is_complete = true};
+
+    window_append(&stream.window, bytes, len);
     if (redactor)
         detect(redactor, &stream);
-    buf_add(marks, stream.window.marks.data + WINDOW_BEHIND, len);
+
+    buf_add(marks, stream.window.marks.data + WINDOW_LOOKBEHIND, len);
     stream_free(&stream);
 }
 
-/* Whether a member's key, or the flag before it, says that it is a secret. */
-static bool is_announced(const struct redactor *redactor, const cJSON *item, const cJSON *before)
+/* JSON */
+
+/* Whether a string's key says that it is a secret, or in an array, the flag before it. `previous`
+ * may be NULL. */
+static bool is_named_secret(const struct redactor *redactor, const cJSON *string,
+                            const cJSON *previous)
 {
-    const char *flag = cJSON_GetStringValue(before);
-    if (item->string)
-        return shapes_names_secret(redactor->shapes, item->string);
-    return flag && *flag == '-' && *item->valuestring != '-' && !strchr(flag, '=') &&
-           shapes_names_secret(redactor->shapes, flag);
+    if (string->string)
+        return shapes_names_secret(redactor->shapes, string->string);
+
+    /* The flag must not have a value of its own, and the string must not be the next flag. */
+    const char *flag = cJSON_GetStringValue(previous);
+    if (!flag || flag[0] != '-' || strchr(flag, '=') || string->valuestring[0] == '-')
+        return false;
+    return shapes_names_secret(redactor->shapes, flag);
+}
+
+static void replace_string(cJSON *string, const char *text)
+{
+    if (!cJSON_SetValuestring(string, text))
+        mem_exhausted();
 }
 
 void redact_json(struct redactor *redactor, cJSON *json)
 {
     if (!redactor || !json)
         return;
-    for (cJSON *item = json->child, *before = NULL; item; before = item, item = item->next) {
-        if (!cJSON_IsString(item) || !is_announced(redactor, item, before))
-            redact_json(redactor, item);
-        else if (!cJSON_SetValuestring(item, REDACTED))
-            mem_exhausted();
+
+    if (cJSON_IsString(json)) {
+        autofree char *redacted = redact_text(redactor, json->valuestring);
+        replace_string(json, redacted);
+        return;
     }
-    autofree char *text = cJSON_IsString(json) ? redact_text(redactor, json->valuestring) : NULL;
-    if (text && !cJSON_SetValuestring(json, text))
-        mem_exhausted();
+
+    const cJSON *previous = NULL;
+    for (cJSON *item = json->child; item; item = item->next) {
+        if (cJSON_IsString(item) && is_named_secret(redactor, item, previous))
+            replace_string(item, REDACTED);
+        else
+            redact_json(redactor, item);
+        previous = item;
+    }
 }

@@ -1,60 +1,133 @@
-/* On a screen, a secret may have colours in it, run on into the next row, or start above the top.
- */
+/* Redacts a rendered screen. There a secret may have colour sequences in it, may wrap into the next
+ * row, or may start above the top. So the secrets are found in a copy that has only the visible
+ * text, and their marks are then mapped back to the screen's bytes. */
 #include "session/redact/redact.h"
 
 #include "session/protocol/screen.h"
 
 #include <string.h>
 
-/* The length of what takes no place in the text. */
-static size_t unseen(const char *at, bool joins)
+/* How to read SCREEN_MARK_FULL, which ends a row that is filled to its last column. */
+enum full_rows {
+    FULL_ROWS_WRAP, /* the text goes on in the next row */
+    FULL_ROWS_END,  /* the line just happens to end there */
+};
+
+/* The length of the colour sequence at `at`, or 0. The text ends in NUL. */
+static size_t colour_length(const char *at)
 {
-    size_t len = *at == '\033' && at[1] == '[' ? 2 + strspn(at + 2, "0123456789;:") : 0;
-    if (len && at[len] == 'm')
-        return len + 1;
-    return *at == SCREEN_MARK_TOP || (joins && *at == SCREEN_MARK_FULL);
+    if (at[0] != '\033' || at[1] != '[')
+        return 0;
+
+    size_t len = strlen("\033[");
+    len += strspn(at + len, "0123456789;:");
+    return at[len] == 'm' ? len + 1 : 0;
 }
 
-static char as_shown(char c)
+/* Whether the byte is a mark that separates nothing. */
+static bool is_invisible_mark(char c, enum full_rows full_rows)
 {
-    return (char)(c == SCREEN_MARK_FULL ? '\n' : c);
+    return c == SCREEN_MARK_TOP || (c == SCREEN_MARK_FULL && full_rows == FULL_ROWS_WRAP);
 }
 
-/* Sets `found[i]` for each secret byte of the screen. */
-static void find(struct redactor *redactor, const struct buf *screen, bool joins, char *found)
+static char visible_form(char c)
 {
-    autobuf struct buf text = {0}, marks = {0};
-    for (size_t at = 0, skip; at < screen->len; at += skip ? skip : 1)
-        if (!(skip = unseen(screen->data + at, joins)))
-            buf_add_char(&text, as_shown(screen->data[at]));
+    if (c == SCREEN_MARK_FULL)
+        return '\n';
+    return c;
+}
+
+static void copy_visible_text(const struct buf *screen, enum full_rows full_rows, struct buf *text)
+{
+    size_t at = 0;
+
+    while (at < screen->len) {
+        size_t colour_len = colour_length(screen->data + at);
+        if (colour_len > 0) {
+            at += colour_len;
+            continue;
+        }
+
+        if (!is_invisible_mark(screen->data[at], full_rows))
+            buf_add_char(text, visible_form(screen->data[at]));
+        at++;
+    }
+}
+
+/* Sets `is_secret[i]` for each secret byte of the screen, and clears none. */
+static void find_secrets(struct redactor *redactor, const struct buf *screen,
+                         enum full_rows full_rows, bool *is_secret)
+{
+    autobuf struct buf text = {0};
+    copy_visible_text(screen, full_rows, &text);
+
+    autobuf struct buf marks = {0};
     redact_find(redactor, buf_text(&text), text.len, &marks);
-    const char *first = buf_text(&marks), *mark = first;
-    for (size_t at = 0, skip; at < screen->len; at += skip ? skip : 1) {
-        skip = unseen(screen->data + at, joins);
-        if (!skip ? *mark++ : skip == 1 && mark > first && mark[-1] && *mark)
-            found[at] = 1;
+
+    /* Walk the screen again. `visible` counts the bytes that were copied. */
+    const char *marked = buf_text(&marks);
+    size_t visible = 0;
+    size_t at = 0;
+
+    while (at < screen->len) {
+        size_t colour_len = colour_length(screen->data + at);
+        if (colour_len > 0) {
+            at += colour_len;
+            continue;
+        }
+
+        if (is_invisible_mark(screen->data[at], full_rows)) {
+            /* A row's end in the middle of a secret is part of it. */
+            if (visible > 0 && marked[visible - 1] && marked[visible])
+                is_secret[at] = true;
+        } else {
+            if (marked[visible])
+                is_secret[at] = true;
+            visible++;
+        }
+        at++;
+    }
+}
+
+/* Writes the screen from byte `at` on. Colours are kept, also inside a secret. */
+static void write_screen(const struct buf *screen, size_t at, const bool *is_secret,
+                         struct buf *out)
+{
+    bool in_secret = false;
+
+    while (at < screen->len) {
+        const char *next = screen->data + at;
+        size_t colour_len = colour_length(next);
+        if (colour_len > 0) {
+            buf_add(out, next, colour_len);
+            at += colour_len;
+            continue;
+        }
+
+        if (!is_secret[at])
+            buf_add_char(out, visible_form(*next));
+        else if (!in_secret)
+            buf_add_text(out, REDACTED);
+
+        in_secret = is_secret[at];
+        at++;
     }
 }
 
 void redact_screen(struct redactor *redactor, const char *bytes, size_t len, struct buf *out)
 {
+    /* The copy ends in NUL, which colour_length relies on. */
     autobuf struct buf screen = {0};
-    autofree char *found = xalloc(len + 1);
     buf_add(&screen, bytes, len);
-    /* A full row may also just end there. */
-    find(redactor, &screen, true, found);
-    find(redactor, &screen, false, found);
-    const char *text = buf_text(&screen), *top = memchr(text, SCREEN_MARK_TOP, len);
-    bool in_secret = false;
-    for (size_t at = top ? (size_t)(top - text) + 1 : 0, skip; at < len; at += skip ? skip : 1) {
-        if ((skip = unseen(text + at, false))) {
-            buf_add(out, text + at, skip);
-            continue;
-        }
-        if (!found[at])
-            buf_add_char(out, as_shown(text[at]));
-        else if (!in_secret)
-            buf_add_text(out, REDACTED);
-        in_secret = found[at];
-    }
+
+    /* There is no telling whether a full row wraps, so redact what either reading finds. */
+    autofree bool *is_secret = xalloc((len + 1) * sizeof(*is_secret));
+    find_secrets(redactor, &screen, FULL_ROWS_WRAP, is_secret);
+    find_secrets(redactor, &screen, FULL_ROWS_END, is_secret);
+
+    /* The rows above the top were needed only for finding secrets. */
+    const char *text = buf_text(&screen);
+    const char *top = memchr(text, SCREEN_MARK_TOP, len);
+    size_t start = top ? (size_t)(top - text) + 1 : 0;
+    write_screen(&screen, start, is_secret, out);
 }

@@ -1,108 +1,99 @@
-#include "session/redact/shapes_parts.h"
+/* Finds the positions at which a matcher is worth calling, calls it, and marks what it matches. */
+#include "session/redact/shapes.h"
 
 #include "profiles/builtin.h"
+#include "session/redact/matcher.h"
 
 #include <stdlib.h>
 #include <sys/param.h>
 
 enum {
-    BATCH = 1024,
-    ESCAPE_MAX = 24,
-    NAME_TAIL = 32 /* no listed name is longer */
+    BATCH_SIZE = 1024,
+
+    ALL_MATCHERS = UINT8_MAX,
+    /* These are triggered by a sign that follows a word. The others match only where one starts. */
+    MID_WORD_MATCHERS = 1 << MATCHER_ASSIGNMENT | 1 << MATCHER_URL | 1 << MATCHER_EMAIL,
 };
 
-void shapes_wake(struct shapes *shapes, enum matcher matcher, uint8_t first, const char *second)
-{
-    shapes->may_wake[first] |= 1u << matcher;
-    for (int c = 0; c < 256; c++)
-        if (!second || is_one_of((uint8_t)c, second))
-            shapes->wakes[pair_at((uint8_t[]){first, (uint8_t)c})] |= 1u << matcher;
-}
+static matcher *const matchers[MATCHER_COUNT] = {
+    [MATCHER_PREFIX] = match_prefix,    [MATCHER_ASSIGNMENT] = match_assignment,
+    [MATCHER_URL] = match_url_password, [MATCHER_EMAIL] = match_email,
+    [MATCHER_NUMBER] = match_number,    [MATCHER_PHONE] = match_international_phone,
+    [MATCHER_IBAN] = match_iban,
+};
 
-const uint8_t *shapes_sequence_start(const uint8_t *end)
-{
-    if (!is_letter(end[-1]))
-        return NULL;
-    const uint8_t *start = end - 2;
-    while (start > end - ESCAPE_MAX && *start >= '0' && *start <= '?')
-        start--;
-    return start[0] == '[' && start[-1] == '\033' ? start - 1 : NULL;
-}
+/* Building the tables */
 
-bool shapes_after_escape(const uint8_t *at)
+static bool belongs_to_run(uint8_t c, enum run run)
 {
-    return (at[-2] == '\\' && is_one_of(at[-1], "nrt")) || (at[-3] == '\033' && at[-2] == '(') ||
-           (at[-3] == '%' && is_one_of(at[-2], "023") && is_alnum(at[-1])) ||
-           shapes_sequence_start(at);
-}
+    bool is_printable = c >= ' ' && c != '\x7f'; /* this includes all of UTF-8 */
 
-static bool is_same(const char *listed, const uint8_t *text, size_t len)
-{
-    while (len--)
-        if ((text[len] == '-' ? '_' : to_lower(text[len])) != (uint8_t)listed[len])
-            return false;
-    return true;
-}
-
-void shapes_note_ends(uint32_t ends[32], const struct strv *list)
-{
-    strv_each (word, list) {
-        const char *end = word + strlen(word);
-        ends[end[-1] & 31] |= 1u << (end[-2] & 31);
+    switch (run) {
+    case RUN_ALNUM:
+        return is_alnum(c);
+    case RUN_WORD:
+        return is_alnum(c) || is_one_of(c, "_-");
+    case RUN_DOTTED:
+        return is_alnum(c) || is_one_of(c, "_-.");
+    case RUN_BASE64:
+        return is_alnum(c) || is_one_of(c, "_-.+/=~");
+    case RUN_UNQUOTED:
+        return is_printable && !is_one_of(c, " \"'`&,;<>)}\\");
+    case RUN_DOUBLE_QUOTED:
+        return is_printable && c != '"';
+    case RUN_SINGLE_QUOTED:
+        return is_printable && c != '\'';
+    case RUN_ESCAPED_QUOTED:
+        return is_printable && c != '\\';
+    default:
+        return false;
     }
 }
 
-bool shapes_ends_with(const struct strv *list, const uint8_t *end)
+static void build_run_table(struct shapes *shapes)
 {
-    strv_each (word, list) {
-        size_t len = strlen(word);
-        if (is_same(word, end - len, len))
-            return true;
+    for (int c = 0; c < BYTE_VALUES; c++)
+        for (enum run run = 0; run < RUN_COUNT; run++)
+            if (belongs_to_run((uint8_t)c, run))
+                shapes->runs_of_byte[c] |= 1u << run;
+}
+
+/* These tables are a branch-free form of starts_word. They may allow more than it does, but never
+ * less. */
+static void build_word_start_tables(struct shapes *shapes)
+{
+    for (int c = 0; c < BYTE_VALUES; c++) {
+        shapes->possible_after[c] = is_alnum((uint8_t)c) ? MID_WORD_MATCHERS : ALL_MATCHERS;
+
+        /* The end of \n, or of a control sequence. */
+        if (is_letter((uint8_t)c))
+            shapes->escape_by_last[c] = ALL_MATCHERS;
+        if (c == '\\' || c == '[' || (c >= '0' && c <= '?'))
+            shapes->escape_by_second_last[c] = ALL_MATCHERS;
     }
-    return false;
-}
 
-bool shapes_is_listed(const struct strv *list, const uint8_t *word, int64_t len)
-{
-    strv_each (listed, list)
-        if (len && (uint8_t)listed[0] == to_lower(*word) && strlen(listed) == (size_t)len &&
-            is_same(listed, word, (size_t)len))
-            return true;
-    return false;
-}
-
-bool shapes_names_secret(const struct shapes *shapes, const char *name)
-{
-    uint8_t padded[NAME_TAIL] = {0};
-    size_t len = strlen(name), kept = MIN(len, sizeof(padded));
-    memcpy(padded + sizeof(padded) - kept, name + len - kept, kept);
-    return shapes_ends_with(&shapes->names, padded + sizeof(padded));
-}
-
-/* Follows shapes_starts_word, and errs on the side of waking. */
-static void load_word_starts(struct shapes *shapes)
-{
-    const uint8_t all = UINT8_MAX;
-    const uint8_t anywhere = 1u << MATCH_ASSIGNMENT | 1u << MATCH_URL | 1u << MATCH_EMAIL;
-    for (int c = 0; c < 256; c++) {
-        shapes->after_last[c] = is_alnum((uint8_t)c) ? anywhere : all;
-        shapes->escape_last[c] = is_letter((uint8_t)c) ? all : 0;
-        shapes->escape_second[c] = c == '\\' || c == '[' || (c >= '0' && c <= '?') ? all : 0;
-    }
-    shapes->after_third['%'] = shapes->after_third['\033'] = all;
+    /* %20, and `ESC ( B`. */
+    shapes->escape_by_third_last['%'] = ALL_MATCHERS;
+    shapes->escape_by_third_last['\033'] = ALL_MATCHERS;
 }
 
 struct shapes *shapes_new(bool secrets, bool pii)
 {
     struct shapes *shapes = xalloc(sizeof(*shapes));
-    shapes->data = builtin_load("redact");
-    shapes->secrets = secrets;
-    shapes->pii = pii;
-    load_word_starts(shapes);
-    if (secrets)
-        shapes_load_keys(shapes);
-    if (pii)
-        shapes_load_pii(shapes);
+
+    shapes->profile = builtin_load("redact");
+    shapes->finds_pii = pii;
+    build_word_start_tables(shapes);
+
+    if (secrets) {
+        build_run_table(shapes);
+        match_prefix_load(shapes);
+        match_value_load(shapes);
+    }
+    if (pii) {
+        match_email_load(shapes);
+        match_number_load(shapes);
+    }
     return shapes;
 }
 
@@ -110,100 +101,171 @@ void shapes_free(struct shapes *shapes)
 {
     if (!shapes)
         return;
-    struct strv *lists[] = {&shapes->names, &shapes->literals, &shapes->schemes, &shapes->labels,
-                            &shapes->file_types};
-    for (size_t i = 0; i < COUNT(lists); i++)
-        strv_free(lists[i]);
-    cJSON_Delete(shapes->data);
+
+    word_list_free(&shapes->secret_names);
+    word_list_free(&shapes->literals);
+    word_list_free(&shapes->schemes);
+    word_list_free(&shapes->file_types);
+    word_list_free(&shapes->number_labels);
+
+    cJSON_Delete(shapes->profile);
     free(shapes->prefixes);
     free(shapes->forms);
     free(shapes);
 }
 
+bool shapes_names_secret(const struct shapes *shapes, const char *name)
+{
+    /* The comparison reads backwards, so put the name's end at the end of a large enough buffer. */
+    uint8_t padded[WORD_LENGTH_MAX] = {0};
+    uint8_t *padded_end = padded + sizeof(padded);
+    size_t len = strlen(name);
+    size_t kept = MIN(len, sizeof(padded));
+
+    memcpy(padded_end - kept, name + len - kept, kept);
+    return word_list_ends_at(&shapes->secret_names, padded_end);
+}
+
+/* Marking */
+
+/* Inside quotes, a quote after a backslash does not end the value. */
+static bool is_escaped_quote(enum run run, const uint8_t *at)
+{
+    if (at[-1] != '\\')
+        return false;
+    return (run == RUN_DOUBLE_QUOTED && *at == '"') || (run == RUN_SINGLE_QUOTED && *at == '\'');
+}
+
+/* Marks the further bytes that belong to the latest run of this kind. */
 static void extend_run(const struct shapes *shapes, struct shapes_scan *scan, struct window *window,
                        enum run run)
 {
-    const uint8_t *at = window_at(window, scan->runs[run].to),
-                  *end = window_at(window, window->end);
-    uint8_t quote = run == RUN_DOUBLE ? '"' : '\'';
-    bool has_escapes = run == RUN_DOUBLE || run == RUN_SINGLE;
-    while (at < end &&
-           (shapes_in_run(shapes, run, *at) || (has_escapes && *at == quote && at[-1] == '\\')))
+    struct marked_run *marked = &scan->runs[run];
+    const uint8_t *start = window_at(window, marked->to);
+    const uint8_t *end = window_at(window, window->end);
+
+    const uint8_t *at = start;
+    while (at < end && (is_in_run(shapes, run, *at) || is_escaped_quote(run, at)))
         at++;
-    int64_t to = window->end - (end - at);
-    window_mark(window, scan->runs[run].to, to);
-    scan->runs[run].to = to;
-    scan->runs[run].is_open = at == end;
+
+    int64_t to = marked->to + (at - start);
+    window_mark(window, marked->to, to);
+    marked->to = to;
+    marked->is_open = at == end;
 }
 
-/* A run is walked once, however many secrets start in it. */
-static void accept(const struct shapes *shapes, struct shapes_scan *scan, struct window *window,
-                   const struct match *match)
+static void mark_match(const struct shapes *shapes, struct shapes_scan *scan, struct window *window,
+                       const struct match *match)
 {
-    enum run run = match->run;
     window_mark(window, match->from, match->to);
-    if (!run || (match->to >= scan->runs[run].from && match->to <= scan->runs[run].to))
+    if (match->run == RUN_NONE)
         return;
-    scan->runs[run].from = scan->runs[run].to = match->to;
-    extend_run(shapes, scan, window, run);
+
+    /* Walk a run only once, however many secrets start in it. That keeps the time linear. */
+    struct marked_run *marked = &scan->runs[match->run];
+    if (match->to >= marked->from && match->to <= marked->to)
+        return;
+
+    marked->from = match->to;
+    marked->to = match->to;
+    extend_run(shapes, scan, window, match->run);
 }
 
-/* The matchers that the bytes around a place leave a chance. */
-static unsigned woken_at(const struct shapes *shapes, const uint8_t *at)
+/* Scanning */
+
+/* One call of shapes_scan. */
+struct pass {
+    const struct shapes *shapes;
+    struct shapes_scan *scan;
+    struct window *window;
+    int64_t undecided; /* the first position that may still be marked later */
+};
+
+/* The matchers that the two bytes at `at` trigger, and that the bytes before do not rule out. */
+static unsigned possible_matchers(const struct shapes *shapes, const uint8_t *at)
 {
-    unsigned after = shapes->after_last[at[-1]] | shapes->after_third[at[-3]] |
-                     (shapes->escape_last[at[-1]] & shapes->escape_second[at[-2]]);
-    return shapes->wakes[pair_at(at)] & after;
+    unsigned after_escape =
+        shapes->escape_by_third_last[at[-3]] |
+        (shapes->escape_by_second_last[at[-2]] & shapes->escape_by_last[at[-1]]);
+
+    return shapes->triggers[pair_at(at)] & (shapes->possible_after[at[-1]] | after_escape);
 }
 
-static void try_matchers(const struct shapes *shapes, struct shapes_scan *scan,
-                         struct window *window, int64_t at, unsigned woken, int64_t *hold)
+static void try_matchers(struct pass *pass, int64_t at, unsigned matcher_set)
 {
-    static shapes_matcher *const matchers[MATCH_COUNT] = {
-        shapes_prefix, shapes_assignment, shapes_url, shapes_email,
-        shapes_number, shapes_phone,      shapes_iban};
-    for (; woken; woken &= woken - 1) {
+    struct window *window = pass->window;
+
+    while (matcher_set) {
+        /* Take the lowest bit out of the set. */
+        int id = __builtin_ctz(matcher_set);
+        matcher_set &= matcher_set - 1;
+
         struct match match = {.from = window->end};
-        window->starved = false;
-        bool found = matchers[__builtin_ctz(woken)](shapes, window, at, &match);
-        if (window->starved) {
-            scan->at = MIN(scan->at, at);
-            *hold = MIN(*hold, match.from);
+        window->needs_more = false;
+        bool found = matchers[id](pass->shapes, window, at, &match);
+
+        if (window->needs_more) {
+            pass->scan->at = MIN(pass->scan->at, at);
+            pass->undecided = MIN(pass->undecided, match.from);
         } else if (found) {
-            accept(shapes, scan, window, &match);
+            mark_match(pass->shapes, pass->scan, window, &match);
         }
     }
+}
+
+/* This is the hot loop. A branch for each byte would often be mispredicted, so both filters do
+ * without one: they always store the offset, and advance the count only if it is to be kept. */
+static void scan_batch(struct pass *pass, int64_t from, size_t len)
+{
+    const struct shapes *shapes = pass->shapes;
+    const uint8_t *text = window_at(pass->window, from);
+    uint16_t offsets[BATCH_SIZE];
+
+    /* Collect the offsets of all triggers. */
+    size_t triggered = 0;
+#pragma GCC unroll 8
+    for (size_t i = 0; i < len; i++) {
+        offsets[triggered] = (uint16_t)i;
+        triggered += shapes->triggers[pair_at(text + i)] ? 1 : 0;
+    }
+
+    /* Most of them are in the middle of a word, and can be dropped. */
+    size_t kept = 0;
+    for (size_t i = 0; i < triggered; i++) {
+        offsets[kept] = offsets[i];
+        kept += possible_matchers(shapes, text + offsets[i]) ? 1 : 0;
+    }
+
+    for (size_t i = 0; i < kept; i++)
+        try_matchers(pass, from + offsets[i], possible_matchers(shapes, text + offsets[i]));
 }
 
 int64_t shapes_scan(const struct shapes *shapes, struct shapes_scan *scan, struct window *window)
 {
-    int64_t hold = shapes->pii ? shapes_mailbox_start(window, window->end) : window->end;
-    int64_t at = scan->at, last = window->end - 1;
+    struct pass pass = {.shapes = shapes, .scan = scan, .window = window, .undecided = window->end};
+
+    /* The last word may turn out to be the start of an e-mail address. */
+    if (shapes->finds_pii)
+        pass.undecided = match_email_start(window, window->end);
+
     for (enum run run = 0; run < RUN_COUNT; run++)
         if (scan->runs[run].is_open)
             extend_run(shapes, scan, window, run);
+
+    /* The next call starts at the end, unless try_matchers finds that it must start earlier. */
+    int64_t at = scan->at;
     scan->at = window->end;
-    /* Places are first collected, as a branch for each would mostly be mispredicted. */
+
+    int64_t last = window->end - 1;
     while (at < last) {
-        const uint8_t *text = window_at(window, at);
-        uint16_t places[BATCH];
-        size_t len = (size_t)MIN(last - at, BATCH), count = 0;
-#pragma GCC unroll 8
-        for (size_t i = 0; i < len; i++) {
-            places[count] = (uint16_t)i;
-            count += shapes->wakes[pair_at(text + i)] != 0;
-        }
-        size_t kept = 0;
-        for (size_t i = 0; i < count; i++) {
-            places[kept] = places[i];
-            kept += woken_at(shapes, text + places[i]) != 0;
-        }
-        for (size_t i = 0; i < kept; i++)
-            try_matchers(shapes, scan, window, at + places[i], woken_at(shapes, text + places[i]),
-                         &hold);
-        at += (int64_t)len;
+        int64_t len = MIN(last - at, BATCH_SIZE);
+        scan_batch(&pass, at, (size_t)len);
+        at += len;
     }
+
+    /* The last byte has no second one to make a pair with. */
     if (at == last)
-        try_matchers(shapes, scan, window, at, shapes->may_wake[*window_at(window, at)], &hold);
-    return hold;
+        try_matchers(&pass, at, shapes->triggers_by_first_byte[*window_at(window, at)]);
+
+    return pass.undecided;
 }

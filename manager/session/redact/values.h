@@ -1,4 +1,5 @@
-/* Finds known values, all in one pass (Aho-Corasick). */
+/* The detector for values that are known to be secret. It finds all of them in one pass, with the
+ * Aho-Corasick algorithm. */
 #pragma once
 
 #include "base/strv.h"
@@ -6,14 +7,19 @@
 
 struct values;
 
+/* The state for one stream. Zero is its start. */
 struct values_scan {
-    int64_t at;
-    uint32_t node;
-    int64_t marked_from, marked_to;
+    int64_t at;    /* the first position that is still to be examined */
+    uint32_t node; /* the automaton's state at that position */
+
+    /* The range that was marked last. */
+    int64_t marked_from;
+    int64_t marked_to;
 };
 
+/* A value of less than two bytes is ignored. */
 NEVER_NULL struct values *values_new(const struct strv *list);
 void values_free(struct values *values);
 
-/* Returns the first place that may still be marked. */
+/* Marks what it finds in the window. Returns the first position that it may still mark later. */
 int64_t values_scan(const struct values *values, struct values_scan *scan, struct window *window);
