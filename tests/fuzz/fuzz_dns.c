@@ -3,17 +3,29 @@
 
 #include "programs/proxy/dns.h"
 
+enum {
+    ID_SIZE = 2,
+    HEADER_SIZE = 12
+};
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    uint8_t packet[DNS_PACKET_MAX];
     struct dns_query query;
-    if (size > sizeof(packet) || !dns_parse(data, size, &query))
+    if (size > DNS_PACKET_MAX)
         return 0;
+    if (!dns_parse(data, size, &query))
+        return 0;
+
+    uint8_t packet[DNS_PACKET_MAX];
+    struct in_addr address = {.s_addr = 1};
     memcpy(packet, data, size);
-    struct in_addr address = {1};
     size_t len = dns_answer(packet, &query, query.wants_address ? &address : NULL);
-    assert(query.len <= size && query.len <= len && len <= sizeof(packet));
-    assert(memcmp(packet, data, 2) == 0 && memcmp(packet + 12, data + 12, query.len - 12) == 0);
+
+    assert(query.len <= size);
+    assert(query.len <= len && len <= sizeof(packet));
+    assert(memcmp(packet, data, ID_SIZE) == 0);
+    assert(memcmp(packet + HEADER_SIZE, data + HEADER_SIZE, query.len - HEADER_SIZE) == 0);
+
     /* Two resolvers must not keep answering each other. */
     assert(!dns_parse(packet, len, &query));
     return 0;

@@ -3,20 +3,38 @@
 
 #include "programs/proxy/socks.h"
 
+static void check_greeting(const uint8_t *data, size_t size)
+{
+    bool usable;
+    size_t len = socks_parse_greeting(data, size, &usable);
+
+    assert(len <= SOCKS_MESSAGE_MAX);
+    if (usable)
+        assert(len <= size);
+}
+
+static void check_request(const uint8_t *data, size_t size)
+{
+    struct endpoint to;
+    enum socks_reply reply;
+    size_t len = socks_parse_request(data, size, &to, &reply);
+
+    assert(len <= SOCKS_MESSAGE_MAX);
+    if (reply != SOCKS_GRANTED)
+        return;
+
+    assert(len <= size);
+    assert(to.port != 0);
+
+    struct endpoint_text printed = endpoint_print(&to);
+    struct endpoint again;
+    assert(endpoint_parse(printed.text, strlen(printed.text), 0, &again));
+    assert(strcmp(again.host, to.host) == 0);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    struct endpoint to, again;
-    enum socks_reply reply;
-    bool usable;
-    size_t greeting = socks_parse_greeting(data, size, &usable);
-    assert(greeting <= SOCKS_MESSAGE_MAX && (!usable || greeting <= size));
-    size_t request = socks_parse_request(data, size, &to, &reply);
-    assert(request <= SOCKS_MESSAGE_MAX);
-    if (reply == SOCKS_GRANTED) {
-        struct endpoint_text printed = endpoint_print(&to);
-        assert(request <= size && to.port);
-        assert(endpoint_parse(printed.text, strlen(printed.text), 0, &again));
-        assert(strcmp(again.host, to.host) == 0);
-    }
+    check_greeting(data, size);
+    check_request(data, size);
     return 0;
 }

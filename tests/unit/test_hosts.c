@@ -9,7 +9,7 @@
 
 #define BYTES(text) (const uint8_t *)(text), sizeof(text) - 1
 
-static struct endpoint at(const char *text)
+static struct endpoint parsed(const char *text)
 {
     struct endpoint endpoint;
     assert_true(endpoint_parse(text, strlen(text), 443, &endpoint));
@@ -25,6 +25,7 @@ TEST(a_pattern_has_one_spelling)
                                            {"2001:DB8:0::1", "[2001:db8::1]"},
                                            {"[::ffff:192.0.2.1]:1", "192.0.2.1:1"},
                                            {"_a.xn--b-c.d1", "_a.xn--b-c.d1"}};
+
     for (size_t i = 0; i < COUNT(cases); i++) {
         struct host_pattern pattern;
         struct error err;
@@ -72,6 +73,7 @@ TEST(malformed_patterns_are_errors)
                                         "http://a",
                                         "192.0.2.0/24",
                                         "\xc3\xa4.a"};
+
     for (size_t i = 0; i < COUNT(cases); i++) {
         struct host_pattern pattern;
         struct error err;
@@ -84,9 +86,13 @@ TEST(names_and_labels_have_their_limits)
 {
     char name[300];
     struct endpoint endpoint = {0};
+
+    /* One label. */
     memset(name, 'a', sizeof(name));
     assert_true(endpoint_set_host(&endpoint, name, 63));
     assert_false(endpoint_set_host(&endpoint, name, 64));
+
+    /* Several labels. */
     for (size_t i = 50; i < sizeof(name); i += 50)
         name[i] = '.';
     assert_true(endpoint_set_host(&endpoint, name, 253));
@@ -104,9 +110,10 @@ TEST(patterns_match_whole_labels_and_ports)
                  {"*.a.b", "a.b", false}, {"*.a.b", "xa.b", false},
                  {"a:1", "a:2", false},   {":1", "[::1]:1", true},
                  {":1", "a", false},      {"192.0.2.1", "[::ffff:c000:201]", true}};
+
     for (size_t i = 0; i < COUNT(cases); i++) {
         struct host_pattern pattern;
-        struct endpoint endpoint = at(cases[i].host);
+        struct endpoint endpoint = parsed(cases[i].host);
         struct error err;
         assert_int_equal(host_pattern_parse(cases[i].pattern, &pattern, &err), 0);
         assert_int_equal(host_pattern_matches(&pattern, &endpoint), cases[i].matches);
@@ -116,11 +123,14 @@ TEST(patterns_match_whole_labels_and_ports)
 TEST(a_wildcard_does_not_name_an_address)
 {
     static struct host_list list;
-    struct endpoint address = at("127.0.0.1");
+    struct endpoint address = parsed("127.0.0.1");
     struct error err;
+
     host_list_add(&list, "*", &err);
     assert_non_null(host_list_find(&list, &address));
     assert_false(host_list_names(&list, &address));
+
+    /* These are two spellings of one address, so one removal takes it out. */
     host_list_add(&list, "127.0.0.1", &err);
     host_list_add(&list, "::ffff:127.0.0.1", &err);
     assert_true(host_list_names(&list, &address));
@@ -155,14 +165,15 @@ TEST(special_addresses_are_known_in_every_form)
                                            {"223.255.255.255", "ordinary"},
                                            {"[fec0::1]", "ordinary"},
                                            {"[2001:db8::1]", "ordinary"}};
-    struct endpoint own = at("192.0.2.7");
+    struct endpoint own = parsed("192.0.2.7");
     for (size_t i = 0; i < COUNT(cases); i++) {
-        struct endpoint endpoint = at(cases[i][0]);
+        struct endpoint endpoint = parsed(cases[i][0]);
         const char *what = address_special(&endpoint.address, &own.address, 1);
         assert_string_equal(what ? what : "ordinary", cases[i][1]);
     }
 }
 
+/* A DNS query with the id "id", for a name in labels and a record type. */
 #define QUERY(name, type) "id\1\0\0\1\0\0\0\0\0\1" name "\0\0" type "\0\1"
 
 TEST(a_query_is_answered_with_the_address)
@@ -173,10 +184,15 @@ TEST(a_query_is_answered_with_the_address)
     uint8_t packet[DNS_PACKET_MAX];
     struct dns_query query;
     memcpy(packet, asked, sizeof(asked));
+
+    /* A query that is cut short gets no answer. */
     for (size_t len = 0; len < sizeof(asked) - 1; len++)
         assert_false(dns_parse(packet, len, &query));
-    assert_true(dns_parse(packet, sizeof(asked), &query) && query.wants_address);
+
+    assert_true(dns_parse(packet, sizeof(asked), &query));
+    assert_true(query.wants_address);
     assert_string_equal(query.name.host, "x.org");
+
     assert_int_equal(dns_answer(packet, &query, &(struct in_addr){htonl(0x01020304)}),
                      sizeof(answer) - 1);
     assert_memory_equal(packet, answer, sizeof(answer) - 1);
@@ -217,11 +233,15 @@ TEST(a_socks_request_names_its_destination)
                  {BYTES("\5\1\0\3\1x\0\0"), SOCKS_BAD_ADDRESS, NULL},
                  {BYTES("\5\1\0\2\0"), SOCKS_BAD_ADDRESS, NULL},
                  {BYTES("\5\3\0\3\1x\0\1"), SOCKS_BAD_COMMAND, NULL}};
+
     for (size_t i = 0; i < COUNT(cases); i++) {
         struct endpoint to;
         enum socks_reply reply;
+
+        /* The parser asks for more until the request is complete. */
         for (size_t len = 0; len < cases[i].len; len++)
             assert_true(socks_parse_request(cases[i].bytes, len, &to, &reply) > len);
+
         assert_int_equal(socks_parse_request(cases[i].bytes, cases[i].len, &to, &reply),
                          cases[i].len);
         assert_int_equal(reply, cases[i].reply);

@@ -1,7 +1,10 @@
+/* The proxy's HTTP parser, and the secrets that it puts into requests and takes out of responses.
+ */
 #include "base/text.h"
 #include "programs/proxy/secret.h"
 
 #include <string.h>
+#include <sys/param.h>
 
 #include "unit.h"
 
@@ -10,17 +13,23 @@
 
 static int accept_any(void *data, struct http_request *request, struct error *err)
 {
-    (void)data, (void)request, (void)err;
+    (void)data;
+    (void)request;
+    (void)err;
     return 0;
 }
 
+/* Feeds the text to a new stream, `step` bytes at a time. */
 static int feed(const char *text, size_t step, struct buf *out)
 {
     struct http_stream *stream = http_stream_new(accept_any, NULL);
     struct error err;
+    size_t len = strlen(text);
     int result = 0;
-    for (size_t at = 0, len = strlen(text); at < len && result == 0; at += step)
-        result = http_stream_feed(stream, text + at, len - at < step ? len - at : step, out, &err);
+
+    for (size_t at = 0; at < len && result == 0; at += step)
+        result = http_stream_feed(stream, text + at, MIN(len - at, step), out, &err);
+
     http_stream_free(stream);
     return result;
 }
@@ -87,6 +96,7 @@ TEST(an_ambiguous_head_never_reaches_the_server)
         "G\xc3\xa9T / HTTP/1.1",
         "GET / HT\xc3\xa9TP/1.1",
     };
+
     for (size_t i = 0; i < COUNT(heads); i++) {
         for (size_t step = 1; step < 999; step += 500) {
             autofree char *text = xformat("%s\r\n\r\n", heads[i]);
@@ -119,6 +129,7 @@ TEST(what_ordinary_clients_send_passes_unchanged)
         "PROPFIND / HTTP/1.1\r\nDepth: 1\r\n\r\n",
         POST "Connection: upgrade\r\nUpgrade: h2c\r\nContent-Length: 2\r\n\r\nab\rc\n",
     };
+
     for (size_t i = 0; i < COUNT(requests); i++)
         assert_forwarded(requests[i], requests[i]);
 }
@@ -146,6 +157,7 @@ TEST(a_malformed_chunk_is_refused)
         "1\r\naXX0",   "1\r\na\n0",     "1\na\r\n0",
         "1;x\na\r\n0", "0x1\r\na\r\n0", "10000000000000001\r\na\r\n0",
     };
+
     for (size_t i = 0; i < COUNT(bodies); i++) {
         autofree char *text =
             xformat(POST "Transfer-Encoding: chunked\r\n\r\n%s\r\n\r\n", bodies[i]);
@@ -155,18 +167,36 @@ TEST(a_malformed_chunk_is_refused)
     }
 }
 
+/* Feeds a head whose target, names and values have `size` bytes in all. */
+static int feed_head_of_size(int size)
+{
+    int other_fields = (int)strlen("/HostaX");
+    autofree char *head = xformat(POST "X: %0*d\r\n\r\n", size - other_fields, 0);
+    autobuf struct buf out = {0};
+
+    return feed(head, 4096, &out);
+}
+
+static int feed_head_with_headers(int count)
+{
+    autobuf struct buf head = {0};
+    autobuf struct buf out = {0};
+
+    /* POST has the first header. */
+    buf_add_text(&head, POST);
+    for (int i = 1; i < count; i++)
+        buf_add_text(&head, "X: y\r\n");
+    buf_add_text(&head, "\r\n");
+
+    return feed(head.data, 4096, &out);
+}
+
 TEST(a_head_is_capped)
 {
-    for (int over = 0; over < 2; over++) {
-        autofree char *wide = xformat(POST "X: %0*d\r\n\r\n", HTTP_HEAD_MAX - 7 + over, 0);
-        autobuf struct buf many = {0}, out = {0};
-        buf_add_text(&many, POST);
-        for (int i = 1; i < HTTP_HEADERS_MAX + over; i++)
-            buf_add_text(&many, "X: y\r\n");
-        buf_add_text(&many, "\r\n");
-        assert_int_equal(feed(wide, 4096, &out), -over);
-        assert_int_equal(feed(many.data, 4096, &out), -over);
-    }
+    assert_int_equal(feed_head_of_size(HTTP_HEAD_MAX), 0);
+    assert_int_equal(feed_head_of_size(HTTP_HEAD_MAX + 1), -1);
+    assert_int_equal(feed_head_with_headers(HTTP_HEADERS_MAX), 0);
+    assert_int_equal(feed_head_with_headers(HTTP_HEADERS_MAX + 1), -1);
 }
 
 static const struct secret_list *secrets(void)
@@ -186,6 +216,7 @@ TEST(a_request_cannot_grow_without_bound)
     struct http_request request = {.method = "GET"};
     for (int i = 0; i <= SECRET_USES_MAX; i++)
         http_add_header(&request, "Key", "@");
+
     secret_list_insert(secrets(), &(struct endpoint){.host = "a"}, &request);
     assert_string_equal(request.headers.items[request.headers.count - 3], VALUE);
     assert_string_equal(request.headers.items[request.headers.count - 1], "@");
@@ -194,8 +225,10 @@ TEST(a_request_cannot_grow_without_bound)
 
 TEST(a_value_that_spans_two_pieces_loses_its_second_part)
 {
-    char first[] = "<" VALUE "> <made-up", second[] = "-key-123>";
+    char first[] = "<" VALUE "> <made-up";
+    char second[] = "-key-123>";
     autobuf struct buf tail = {0};
+
     secret_list_scrub(secrets(), &tail, first, strlen(first));
     secret_list_scrub(secrets(), &tail, second, strlen(second));
     assert_string_equal(first, "<***************> <made-up");

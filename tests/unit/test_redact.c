@@ -17,10 +17,11 @@
 #define KNOWN "correct horse"
 
 struct pair {
-    const char *text, *expected; /* NULL: unchanged */
+    const char *text;
+    const char *expected; /* or NULL if the text stays unchanged */
 };
 
-static struct redactor *make(bool secrets, bool pii)
+static struct redactor *new_redactor(bool secrets, bool pii)
 {
     CLEANUP(redact_rules_free) struct redact_rules rules = {.secrets = secrets, .pii = pii};
     if (secrets)
@@ -32,12 +33,16 @@ static void check_split(struct redactor *redactor, uint64_t max, struct pair pai
 {
     CLEANUP(redact_filter_free) struct redact_filter *filter = redact_filter_new(redactor, max);
     autobuf struct buf out = {0};
-    for (size_t at = 0, len = strlen(pair.text); at < len; at += step)
+    size_t len = strlen(pair.text);
+
+    for (size_t at = 0; at < len; at += step)
         redact_filter_feed(filter, pair.text + at, MIN(step, len - at), &out);
     redact_filter_end(filter, &out);
+
     assert_string_equal(buf_text(&out), pair.expected ? pair.expected : pair.text);
 }
 
+/* Checks each pair in pieces of every size, and frees the redactor. */
 static void check(struct redactor *redactor, uint64_t max, const struct pair *pairs, size_t count)
 {
     for (size_t i = 0; i < count; i++)
@@ -81,7 +86,8 @@ TEST(keys_go_by_their_prefix)
         {"\033[31m" KEY("sk-") "\033[m", "\033[31m" R "\033[m"},
         {"\"a\\n" KEY("sk-") "\"", "\"a\\n" R "\""},
     };
-    check(make(true, false), 0, pairs, COUNT(pairs));
+
+    check(new_redactor(true, false), 0, pairs, COUNT(pairs));
 }
 
 TEST(values_go_by_their_name)
@@ -99,7 +105,8 @@ TEST(values_go_by_their_name)
         {"\"token\"\033[0m\033[1;39m: \033[0m\033[0;32m\"abc\"",
          "\"token\"\033[0m\033[1;39m: \033[0m\033[0;32m\"" R "\""},
     };
-    check(make(true, false), 0, pairs, COUNT(pairs));
+
+    check(new_redactor(true, false), 0, pairs, COUNT(pairs));
 }
 
 TEST(known_values_go_also_where_they_overlap)
@@ -110,7 +117,8 @@ TEST(known_values_go_also_where_they_overlap)
         {"aababababa", "a" R "a"},
         {"correct hors", NULL},
     };
-    check(make(true, false), 0, pairs, COUNT(pairs));
+
+    check(new_redactor(true, false), 0, pairs, COUNT(pairs));
 }
 
 TEST(private_keys_go_whole_or_cut_short)
@@ -122,7 +130,8 @@ TEST(private_keys_go_whole_or_cut_short)
         {"+" ARMOUR("BEGIN") "\n> " PEM_LINE "\n> " ARMOUR("END"), "+" R "\n> " R "\n> " R},
         {"-----BEGIN CERTIFICATE-----\n" PEM_LINE "\n", NULL},
     };
-    check(make(true, false), 0, pairs, COUNT(pairs));
+
+    check(new_redactor(true, false), 0, pairs, COUNT(pairs));
 }
 
 TEST(personal_data_goes)
@@ -138,7 +147,8 @@ TEST(personal_data_goes)
         {"11010519491231002X", R},
         {"token=abc", NULL},
     };
-    check(make(false, true), 0, pairs, COUNT(pairs));
+
+    check(new_redactor(false, true), 0, pairs, COUNT(pairs));
 }
 
 TEST(a_word_starts_after_each_kind_of_escape)
@@ -147,7 +157,7 @@ TEST(a_word_starts_after_each_kind_of_escape)
     for (size_t i = 0; i < COUNT(escapes); i++) {
         autofree char *text = xformat("a%s" KEY("sk-") " a%s219-09-9999", escapes[i], escapes[i]);
         autofree char *expected = xformat("a%s" R " a%s" R, escapes[i], escapes[i]);
-        check(make(true, true), 0, &(struct pair){text, expected}, 1);
+        check(new_redactor(true, true), 0, &(struct pair){text, expected}, 1);
     }
 }
 
@@ -163,7 +173,8 @@ TEST(code_and_logs_stay)
         {"2024-05-17 12:30:45.123 +0200 1715949045123 192.168.100.200 v1.22.333", NULL},
         {"550e8400-e29b-41d4-a716-446655440000 @@ -1,7 +1,9 @@", NULL},
     };
-    check(make(true, true), 0, pairs, COUNT(pairs));
+
+    check(new_redactor(true, true), 0, pairs, COUNT(pairs));
 }
 
 TEST(prompts_and_queries_are_not_held_back)
@@ -172,7 +183,7 @@ TEST(prompts_and_queries_are_not_held_back)
                                         "50%\r",          "done\n", "wait...", "\033[6n",
                                         "\033[c",         "\033[A", "\033[s",  "Token: \033[0m",
                                         "\033]11;?\033\\"};
-    autoredactor struct redactor *redactor = make(true, true);
+    autoredactor struct redactor *redactor = new_redactor(true, true);
     for (size_t i = 0; i < COUNT(texts); i++) {
         CLEANUP(redact_filter_free) struct redact_filter *filter = redact_filter_new(redactor, 0);
         autobuf struct buf out = {0};
@@ -183,30 +194,39 @@ TEST(prompts_and_queries_are_not_held_back)
 
 TEST(an_echo_shows_and_the_rest_of_its_secret_does_not)
 {
-    autoredactor struct redactor *redactor = make(true, false);
+    autoredactor struct redactor *redactor = new_redactor(true, false);
     CLEANUP(redact_filter_free) struct redact_filter *filter = redact_filter_new(redactor, 0);
     autobuf struct buf out = {0};
+
+    /* The "s" may start a key, and is held back unless the user has typed it. */
     redact_filter_feed(filter, "s", 1, &out);
     redact_filter_pass_echo(filter, "x", 1, &out);
     assert_true(redact_filter_holds(filter) && !out.len);
     redact_filter_pass_echo(filter, "s", 1, &out);
     assert_string_equal(buf_text(&out), "s");
+
     redact_filter_feed(filter, KEY("k-") " ", strlen(KEY("k-") " "), &out);
     assert_string_equal(buf_text(&out), "s" R " ");
 }
 
 TEST(secrets_are_found_all_through_a_long_stream)
 {
-    autoredactor struct redactor *redactor = make(true, true);
-    autobuf struct buf text = {0}, expected = {0};
+    autoredactor struct redactor *redactor = new_redactor(true, true);
+    autobuf struct buf text = {0};
+    autobuf struct buf expected = {0};
+
+    /* Many short secrets, at varying offsets. */
     for (int i = 0; i < 3000; i++) {
         buf_printf(&text, "%*s" KEY("sk-") " " KNOWN " ann@example.com\n", i % 37, "");
         buf_printf(&expected, "%*s" R " " R " " R "\n", i % 37, "");
     }
+
+    /* One that is longer than a block. */
     buf_add_text(&text, "token=");
     for (int i = 0; i < 3000; i++)
         buf_add_text(&text, BODY);
     buf_add_text(&expected, "token=" R);
+
     for (size_t step = 1; step < 2 * text.len; step *= 7)
         check_split(redactor, 0, (struct pair){text.data, expected.data}, step);
 }
@@ -221,7 +241,8 @@ TEST(a_cut_comes_after_redaction_and_between_characters)
         {"1234567\xe2", NULL},
         {KEY("sk-"), "[REDACTE\n[output truncated at 8 bytes]\n"},
     };
-    check(make(true, false), 8, pairs, COUNT(pairs));
+
+    check(new_redactor(true, false), 8, pairs, COUNT(pairs));
 }
 
 TEST(a_cut_on_a_terminal_ends_an_open_sequence)
@@ -242,7 +263,7 @@ TEST(a_screen_is_read_across_rows_and_colours)
          "full\n" R "\n"},
         {"old correct \v\fhorse\n", R "\n"},
     };
-    autoredactor struct redactor *redactor = make(true, false);
+    autoredactor struct redactor *redactor = new_redactor(true, false);
     for (size_t i = 0; i < COUNT(pairs); i++) {
         autobuf struct buf out = {0};
         redact_screen(redactor, pairs[i].text, strlen(pairs[i].text), &out);
@@ -252,7 +273,7 @@ TEST(a_screen_is_read_across_rows_and_colours)
 
 TEST(json_loses_what_a_key_or_a_flag_announces)
 {
-    autoredactor struct redactor *redactor = make(true, false);
+    autoredactor struct redactor *redactor = new_redactor(true, false);
     autojson cJSON *json = cJSON_Parse("{\"a\":[\"--token\",\"x\",\"--name\",\"y\",\"" KNOWN
                                        "\"],\"password\":\"z\"}");
     redact_json(redactor, json);

@@ -22,6 +22,7 @@ static void release(struct emulator **emulator)
     emulator_free(*emulator);
 }
 
+/* Returns a new emulator that has been fed the bytes. */
 static struct emulator *showing(int rows, int columns, const char *bytes)
 {
     assert_non_null(setlocale(LC_CTYPE, "C.UTF-8"));
@@ -52,6 +53,7 @@ static void assert_alike(const struct emulator *a, const struct emulator *b, enu
 
 TEST(sequences_draw_what_a_terminal_would)
 {
+    /* The output, the text that it leaves, and the cursor's position. */
     static const char *const cases[][3] = {
         {"abcdefghijkl", "abcdefghij\nkl\n", "2;3"},
         {"abcdefghij\033[K\r\nk", "abcdefghij\nk\n", "2;2"},
@@ -70,6 +72,7 @@ TEST(sequences_draw_what_a_terminal_would)
         {"\033(0lqk\033(Bq\033)0\016x\017x", "┌─┐q│x\n", "1;7"},
         {"\033[5ba\033[2b\xff\302\233", "aaa\ufffd\n", "1;5"},
     };
+
     for (size_t i = 0; i < COUNT(cases); i++) {
         autoemulator struct emulator *emulator = showing(4, 10, cases[i][0]);
         assert_renders(emulator, FORM_TEXT, cases[i][1]);
@@ -83,6 +86,8 @@ TEST(attributes_and_links_last_on_the_screen_and_in_the_history)
                                "\033]8;id=1;https://example.com\033\\a\033]8;;\033\\"
                                "\033[0;44m\033[K\033[0m\r\n";
     autoemulator struct emulator *emulator = showing(2, 10, line);
+
+    /* The line is on the screen, then in the history, and then on the screen again. */
     for (int round = 0; round < 3; round++) {
         autofree char *drawing = rendered(emulator, FORM_APPEND);
         assert_non_null(strstr(drawing, line));
@@ -137,14 +142,17 @@ TEST(a_drawing_gives_another_terminal_the_same_state)
         "\033[2X", "\033[1;31m",  "\033[44m",  "\033[m",   "\033[?1049h", "\033[?1049l",
         "\033[r",  "\033[2;4r",   "\033[?25l", "\033[>5u", "\033[<u",     "\033[?2004h",
     };
+
     for (uint32_t round = 0; round < 500; round++) {
         uint32_t seed = round;
         autoemulator struct emulator *original = showing(5, 12, "");
         feed_at_random(original, &seed, pieces, COUNT(pieces));
+
         autofree char *drawing = rendered(original, FORM_APPEND);
         autoemulator struct emulator *copy = showing(5, 12, drawing);
         assert_alike(original, copy, FORM_COLORED);
         assert_alike(original, copy, FORM_CURSOR);
+
         autobuf struct buf modes = {0};
         autobuf struct buf copied_modes = {0};
         modes_redo(&original->modes, &modes);
@@ -165,16 +173,20 @@ TEST(malformed_output_at_any_size_leaves_it_working)
         "\b",      "漢",          "\u0301",    "\302\205", "\xf0\x9f", "\033[?69h", "\033[?6h",
         "\033[4h", "\033[?7l",    "\033[2;3s",
     };
+
     for (uint32_t round = 0; round < 1000; round++) {
         uint32_t seed = round;
         autoemulator struct emulator *emulator = showing(4, 6, "");
         for (int size = 0; size < 6; size++) {
             feed_at_random(emulator, &seed, pieces, COUNT(pieces));
-            int rows = (int)random_below(&seed, 9), columns = (int)random_below(&seed, 12);
+
+            int rows = (int)random_below(&seed, 9);
+            int columns = (int)random_below(&seed, 12);
             emulator_resize(emulator, (struct screen_size){rows, columns});
             autofree char *drawing = rendered(emulator, FORM_APPEND);
             assert_true(drawing[0] == '\r');
         }
+
         emulator_feed(emulator, "\030\033c\033[3Jok", 9);
         assert_renders(emulator, FORM_TEXT, "ok\n");
     }
@@ -194,24 +206,32 @@ static double share_read(const char *start, const char *line, int count)
     struct backlog backlog;
     backlog_init(&backlog, output, (struct screen_size){10, 40});
     term_output_watch(output, note, &backlog);
+
     autoemulator struct emulator *direct = showing(10, 40, "");
     autoemulator struct emulator *trailing = showing(10, 40, "");
-    size_t total = 0, read = 0;
+    size_t total = 0;
     for (int i = 0; i < count; i++) {
-        autofree char *text = i ? xformat("%07d%s", i, line) : xstrdup(start);
+        autofree char *numbered = xformat("%07d%s", i, line);
+        const char *text = i == 0 ? start : numbered;
         autobuf struct buf out = {0};
+
         term_output_feed(output, text, strlen(text), &out);
         backlog_add(&backlog, out.data, out.len);
         emulator_feed(direct, out.data, out.len);
         total += out.len;
     }
-    for (struct backlog_entry *entry; (entry = backlog_take(&backlog)); backlog_entry_free(entry)) {
+
+    size_t read = 0;
+    struct backlog_entry *entry;
+    while ((entry = backlog_take(&backlog))) {
         read += entry->payload.len;
         if (entry->type == MSG_SCREEN_SKIP)
             emulator_skip(trailing, buf_text(&entry->modes), entry->modes.len);
         else
             emulator_feed(trailing, entry->payload.data, entry->payload.len);
+        backlog_entry_free(entry);
     }
+
     assert_alike(direct, trailing, FORM_APPEND);
     term_output_free(output);
     return (double)read / (double)total;
@@ -253,8 +273,14 @@ static int ways_out(bool confined)
         pid_t self = getpid();
         if (confined && screen_confine() < 0)
             _exit(99);
-        int file = open("/dev/null", O_RDONLY | O_CLOEXEC), peer = socket(AF_UNIX, SOCK_STREAM, 0);
-        int count = (file >= 0) + (peer >= 0) + (kill(self, 0) == 0);
+
+        int count = 0;
+        if (open("/dev/null", O_RDONLY | O_CLOEXEC) >= 0)
+            count++;
+        if (socket(AF_UNIX, SOCK_STREAM, 0) >= 0)
+            count++;
+        if (kill(self, 0) == 0)
+            count++;
         syscall(SYS_exit_group, count);
     }
     return spawn_wait(pid);

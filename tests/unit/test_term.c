@@ -7,18 +7,24 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "unit.h"
 
-/* Feeds `step` bytes at a time. */
+/* Returns what passes the filter when it is fed `step` bytes at a time. */
 static char *filtered(const char *bytes, size_t step)
 {
     struct term_output *output = term_output_new();
     struct buf out = {0};
-    for (size_t left = strlen(bytes), len; left; left -= len, bytes += len) {
-        len = left < step ? left : step;
+
+    size_t left = strlen(bytes);
+    while (left > 0) {
+        size_t len = MIN(left, step);
         term_output_feed(output, bytes, len, &out);
+        bytes += len;
+        left -= len;
     }
+
     term_output_free(output);
     return buf_take(&out);
 }
@@ -32,6 +38,7 @@ static void assert_filtered(const char *bytes, const char *expected)
     }
 }
 
+/* Returns a sequence that is far too long for the scanner to hold. */
 static char *padded(const char *start, char filler, const char *end)
 {
     char middle[3 * SCAN_HELD_MAX] = {0};
@@ -49,8 +56,10 @@ TEST(ordinary_output_passes_unchanged_however_it_is_split)
         "\033Ptmux;\033\033]2;title\a\033\\",
         "\033[1;2;3;4;5;6;7;8;9;0;1;2;3;4;5;6;7;8;9;0;1;2;3;4;5;6;7;8;9;0;1;2;3;4;5;6m",
     };
+
     for (size_t i = 0; i < COUNT(samples); i++)
         assert_filtered(samples[i], samples[i]);
+
     autofree char *image = padded("\033_Ga=T;", 'A', "\033\\after");
     autofree char *copy = padded("\033]52;c;", 'A', "\aafter");
     assert_filtered(image, image);
@@ -64,13 +73,17 @@ TEST(the_pen_after_a_run_of_colours_is_as_after_each_in_turn)
                                         "\0337",   "\0338",    "\033[>4m",  "y\r\n"};
     unsigned seed = 1;
     for (int round = 0; round < 5000; round++) {
-        autobuf struct buf text = {0}, out = {0};
+        autobuf struct buf text = {0};
         for (int i = 0; i < 10; i++)
             buf_add_text(&text, parts[(size_t)rand_r(&seed) % COUNT(parts)]);
-        struct term_output *whole = term_output_new(), *split = term_output_new();
+
+        struct term_output *whole = term_output_new();
+        struct term_output *split = term_output_new();
+        autobuf struct buf out = {0};
         term_output_feed(whole, text.data, text.len, &out);
         for (size_t i = 0; i < text.len; i++)
             term_output_feed(split, text.data + i, 1, &out);
+
         assert_true(
             pen_equal(&term_output_modes(whole)->style.pen, &term_output_modes(split)->style.pen));
         term_output_free(whole);
@@ -86,8 +99,11 @@ TEST(clipboard_reads_are_dropped_in_every_spelling)
         "<\033]52;c;?\030>",       "<\033]5522;type=read;Lg==\033\\>",
         "<\033]52;c;?\302\234\a>", "<\033]5522;loc=primary:type=read\a>",
     };
+
     for (size_t i = 0; i < COUNT(reads); i++)
         assert_filtered(reads[i], "<>");
+
+    /* Padding must not hide what a long string is. */
     autofree char *zeros = padded("<\033]", '0', "52;c;?\a>");
     autofree char *targets = padded("<\033]52;", 'c', ";?\a>");
     autofree char *controls = padded("<\033]52;c;", '\001', "?\a>");
@@ -118,6 +134,7 @@ TEST(random_output_is_filtered_alike_in_any_pieces)
             seed = seed * 1664525 + 1013904223;
             buf_add_text(&bytes, pieces[(seed >> 8) % COUNT(pieces)]);
         }
+
         autofree char *whole = filtered(bytes.data, SIZE_MAX);
         assert_null(strstr(whole, "\033]52;c;?"));
         assert_null(strstr(whole, "\302\235"));
@@ -125,6 +142,7 @@ TEST(random_output_is_filtered_alike_in_any_pieces)
     }
 }
 
+/* Returns what `write` makes of the state that the bytes leave. */
 static char *after(const char *bytes, void (*write)(const struct term_output *, struct buf *))
 {
     struct term_output *output = term_output_new();
@@ -139,7 +157,9 @@ static char *after(const char *bytes, void (*write)(const struct term_output *, 
 TEST(each_mode_is_undone_and_redone)
 {
     static const struct {
-        const char *set, *undo, *redo;
+        const char *set;
+        const char *undo;
+        const char *redo; /* or NULL if it is the same as `set` */
     } cases[] = {
         {"plain\033[31m\033[m\033[?25l\033[?25h\033[>1u\033[<u", "", ""},
         {"\033[?1049h", "\033[?1049l", NULL},
@@ -166,6 +186,7 @@ TEST(each_mode_is_undone_and_redone)
         {"\033]8;;file:///\a", "\033]8;;\033\\", ""},
         {"\033[?2004h\033=\033[>1u\033c", "", ""},
     };
+
     for (size_t i = 0; i < COUNT(cases); i++) {
         autofree char *undo = after(cases[i].set, term_output_undo);
         autofree char *redo = after(cases[i].set, term_output_redo);
@@ -183,22 +204,29 @@ TEST(a_terminal_can_leave_and_join_in_the_middle_of_an_image)
     assert_string_equal(redo, "\033]99999;");
 }
 
-/* NULL if the bytes hold no query. */
+/* Returns box's replies to the queries in the bytes, or NULL if there is no query. */
 static char *answer_to(const char *bytes)
 {
-    static const struct winsize size = {24, 80, 800, 480};
+    static const struct winsize size = {
+        .ws_row = 24, .ws_col = 80, .ws_xpixel = 800, .ws_ypixel = 480};
     struct scanner scanner = {0};
     struct modes modes = {0};
     struct buf out = {0};
     bool asked = false;
     const char *end = bytes + strlen(bytes);
-    for (const struct token *token; (token = scan_next(&scanner, &bytes, end));) {
+    const struct token *token;
+
+    while ((token = scan_next(&scanner, &bytes, end))) {
         modes_track(&modes, token);
-        asked = asked || query_is(token);
-        if (query_is(token))
+        if (query_is(token)) {
+            asked = true;
             query_answer(token, &modes, &size, &out);
+        }
     }
-    return asked ? buf_take(&out) : NULL;
+
+    if (!asked)
+        return NULL;
+    return buf_take(&out);
 }
 
 TEST(queries_are_recognised_and_answered)
@@ -218,6 +246,7 @@ TEST(queries_are_recognised_and_answered)
         {"\033_Gi=1,a=q;AAAA\033\\", ""},
         {"\033[1c\033[22;0t\033[>4;2m\033]2;?\a\033]8;;?\a\033_Ga=T;AAAA\033\\", NULL},
     };
+
     for (size_t i = 0; i < COUNT(cases); i++) {
         autofree char *answer = answer_to(cases[i][0]);
         assert_string_equal(answer ? answer : "no query", cases[i][1] ? cases[i][1] : "no query");
@@ -244,11 +273,14 @@ static void assert_keys(const char *name, const char *input, const char *expecte
     for (size_t step = 1; step <= strlen(input); step++) {
         struct key_filter filter = {0};
         assert_true(keys_parse(name, &filter.key));
+
         autobuf struct buf out = {0};
         bool detach = false;
         for (size_t at = 0; !detach && at < strlen(input); at += step)
             detach = keys_filter(&filter, input + at, strnlen(input + at, step), &out);
-        buf_add_text(&out, detach ? "DETACH" : "");
+
+        if (detach)
+            buf_add_text(&out, "DETACH");
         assert_string_equal(buf_text(&out), expected);
     }
 }
@@ -259,6 +291,7 @@ TEST(the_detach_key_is_seen_in_every_encoding_and_split)
         "a\034b",        "a\033[27;5;92~b",  "a\033[92;5ub",        "a\033[92;5:1ub",
         "a\033[92;69ub", "a\033[92;197:1ub", "a\033[92:124:92;5ub", "a\033[1105::92;5ub",
     };
+
     for (size_t i = 0; i < COUNT(encodings); i++)
         assert_keys(KEYS_DEFAULT, encodings[i], "aDETACH");
     assert_keys("ctrl-q", "\034\033[92;5u\033[27;5;81~", "\034\033[92;5uDETACH");
@@ -272,6 +305,7 @@ TEST(other_input_passes_the_key_filter)
         "\\\033[92u\033[92;7u\033[92;6u\033[13;2u\033[27;2;13~\033OA\033\033[A",
         "\033[200~a\034\033[92;5u\033[201~",
     };
+
     for (size_t i = 0; i < COUNT(inputs); i++)
         assert_keys(KEYS_DEFAULT, inputs[i], inputs[i]);
     assert_keys("none", "\034\033[92;5u", "\034\033[92;5u");
@@ -283,12 +317,15 @@ TEST(a_lone_escape_and_an_endless_paste_expire)
     struct key_filter filter = {.key = {'\\'}};
     autobuf struct buf out = {0};
     assert_int_equal(keys_patience(&filter), -1);
+
+    /* Esc is held back, and passes after a time-out. The key is still seen if it follows late. */
     keys_filter(&filter, "\033", 1, &out);
     assert_true(out.len == 0 && keys_patience(&filter) > 0);
     keys_expire(&filter, &out);
     assert_string_equal(buf_text(&out), "\033");
     assert_true(keys_filter(&filter, "[92;5u", 6, &out));
 
+    /* The key counts again once the paste has timed out. */
     assert_false(keys_filter(&filter, "\033[200~\034", 7, &out));
     keys_expire(&filter, &out);
     assert_true(keys_filter(&filter, "\034", 1, &out));
@@ -324,10 +361,12 @@ TEST(only_unanswered_queries_are_settled_and_each_late_reply_is_dropped_once)
 {
     struct replies replies = {0};
     struct token query;
+
     expect_reply(&replies, "\033[?u");
     expect_reply(&replies, "\033[6n");
     expect_reply(&replies, "\033[0c");
     assert_input(&replies, "a\033[3;4R", "a\033[3;4R");
+
     assert_true(replies_settle(&replies, &query));
     assert_int_equal(token_id(&query), 'c');
     assert_false(replies_settle(&replies, &query));
@@ -338,6 +377,7 @@ TEST(a_reply_that_never_came_does_not_cost_the_next_query_its_own)
 {
     struct replies replies = {0};
     struct token query;
+
     expect_reply(&replies, "\033[5n");
     assert_true(replies_settle(&replies, &query));
     expect_reply(&replies, "\033[5n");
