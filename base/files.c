@@ -1,6 +1,7 @@
 #include "base/files.h"
 
 #include "base/io.h"
+#include "base/lock.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -10,7 +11,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/file.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -107,7 +107,7 @@ int file_create_whole(int dir, const char *name, const char *text)
         return -1;
     if (io_write_all(fd, text, strlen(text)) < 0)
         return -1;
-    if (flock(fd, LOCK_EX) < 0)
+    if (lock_wait(fd, LOCK_EX, LOCK_NO_TIMEOUT) < 0)
         return -1;
 
     if (linkat(AT_FDCWD, fd_path(fd).text, dir, name, AT_SYMLINK_FOLLOW) < 0)

@@ -60,8 +60,10 @@ def faults(symbols: dict[Path, Symbols]) -> Iterator[str]:
     for folder in sorted({file.parent for file in symbols}):
         files = {file: entry for file, entry in symbols.items() if file.parent == folder}
         if circle := find_circle(files):
-            steps = [f"{user.name} uses {min(files[user].used & files[used].defined)} of {used.name}"
-                     for user, used in zip(circle, circle[1:])]
+            steps = []
+            for user, used in zip(circle, circle[1:]):
+                symbol = min(files[user].used & files[used].defined)
+                steps.append(f"{user.name} uses {symbol} of {used.name}")
             yield f"{folder}: files call each other in a circle: {'; '.join(steps)}"
 
     for file, entry in symbols.items():

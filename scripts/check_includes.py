@@ -62,8 +62,6 @@ def includes(file: Path) -> Iterator[tuple[int, str]]:
 def faults(layers: Layers) -> Iterator[str]:
     files = sorted(file for top in SOURCE for file in Path(top).rglob("*.[ch]"))
     for folder in sorted(set(layers.heights) - {str(file.parent) for file in files}):
-        if folder.startswith(("manager/ops/", "manager/cli/")):  # LEGACY
-            continue
         yield f"{LAYERS}: {folder} has no source; remove it"
     for file in files:
         if str(file.parent) not in layers.heights:

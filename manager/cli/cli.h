@@ -30,5 +30,3 @@ int cli_blame_usage(struct cli *cli);
 
 /* Whether standard input and output are both a terminal. */
 bool cli_has_terminal(void);
-#include "cli/callbacks.h"
-#include "cli/legacy.h"

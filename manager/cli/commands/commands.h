@@ -3,13 +3,58 @@
 
 #include "cli/cli.h"
 
-/* Agents and jobs. */
+/* Starting agents and jobs. */
 int cmd_start(struct cli *cli);
 int cmd_attach(struct cli *cli);
 int cmd_run(struct cli *cli);
 int cmd_exec(struct cli *cli);
 int cmd_shell(struct cli *cli);
 int cmd_fs(struct cli *cli);
+
+/* Jobs in a running box. */
+int cmd_ps(struct cli *cli);
+int cmd_logs(struct cli *cli);
+int cmd_screen(struct cli *cli);
+int cmd_send(struct cli *cli);
+int cmd_wait(struct cli *cli);
+int cmd_kill(struct cli *cli);
+
+/* Boxes. */
+int cmd_create(struct cli *cli);
+int cmd_ls(struct cli *cli);
+int cmd_stop(struct cli *cli);
+int cmd_rm(struct cli *cli);
+
+/* Settings. */
+int cmd_config_show(struct cli *cli);
+int cmd_config_change(struct cli *cli);
+int cmd_config_check(struct cli *cli);
+int cmd_trust(struct cli *cli);
+int cmd_explain(struct cli *cli);
+int cmd_doctor(struct cli *cli);
+
+/* The network, approvals and the event log. */
+int cmd_allow(struct cli *cli);
+int cmd_deny(struct cli *cli);
+int cmd_port(struct cli *cli);
+int cmd_asks(struct cli *cli);
+int cmd_approve(struct cli *cli);
+int cmd_reject(struct cli *cli);
+int cmd_events(struct cli *cli);
+
+/* Changes to the project. */
+int cmd_diff(struct cli *cli);
+int cmd_undo(struct cli *cli);
+
+/* The subcommands of `box snapshot`. In each, the first of cli->words is the subcommand. */
+int cmd_snapshot_create(struct cli *cli);
+int cmd_snapshot_list(struct cli *cli);
+int cmd_snapshot_export(struct cli *cli);
+int cmd_snapshot_import(struct cli *cli);
+int cmd_snapshot_rm(struct cli *cli);
+int cmd_snapshot_clean(struct cli *cli);
+int cmd_snapshot_diff(struct cli *cli);
+int cmd_snapshot_restore(struct cli *cli);
 
 /* The program itself. */
 int cmd_menu(struct cli *cli);

@@ -6,7 +6,7 @@
 
 #include "base/text.h"
 #include "cli/args.h"
-#include "cli/snapshots.h"
+#include "ops/changes/snapshot_list.h"
 #include "sandbox/policy/tenant.h"
 
 #include <stdio.h>
@@ -149,7 +149,7 @@ static void add_operands(struct completion *completion)
     if (given >= command->max_words)
         return;
     if (given < command->snapshots) {
-        snapshots_add_names(line, candidates);
+        op_snapshot_names(&line->op, line->flags[FLAG_BOX], candidates);
         return;
     }
 

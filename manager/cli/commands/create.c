@@ -1,5 +1,5 @@
 /* box create: a box for a folder that exists, or a new workspace with its box. */
-#include "cli/cli.h"
+#include "cli/commands/commands.h"
 
 #include "ops/boxes/create.h"
 

@@ -1,5 +1,5 @@
 /* box diff and box snapshot diff: what has changed since a snapshot, or between two. */
-#include "cli/commands/changes.h"
+#include "cli/commands/commands.h"
 
 #include "cli/changes.h"
 #include "ops/changes/diff.h"

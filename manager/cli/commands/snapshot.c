@@ -1,5 +1,5 @@
 /* box snapshot create, list, export and import. */
-#include "cli/commands/changes.h"
+#include "cli/commands/commands.h"
 
 #include "base/text.h"
 #include "ops/changes/snapshot_create.h"

@@ -1,5 +1,5 @@
 /* box snapshot rm and clean. */
-#include "cli/commands/changes.h"
+#include "cli/commands/commands.h"
 
 #include "base/text.h"
 #include "ops/changes/snapshot_remove.h"

@@ -1,5 +1,5 @@
 /* box undo and box snapshot restore. */
-#include "cli/commands/changes.h"
+#include "cli/commands/commands.h"
 
 #include "cli/changes.h"
 #include "ops/changes/undo.h"

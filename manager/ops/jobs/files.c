@@ -14,15 +14,15 @@ static const struct action {
     bool reads_input;
     bool takes_many_paths;
 } actions[FILES_ACTION_COUNT] = {
-    [FILES_READ] = {"read"},
-    [FILES_WRITE] = {"write", .changes_files = true, .reads_input = true},
-    [FILES_LIST] = {"ls"},
-    [FILES_STAT] = {"stat"},
-    [FILES_MKDIR] = {"mkdir", .changes_files = true, .takes_many_paths = true},
-    [FILES_MOVE] = {"mv", .changes_files = true},
-    [FILES_REMOVE] = {"rm", .changes_files = true, .takes_many_paths = true},
-    [FILES_PATCH] = {"patch", .changes_files = true, .reads_input = true},
-    [FILES_WATCH] = {"watch"},
+    [FILES_READ] = {.name = "read"},
+    [FILES_WRITE] = {.name = "write", .changes_files = true, .reads_input = true},
+    [FILES_LIST] = {.name = "ls"},
+    [FILES_STAT] = {.name = "stat"},
+    [FILES_MKDIR] = {.name = "mkdir", .changes_files = true, .takes_many_paths = true},
+    [FILES_MOVE] = {.name = "mv", .changes_files = true},
+    [FILES_REMOVE] = {.name = "rm", .changes_files = true, .takes_many_paths = true},
+    [FILES_PATCH] = {.name = "patch", .changes_files = true, .reads_input = true},
+    [FILES_WATCH] = {.name = "watch"},
 };
 
 /* The job's answer on its way to the request's handlers. Contents pass three stages: secrets are

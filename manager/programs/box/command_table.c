@@ -1,9 +1,6 @@
 #include "programs/box/command_table.h"
 
 #include "cli/commands/commands.h"
-#include "cli/diff.h"
-#include "cli/snapshots.h"
-#include "cli/undo.h"
 #include "programs/box/mcp_command.h"
 
 #include <limits.h>

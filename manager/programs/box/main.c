@@ -80,8 +80,6 @@ int main(int argc, char **argv)
     signal(SIGCHLD, SIG_DFL);
 
     int status = run(&cli, argv);
-    if (status == MISUSED)
-        cli.err.kind = ERROR_USAGE; /* LEGACY */
     if (status >= 0 && (fflush(stdout) != 0 || ferror(stdout)))
         status = fail_errno(&cli.err, "cannot write the output");
 

@@ -6,6 +6,7 @@
 #include "sandbox/backend/cgroup.h"
 
 #include "base/files.h"
+#include "base/lock.h"
 #include "base/path.h"
 #include "base/text.h"
 
@@ -15,7 +16,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -153,7 +153,7 @@ static void remove_stale_cgroups(int parent)
 
         autofree char *file = path_join(name, LOCKED_FILE);
         autoclose int lock = file_open(parent, file, O_RDONLY, 0);
-        if (lock >= 0 && flock(lock, LOCK_EX | LOCK_NB) == 0)
+        if (lock >= 0 && lock_wait(lock, LOCK_EX, 0) == 0)
             remove_if_empty(parent, name);
     }
 }
@@ -219,7 +219,7 @@ static int set_up(int group, const struct job_settings *settings, int files[CGRO
             return -1;
     }
 
-    if (flock(files[CGROUP_CPU], LOCK_EX | LOCK_NB) < 0)
+    if (lock_wait(files[CGROUP_CPU], LOCK_EX, 0) < 0)
         return -1;
     return set_limits(group, settings);
 }

@@ -1,4 +1,4 @@
-/* Each step here handles one key of the toolchain's description: see docs/toolchains.md. */
+/* Each step here handles one key of a toolchain's entry: see docs/internals/toolchains.md. */
 #include "sandbox/plan/toolchain_view.h"
 
 #include "base/files.h"

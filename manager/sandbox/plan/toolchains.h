@@ -1,5 +1,5 @@
 /* Toolchains that are installed outside the system's folders, such as by nvm or pyenv.
- * profiles/toolchains.json describes them, and docs/toolchains.md explains that file. */
+ * profiles/toolchains.json describes them; see docs/internals/toolchains.md. */
 #pragma once
 
 #include "sandbox/plan/builder.h"
