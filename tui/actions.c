@@ -92,11 +92,11 @@ static bool save_choice(struct menu *menu, const char *box, const char *key, enu
     return save_switch(menu, box, key, choice == CHOICE_ON);
 }
 
-/* Returns whether it has succeeded. `options` may be NULL. */
+/* Returns whether it has succeeded. */
 static bool create_with_options(struct menu *menu, const char *path, const struct strv *options)
 {
     /* The options are command-line arguments, which only `box` can parse. */
-    if (options && options->count > 0)
+    if (options->count > 0)
         return launch_quietly(menu, ARGUMENTS("create", path), options);
 
     autocaller struct caller caller;
@@ -111,8 +111,8 @@ static bool create_with_options(struct menu *menu, const char *path, const struc
     return true;
 }
 
-/* Creates the offered box with the user's choices, and returns whether all has succeeded. It also
- * saves `options`, unless that is NULL. */
+/* Creates the offered box with the user's choices, and saves `options` too. Returns whether all has
+ * succeeded. */
 static bool create_box(struct menu *menu, const struct offer *offer, const struct strv *options)
 {
     if (!create_with_options(menu, offer->path, options))
@@ -143,9 +143,10 @@ static bool has_choices(const struct offer *offer)
 static void open_offer(struct menu *menu, const struct offer *offer)
 {
     /* `box PATH` creates the box by itself, but choices have to be saved before it starts. */
+    const struct strv no_options = {0};
     bool is_ready = true;
     if (has_choices(offer))
-        is_ready = create_box(menu, offer, NULL);
+        is_ready = create_box(menu, offer, &no_options);
 
     if (is_ready)
         launch_on_terminal(menu, ARGUMENTS(offer->path), &menu->start_options);

@@ -34,8 +34,8 @@ static void add_utf8(struct buf *out, uint32_t character)
     int shift = continuations * CONTINUATION_BITS;
     buf_add_char(out, (char)(forms[continuations].first_byte_tag | character >> shift));
 
-    while (shift > 0) {
-        shift -= CONTINUATION_BITS;
+    for (int i = continuations - 1; i >= 0; i--) {
+        shift = i * CONTINUATION_BITS;
         uint32_t bits = character >> shift & CONTINUATION_VALUE_MASK;
         buf_add_char(out, (char)(CONTINUATION_TAG | bits));
     }

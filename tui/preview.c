@@ -157,11 +157,6 @@ void preview_parse(struct preview *preview, const char *text, size_t len)
         drop_last_line(preview);
 }
 
-static bool repeats_blank_line(const struct preview *preview, size_t index)
-{
-    return index > 0 && is_blank(&preview->lines[index]) && is_blank(&preview->lines[index - 1]);
-}
-
 size_t preview_pick(const struct preview *preview, size_t height,
                     const struct glyphs *picked[PREVIEW_LINES_MAX])
 {
@@ -170,11 +165,15 @@ size_t preview_pick(const struct preview *preview, size_t height,
         excess = preview->count - height;
 
     size_t count = 0;
+    bool follows_blank = false;
     for (size_t i = 0; i < preview->count; i++) {
-        if (excess > 0 && repeats_blank_line(preview, i))
+        const struct glyphs *line = &preview->lines[i];
+        bool blank = is_blank(line);
+        if (excess > 0 && blank && follows_blank)
             excess--;
         else
-            picked[count++] = &preview->lines[i];
+            picked[count++] = line;
+        follows_blank = blank;
     }
 
     /* Whatever is still too much goes from the top. */

@@ -25,7 +25,7 @@ int cmd_config_show(struct cli *cli)
         printf("%s = %s", key, value_line);
     }
 
-    if (!result.settings->child)
+    if (cJSON_GetArraySize(result.settings) == 0)
         say("%s has no saved settings; `box config set KEY VALUE` saves one", result.box_name);
     return 0;
 }

@@ -59,6 +59,14 @@ static void add_slow_asks(const struct op_context *op, struct overview *overview
     }
 }
 
+static int fail_unknown_id(const char *id, struct error *err)
+{
+    return fail(err,
+                "no question has the id '%s'; it may have run out of time, and `box asks` lists "
+                "those that wait",
+                id);
+}
+
 int op_list_asks(struct op_context *op, const struct list_asks_request *request,
                  struct ask_list *result, struct error *err)
 {
@@ -86,10 +94,7 @@ int op_list_asks(struct op_context *op, const struct list_asks_request *request,
     }
 
     if (request->id && result->count == 0)
-        return fail(err,
-                    "no question has the id '%s'; it may have run out of time, and `box asks` "
-                    "lists those that wait",
-                    request->id);
+        return fail_unknown_id(request->id, err);
     return 0;
 }
 
@@ -168,7 +173,10 @@ int op_answer_ask(struct op_context *op, const struct answer_ask_request *reques
     autoasks struct ask_list found = {0};
     if (op_list_asks(op, &search, &found, err) < 0)
         return -1;
-    const struct ask *ask = &found.items[0];
+
+    const struct ask *ask = ask_list_find(&found, request->id);
+    if (!ask)
+        return fail_unknown_id(request->id, err);
 
     /* A call refuses a lasting answer by itself. */
     bool is_from_throwaway_box = ask->socket && !ask->is_call;
