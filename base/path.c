@@ -139,8 +139,8 @@ char *path_abbreviate(const char *path, const char *home)
     return path_join("~", below_home);
 }
 
-/* A shortcut: one system call shows that a path has no links, where resolving it takes one for each
- * component. It may return false for a path without links. */
+/* A shortcut: file_open refuses every link, so one system call shows that a path has none, where
+ * resolving it takes one for each component. It may return false for a path without links. */
 static bool has_no_links(const char *path)
 {
     /* After a missing component, `..` could lead back to a link that the kernel never gets to. */

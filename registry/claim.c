@@ -188,9 +188,10 @@ static int claim_locked(const struct claim *claim)
 static int lock_and_claim(const struct claim *claim)
 {
     /* Two tenants must not both find a directory free, so they first take the lock of the registry
-     * that belongs to no tenant. For a caller without a tenant, that is the one below. */
+     * that belongs to no tenant. A caller without a tenant takes it as its own lock, below. */
     autoclose int all_tenants_lock = -1;
     if (claim->places->tenant) {
+        /* registry_lock locks `data`, and for no tenant that is all of $BOX_HOME. */
         struct places no_tenant = {.data = claim->places->state};
         all_tenants_lock = registry_lock(&no_tenant, claim->err);
         if (all_tenants_lock < 0)

@@ -29,6 +29,7 @@ enum {
     EXTENDED_RGB_LENGTH = 4
 };
 
+/* The codes that turn each attribute on and off. 21 is a double underline. */
 static const struct {
     unsigned on;
     unsigned off;

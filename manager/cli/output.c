@@ -98,7 +98,7 @@ static size_t print_tamed_piece(const char *bytes, size_t len, bool with_color)
     return 1;
 }
 
-void print_tamed(const char *bytes, size_t len)
+void print_box_output(const char *bytes, size_t len)
 {
     bool with_color = wants_color();
 

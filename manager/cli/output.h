@@ -18,7 +18,7 @@ bool wants_color(void);
 
 /* Prints a box's output on a terminal: its text and its colours, with any other control character
  * escaped. A NUL or a newline must follow the bytes, or be the last of them. */
-void print_tamed(const char *bytes, size_t len);
+void print_box_output(const char *bytes, size_t len);
 
 /* Prints aligned rows of `columns` cells each. The first row is the heading. */
 void print_table(const struct strv *cells, size_t columns);

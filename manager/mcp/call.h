@@ -1,4 +1,7 @@
-/* The server's state, its tool calls, and what the tools can do with a call. */
+/* The server's state, its tool calls, and what the tools can do with a call.
+ *
+ * A call begins in a worker (worker.h), a fork that may block. A tool that runs a command then
+ * continues in the server, where the call waits for a session (session.h). */
 #pragma once
 
 #include "mcp/session.h"
@@ -7,7 +10,7 @@
 
 enum {
     MCP_CALLS_MAX = 256,
-    MCP_SESSIONS_MAX = 100, /* with the calls, within poll(2)'s usual 1024 descriptors */
+    MCP_SESSIONS_MAX = 100, /* together, these stay under the usual limit of 1024 descriptors */
 };
 
 struct server {
@@ -18,7 +21,7 @@ struct server {
     struct call *calls;       /* oldest first */
     struct session *sessions; /* newest first */
     int64_t last_session_id;
-    struct strv snapshots; /* the numbers of those that the client has taken */
+    struct strv snapshots; /* the numbers of the snapshots that the client has taken */
 
     struct buf answers;  /* lines for the client */
     size_t answers_sent; /* how many of their bytes have gone out */
@@ -26,8 +29,8 @@ struct server {
 
 enum call_stage {
     CALL_WORKING, /* its worker runs */
-    CALL_QUEUED,  /* that is done, and an earlier call has to go first */
-    CALL_WAITING, /* for its session */
+    CALL_QUEUED,  /* its worker is done, but an earlier call has to go first */
+    CALL_WAITING, /* it waits for its session's output or end */
     CALL_OVER     /* answered or cancelled */
 };
 
@@ -43,8 +46,8 @@ struct call {
 
     enum call_stage stage;
     struct worker worker;
-    struct session *session; /* that it waits for, or NULL */
-    int64_t deadline_ms;     /* or 0 */
+    struct session *session; /* the session that it waits for, or NULL */
+    int64_t deadline_ms;     /* by io_clock_ms, or 0 for none */
 };
 
 struct tool {
@@ -61,10 +64,11 @@ struct tool {
     /* After the work: gives the call a session to wait for, or answers it. */
     int (*resume)(struct call *call, struct error *err);
 
-    /* While the call waits, whenever anything has happened. It may answer the call. `is_due` is
-     * true once, when the call's deadline has passed. */
-    void (*review)(struct call *call, bool is_due);
+    /* Called on each turn of the server's loop while the call waits, and may answer it.
+     * `deadline_passed` is true only in the first such turn after the call's deadline. */
+    void (*check_progress)(struct call *call, bool deadline_passed);
 
+    /* Cancelling the call also kills its session. */
     bool cancel_ends_session;
 };
 

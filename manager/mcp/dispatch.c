@@ -39,8 +39,8 @@ static const cJSON *find_schema(const struct server *server, const char *name)
     return NULL;
 }
 
-/* Returns the code of a protocol error, or 0. A mistake that a model could put right is not one: it
- * becomes the tool's result, which the model gets to see. */
+/* Returns the code of a protocol error, or 0. Arguments that do not fit the schema are no protocol
+ * error: they are reported in the tool's result, so that the model can correct them. */
 static int validate_request(const struct server *server, const struct rpc_message *message,
                             struct error *err)
 {
@@ -114,6 +114,7 @@ static void work_on_call(void *data, struct report *report)
     if (call->tool->work(call, report, &result, &err) < 0)
         result = result_with_error(err.text);
 
+    /* Without a result, the server continues the call, under the policy that the guards left. */
     if (result)
         rpc_add_result(&report->answer, call->id, result);
     else
@@ -171,10 +172,11 @@ static void on_worker_done(struct call *call)
         return;
     }
 
-    served_keep_up(server->op, &server->box);
+    served_renew_hold(server->op, &server->box);
     if (report->snapshot)
         remember_snapshot(server, report->snapshot);
 
+    /* A report without an answer leaves the rest of the call to the server. */
     if (!report->answer.len) {
         call->stage = CALL_QUEUED;
         return;
@@ -212,15 +214,16 @@ static void advance(struct call *call)
     if (call->stage == CALL_QUEUED && has_its_turn(call))
         resume(call);
 
-    bool is_due = call->deadline_ms && io_clock_ms() >= call->deadline_ms;
-    if (is_due)
+    bool deadline_passed = call->deadline_ms && io_clock_ms() >= call->deadline_ms;
+    if (deadline_passed)
         call->deadline_ms = 0;
 
-    /* The only other deadline is that of a cancelled call's worker. */
-    if (call->stage == CALL_WAITING)
-        call->tool->review(call, is_due);
-    else if (is_due)
+    if (call->stage == CALL_WAITING) {
+        call->tool->check_progress(call, deadline_passed);
+    } else if (deadline_passed) {
+        /* The call was cancelled, and its worker has not exited in time. */
         worker_free(&call->worker);
+    }
 }
 
 int dispatch_advance(struct server *server)

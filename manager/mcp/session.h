@@ -27,11 +27,11 @@ struct session {
     struct client client; /* closing it ends the job */
     bool is_terminal;
 
-    int input;
-    struct buf unsent;
+    int input;         /* the descriptor that writes to the job */
+    struct buf unsent; /* input that the job has not taken yet */
     bool closes_input; /* once `unsent` is empty */
 
-    int output;
+    int output; /* the descriptor that reads from the job */
     struct transcript transcript;
 
     /* An interpreter writes one byte to `replies` after each piece of code. */
@@ -39,7 +39,7 @@ struct session {
     int reply;           /* that byte, or -1 */
     uint64_t timeout_ms; /* the policy's, for each piece of code */
 
-    bool has_ended; /* its command has; other processes may be left */
+    bool has_ended; /* the command has exited; processes that it started may remain */
     struct job_ending ending;
     char *failure;   /* why it has ended without an `ending`, or NULL */
     bool is_retired; /* no further call can use it */

@@ -137,7 +137,7 @@ static struct session *start_interpreter(struct call *call, struct error *err)
         .argv = &argv,
         .variable = variable,
         .streams = TIED_SEPARATE,
-        .caller_keeps_time = true,
+        .caller_enforces_timeout = true,
     };
     struct session *session = call_start_session(call, &request, err);
     if (session)
@@ -181,12 +181,12 @@ static int send_code(struct call *call, struct error *err)
     return 0;
 }
 
-static void review_code(struct call *call, bool is_due)
+static void check_code_progress(struct call *call, bool deadline_passed)
 {
     struct session *session = call->session;
 
-    /* In an earlier review the deadline has passed, and the interpreter was killed for that. */
-    bool was_killed = !call->deadline_ms && !is_due;
+    /* The deadline passed before an earlier check, which then killed the interpreter. */
+    bool was_killed = !call->deadline_ms && !deadline_passed;
 
     if (session->has_ended) {
         if (was_killed)
@@ -199,7 +199,7 @@ static void review_code(struct call *call, bool is_due)
         call_answer(call, session_take_result(session, note, session->ending.code != 0));
     } else if (session->reply >= 0 && !was_killed) {
         call_answer(call, session_take_result(session, NULL, session->reply != '0'));
-    } else if (is_due) {
+    } else if (deadline_passed) {
         session_terminate(session, SIGKILL);
     }
 }
@@ -209,6 +209,6 @@ const struct tool tool_run_code = {
     .work = check_code,
     .must_follow = code_must_follow,
     .resume = send_code,
-    .review = review_code,
+    .check_progress = check_code_progress,
     .cancel_ends_session = true,
 };

@@ -12,8 +12,8 @@ enum {
     KILL_WAIT_MS = 5000
 };
 
-static int check_command(struct call *call, struct report *report, cJSON **result,
-                         struct error *err)
+static int guard_and_connect(struct call *call, struct report *report, cJSON **result,
+                             struct error *err)
 {
     (void)result;
 
@@ -57,10 +57,10 @@ static int start_command(struct call *call, struct error *err)
 }
 
 /* Answers when the command has ended, or when the client has waited long enough. */
-static void review_command(struct call *call, bool is_due)
+static void check_command_progress(struct call *call, bool deadline_passed)
 {
     struct session *session = call->session;
-    if (!session->has_ended && !is_due)
+    if (!session->has_ended && !deadline_passed)
         return;
 
     /* A command that the client has killed has not failed. */
@@ -70,13 +70,13 @@ static void review_command(struct call *call, bool is_due)
 
 const struct tool tool_exec_command = {
     .name = "exec_command",
-    .work = check_command,
+    .work = guard_and_connect,
     .resume = start_command,
-    .review = review_command,
+    .check_progress = check_command_progress,
     .cancel_ends_session = true,
 };
 
-static int check_input(struct call *call, struct report *report, cJSON **result, struct error *err)
+static int guard_input(struct call *call, struct report *report, cJSON **result, struct error *err)
 {
     (void)report, (void)result;
     return call_pass_guards(call, (struct guard_call){0}, err);
@@ -108,8 +108,10 @@ static int send_input(struct call *call, struct error *err)
                     id);
 
     const char *chars = call_text(call, "chars");
-    if (*chars && !session->has_ended && session_send(session, chars, strlen(chars), err) < 0)
-        return -1;
+    if (*chars && !session->has_ended) {
+        if (session_send(session, chars, strlen(chars), err) < 0)
+            return -1;
+    }
     if (json_bool(call->arguments, "eof"))
         session_close_input(session);
 
@@ -127,8 +129,8 @@ static int send_input(struct call *call, struct error *err)
 
 const struct tool tool_write_stdin = {
     .name = "write_stdin",
-    .work = check_input,
+    .work = guard_input,
     .must_follow = input_must_follow,
     .resume = send_input,
-    .review = review_command,
+    .check_progress = check_command_progress,
 };

@@ -53,8 +53,9 @@ struct op_context {
     /* Who makes the call, for the log of events. NULL is a person at the command line. */
     const char *actor;
 
-    /* The user has given `policy` to a server, and the call comes from that server's client. */
-    bool policy_is_users;
+    /* `policy` holds the flags that the user started a server with, such as `box mcp`. The client
+     * that makes the call did not choose them, so the guards do not hold them against it. */
+    bool policy_from_server;
 
     const struct op_callbacks *callbacks; /* never NULL */
     void *callback_data;
@@ -62,6 +63,7 @@ struct op_context {
 
 /* The rest is for the operations themselves. */
 
+/* These call the front end's callbacks, and do nothing where it has none. */
 PRINTF(2, 3) void op_notice(const struct op_context *op, const char *format, ...);
 PRINTF(2, 3) void op_activity(const struct op_context *op, const char *format, ...);
 void op_notices(const struct op_context *op, const struct strv *notices);
@@ -71,7 +73,8 @@ void op_pass_on_news(const struct op_context *op, const char *box_id);
 
 PRINTF(2, 3) enum op_answer op_confirm(const struct op_context *op, const char *format, ...);
 
-/* Returns NULL if the front end shows no progress, which every user of a progress accepts. */
+/* Returns NULL if the front end shows no progress. Every function that takes a progress accepts
+ * NULL. */
 struct progress *op_progress_begin(const struct op_context *op);
 void op_progress_end(const struct op_context *op);
 

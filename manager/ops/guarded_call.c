@@ -12,11 +12,12 @@ int op_check_call(struct op_context *op, struct guard_call call, struct error *e
         return fail(err, "--actor takes a name of 1 to %d bytes", ACTOR_MAX);
 
     call.actor = op->actor;
-    call.has_users_flags = op->policy_is_users;
+    call.flags_from_server = op->policy_from_server;
     if (call.box.record)
         call.tightened = &op->policy;
 
-    /* A caller that names itself is a program, and would take a notice for the command's output. */
+    /* Only a person is told that the call waits. A caller with an actor's name is a program, which
+     * would mistake the notice for the command's output. */
     if (!op->actor) {
         call.announce = op->callbacks->approval_pending;
         call.announce_data = op->callback_data;

@@ -17,7 +17,7 @@ static bool filter(struct key key, const char *bytes, size_t size, size_t step, 
         if (keys_filter(&state, bytes + at, MIN(step, size - at), out))
             return true;
 
-    for (int waits = 0; keys_patience(&state) >= 0; waits++) {
+    for (int waits = 0; keys_timeout_ms(&state) >= 0; waits++) {
         assert(waits < 2);
         keys_expire(&state, out);
     }

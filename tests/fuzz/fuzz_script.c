@@ -37,7 +37,7 @@ static void check_as_quoted_word(const cJSON *lists, const char *word)
     script_add_line(&script, line.data);
 
     assert(script.count == 1);
-    assert(!script.does_more);
+    assert(!script.has_shell_syntax);
     assert(script.commands[0].words.count == 2);
     assert(text_is(script.commands[0].words.items[1], word));
 }

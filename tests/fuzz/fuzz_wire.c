@@ -53,7 +53,7 @@ static void try_entry(const struct message *message)
 {
     struct fs_entry entry;
     if (fs_entry_unpack(message, &entry))
-        assert(entry.item.news < FS_NEWS_COUNT &&
+        assert(entry.item.event < FS_EVENT_COUNT &&
                entry.path + strlen(entry.path) < message->data + message->len);
 }
 

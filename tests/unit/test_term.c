@@ -316,11 +316,11 @@ TEST(a_lone_escape_and_an_endless_paste_expire)
 {
     struct key_filter filter = {.key = {'\\'}};
     autobuf struct buf out = {0};
-    assert_int_equal(keys_patience(&filter), -1);
+    assert_int_equal(keys_timeout_ms(&filter), -1);
 
     /* Esc is held back, and passes after a time-out. The key is still seen if it follows late. */
     keys_filter(&filter, "\033", 1, &out);
-    assert_true(out.len == 0 && keys_patience(&filter) > 0);
+    assert_true(out.len == 0 && keys_timeout_ms(&filter) > 0);
     keys_expire(&filter, &out);
     assert_string_equal(buf_text(&out), "\033");
     assert_true(keys_filter(&filter, "[92;5u", 6, &out));

@@ -43,7 +43,7 @@ static void flush_to_terminal(struct buf *pending, size_t len)
     if (!len)
         return;
 
-    print_tamed(buf_text(pending), len);
+    print_box_output(buf_text(pending), len);
     fflush(stdout);
     buf_drop(pending, len);
 }
@@ -122,12 +122,12 @@ static void describe_existing(const struct fs_entry *entry, cJSON *json)
 
 static void describe_event(const struct fs_entry *entry, cJSON *json)
 {
-    static const char *const events[FS_NEWS_COUNT] = {
+    static const char *const events[FS_EVENT_COUNT] = {
         [FS_CREATED] = "created", [FS_MODIFIED] = "modified", [FS_DELETED] = "deleted",
         [FS_RENAMED] = "renamed", [FS_READY] = "ready",       [FS_OVERFLOW] = "overflow",
     };
 
-    json_set_string(json, "event", events[entry->item.news]);
+    json_set_string(json, "event", events[entry->item.event]);
     describe_place(entry, json);
     set_name(json, "from", entry->other);
 }
@@ -146,7 +146,7 @@ static int on_entry_as_json(void *data, const struct fs_entry *entry, struct err
     autojson cJSON *json = cJSON_CreateObject();
     if (output->action == FILES_WATCH)
         describe_event(entry, json);
-    else if (entry->item.news == FS_EXISTS)
+    else if (entry->item.event == FS_EXISTS)
         describe_existing(entry, json);
     else
         describe_change(entry, json);
@@ -165,11 +165,11 @@ static int on_entry_as_json(void *data, const struct fs_entry *entry, struct err
 /* As `git status --short` has it: "R old -> new". */
 static void format_change(const struct fs_entry *entry, struct buf *line)
 {
-    static const char letters[FS_NEWS_COUNT] = {
+    static const char letters[FS_EVENT_COUNT] = {
         [FS_CREATED] = 'A', [FS_MODIFIED] = 'M', [FS_DELETED] = 'D',  [FS_RENAMED] = 'R',
         [FS_COPIED] = 'C',  [FS_READY] = '?',    [FS_OVERFLOW] = '?',
     };
-    buf_printf(line, "%c ", letters[entry->item.news]);
+    buf_printf(line, "%c ", letters[entry->item.event]);
 
     if (entry->other) {
         autofree char *from = text_escape(entry->other);
@@ -210,7 +210,7 @@ static int on_entry_as_text(void *data, const struct fs_entry *entry, struct err
         return FILES_GO_ON;
 
     autobuf struct buf line = {0};
-    if (entry->item.news == FS_EXISTS)
+    if (entry->item.event == FS_EXISTS)
         format_existing(entry, &line);
     else
         format_change(entry, &line);

@@ -130,13 +130,15 @@ static int finish_attachment(int status, const struct attach_result *result)
 static int start_attached(struct cli *cli, struct agent_request request,
                           const struct start_folder *folder)
 {
-    /* For a named folder that can have no box, that is the more useful error. */
+    /* If the named folder cannot be a project, the operation says so. That error is more useful
+     * than the one about the terminal. */
     bool names_folder = cli->words.count > 0;
-    if (!cli_has_terminal() && !(names_folder && folder->refusal))
+    bool folder_is_refused = names_folder && folder->refusal;
+    if (!cli_has_terminal() && !folder_is_refused)
         return fail(&cli->err, "there is no terminal to attach; -d starts the box detached, and -p "
                                "runs one prompt");
 
-    /* A plain `box` creates no box by itself. */
+    /* Outside a project, a plain `box` creates nothing, but opens the menu, which offers to. */
     if (!request.target.box && !names_folder && !folder->project)
         return menu_open_to_create(cli);
 

@@ -41,8 +41,11 @@ static void say_nothing_to_do(const struct undo_result *result)
 {
     autofree char *target = change_text_snapshot(&result->target);
     const char *subject = result->only.count ? "those paths are" : "all is";
-    const char *exception =
-        result->rollback.restore.steps.count ? ", but for modification times" : "";
+
+    /* Any steps that the plan has only set times. */
+    const char *exception = "";
+    if (result->rollback.restore.steps.count > 0)
+        exception = ", but for modification times";
     say("nothing to undo: %s as in %s%s", subject, target, exception);
 
     if (result->advice)
@@ -58,10 +61,10 @@ static void say_restored(const struct undo_result *result)
         say("restored %s", target);
     }
 
-    if (result->other_point)
+    if (result->other_undo_point)
         say("`box diff` and `box undo` still start from snapshot %" PRIu64
             "; `box snapshot create` moves that point here",
-            result->other_point);
+            result->other_undo_point);
 
     autofree char *here = getcwd(NULL, 0);
     if (!here)

@@ -35,11 +35,13 @@ static bool repeats_parent(const struct plan *plan, const struct mount *mount)
 
     if (mount->optional)
         return true;
-    return parent->writable == mount->writable && !text_is(mount->why, "base");
+
+    /* The mounts that every box has share one reason, but are not entries of each other. */
+    return parent->writable == mount->writable && !text_is(mount->why, WHY_BASE);
 }
 
-/* The project can also show at its path on the host. The mounts below that repeat those in /work.
- */
+/* The project is mounted twice: at /work, and at its host path. The mounts below the second only
+ * repeat those below the first. */
 static bool repeats_work(const struct plan *plan, const struct mount *mount)
 {
     if (!plan->project || text_is(mount->target, plan->project))
@@ -81,7 +83,7 @@ static void describe_files(const struct plan *plan, struct explain_box_result *r
     }
 }
 
-static void copy_rules_that_count(const struct policy *from, struct policy *to)
+static void copy_effective_rules(const struct policy *from, struct policy *to)
 {
     for (int id = 0; id < OPT_COUNT; id++) {
         policy_each (rule, from, id) {
@@ -101,7 +103,7 @@ static void describe_network(const struct explained_box *box, struct explain_box
         result->network = NET_NONE;
 
     const struct rule *deciding = policy_last(&box->layers.policy, OPT_ALLOW_NET);
-    result->network_layer = xstrdup(deciding ? deciding->layer : "base");
+    result->network_layer = xstrdup(deciding ? deciding->layer : WHY_BASE);
 }
 
 static void list_variable_names(const struct explained_box *box, struct strv *names)
@@ -124,8 +126,8 @@ int op_explain_box(struct op_context *op, const struct explain_box_request *requ
     result->project = copy_or_null(box.plan.project);
     result->agent = copy_or_null(box.layers.agent.name);
     describe_files(&box.plan, result);
-    copy_rules_that_count(&box.layers.policy, &result->rules);
-    copy_rules_that_count(&box.layers.left_out, &result->untrusted);
+    copy_effective_rules(&box.layers.policy, &result->rules);
+    copy_effective_rules(&box.layers.left_out, &result->untrusted);
     describe_network(&box, result);
     list_variable_names(&box, &result->variables);
 

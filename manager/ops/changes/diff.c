@@ -201,7 +201,7 @@ char *diff_heading(const struct diff_result *result)
 
 char *diff_earlier_advice(const struct diff_request *request, const struct diff_result *result)
 {
-    if (result->from.kind != SNAPSHOT_START || earlier_has_work(&result->changes))
+    if (result->from.kind != SNAPSHOT_START || earlier_has_real_changes(&result->changes))
         return NULL;
 
     struct earlier_search search = {

@@ -33,15 +33,15 @@ char *earlier_restore_command(const char *box, uint64_t id, const struct strv *p
 }
 
 /* Changes in .git do not count, because even `git status` writes there. */
-static bool is_work(const struct change *change)
+static bool is_real_change(const struct change *change)
 {
     return change->traits != CHANGE_MTIME && !path_within(change->path, ".git");
 }
 
-bool earlier_has_work(const struct changes *changes)
+bool earlier_has_real_changes(const struct changes *changes)
 {
     for (size_t i = 0; i < changes->count; i++) {
-        if (is_work(&changes->items[i]))
+        if (is_real_change(&changes->items[i]))
             return true;
     }
     return false;
@@ -52,7 +52,7 @@ static bool is_relevant(const struct earlier_search *search, const struct snapsh
 {
     if (change->traits == CHANGE_MTIME)
         return false;
-    if (!search->only->count && !is_work(change))
+    if (!search->only->count && !is_real_change(change))
         return false;
 
     /* A path that only one of the snapshots covers has not really changed. */

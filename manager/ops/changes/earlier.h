@@ -11,8 +11,8 @@ NEVER_NULL char *earlier_restore_command(const char *box, uint64_t id, const str
 
 struct earlier_search {
     struct store *store;
-    const struct snapshot *point;  /* the search goes back from here */
-    const struct catalog *catalog; /* of `point` */
+    const struct snapshot *point;  /* the undo point; the search goes back from here */
+    const struct catalog *catalog; /* the list of files in `point` */
     const struct strv *only;       /* the paths to compare; if empty, all but .git */
 
     /* For earlier_restore_command. */
@@ -25,4 +25,4 @@ struct earlier_search {
 char *earlier_advice(const struct earlier_search *search);
 
 /* Whether any change, other than of a modification time, lies outside .git. */
-bool earlier_has_work(const struct changes *changes);
+bool earlier_has_real_changes(const struct changes *changes);

@@ -5,6 +5,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+/* A directory above one of the snapshot's roots is in no catalog, but is still a valid path. */
 static bool contains_a_root(const char *path, const struct scope *scope)
 {
     strv_each (root, &scope->roots) {

@@ -135,7 +135,7 @@ static void show_plan(const struct undo *undo)
     request->show_plan(request->show_plan_data, &result->target, &plan);
 
     /* If only .git would change, the user probably wants to go back further. */
-    if (result->only.count || earlier_has_work(plan.changes))
+    if (result->only.count || earlier_has_real_changes(plan.changes))
         return;
     autofree char *advice = find_advice(undo);
     if (advice)
@@ -322,7 +322,7 @@ static enum stage restore(struct undo *undo, struct error *err)
 
     finalize_plan(undo, !has_steps);
     result->is_restored = true;
-    result->other_point = find_other_point(result);
+    result->other_undo_point = find_other_point(result);
     workspace_prune(op, &result->workspace);
     return STAGE_FINISHED;
 }

@@ -33,8 +33,9 @@ struct undo_result {
     struct rollback rollback;    /* the steps, the remarks on them, and `saved_as` */
     struct hostruns_marks marks; /* which of the steps write files that the host will run */
 
-    char *advice;         /* with `nothing_to_do`: how to reach an earlier state, or NULL */
-    uint64_t other_point; /* the snapshot that `box undo` still goes to, if not `target`; or 0 */
+    char *advice; /* with `nothing_to_do`: how to reach an earlier state, or NULL */
+    uint64_t
+        other_undo_point; /* the snapshot that `box undo` still goes to, if not `target`; or 0 */
 };
 
 #define autoundo CLEANUP(undo_result_free)

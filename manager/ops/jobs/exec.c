@@ -68,8 +68,10 @@ int op_exec(struct op_context *op, const struct exec_request *request, struct jo
     if (status == 0)
         job_report_ending(op, &result->run.ending);
 
-    /* Someone who leaves a shell is there to read a full report. */
-    hostruns_report_box(op, &box.record, request->argv ? HOSTRUNS_AFTER_JOB : HOSTRUNS_AFTER_RUN);
+    /* Report changes to files that the host runs. After an interactive shell a person is there to
+     * read it, so that gets the full report. */
+    enum hostruns_moment moment = request->argv ? HOSTRUNS_AFTER_JOB : HOSTRUNS_AFTER_RUN;
+    hostruns_report_box(op, &box.record, moment);
     return status;
 }
 

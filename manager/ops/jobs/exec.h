@@ -7,10 +7,10 @@ struct exec_request {
     const char *box;
     const struct strv *argv; /* NULL for the user's shell */
     const char *session;     /* optional: keeps the folder and exported variables under this name */
-    bool capture;            /* in the foreground, as for op_run */
+    bool capture;            /* op_exec puts the output into its result, and not on our streams */
 };
 
-/* Runs it in the foreground. */
+/* Runs the command in the foreground, and waits for its end. */
 int op_exec(struct op_context *op, const struct exec_request *request, struct job_result *result,
             struct error *err);
 

@@ -86,11 +86,11 @@ const char *files_type_name(uint32_t mode)
 
 const char *files_change_name(const struct fs_entry *entry)
 {
-    static const char *const names[FS_NEWS_COUNT] = {
+    static const char *const names[FS_EVENT_COUNT] = {
         [FS_CREATED] = "added",   [FS_MODIFIED] = "changed", [FS_DELETED] = "deleted",
         [FS_RENAMED] = "renamed", [FS_COPIED] = "copied",
     };
-    return names[entry->item.news];
+    return names[entry->item.event];
 }
 
 /* The last stage. Returns as a handler does. */

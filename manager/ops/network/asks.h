@@ -13,7 +13,8 @@ struct list_asks_request {
 int op_list_asks(struct op_context *op, const struct list_asks_request *request,
                  struct ask_list *result, struct error *err);
 
-/* How long an answer holds. A call takes only ANSWER_ONCE, and a throw-away box saves nothing. */
+/* How long an answer holds. A question about a call (and not a connection) accepts only
+ * ANSWER_ONCE. A throw-away box has no saved settings, so it does not accept ANSWER_ALWAYS. */
 enum answer_scope {
     ANSWER_ONCE,
     ANSWER_FOR_THIS_RUN,

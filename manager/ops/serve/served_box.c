@@ -31,7 +31,7 @@ static int find_box(const struct op_context *op, const struct serve_request *req
 static int enter_project(struct op_context *op, const char *project, struct error *err)
 {
     policy_anchor(&op->policy, op->places.cwd, project);
-    op->policy_is_users = true;
+    op->policy_from_server = true;
 
     if (chdir(project) < 0)
         return fail_errno(err, "cannot enter %s", project);
@@ -94,7 +94,7 @@ int served_connect(const struct op_context *op, const struct served_box *served,
     return 0;
 }
 
-void served_keep_up(const struct op_context *op, struct served_box *served)
+void served_renew_hold(const struct op_context *op, struct served_box *served)
 {
     /* The supervisor sends nothing on this connection, so it is readable only once it is closed. */
     struct client *hold = &served->hold;

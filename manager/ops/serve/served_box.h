@@ -7,8 +7,8 @@
 #include "sandbox/plan/plan.h"
 
 struct serve_request {
-    const char *box;    /* its name; or */
-    const char *folder; /* a folder, which gets a box if it has none; or neither */
+    const char *box;    /* the box's name, or NULL */
+    const char *folder; /* else a folder, which gets a box if it has none; NULL for this one */
     bool force;         /* adopt an unknown .box without asking */
 };
 
@@ -25,9 +25,8 @@ struct served_box {
         .hold = CLIENT_NONE \
     }
 
-/* Starts the box if need be, and takes its snapshot. It also enters the project's folder, and makes
- * the context that of the client's calls: from then on each is like a command that is given there.
- */
+/* Starts the box if need be, and takes its snapshot. It also changes to the project's folder and
+ * adjusts `op`, so that each later call of the client acts like a command typed in that folder. */
 int op_serve(struct op_context *op, const struct serve_request *request, struct served_box *served,
              struct error *err);
 void served_box_free(struct served_box *served);
@@ -41,7 +40,7 @@ int served_connect(const struct op_context *op, const struct served_box *served,
                    struct client *client, struct error *err);
 
 /* If a call has started the box again, renews the connection that keeps it up. */
-void served_keep_up(const struct op_context *op, struct served_box *served);
+void served_renew_hold(const struct op_context *op, struct served_box *served);
 
 /* Makes the plan of what the running box can see now. */
 int served_make_plan(const struct op_context *op, const struct served_box *served,

@@ -60,6 +60,7 @@ static int open_pipes(enum tied_streams streams, struct pipes *pipes, int fds[ST
         return -1;
     fds[count++] = pipes->theirs[STDOUT_FILENO];
 
+    /* Standard error shares the pipe of standard output, unless it is to be separate. */
     if (streams != TIED_SEPARATE) {
         fds[count++] = pipes->theirs[STDOUT_FILENO];
         return count;
@@ -74,11 +75,11 @@ static int open_pipes(enum tied_streams streams, struct pipes *pipes, int fds[ST
 /* A relative folder starts at the one that the policy gives. */
 static void set_folder(struct job_spec *spec, const char *folder)
 {
-    autofree char *from_policy = spec->cwd_over;
+    autofree char *from_policy = spec->cwd_override;
     if (from_policy && *folder != '/')
-        spec->cwd_over = xformat("%s/%s", from_policy, folder);
+        spec->cwd_override = xformat("%s/%s", from_policy, folder);
     else
-        spec->cwd_over = xstrdup(folder);
+        spec->cwd_override = xstrdup(folder);
 }
 
 static void set_streams(struct job_spec *spec, enum tied_streams streams)
@@ -91,17 +92,19 @@ static void set_streams(struct job_spec *spec, enum tied_streams streams)
     spec->settings.pty_streams = JOB_ALL_STREAMS;
     spec->settings.size = (struct winsize){.ws_row = TERMINAL_ROWS, .ws_col = TERMINAL_COLUMNS};
 
-    /* Servers are usually started without one. */
+    /* A server such as `box mcp` is usually started without TERM. */
     if (!strv_get(&spec->env, "TERM"))
         strv_set(&spec->env, "TERM", "xterm");
 }
 
-/* 0 is no limit. */
+/* Returns the shorter of two timeouts, where 0 means no limit. */
 static uint64_t shorter_timeout(uint64_t first, uint64_t second)
 {
-    if (first == 0 || (second != 0 && second < first))
+    if (first == 0)
         return second;
-    return first;
+    if (second == 0)
+        return first;
+    return first < second ? first : second;
 }
 
 int op_start_tied_job(const struct op_context *op, struct client *client,
@@ -114,13 +117,13 @@ int op_start_tied_job(const struct op_context *op, struct client *client,
 
     strv_extend(&spec->argv, request->argv);
     if (request->variable)
-        strv_add(&spec->env_over, request->variable);
+        strv_add(&spec->env_overrides, request->variable);
     if (request->folder)
         set_folder(spec, request->folder);
     set_streams(spec, request->streams);
 
     uint64_t timeout_ms = shorter_timeout(spec->settings.timeout_ms, request->timeout_ms);
-    spec->settings.timeout_ms = request->caller_keeps_time ? 0 : timeout_ms;
+    spec->settings.timeout_ms = request->caller_enforces_timeout ? 0 : timeout_ms;
 
     CLEANUP(pipes_close) struct pipes pipes = {.ours = {-1, -1, -1}, .theirs = {-1, -1, -1}};
     int fds[STREAM_COUNT];
@@ -141,6 +144,8 @@ int op_start_tied_job(const struct op_context *op, struct client *client,
         .timeout_ms = timeout_ms,
         .rules = spec->output,
     };
+
+    /* The result owns the rules now. */
     spec->output = (struct redact_rules){0};
     return 0;
 }

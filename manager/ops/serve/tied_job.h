@@ -1,5 +1,6 @@
 /* A job that is tied to its connection: when that closes, the job ends, with every process that it
- * has left behind. The caller moves its streams, and so can serve many such jobs at once. */
+ * has left behind. The caller reads and writes the job's streams itself, and so can serve many such
+ * jobs at once. */
 #pragma once
 
 #include "ops/start/job.h"
@@ -18,8 +19,9 @@ struct tied_request {
     enum tied_streams streams;
     uint64_t timeout_ms; /* optional; it can only shorten the policy's */
 
-    /* The job gets no time limit, and the caller applies that to each piece of its work. */
-    bool caller_keeps_time;
+    /* The box does not enforce the timeout. This is for an interpreter, whose caller applies the
+     * result's `timeout_ms` to each piece of code. */
+    bool caller_enforces_timeout;
 };
 
 struct tied_job {
@@ -30,8 +32,8 @@ struct tied_job {
     struct redact_rules rules; /* the caller has to apply these to the output, and to free them */
 };
 
-/* Starts the job on a greeted connection. It does not wait: the supervisor's answer is among the
- * job's messages. The call must have passed the guards. */
+/* Starts the job on a connection from client_connect. It does not wait: the supervisor's answer is
+ * among the job's messages. The call must have passed the guards. */
 int op_start_tied_job(const struct op_context *op, struct client *client,
                       const struct tied_request *request, struct tied_job *result,
                       struct error *err);

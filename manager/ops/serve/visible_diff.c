@@ -9,7 +9,8 @@
 
 /* A hidden file may have come or gone since the box was opened, so both plans count. */
 struct view {
-    const struct plan *earlier, *current;
+    const struct plan *earlier;
+    const struct plan *current;
     const char *only; /* relative to the project */
 };
 

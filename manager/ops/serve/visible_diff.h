@@ -10,7 +10,8 @@ struct visible_diff_request {
     const char *path; /* only at and below this, as the box or the host names it */
 };
 
-/* `client` gets a connection to the box. Its description has the rules for redacting the result. */
+/* Also connects `client` to the box, so that the caller can redact the result by the policy in
+ * `client->box`. */
 int op_visible_diff(const struct op_context *op, const struct served_box *served,
                     const struct visible_diff_request *request, struct client *client,
                     struct diff_result *result, struct error *err);

@@ -7,15 +7,15 @@
 
 /* The box to start. */
 struct start_target {
-    const char *box;    /* its name; or NULL, and then */
-    const char *folder; /* a folder of its project, as the user has typed it */
+    const char *box;    /* the box's name, or NULL */
+    const char *folder; /* without a name: a folder of its project, as the user has typed it */
 };
 
 /* What a start in a folder would find. */
 struct start_folder {
     char *path;          /* with links resolved */
     char *project;       /* the project with a box that it lies in, or NULL */
-    const char *refusal; /* without one: why the folder cannot get a box either, or NULL */
+    const char *refusal; /* if there is no project: why the folder cannot become one, or NULL */
 };
 
 #define autostartfolder CLEANUP(start_folder_free)
@@ -28,10 +28,10 @@ void start_folder_free(struct start_folder *folder);
 /* What all three ways to start an agent take. */
 struct agent_request {
     struct start_target target;
-    const struct strv *args; /* the user's own, for the agent's command line */
+    const struct strv *args; /* more arguments for the agent, from the user */
     const char *session_id;  /* optional: the conversation to continue or begin */
     bool fresh;              /* first delete the box's history and home, after a question */
-    bool force;              /* ask neither that, nor before adopting an unknown .box */
+    bool force; /* do not ask before deleting those, or before adopting an unknown .box */
 
     /* For an interactive agent: what its terminal is to be like. */
     struct winsize size;         /* all zeroes for the default */
@@ -66,7 +66,7 @@ struct prompt_request {
     struct agent_request agent;
     const char *prompt;
     bool waits_for_input; /* standard input belongs to the prompt, however long it takes to come */
-    bool capture;         /* as for op_run */
+    bool capture;         /* the output goes into the result, and not to our streams */
 };
 
 /* Runs the agent on one prompt, as a job in the foreground. */

@@ -6,11 +6,11 @@
 
 #include <sys/stat.h>
 
-/* `is_any` says that no agent at all is installed, and that `agent` is the preferred one. */
-static int fail_not_installed(const struct agent *agent, bool is_any, struct error *err)
+/* With `none_installed`, no agent at all is installed, and `agent` is the one to suggest. */
+static int fail_not_installed(const struct agent *agent, bool none_installed, struct error *err)
 {
     const char *what = "it";
-    if (is_any) {
+    if (none_installed) {
         error_set(err, "no agent is installed, so there is nothing to answer the prompt");
         what = agent->name;
     } else {
@@ -26,15 +26,21 @@ static int fail_not_installed(const struct agent *agent, bool is_any, struct err
 int fit_check_agent(const struct places *places, enum box_purpose purpose,
                     const struct running_box *box, struct error *err)
 {
+    if (purpose == PURPOSE_JOB)
+        return 0;
+
+    /* The shell can stand in for an interactive agent, but cannot answer a prompt. */
     bool has_only_shell = purpose == PURPOSE_PROMPT && box->agent_is_fallback;
-    if (purpose == PURPOSE_JOB || (box->program && !has_only_shell))
+    if (box->program && !has_only_shell)
         return 0;
 
     /* The rest finds out why the box has no such program. */
     autostrv struct strv preferred = {0};
     agent_names(places, &preferred);
+    const char *name = has_only_shell ? preferred.items[0] : box->agent;
+
     autoagent struct agent agent = {0};
-    if (agent_load(places, has_only_shell ? preferred.items[0] : box->agent, &agent, err) < 0)
+    if (agent_load(places, name, &agent, err) < 0)
         return -1;
 
     autofree char *on_host = agent_find(&agent, places);
@@ -56,7 +62,8 @@ char *fit_folder_id(const char *folder)
     return xformat("%ju:%ju", (uintmax_t)info.st_dev, (uintmax_t)info.st_ino);
 }
 
-/* A box keeps the folder that it was started on, wherever that goes. */
+/* A running box has the folder mounted that it was started on, even if that has since been moved
+ * or replaced. */
 static int check_same_folder(const char *project, const struct running_box *box,
                              struct strv *notices, struct error *err)
 {
@@ -98,8 +105,11 @@ static int check_fit_for_mcp_client(const struct layers_input *input, const stru
 static int check_same_agent(const struct layers_input *input, enum box_purpose purpose,
                             const struct running_box *box, struct error *err)
 {
-    if (other_agents_are_left_out(input->flags) && check_fit_for_mcp_client(input, box, err) < 0)
+    bool is_mcp_client = other_agents_are_left_out(input->flags);
+    if (is_mcp_client && check_fit_for_mcp_client(input, box, err) < 0)
         return -1;
+
+    /* The other way round: an agent wants to join a box that `box mcp` has started. */
     if (purpose == PURPOSE_JOB || !box->agent_left_out)
         return 0;
 
@@ -117,7 +127,7 @@ static int check_same_agent(const struct layers_input *input, enum box_purpose p
 static int check_same_options(const struct policy *flags, const struct running_box *box,
                               bool joins_agent, struct error *err)
 {
-    unsigned may_differ = PER_CLIENT;
+    unsigned may_differ = PER_CLIENT; /* the traits of the options that need not match */
     autopolicy struct policy running = {0};
     policy_extend(&running, &box->policy);
     if (joins_agent)
@@ -141,6 +151,7 @@ static int check_same_options(const struct policy *flags, const struct running_b
                     flag);
     }
 
+    /* Secrets whose values the caller has given must have the values that the box got. */
     return given_check_value_hashes(box->secret_marks, err);
 }
 

@@ -19,6 +19,6 @@ int fit_check_agent(const struct places *places, enum box_purpose purpose,
 int fit_check_running(const struct layers_input *input, enum box_purpose purpose,
                       const struct running_box *box, struct strv *notices, struct error *err);
 
-/* Returns a text that tells a folder from a later one of the same name, or NULL if it is missing.
- */
+/* Returns a folder's DEVICE:INODE, which changes if the folder is replaced; or NULL if it is
+ * missing. The caller frees it. */
 char *fit_folder_id(const char *folder);

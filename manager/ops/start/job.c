@@ -51,9 +51,9 @@ static void set_folder(const struct op_context *op, const struct running_box *bo
     if (!wanted)
         return;
     if (path_within(wanted, "~"))
-        job->spec.cwd_over = path_expand(wanted, INSIDE_HOME, "/");
+        job->spec.cwd_override = path_expand(wanted, INSIDE_HOME, "/");
     else
-        job->spec.cwd_over = xstrdup(wanted);
+        job->spec.cwd_override = xstrdup(wanted);
 }
 
 static void set_environment(const struct op_context *op, const struct running_box *box,
@@ -64,7 +64,7 @@ static void set_environment(const struct op_context *op, const struct running_bo
     /* The caller's own variables also win over those that a shell session has kept. */
     policy_each (rule, &op->policy, OPT_ENV)
         if (strv_has(&job->spec.env, rule->value))
-            strv_add(&job->spec.env_over, rule->value);
+            strv_add(&job->spec.env_overrides, rule->value);
 }
 
 static void set_limits(const struct policy *policy, struct job_spec *spec)

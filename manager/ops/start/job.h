@@ -1,5 +1,5 @@
-/* What all operations share that run a job: from the policy to what the job is given, and from its
- * end to a result. */
+/* The steps that every operation shares that runs a job: making the job's specification from the
+ * policy, running the job, and collecting its result. */
 #pragma once
 
 #include "ops/context.h"
@@ -7,7 +7,8 @@
 
 /* How a job in the foreground has ended. */
 struct job_result {
-    /* The rest is valid. An operation may still fail after that, say in a rollback. */
+    /* The job has run, and the fields below are valid. The operation may still fail afterwards, say
+     * in a rollback. */
     bool has_ended;
 
     struct foreground_result run;

@@ -27,9 +27,10 @@ int open_box(const struct op_context *op, const struct open_request *request, st
     /* A policy that does not load must not keep the user from a running agent, so the error waits
      * until a snapshot is really due. */
     struct error policy_error;
-    int snapshot = wants_snapshot(op, request, &policy_error);
+    int snapshot = wants_snapshot(op, request, &policy_error); /* 1, 0, or -1 for that error */
 
-    if (is_for_agent || snapshot)
+    /* Report the files that the host runs which an earlier run has changed. */
+    if (is_for_agent || snapshot != 0)
         hostruns_report_box(op, record, HOSTRUNS_BEFORE_AGENT);
     else
         hostruns_report_box(op, record, HOSTRUNS_BEFORE_JOB);
@@ -50,12 +51,12 @@ int open_box(const struct op_context *op, const struct open_request *request, st
         return 0;
     }
 
-    /* The snapshot comes last, so that a start which fails does not move the point of undo. */
+    /* The snapshot comes last, so that a start which fails does not move the undo point. */
     if (snapshot < 0) {
         *err = policy_error;
         return -1;
     }
-    if (!snapshot)
+    if (snapshot == 0)
         return 0;
     return snapshot_before_job(op, record, client->box, started == 1, snapshot_id, err);
 }

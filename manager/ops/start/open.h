@@ -5,7 +5,8 @@
 #include "ops/start/lasting.h"
 
 enum snapshot_rule {
-    /* For single jobs. A saved setting would move the point of `box undo` with each of them. */
+    /* For single jobs: only the caller's own flag counts. If a saved setting did, every job would
+     * move the undo point. */
     SNAPSHOT_IF_CALLER_ASKS,
 
     /* For an agent, or a server that works for one. */
@@ -19,6 +20,7 @@ struct open_request {
 };
 
 /* Connects `client`, unless that has been done. `snapshot_id`, which may be NULL, gets the number
- * of the snapshot if one is taken. The context's policy must be anchored to the project. */
+ * of the snapshot if one is taken. The context's policy must have been through
+ * policy_anchor. */
 int open_box(const struct op_context *op, const struct open_request *request, struct client *client,
              uint64_t *snapshot_id, struct error *err);

@@ -10,8 +10,8 @@
 struct prepare_request {
     struct layers_input input; /* it has a record exactly if the box is a lasting one */
 
-    /* From registry/busy.h, or -1. The steps below mark the paths that the box will write to with
-     * it, and first wait for any restore of those. */
+    /* The descriptor of registry/busy.h, or -1. The steps below wait until no restore is at work on
+     * the paths that the box will write to, and then lock those paths through it. */
     int busy;
 
     const struct mount *extra_mount; /* optional: added to the plan */
@@ -25,11 +25,12 @@ struct prepared_box {
 
 #define autoprepared CLEANUP(prepared_box_free)
 
-/* The first step. It also cleans up after earlier boxes that were killed. */
+/* The first step: loads the policy. It also cleans up after earlier boxes that were killed. */
 int prepare_policy(const struct op_context *op, const struct prepare_request *request,
                    struct layers *layers, struct error *err);
 
-/* The second step. The caller frees `box` even if this fails. */
+/* The second step: makes the plan, the proxy's configuration and the command line. The caller frees
+ * `box` even if this fails. */
 int prepare_box(const struct op_context *op, const struct prepare_request *request,
                 const struct layers *layers, struct prepared_box *box, struct error *err);
 

@@ -11,7 +11,8 @@ struct run_request {
     bool capture;
 };
 
-/* The result can have ended even if this fails: the rollback of `restore` comes afterwards. */
+/* Look at `result->has_ended` even if this fails: with the option `restore`, the rollback can fail
+ * after the command has run. */
 int op_run(struct op_context *op, const struct run_request *request, struct job_result *result,
            struct error *err);
 

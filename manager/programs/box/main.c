@@ -15,7 +15,8 @@
 
 enum {
     EXIT_USAGE = 2,
-    EXIT_BOX_FAILED = 125 /* where any other status could be the job's own */
+    EXIT_BOX_FAILED =
+        125 /* for commands that pass on a job's status, where 1 and 2 are ambiguous */
 };
 
 /* Finds out who calls, and where their boxes are. */
@@ -36,10 +37,10 @@ static int complete_context(struct cli *cli)
     return 0;
 }
 
-/* Returns as a command does. */
+/* Returns the exit status, or -1 with `cli->err` set. */
 static int run(struct cli *cli, char **argv)
 {
-    /* Even a command line that is wrong gets its status written. */
+    /* Open --status-fd even if parsing has failed, so that the mistake is reported there too. */
     int parsed = args_parse(cli, command_table, argv);
     if (status_open(cli) < 0 || parsed < 0)
         return cli_blame_usage(cli);

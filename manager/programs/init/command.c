@@ -92,11 +92,11 @@ static void set_up_environment(const struct command *command)
         exit_with_message(JOB_CODE_BOX_FAILED, spec->session,
                           "a newer box wrote this session; upgrade box, or name another");
 
-    strv_each (pair, &spec->env_over)
+    strv_each (pair, &spec->env_overrides)
         strv_put(&spec->env, pair);
 
     enter_directory(command, spec->cwd);
-    enter_directory(command, spec->cwd_over);
+    enter_directory(command, spec->cwd_override);
 
     autofree char *cwd = getcwd(NULL, 0);
     if (cwd)

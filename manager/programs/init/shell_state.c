@@ -124,7 +124,7 @@ static void apply_state(const struct strv *state, struct job_spec *spec)
     if (access(directory, X_OK) == 0) {
         free(spec->cwd);
         spec->cwd = xstrdup(directory);
-    } else if (!spec->cwd_over) {
+    } else if (!spec->cwd_override) {
         autofree char *escaped = text_escape(spec->cwd);
         dprintf(STDERR_FILENO, "box: the session's folder is gone, so this starts in %s\n",
                 escaped);
@@ -261,7 +261,7 @@ static void add_changed_variables(const struct strv *env, const struct strv *dum
 static void add_overridden_variables(const struct job_spec *spec, const struct strv *dump,
                                      struct strv *state)
 {
-    if (spec->env_over.count == 0)
+    if (spec->env_overrides.count == 0)
         return;
 
     autostrv struct strv previous = {0};
@@ -270,7 +270,7 @@ static void add_overridden_variables(const struct job_spec *spec, const struct s
 
     for (size_t i = STATE_FIRST_VARIABLE; i < previous.count; i++) {
         autofree char *name = variable_name(previous.items[i]);
-        if (text_is(strv_get(&spec->env_over, name), strv_get(dump, name)))
+        if (text_is(strv_get(&spec->env_overrides, name), strv_get(dump, name)))
             strv_add(state, previous.items[i]);
     }
 }

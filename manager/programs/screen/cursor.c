@@ -27,7 +27,7 @@ struct cursor {
     bool wrap_pending; /* see `cursor` in struct grid */
 
     /* For the callbacks, about what is being sent to libvterm. */
-    uint32_t real_character; /* for which it gets a stand-in, or 0 */
+    uint32_t real_character; /* the character for which libvterm gets a stand-in, or 0 */
     uint16_t link;
     bool is_deleting_rows; /* rows that leave the top do not go to the history */
 };
@@ -353,7 +353,7 @@ static void on_csi(struct cursor *cursor, const struct token *token)
         forward_movement(cursor, token);
         break;
 
-    case 'h':
+    case 'h': /* set, reset and restore modes */
     case 'l':
     case SEQUENCE('?', 0, 'h'):
     case SEQUENCE('?', 0, 'l'):
@@ -361,10 +361,10 @@ static void on_csi(struct cursor *cursor, const struct token *token)
         on_mode_change(cursor, token);
         break;
 
-    case 'r':
+    case 'r': /* the top and bottom margins */
         send_margins_and_origin(cursor);
         break;
-    case 's':
+    case 's': /* the side margins, if their mode is on */
         if (modes_private(cursor->modes, MODE_SIDE_MARGINS))
             send_margins_and_origin(cursor);
         break;

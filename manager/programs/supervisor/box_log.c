@@ -39,11 +39,15 @@ void box_log_add_proxy_event(struct box_log *log, const cJSON *event)
 /* Returns whether `all` has gained anything. */
 static bool merge_rules(struct redact_rules *all, const struct redact_rules *more)
 {
-    bool gains_kind = (more->secrets && !all->secrets) || (more->pii && !all->pii);
-    if (more->secrets)
+    bool gains_kind = false;
+    if (more->secrets && !all->secrets) {
         all->secrets = true;
-    if (more->pii)
+        gains_kind = true;
+    }
+    if (more->pii && !all->pii) {
         all->pii = true;
+        gains_kind = true;
+    }
 
     size_t old_count = all->values.count;
     for (size_t i = 0; i < more->values.count && i < SECRET_VALUES_MAX; i++)

@@ -11,9 +11,9 @@ enum {
     DEFAULT_COLUMNS = 80,
 };
 
-/* A viewer's own writes must not overtake anything. So no input may be waiting here, and the
- * program must have this viewer's size already, since a key from any other viewer has to follow a
- * resize. */
+/* To save a hop, one viewer may write keys to the PTY itself. Those must not overtake anything. So
+ * no input may be waiting here, and the viewer must be the first, whose size the PTY has: a key
+ * from any other viewer has to follow a resize. */
 static bool may_write_directly(const struct terminal *terminal, const struct viewer *viewer)
 {
     return viewer == terminal->typist && viewer == viewers_first(terminal) &&
@@ -32,6 +32,7 @@ void terminal_update_direct_input(struct terminal *terminal)
         if (count > 0 && link_queued(viewer->link) > 0)
             continue;
 
+        /* The PTY's master goes along with the first such message only. */
         unsigned fd_count = viewer->has_master ? 0 : 1;
         link_send_fds(viewer->link, MSG_VIEW_DIRECT, &count, sizeof(count), &terminal->master,
                       fd_count);
@@ -78,8 +79,8 @@ void terminal_update_flow(struct terminal *terminal)
 
     /* While the PTY is not read, it fills up, and the program's writes block. It is not read while
      * a cursor query waits either, so that the program cannot pile up more of them. */
-    set_reading(terminal,
-                !is_waiting && !terminal->has_hung_up && terminal->cursor_query_count == 0);
+    bool must_pause = is_waiting || terminal->cursor_query_count > 0;
+    set_reading(terminal, !must_pause && !terminal->has_hung_up);
 }
 
 struct screen_size terminal_screen_size(struct winsize size)

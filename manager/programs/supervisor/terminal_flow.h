@@ -1,5 +1,5 @@
-/* Controls the program: whether its output is read, who may write to its PTY, how large that is,
- * and when it resumes. */
+/* Flow control for the program on a terminal: whether its output is read, and which viewer may
+ * write to its PTY. This also resizes the PTY, and resumes a suspended program. */
 #pragma once
 
 #include "programs/supervisor/terminal_private.h"

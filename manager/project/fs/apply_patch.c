@@ -369,15 +369,15 @@ static int receive_patch(struct fs_call *call, struct patch *patch)
 
 static void report_change(const struct patch_file *change)
 {
-    struct fs_item item = {.news = FS_MODIFIED};
+    struct fs_item item = {.event = FS_MODIFIED};
     const char *from = NULL;
 
     if (change->is_new) {
-        item.news = FS_CREATED;
+        item.event = FS_CREATED;
     } else if (change->is_deleted) {
-        item.news = FS_DELETED;
+        item.event = FS_DELETED;
     } else if (is_rename_or_copy(change)) {
-        item.news = change->is_copy ? FS_COPIED : FS_RENAMED;
+        item.event = change->is_copy ? FS_COPIED : FS_RENAMED;
         from = change->old_name;
     }
 

@@ -1,5 +1,5 @@
-/* One call of `box fs`, as its job in the box sees it: the request, and the socket to the client.
- */
+/* One call of `box fs`, as its job in the box sees it. The job's standard input is a socket to the
+ * client, and carries messages in both directions. */
 #pragma once
 
 #include "base/error.h"
@@ -31,7 +31,8 @@ int fs_receive(struct fs_call *call, struct message **block);
  * only after it has finished making it. */
 void fs_send(enum fs_message type, const void *data, size_t len);
 
-/* `name` is the path as it is shown, and `path` the full one. `other` may be NULL. */
+/* `name` is the path as it is shown, and `path` the full one. `other` is the target of a link,
+ * the source of a rename or a copy, or NULL. */
 void fs_send_item(struct fs_item item, const char *name, const char *path, const char *other);
 
 /* Blocks all signals for good. Neither the client's exit nor `box stop` can then interrupt a change

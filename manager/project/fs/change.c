@@ -192,7 +192,7 @@ static int remove_one(struct fs_call *call, const char *path)
     if (remove_path(resolved, call->request.recursive) < 0)
         return removal_failed(call, path);
 
-    fs_send_item((struct fs_item){.news = FS_DELETED}, path, resolved, NULL);
+    fs_send_item((struct fs_item){.event = FS_DELETED}, path, resolved, NULL);
     return 0;
 }
 

@@ -37,7 +37,7 @@ bool fs_entry_unpack(const struct message *message, struct fs_entry *entry)
 
     if (*entry->other == '\0')
         entry->other = NULL;
-    return entry->item.news < FS_NEWS_COUNT;
+    return entry->item.event < FS_EVENT_COUNT;
 }
 
 /* Returns false if the message is malformed. */

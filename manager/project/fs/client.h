@@ -11,7 +11,7 @@ struct fs_entry {
     struct fs_item item;
     const char *name;  /* the path as it is shown */
     const char *path;  /* the full one */
-    const char *other; /* see enum fs_news; or NULL */
+    const char *other; /* see enum fs_event; or NULL */
 };
 
 /* Returns false if the message is malformed. */

@@ -35,7 +35,7 @@ static void send_entry(const char *name, const char *path, const struct stat *in
         link_target = file_link_text(AT_FDCWD, path);
 
     struct fs_item item = {
-        .news = FS_EXISTS,
+        .event = FS_EXISTS,
         .mode = info->st_mode,
         .size = (uint64_t)info->st_size,
         .mtime_ms = to_milliseconds(info->st_mtim),

@@ -39,7 +39,7 @@ struct fs_request {
 };
 
 /* What an FS_ITEM reports about its path. */
-enum fs_news {
+enum fs_event {
     FS_EXISTS, /* for a link, the other path is its target */
     FS_CREATED,
     FS_MODIFIED,
@@ -48,11 +48,11 @@ enum fs_news {
     FS_COPIED,   /* from the other path */
     FS_READY,    /* a watch is set up */
     FS_OVERFLOW, /* a watch has missed events */
-    FS_NEWS_COUNT
+    FS_EVENT_COUNT
 };
 
 struct fs_item {
-    uint32_t news; /* enum fs_news */
+    uint32_t event; /* enum fs_event */
     uint32_t mode;
     uint64_t size;
     int64_t mtime_ms;

@@ -71,7 +71,7 @@ static int run_call(struct fs_call *call, const struct job_spec *spec)
 
     if (enter_directory(spec->cwd, &call->err) < 0)
         return -1;
-    if (enter_directory(spec->cwd_over, &call->err) < 0)
+    if (enter_directory(spec->cwd_override, &call->err) < 0)
         return -1;
     if (collect_paths(call, spec) < 0)
         return -1;

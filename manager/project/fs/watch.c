@@ -51,7 +51,7 @@ struct subtree {
 };
 
 /* `type` is S_IFDIR or S_IFREG. `from` is the old path of a renamed file, and otherwise NULL. */
-static void report(const struct watch *watch, enum fs_news event, uint32_t type, const char *path,
+static void report(const struct watch *watch, enum fs_event event, uint32_t type, const char *path,
                    const char *from)
 {
     bool concerns_target = path_within(path, watch->target) || text_is(from, watch->target);
@@ -61,7 +61,7 @@ static void report(const struct watch *watch, enum fs_news event, uint32_t type,
     const char *name = path_below(path, watch->top);
     if (!name || *name == '\0')
         name = ".";
-    fs_send_item((struct fs_item){.news = event, .mode = type}, name, path, from);
+    fs_send_item((struct fs_item){.event = event, .mode = type}, name, path, from);
 }
 
 /* Returns TREE_CONTINUE if the directory is now watched, and TREE_SKIP if it is passed over. */

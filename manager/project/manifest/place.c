@@ -55,7 +55,8 @@ static int inspect_entry(struct tree_entry *entry, void *context)
     if (S_ISREG(mode))
         return inspect_file(entry, inspection);
 
-    /* A folder keeps its mode: it has any setgid bit from the folder that holds the workspace. */
+    /* A folder keeps its mode: any setgid bit on it is inherited from the workspace's parent. The
+     * walk must list no more of its entries than the quota has left. */
     entry->max_entries = inspection->quota->left[QUOTA_MEMBERS];
     return TREE_CONTINUE;
 }

@@ -204,6 +204,8 @@ static int parse_hunk(struct patch_reader *reader, struct patch_file *file)
 
     struct patch_hunk *hunk = patch_append_hunk(file);
     hunk->line = reader->number;
+
+    /* `start` counts from 0. An empty range names the line before it, which comes to the same. */
     hunk->start = old.first;
     if (old.first > 0 && old.count > 0)
         hunk->start--;

@@ -64,8 +64,8 @@ enum scan_fs_kind scan_fs_kind_of(int fd)
         return SCAN_FS_ORDINARY;
 
     switch ((uint32_t)info.f_type) {
-    /* On the first two, a write to a mapped page updates no time if a read has faulted it in. On
-     * the other two, the ctime is just the mtime, which any program can set. */
+    /* On tmpfs and ramfs, a write to a mapped page updates no time if a read has faulted it in. On
+     * FAT and exFAT, the ctime is just the mtime, which any program can set. */
     case TMPFS_MAGIC:
     case RAMFS_MAGIC:
     case MSDOS_SUPER_MAGIC:

@@ -35,6 +35,7 @@ static int open_large_item(const struct store *store, const struct store_item *i
 
 int store_open_item(struct store *store, const struct store_item *item)
 {
+    /* A large item is in no pack, but has a file of its own. */
     if (item->pack == 0)
         return open_large_item(store, item);
 
@@ -220,7 +221,8 @@ int store_copy(struct store *store, const struct digest *digest, int fd, struct 
     if (find_item(store, digest, &item, err) < 0)
         return -1;
 
-    if (item.pack == 0 && is_empty_seekable_file(fd))
+    bool is_large = item.pack == 0;
+    if (is_large && is_empty_seekable_file(fd))
         return copy_large_item(store, &item, fd, err);
     return stream_item(store, &item, descriptor_sink, &fd, err);
 }

@@ -15,6 +15,7 @@ static const struct rule *find_unenforceable_rule(const struct layers *layers,
                                                OPT_HOST_PORTS};
     const struct policy *policy = &layers->policy;
 
+    /* Any value of allow_net but true restricts the network. */
     const struct rule *network = policy_last(policy, OPT_ALLOW_NET);
     if (network && !policy_is_on(policy, OPT_ALLOW_NET))
         return network;

@@ -22,7 +22,7 @@ static pid_t spawn_in_root_folder(const struct spawn *spawn, struct error *err)
     return pid;
 }
 
-int host_command_output(const char *path, char *const *argv, bool is_users, struct buf *out,
+int host_command_output(const char *path, char *const *argv, bool is_users_command, struct buf *out,
                         struct error *err)
 {
     int ends[2];
@@ -33,7 +33,7 @@ int host_command_output(const char *path, char *const *argv, bool is_users, stru
 
     int fds[] = {-1, writer, -1};
     struct spawn spawn = {.path = path, .argv = argv, .fds = fds, .fd_count = COUNT(fds)};
-    if (is_users) {
+    if (is_users_command) {
         spawn.env = environ;
         fds[STDERR_FILENO] = STDERR_FILENO;
     }

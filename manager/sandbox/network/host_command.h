@@ -7,7 +7,7 @@
 #include <stdbool.h>
 
 /* Appends the program's output, which may be SECRET_VALUE_MAX bytes long, and fails unless it exits
- * with 0. One that `is_users` gets the user's environment, and their standard error, where a
- * password manager may ask a question. */
-int host_command_output(const char *path, char *const *argv, bool is_users, struct buf *out,
+ * with 0. A command that the user has configured (`is_users_command`) gets their environment, and
+ * their standard error, where a password manager may ask a question. */
+int host_command_output(const char *path, char *const *argv, bool is_users_command, struct buf *out,
                         struct error *err);

@@ -36,8 +36,8 @@ static void write_list(struct buf *text, const char *title, const struct strv *v
     buf_printf(text, "- %s: %s\n", title, joined);
 }
 
-/* Returns a rule's value as the agent would write it. Paths may differ inside, and ~ always does.
- */
+/* Returns a rule's value as the agent would write it. A host path is translated, because it may be
+ * mounted elsewhere in the box, and ~ means another home there. */
 static char *describe_value(const struct builder *builder, const struct rule *rule)
 {
     autovolume struct volume volume = {0};

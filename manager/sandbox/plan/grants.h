@@ -19,8 +19,8 @@ int grants_refuse_link(const char *link, const char *real, struct error *err);
 /* Returns where a host path appears inside: at the same path, unless box itself uses that. */
 NEVER_NULL char *grants_inside_path(const struct builder *builder, const char *path);
 
-/* Shows a host path read-only, as an implied grant, with the links that lead to it. Returns whether
- * the box will have it. */
+/* Shows a host path read-only, with the links that lead to it. Such a grant is "implied": the user
+ * has not named the path, but something else needs it. Returns whether the box will have it. */
 bool grants_imply(struct builder *builder, const char *path, const char *why);
 
 /* grants_named.c: adds the grants of home, allow_read, allow_write and volumes. */

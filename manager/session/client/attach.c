@@ -349,7 +349,7 @@ static bool takes_input(const struct attachment *self)
 /* How many milliseconds are left until send_held_input is due, or -1 if nothing is held. */
 static int held_input_timeout(const struct attachment *self)
 {
-    int hold_ms = keys_patience(&self->keys);
+    int hold_ms = keys_timeout_ms(&self->keys);
     if (hold_ms < 0 || !takes_input(self))
         return -1;
 

@@ -22,7 +22,7 @@
 
 enum {
     STALL_MS = 2000, /* a terminal that is silent or full for longer is given up on */
-    REPLY_MS = 500
+    REPLY_MS = 500   /* how long to wait for the reply to STATUS_QUERY */
 };
 
 static void follow_text(struct display *display, const struct token *token)

@@ -1,4 +1,7 @@
-/* A connection to a box's supervisor, and stopping a box. */
+/* A connection to a box's supervisor, and stopping a box.
+ *
+ * A connection begins with a "greeting", in which the supervisor answers with the description of
+ * its box (running_box.h). */
 #pragma once
 
 #include "base/json.h"

@@ -14,9 +14,9 @@ struct running_box {
     char *work;       /* where jobs find the project */
 
     struct policy policy; /* as it was started, without the flags that were for one job */
-    char *modes;          /* what sets it apart, such as "home,x11" */
+    char *modes;          /* its notable options, as `box ls` shows them: "home,x11" */
     struct strv env;      /* what the box sets, whatever the caller's environment */
-    cJSON *secret_marks;  /* see given_value_hashes in sandbox/policy/given.h */
+    cJSON *secret_marks; /* salted hashes of the secrets that the caller gave; see policy/given.h */
     bool has_proxy;
     bool takes_output_rules; /* its supervisor understands MSG_OUTPUT_RULES */
     int64_t idle_ms;         /* how long it stays up with nothing to do */

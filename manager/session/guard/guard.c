@@ -29,9 +29,12 @@ static bool needs_allowing(const struct guard_call *call, const struct script *s
 static int check_command_lists(const struct guard_call *call, const struct guard_rules *rules,
                                const struct script *script, struct error *err)
 {
-    bool must_see_all = policy_last(&rules->all, OPT_DENY_COMMANDS) ||
-                        (call->script && policy_last(&rules->all, OPT_ALLOW_COMMANDS));
-    if (script->is_cut && must_see_all)
+    /* A deny list applies to every command that the call runs. An allow list does so only for a
+     * command line. Either way, a command that was not parsed could slip past it. */
+    bool has_deny_list = policy_last(&rules->all, OPT_DENY_COMMANDS) != NULL;
+    bool has_allow_list = policy_last(&rules->all, OPT_ALLOW_COMMANDS) != NULL;
+    bool must_see_all = has_deny_list || (has_allow_list && call->script);
+    if (script->is_truncated && must_see_all)
         return fail(err,
                     "the command line has over %d commands or %d levels, too many to check "
                     "against the command lists; split it",
@@ -107,7 +110,7 @@ static int decide(const struct guard_call *call, const struct guard_rules *rules
     /* Even a call that only reads is a risk if its flags let it read more than the box may. */
     autofree char *danger = NULL;
     enum risk risk = risk_of(call, &script, &danger);
-    if (risk == RISK_LOW && !call->has_users_flags && guard_rules_flags_widen(rules))
+    if (risk == RISK_LOW && !call->flags_from_server && guard_rules_flags_widen(rules))
         risk = RISK_MEDIUM;
 
     autocallrecord struct call_record record = CALL_RECORD_NONE;
@@ -129,8 +132,8 @@ static int decide(const struct guard_call *call, const struct guard_rules *rules
     return call_record_decide(&record, "approved", GUARD_APPROVER, approval_note(rules), err);
 }
 
-/* The flag was meant for the call's own question. On a running box, it would also count as an
- * attempt to change how long the network's questions wait. */
+/* Removes --ask-timeout from the caller's flags. It was meant for the call's own approval. But it
+ * is also an option of the network, so a running box would refuse it as one that it lacks. */
 static void drop_ask_timeout(struct policy *flags)
 {
     struct policy rest = {0};

@@ -26,21 +26,23 @@ struct guard_call {
     bool reads_input; /* the call will read `input_fd`, so a question shows what waits there */
     int input_fd;     /* 0 is standard input */
 
-    /* The user gave the flags to a server, so whoever makes the call has not chosen them. */
-    bool has_users_flags;
+    /* The flags are those that the user started a server with. The caller has not chosen them, so
+     * they do not raise the call's risk, and are not logged as its arguments. */
+    bool flags_from_server;
 
     /* Called when the call begins to wait for approval. */
     void (*announce)(void *data, const cJSON *question);
     void *announce_data;
 
-    /* Becomes readable when the caller no longer wants an answer. With 0, a signal ends the wait.
-     */
+    /* Becomes readable when the caller no longer wants to wait for approval. 0 means that there is
+     * no such descriptor, and then a signal ends the wait. */
     int cancel_fd;
 
     /* What layers_load has made of `box`, to save loading it again. */
     const struct layers *loaded;
 
-    /* An unconnected client. If the box is running, it may be left connected for start_box. */
+    /* An unconnected client. If the box is running, it may be left connected, which
+     * saves the caller a second connection. */
     struct client *client;
 
     /* The box's redact, redact_pii and max_output are added to this policy. */

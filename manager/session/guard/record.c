@@ -58,7 +58,7 @@ static bool has_string_member(const cJSON *object, const char *text)
 static cJSON *describe_arguments(const struct guard_call *call)
 {
     cJSON *arguments = cJSON_CreateObject();
-    if (!call->has_users_flags)
+    if (!call->flags_from_server)
         add_options(call->box.flags, arguments);
 
     const cJSON *member;

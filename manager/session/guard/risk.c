@@ -123,7 +123,7 @@ static bool command_only_reads(const struct script *script, const struct strv *w
 
 static bool call_only_reads(const struct guard_call *call, const struct script *script)
 {
-    if (script->does_more || script->is_cut)
+    if (script->has_shell_syntax || script->is_truncated)
         return false;
     if (script->count == 0)
         return script_is_listed(json_get(script->lists, "reading_tools"), call->tool);

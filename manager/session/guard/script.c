@@ -71,7 +71,7 @@ static void add_command(struct script *script, char *const *words, bool is_piped
     if (!words[0])
         return;
     if (script->count == SCRIPT_COMMANDS_MAX || depth > SCRIPT_DEPTH_MAX) {
-        script->is_cut = true;
+        script->is_truncated = true;
         return;
     }
 
@@ -142,7 +142,7 @@ static void read_word_part(struct parser *parser, struct buf *word)
 {
     char c = *parser->at;
     if (c == '$' || c == '`')
-        parser->script->does_more = true;
+        parser->script->has_shell_syntax = true;
 
     if (c == '`' || text_starts(parser->at, "$(")) {
         read_substitution(parser, word);
@@ -178,7 +178,7 @@ static void read_quoted(struct parser *parser, struct buf *word)
     if (*parser->at)
         parser->at++;
     else
-        parser->script->does_more = true;
+        parser->script->has_shell_syntax = true;
 }
 
 /* Reads a word, and removes its quoting. */
@@ -221,7 +221,7 @@ static void read_redirection(struct parser *parser)
     if (is_heredoc)
         strv_add(&parser->heredoc_ends, buf_text(&target));
     if (!is_harmless_redirection(symbol, buf_text(&target)))
-        parser->script->does_more = true;
+        parser->script->has_shell_syntax = true;
 }
 
 /* Skips lines up to and including the delimiter's. That may be indented with tabs, as for <<-. */
@@ -268,7 +268,7 @@ static void read_separator(struct parser *parser)
 
     /* A parenthesis may define a function. */
     if (c == '(')
-        parser->script->does_more = true;
+        parser->script->has_shell_syntax = true;
 
     if (c == '\n') {
         strv_each (delimiter, &parser->heredoc_ends)
@@ -298,7 +298,7 @@ static void read_command_word(struct parser *parser)
     /* Keywords and assignments come before a command, and are no part of it. */
     bool is_first = parser->command.words.count == 0;
     if (is_first && (is_keyword(text) || is_assignment(text)))
-        parser->script->does_more = true;
+        parser->script->has_shell_syntax = true;
     else
         strv_add(&parser->command.words, text);
 }
@@ -329,12 +329,12 @@ static void read_token(struct parser *parser)
 static void add_line(struct script *script, const char *line, unsigned depth)
 {
     if (depth > SCRIPT_DEPTH_MAX) {
-        script->is_cut = true;
+        script->is_truncated = true;
         return;
     }
 
     struct parser parser = {.script = script, .depth = depth, .at = line};
-    while (*parser.at && !script->is_cut)
+    while (*parser.at && !script->is_truncated)
         read_token(&parser);
 
     end_command(&parser, false);

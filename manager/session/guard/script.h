@@ -23,9 +23,9 @@ struct script {
     struct script_command *commands;
     size_t count;
 
-    bool does_more; /* than run these commands: it expands, assigns, redirects or has keywords */
-    bool has_globs; /* which the shell would replace by file names */
-    bool is_cut;    /* one of the limits was reached, so `commands` is incomplete */
+    bool has_shell_syntax; /* it also expands, assigns, redirects or has keywords */
+    bool has_globs;        /* which the shell would replace by file names */
+    bool is_truncated;     /* one of the limits was reached, so `commands` is incomplete */
 };
 
 #define autoscript CLEANUP(script_free)

@@ -9,10 +9,10 @@
 enum tag {
     TAG_ARGV = 'a',
     TAG_ENV = 'e',
-    TAG_ENV_OVER = 'E',
+    TAG_ENV_OVERRIDE = 'E',
     TAG_HOST_TMPFS = 't',
     TAG_CWD = 'd',
-    TAG_CWD_OVER = 'D',
+    TAG_CWD_OVERRIDE = 'D',
     TAG_SESSION = 's',
 };
 
@@ -39,10 +39,10 @@ void job_spec_pack(const struct job_spec *spec, struct buf *out)
 
     pack_list(TAG_ARGV, &spec->argv, out);
     pack_list(TAG_ENV, &spec->env, out);
-    pack_list(TAG_ENV_OVER, &spec->env_over, out);
+    pack_list(TAG_ENV_OVERRIDE, &spec->env_overrides, out);
     pack_list(TAG_HOST_TMPFS, &spec->host_tmpfs, out);
     pack_string(TAG_CWD, spec->cwd, out);
-    pack_string(TAG_CWD_OVER, spec->cwd_over, out);
+    pack_string(TAG_CWD_OVERRIDE, spec->cwd_override, out);
     pack_string(TAG_SESSION, spec->session, out);
 }
 
@@ -61,8 +61,8 @@ static void unpack_string(struct job_spec *spec, char tag, const char *text)
     case TAG_ENV:
         strv_add(&spec->env, text);
         break;
-    case TAG_ENV_OVER:
-        strv_add(&spec->env_over, text);
+    case TAG_ENV_OVERRIDE:
+        strv_add(&spec->env_overrides, text);
         break;
     case TAG_HOST_TMPFS:
         strv_add(&spec->host_tmpfs, text);
@@ -70,8 +70,8 @@ static void unpack_string(struct job_spec *spec, char tag, const char *text)
     case TAG_CWD:
         set_once(&spec->cwd, text);
         break;
-    case TAG_CWD_OVER:
-        set_once(&spec->cwd_over, text);
+    case TAG_CWD_OVERRIDE:
+        set_once(&spec->cwd_override, text);
         break;
     case TAG_SESSION:
         set_once(&spec->session, text);
@@ -113,10 +113,10 @@ void job_spec_free(struct job_spec *spec)
 {
     strv_free(&spec->argv);
     strv_free(&spec->env);
-    strv_free(&spec->env_over);
+    strv_free(&spec->env_overrides);
     strv_free(&spec->host_tmpfs);
     free(spec->cwd);
-    free(spec->cwd_over);
+    free(spec->cwd_override);
     free(spec->session);
     redact_rules_free(&spec->output);
     *spec = (struct job_spec){0};

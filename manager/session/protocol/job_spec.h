@@ -37,7 +37,8 @@ struct job_settings {
     uint32_t strict;   /* whether memory_mb and pids must be enforced by a cgroup */
 };
 
-/* Whether the job has a limit for which its keeper must measure it. */
+/* Whether the job has a limit for which its keeper, the process that has forked it in the box, must
+ * measure its use of resources. */
 static inline bool job_is_watched(const struct job_settings *settings)
 {
     return settings->cpu_ms || settings->memory_mb || settings->pids;
@@ -54,8 +55,8 @@ struct job_spec {
     char *session;
 
     /* These apply to this one call, and take precedence over a session too. */
-    struct strv env_over;
-    char *cwd_over; /* may be relative to the directory that it overrides; or NULL */
+    struct strv env_overrides;
+    char *cwd_override; /* may be relative to the directory that it overrides; or NULL */
 
     /* The host's tmpfs devices, as MAJOR:MINOR. Their contents do not count as the job's memory. */
     struct strv host_tmpfs;

@@ -16,7 +16,8 @@ void match_email_load(struct shapes *shapes)
     add_trigger(shapes, MATCHER_EMAIL, '@', NULL);
 }
 
-/* Whether the byte before `start` belongs to the mailbox too. */
+/* Whether the byte before `start` belongs to the mailbox too. It does not if it is the second of
+ * two dots, or the last byte of an escape sequence. */
 static bool mailbox_extends_back(const uint8_t *start)
 {
     if (!is_alnum(start[-1]) && !is_one_of(start[-1], "._+-"))
@@ -90,6 +91,7 @@ static bool is_text_byte(uint8_t c)
     return (c >= ' ' && c <= '~') || is_one_of(c, "\t\r\n\033");
 }
 
+/* Whether the bytes on both sides of the range are text, and not binary data. */
 static bool stands_in_text(const struct window *window, int64_t from, int64_t to)
 {
     if (!is_text_byte(*window_at(window, from - 1)))

@@ -100,6 +100,7 @@ bool keys_parse(const char *name, struct key *key)
 
 /* The sequence of a key */
 
+/* Returns one number of a sequence, or `fallback` if the sequence leaves it out. */
 static int field_part(const struct token *token, unsigned field, unsigned part, int fallback)
 {
     unsigned current_field = 0;
@@ -235,6 +236,8 @@ static bool continues_sequence(const struct key_filter *filter, char c)
         return false;
     if (filter->len == 1)
         return c == INTRODUCER_CSI;
+
+    /* A parameter byte, or the final byte. */
     return c >= '0' && c <= '~';
 }
 
@@ -276,7 +279,7 @@ bool keys_filter(struct key_filter *filter, const char *bytes, size_t len, struc
     return false;
 }
 
-int keys_patience(const struct key_filter *filter)
+int keys_timeout_ms(const struct key_filter *filter)
 {
     if (holds_bytes(filter))
         return filter->len == 1 ? ESC_TIMEOUT_MS : SEQUENCE_TIMEOUT_MS;
@@ -305,7 +308,7 @@ static bool is_report(const struct token *token)
     if (token->kind != TOKEN_CSI)
         return false;
 
-    /* Mouse reports and most replies have a leader, and no key has. */
+    /* Mouse reports and most replies have a leader, such as the ? of CSI ?. No key has one. */
     if (token->leader || strchr(report_finals, token->final))
         return true;
     return field_part(token, FIELD_MODIFIERS, PART_EVENT, EVENT_PRESS) == EVENT_RELEASE;

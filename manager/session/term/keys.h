@@ -33,7 +33,7 @@ struct key_filter {
 bool keys_filter(struct key_filter *filter, const char *bytes, size_t len, struct buf *out);
 
 /* After how many milliseconds without input to call keys_expire, or -1 for never. */
-int keys_patience(const struct key_filter *filter);
+int keys_timeout_ms(const struct key_filter *filter);
 
 /* Passes on what has turned out not to start a sequence, such as the Esc key, or else gives up on a
  * paste that has no end. */

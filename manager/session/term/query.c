@@ -37,7 +37,7 @@ enum mode_status {
 };
 
 struct csi_query {
-    int id;
+    int id; /* as from token_id: the final byte, or SEQUENCE(leader, intermediate, final) */
     int first_param;
     const char *fixed_reply; /* NULL if answer_csi works it out, or if there is none */
 };
