@@ -50,7 +50,7 @@ cJSON *running_box_to_json(const struct running_box *box)
     json_set_string(json, "briefing", box->briefing);
     json_set_string(json, "login", box->login);
     json_set_strings(json, "login_files", &box->login_files);
-    json_set_bool(json, "agent_is_fallback", box->agent_is_fallback);
+    json_set_bool(json, "agent_is_stand_in", box->agent_is_fallback);
     json_set_bool(json, "agent_left_out", box->agent_left_out);
 
     json_set(json, "git", cJSON_Duplicate(box->git, true));
@@ -92,7 +92,7 @@ int running_box_from_json(const cJSON *json, struct running_box *box, struct err
         .program = copy_string(json, "program"),
         .briefing = copy_string(json, "briefing"),
         .login = copy_string(json, "login"),
-        .agent_is_fallback = json_bool(json, "agent_is_fallback"),
+        .agent_is_fallback = json_bool(json, "agent_is_stand_in"),
         .agent_left_out = json_bool(json, "agent_left_out"),
 
         .git = cJSON_Duplicate(json_get(json, "git"), true),
