@@ -59,8 +59,8 @@ void server_free_retired_sessions(struct server *server)
     }
 }
 
-/* At the limit, the oldest session gives way that has ended without the client asking for its end.
- */
+/* At the limit, this drops the oldest session that has ended, but whose result the client has never
+ * fetched. */
 static int make_room_for_session(struct server *server, struct error *err)
 {
     struct session *oldest_idle = NULL;
@@ -92,7 +92,7 @@ struct session *call_start_session(struct call *call, const struct tied_request 
     if (make_room_for_session(server, err) < 0)
         return NULL;
 
-    /* The job gets the policy that this call has left the guards with. */
+    /* The job gets the policy as the guards have tightened it in the worker. */
     struct op_context op = *server->op;
     op.policy = report->policy;
     struct tied_job job;

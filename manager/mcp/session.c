@@ -172,7 +172,8 @@ static void on_command_exited(struct session *session, const struct message *mes
     client_send(&session->client, MSG_JOB_WAIT, NULL);
 }
 
-/* `err` is the supervisor's refusal, or has a code if the connection has just ended. */
+/* If `err` has a code, the connection has broken. Without one, it holds the supervisor's reason for
+ * refusing the job. */
 static void on_connection_lost(struct session *session, const struct error *err)
 {
     client_close(&session->client);
@@ -215,7 +216,7 @@ void session_handle_poll(struct session *session, const struct pollfd polled[SES
         read_messages(session);
 }
 
-/* Adds the state in words. An interpreter that runs on is not worth any. */
+/* Adds the state in words. It adds nothing for an interpreter that still runs, as is normal. */
 static void describe_state(const struct session *session, struct buf *status)
 {
     const struct job_ending *ending = &session->ending;
@@ -238,6 +239,7 @@ static void describe_state(const struct session *session, struct buf *status)
         buf_add_text(status, ": box was stopped");
 }
 
+/* `facts` is the structured part of a tool's result. */
 static void add_state_facts(const struct session *session, cJSON *facts)
 {
     if (session->has_ended && !session->failure)

@@ -48,8 +48,8 @@ static const char python_driver[] =
     "serve()\n";
 
 /* The inspector's REPL mode gives `await` at the top level, and lets a later call declare a name
- * again. It lacks import(), so that is renamed wherever it is code: there, and not in a string or a
- * comment, a stray `@` breaks the syntax. */
+ * again. It lacks import(), so `mend` renames that to $import, except in strings and comments. To
+ * tell those from code it inserts an `@`, which is a syntax error only in code. */
 static const char node_driver[] =
     "(async () => {\n"
     "  const fs = require('fs'), session = new (require('inspector').Session)();\n"
@@ -83,7 +83,10 @@ static const char node_driver[] =
     "})();\n";
 
 static const struct language {
-    const char *name, *program, *flag, *driver;
+    const char *name;
+    const char *program;
+    const char *flag; /* makes the program run its next argument, which is the driver */
+    const char *driver;
 } languages[] = {
     {"python", "python3", "-uc", python_driver},
     {"node", "node", "-e", node_driver},
@@ -98,7 +101,8 @@ static const struct language *language_of(const struct call *call)
     return &languages[0];
 }
 
-static int check_code(struct call *call, struct report *report, cJSON **result, struct error *err)
+static int guard_and_connect(struct call *call, struct report *report, cJSON **result,
+                             struct error *err)
 {
     (void)result;
 
@@ -154,7 +158,8 @@ static int send_code(struct call *call, struct error *err)
         session = NULL;
     }
 
-    /* The code may rely on the state of earlier calls, so it does not run in a new one unasked. */
+    /* The code may rely on the state of earlier calls, so do not run it in a new interpreter
+     * without telling the client. */
     if (session && session->has_ended) {
         const char *note = "the interpreter had ended, so its state is gone and this code has "
                            "not run; the next call starts a new one";
@@ -206,7 +211,7 @@ static void check_code_progress(struct call *call, bool deadline_passed)
 
 const struct tool tool_run_code = {
     .name = "run_code",
-    .work = check_code,
+    .work = guard_and_connect,
     .must_follow = code_must_follow,
     .resume = send_code,
     .check_progress = check_code_progress,

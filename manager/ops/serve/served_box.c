@@ -38,7 +38,8 @@ static int enter_project(struct op_context *op, const char *project, struct erro
     free(op->places.cwd);
     op->places.cwd = xstrdup(project);
 
-    /* The client is the agent, and has no use for another's keys and login. */
+    /* The client is itself an agent, and must not get another agent's keys and login unless the
+     * user has named that one. */
     if (policy_last(&op->policy, OPT_AGENT))
         return 0;
     return policy_add(&op->policy, OPT_AGENT, "shell", START_WITHOUT_AGENT, err);
@@ -67,7 +68,7 @@ int op_serve(struct op_context *op, const struct serve_request *request, struct 
     if (served_make_plan(op, served, served->hold.box, &served->plan, err) < 0)
         return -1;
 
-    /* With --snapshot, each call on a file would move the point that `box undo` goes to. */
+    /* Turn --snapshot off from here on, or each call on a file would move the undo point. */
     return policy_add(&op->policy, OPT_SNAPSHOT, "false", "flag", err);
 }
 

@@ -12,8 +12,8 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-/* Without a box nothing marks a project's root, so a box.json further up does not apply. To take
- * that wider folder for the project would be no safer, so the user is told instead. */
+/* Without a box nothing marks a project's root, so a box.json further up does not apply. Making
+ * that wider folder the project would be no safer, so the user gets a notice instead. */
 static void report_policies_above(const struct op_context *op, const char *here)
 {
     autofree char *folder = path_parent(here);
@@ -63,8 +63,8 @@ int run_find_project(struct op_context *op, char **project, struct error *err)
 }
 
 /* The steps from the snapshot to the last report. */
-static int run_checked(const struct op_context *op, struct throwaway_request box,
-                       struct job_result *result, int *busy, struct error *err)
+static int run_after_guards(const struct op_context *op, struct throwaway_request box,
+                            struct job_result *result, int *busy, struct error *err)
 {
     struct run_snapshot snapshot = {0};
     if (run_snapshot_take(op, box.prepare.input.project, &box.layers->policy, busy, &snapshot,
@@ -117,5 +117,5 @@ int op_run(struct op_context *op, const struct run_request *request, struct job_
         .folder = JOB_IN_CALLERS_FOLDER,
         .streams = {.input = INPUT_AS_IS, .capture = request->capture},
     };
-    return run_checked(op, box, result, &busy, err);
+    return run_after_guards(op, box, result, &busy, err);
 }
