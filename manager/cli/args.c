@@ -243,7 +243,8 @@ static int parse_word(struct parser *parser, const char *word)
     struct cli *cli = parser->cli;
 
     if (text_is(word, "--")) {
-        take_remaining_words(parser, command_is_start(cli->command) ? &cli->rest : &cli->words);
+        bool is_for_agent = command_is_start(cli->command) || (cli->command->traits & NAMES_AGENT);
+        take_remaining_words(parser, is_for_agent ? &cli->rest : &cli->words);
         return 0;
     }
     if (text_starts(word, "--"))

@@ -21,7 +21,8 @@ enum command_trait {
     NAMES_BOX = 1 << 5,
     NAMES_FOLDER = 1 << 6,
     NAMES_FILES = 1 << 7,
-    NAMES_KEY = 1 << 8, /* the first one is a key of the policy */
+    NAMES_KEY = 1 << 8,   /* the first one is a key of the policy */
+    NAMES_AGENT = 1 << 9, /* and the words after -- are that agent's arguments */
 };
 
 struct command {

@@ -17,6 +17,9 @@ def write_settings(user: User, versions: dict[str, int]) -> None:
         "project/box.json": ("POLICY", {"env": {"FROM_PROJECT": "3"}, "allow_read": ["~/data"]}),
         ".config/box/agents/own.json": ("AGENT", {
             "program": "/bin/sh", "prompt_args": ["-c", "{prompt}"], "env": {"FROM_AGENT": "4"}}),
+        ".config/box/agents/keeper.json": ("AGENT", {
+            "program": "/bin/sh", "prompt_args": ["-c", "{prompt}"],
+            "login": {"files": ["token"]}}),
         ".config/box/host-runs.json": ("LIST", {"files": [{"why": "cron", "paths": ["*.cron"]}]}),
         "manifest.json": ("MANIFEST", {"entries": [{"path": "a/b.txt", "text": "b"}]})}
     for name, (kind, keys) in files.items():
@@ -36,6 +39,12 @@ def take_snapshots(user: User) -> None:
         user.write("project/src/run.sh", f"echo {word}\n", 0o755)
         user.box("snapshot", "create", word)
     user.box("snapshot", "rm", "two")
+
+
+def log_in(user: User) -> None:
+    user.box("exec", "--agent", "keeper", "sh", "-c", "echo made-up >~/profile/token")
+    user.box("stop")
+    user.box("config", "unset", "agent")
 
 
 def run_jobs(user: User) -> None:
@@ -88,7 +97,8 @@ def main() -> None:
         write_settings(user, versions)
         boxes.create(user, "project", "--profile", "own", "--env", "FROM_RECORD=6")
         user.box("trust", "-f")
-        for step in [take_snapshots, run_jobs, leave_things_untold, kill_a_run, forget_the_machine]:
+        for step in [take_snapshots, run_jobs, log_in, leave_things_untold, kill_a_run,
+                     forget_the_machine]:
             step(user)
         user.write(PLACE / "versions.json", json.dumps(versions, sort_keys=True) + "\n")
         with as_root(), tarfile.open(target, "x:gz") as tar:

@@ -9,6 +9,7 @@ int cmd_attach(struct cli *cli);
 int cmd_run(struct cli *cli);
 int cmd_exec(struct cli *cli);
 int cmd_shell(struct cli *cli);
+int cmd_login(struct cli *cli);
 int cmd_fs(struct cli *cli);
 
 /* Jobs in a running box. */

@@ -158,6 +158,8 @@ static void add_operands(struct completion *completion)
             strv_add(candidates, option_table[id].key);
     if (command->traits & NAMES_BOX)
         add_boxes(completion);
+    if (command->traits & NAMES_AGENT)
+        agent_names(&line->op.places, candidates);
     if (command->run == cmd_help)
         add_help_topics(completion);
     if (command_is_start(command))

@@ -4,6 +4,7 @@
 #include "ops/changes/hostruns_report.h"
 #include "ops/lookup.h"
 #include "project/store/store.h"
+#include "sandbox/home/login.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -49,6 +50,7 @@ static int delete_box(const struct places *places, const struct record *record, 
     if (run_lock < 0)
         return -1;
 
+    login_rescue(places, record->id);
     if (project_remove(places, record, err) < 0)
         return -1;
 

@@ -7,6 +7,7 @@
 #include "project/hostruns/hostruns.h"
 #include "registry/busy.h"
 #include "registry/project.h"
+#include "sandbox/home/login.h"
 #include "sandbox/plan/other_agents.h"
 #include "session/client/listen.h"
 #include "session/client/network.h"
@@ -69,6 +70,8 @@ static int update_stored_state(struct start *start, struct error *err)
     const struct record *record = start->input.record;
     const struct plan *plan = &start->prepared.plan;
 
+    if (start->request->fresh)
+        login_rescue(places, record->id);
     if (start->request->fresh && project_reset(places, record, err) < 0)
         return -1;
     if (plan->backend->prepare_home(&start->input, &start->layers, plan, start->notices, err) < 0)

@@ -95,6 +95,9 @@ const struct command command_table[] = {
 
     {"shell", cmd_shell, TAKES(BOX), TAKES_POLICY | JOB_STATUS | NAMES_BOX, 0, 1,
      "[OPTIONS] [NAME]", "open a shell in the box", .example = "box shell", .options = JOB},
+    {"login", cmd_login, 0, TAKES_POLICY | JOB_STATUS | NAMES_AGENT, 0, 1,
+     "[AGENT] [-- AGENT-ARGS]", "log in once for all boxes, from an empty box",
+     .example = "box login codex -- login --device-auth", .options = SHOWS(ALLOW_NET)},
     {"exec", cmd_exec, IN_BOX | TAKES(BACKGROUND) | TAKES(SESSION) | TAKES(ACTOR),
      TAKES_POLICY | RUNS_WORDS | JOB_STATUS, 1, MANY,
      "[OPTIONS] [--] CMD...", "run a command in the box, with the agent's network and keys",

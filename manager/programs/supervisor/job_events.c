@@ -3,6 +3,7 @@
 #include "base/io.h"
 #include "programs/supervisor/agent_job.h"
 #include "programs/supervisor/job_record.h"
+#include "programs/supervisor/login_watch.h"
 #include "programs/supervisor/peer.h"
 #include "programs/supervisor/shutdown.h"
 #include "programs/supervisor/terminal.h"
@@ -51,6 +52,7 @@ static void end_job(struct job *job, struct job_ending ending)
     if (job->streams)
         log_last_output(job);
     job_record_save_ending(job);
+    login_watch_flush(supervisor->login);
 
     update_idle_time(job);
     if (job == supervisor->agent)

@@ -8,6 +8,7 @@
 #include "programs/supervisor/job_events.h"
 #include "programs/supervisor/job_record.h"
 #include "programs/supervisor/listener.h"
+#include "programs/supervisor/login_watch.h"
 #include "programs/supervisor/loop.h"
 #include "programs/supervisor/requests.h"
 #include "programs/supervisor/shutdown.h"
@@ -31,6 +32,7 @@ static void end_box(struct supervisor *supervisor)
     link_close(TAKE(supervisor->init));
     spawn_wait(supervisor->sandbox.helper);
 
+    login_watch_end(TAKE(supervisor->login));
     git_watch_end(TAKE(supervisor->git));
     box_proxy_stop(supervisor);
     job_events_end_all(supervisor);
@@ -171,6 +173,7 @@ int lifecycle_start(struct supervisor *supervisor, const struct launch *launch, 
 
     if (set_up_events(supervisor, err) < 0)
         return -1;
+    supervisor->login = login_watch_start(supervisor->base, &supervisor->places, box);
 
     /* The client that has started the box keeps it up from now on, even before its MSG_HELLO. It is
      * the first peer, so it cannot be refused. */

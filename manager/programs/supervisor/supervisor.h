@@ -5,6 +5,7 @@
  *   loop, link                                 the event loop, and message sockets on it
  *   terminal (see terminal_private.h)          the agent's PTY and those who view it
  *   job_streams, box_log, git_watch, listener  other parts that need nothing of this struct
+ *   login_watch                                syncs the login; it needs nothing of this either
  *   job, peer, box_record                      jobs, clients, and the box's record on disk
  *   shutdown                                   decides when the box stops
  *   proxy_events, box_proxy                    the network proxy
@@ -56,7 +57,8 @@ struct supervisor {
     /* The box's processes. */
     struct sandbox sandbox;
     struct link *init;
-    struct git_watch *git; /* or NULL */
+    struct git_watch *git;     /* or NULL */
+    struct login_watch *login; /* or NULL */
     struct box_proxy proxy;
 
     /* See shutdown.h. */

@@ -2,6 +2,7 @@
 
 #include "base/json_shape.h"
 #include "base/text.h"
+#include "sandbox/agent/login_fields.h"
 #include "sandbox/policy/net_values.h"
 #include "sandbox/policy/policy.h"
 
@@ -242,8 +243,27 @@ static const struct json_member oauth_members[] = {
     {0},
 };
 
+static const struct json_member entry_members[] = {
+    {"name",               &json_string_shape},
+    {"fields",             SHAPE(.type = JSON_ANY, .check = login_fields_check_profile)},
+    {0},
+};
+
+static const char *const encodings[] = {"json", "text", "gemini", NULL};
+
+static const struct json_member format_members[] = {
+    {"encoding",           SHAPE(.type = JSON_STRING, .choices = encodings)},
+    {"whole",              &json_bool_shape},
+    {"groups",             LIST_OF(&file_name)},
+    {"entries",            LIST_OF(OBJECT_OF(entry_members))},
+    {0},
+};
+
 static const struct json_member login_members[] = {
     {"files",              LIST_OF(&file_name)},
+    {"formats",            BY_FILE_NAME(OBJECT_OF(format_members))},
+    {"lock",               &file_name},
+    {"args",               &json_string_list_shape},
     {"folder",             &home_folder},
     {"host_folder",        LIST_OF(&host_path)},
     {"import",             OBJECT_OF(import_members)},

@@ -346,5 +346,5 @@ int agent_home_prepare(const struct places *places, const struct record *record,
 
     if (!plan->login)
         return 0;
-    return login_prepare(places, record, agent, plan->login, notices, err);
+    return login_prepare(places, record, agent, plan, notices, err);
 }

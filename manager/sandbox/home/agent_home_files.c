@@ -33,12 +33,6 @@ static bool is_later(const struct timespec *a, const struct timespec *b)
     return a->tv_nsec > b->tv_nsec;
 }
 
-bool agent_file_is_regular(int dir, const char *name)
-{
-    struct timespec mtime;
-    return get_mtime(dir, name, &mtime);
-}
-
 int agent_file_link(int dir, const char *name, const char *target)
 {
     autofree char *current = file_link_text(dir, name);

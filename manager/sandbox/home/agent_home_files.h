@@ -11,8 +11,6 @@ enum {
     AGENT_FILE_MAX = 16 << 20
 };
 
-bool agent_file_is_regular(int dir, const char *name);
-
 /* Makes `name` a link to `target`, a path inside the box. It replaces another link or an empty
  * folder. A file, or a folder with something in it, stays, and that is not a failure. */
 int agent_file_link(int dir, const char *name, const char *target);

@@ -1,105 +1,68 @@
-/* A box reaches its login files through links. An agent that saves by renaming puts a file in place
- * of the link, where other boxes do not see it. So each start collects such files, from every box
- * that uses the same login. */
 #include "sandbox/home/login.h"
 
 #include "base/files.h"
 #include "base/path.h"
 #include "base/text.h"
-#include "registry/project.h"
+#include "sandbox/agent/login_paths.h"
 #include "sandbox/home/agent_home_files.h"
 #include "sandbox/home/login_import.h"
+#include "sandbox/home/login_sync.h"
 
 #include <fcntl.h>
-#include <string.h>
+#include <limits.h>
+#include <unistd.h>
+
+enum {
+    LOCK_TIMEOUT_MS = 5000,
+    AGENTS_MAX = 1024
+};
 
 struct login_setup {
     const struct places *places;
+    const struct record *box;
     const struct agent *agent;
-    const char *folder;       /* the login that the starting box gets */
-    const struct strv *files; /* the names of the agent's login files */
+    const struct plan *plan;
+    struct strv files; /* the names of the agent's login files */
+    struct strv *notices;
 };
 
-/* Opens the folder of a box in which the agent looks for its login files, and so finds the links.
- * `open_below` is dir_open or dir_ensure. */
-static int open_link_folder(const struct login_setup *setup, const struct record *box,
+static void login_setup_free(struct login_setup *setup)
+{
+    strv_free(&setup->files);
+}
+
+static int open_link_folder(const struct login_setup *setup,
                             int (*open_below)(int dir, const char *path))
 {
-    const cJSON *json = setup->agent->json;
-    const char *in_home = json_string(json_get(json, "login"), "folder", NULL);
-    if (!in_home)
-        in_home = json_string(json, "folder", NULL);
-
-    /* The box controls everything below `top`, so links are followed only up to there. */
-    autofree char *top = NULL;
-    autofree char *relative = NULL;
-    if (in_home) {
-        top = registry_path(setup->places, box->id, "home");
-        relative = xstrdup(in_home + strlen("~/"));
-    } else {
-        top = xstrdup(box->path);
-        relative = path_join(".box/profile", setup->agent->name);
-    }
-
-    autoclose int top_dir = open(top, O_PATH | O_DIRECTORY | O_CLOEXEC);
-    if (top_dir < 0)
-        return -1;
-    return open_below(top_dir, relative);
+    return login_open_link_folder(setup->places, setup->box, setup->agent->name,
+                                  login_link_folder(setup->agent), open_below);
 }
 
 /* The marker is a link, out of the box's reach, to the login that the box last started with. */
-static char *marker_path(const struct login_setup *setup, const struct record *box)
+static char *marker_path(const struct login_setup *setup, const char *box_id)
 {
     autofree char *name = xformat("seeded/%s.login", setup->agent->name);
-    return registry_path(setup->places, box->id, name);
+    return registry_path(setup->places, box_id, name);
 }
 
-/* Moves the login files that a box has saved to `folder`, and restores its links. Errors are
- * ignored: a box that is broken or hostile must not keep others from starting. */
-static void collect_from_box(const struct login_setup *setup, const struct record *box,
-                             const char *folder)
+/* The box may be changing between the shared login and a private one. Files that it has saved in
+ * place of its links still belong to the login that it had then. */
+static void adopt_files_of_last_run(const struct login_setup *setup)
 {
-    if (!project_is_present(box))
+    autofree char *marker = marker_path(setup, setup->box->id);
+    autofree char *last_login = file_link_text(AT_FDCWD, marker);
+    if (!last_login)
         return;
 
-    autoclose int link_dir = open_link_folder(setup, box, dir_open);
-    if (link_dir < 0)
-        return;
+    const char *agent = setup->agent->name;
+    autofree char *private_login = login_private_path(setup->places, setup->box->id, agent);
+    autofree char *copy = login_copy_path(setup->places, setup->box->id, agent, LOGIN_COPY_FILES);
+    const char *storage = text_is(last_login, private_login) ? private_login : copy;
 
-    autoclose int login_dir = dir_ensure_trusted(folder);
-    if (login_dir < 0)
-        return;
-
-    strv_each (name, setup->files) {
-        autofree char *target = path_join(INSIDE_LOGIN, name);
-        if (agent_file_is_regular(link_dir, name))
-            agent_file_relink(link_dir, name, login_dir, target);
-    }
-}
-
-static int collect_saved_files(const struct login_setup *setup, const struct record *starting,
-                               struct error *err)
-{
-    autorecords struct records boxes = {0};
-    if (registry_list(setup->places, &boxes, err) < 0)
-        return -1;
-
-    for (size_t i = 0; i < boxes.count; i++) {
-        const struct record *box = &boxes.items[i];
-        if (!box->path)
-            continue;
-
-        autofree char *marker = marker_path(setup, box);
-        autofree char *last_folder = file_link_text(AT_FDCWD, marker);
-        if (!last_folder)
-            continue;
-
-        /* The starting box may be changing to another login. Its files still go to the login that
-         * they came from. */
-        if (text_is(last_folder, setup->folder) || text_is(box->id, starting->id))
-            collect_from_box(setup, box, last_folder);
-    }
-    return 0;
+    autoclose int link_dir = open_link_folder(setup, dir_open);
+    autoclose int storage_dir = dir_ensure_trusted(storage);
+    if (link_dir >= 0 && storage_dir >= 0)
+        login_adopt_saved_files(link_dir, &setup->files, storage_dir);
 }
 
 static int fail_to_link(const char *name, struct error *err)
@@ -108,52 +71,174 @@ static int fail_to_link(const char *name, struct error *err)
     return fail_hint(err, "--new starts the box afresh");
 }
 
-static int link_files(const struct login_setup *setup, const struct record *box, int login_dir,
+/* Links the agent's files to those in `storage_dir`, and records that they belong to `login`. */
+static int link_files(const struct login_setup *setup, int storage_dir, const char *login,
                       struct error *err)
 {
-    autoclose int link_dir = open_link_folder(setup, box, dir_ensure);
+    autofree char *marker = marker_path(setup, setup->box->id);
+    if (agent_file_link(AT_FDCWD, marker, login) < 0)
+        return registry_fail(setup->places, err);
 
-    strv_each (name, setup->files) {
+    autoclose int link_dir = open_link_folder(setup, dir_ensure);
+    strv_each (name, &setup->files) {
         if (link_dir < 0)
             return fail_to_link(name, err);
 
         autofree char *target = path_join(INSIDE_LOGIN, name);
-        if (agent_file_relink(link_dir, name, login_dir, target) < 0)
+        if (agent_file_relink(link_dir, name, storage_dir, target) < 0)
             return fail_to_link(name, err);
+    }
+
+    /* The box is not running, so any lock is one that a killed agent has left. */
+    const char *lock = json_string(json_get(setup->agent->json, "login"), "lock", NULL);
+    if (lock)
+        tree_remove(storage_dir, lock);
+    return 0;
+}
+
+static int prepare_private(const struct login_setup *setup, const char *folder, struct error *err)
+{
+    autoclose int dir = dir_ensure_trusted(folder);
+    if (dir < 0)
+        return fail_errno(err, "cannot make the login folder %s", folder);
+
+    if (link_files(setup, dir, folder, err) < 0)
+        return -1;
+    return login_import(setup->places, setup->agent, dir, folder, setup->notices, err);
+}
+
+/* Returns HOST-USER, as the box will see them. */
+static char *owner_in_box(const struct plan *plan)
+{
+    char hostname[HOST_NAME_MAX + 1] = "";
+    gethostname(hostname, sizeof(hostname) - 1);
+
+    const char *user = strv_get(&plan->env, "USER");
+    return xformat("%s-%s", plan->hostname ? plan->hostname : hostname, user ? user : "");
+}
+
+/* Boxes of the first release mounted the shared login. A file that one of them has saved in place
+ * of its link waited there for the next start of any box. So they all count as killed, once. */
+static int mark_boxes_of_first_release(const struct login_setup *setup,
+                                       const struct login_store *store, struct error *err)
+{
+    autorecords struct records boxes = {0};
+    if (registry_list(setup->places, &boxes, err) < 0)
+        return -1;
+
+    for (size_t i = 0; i < boxes.count; i++) {
+        const char *id = boxes.items[i].id;
+        autofree char *marker = marker_path(setup, id);
+        autofree char *last_login = file_link_text(AT_FDCWD, marker);
+        if (!text_is(last_login, store->path))
+            continue;
+
+        if (login_copy_describe(setup->places, id, setup->agent, login_store_owner(store), err) < 0)
+            return -1;
+
+        autoclose int mark = login_mark_box(store, id);
+        if (mark < 0)
+            return fail_errno(err, "cannot write in the login folder %s", store->sync_path);
     }
     return 0;
 }
 
+/* Validates the shared files, so that the user hears about any problem from this very start. */
+static int check_shared_files(const struct login_setup *setup, const struct login_store *store,
+                              struct error *err)
+{
+    const cJSON *formats = json_get(json_get(setup->agent->json, "login"), "formats");
+
+    strv_each (file, &setup->files) {
+        autobuf struct buf text = {0};
+        autojson cJSON *entries =
+            login_store_read(store, file, json_get(formats, file), &text, setup->notices, err);
+        if (!entries)
+            return -1;
+    }
+    return 0;
+}
+
+static int migrate(const struct login_setup *setup, struct login_store *store, struct error *err)
+{
+    if (check_shared_files(setup, store, err) < 0)
+        return -1;
+    if (mark_boxes_of_first_release(setup, store, err) < 0)
+        return -1;
+    return login_store_save(store, err);
+}
+
+static int prepare_shared(const struct login_setup *setup, struct error *err)
+{
+    const struct places *places = setup->places;
+    const struct agent *agent = setup->agent;
+
+    autologinstore struct login_store store = LOGIN_STORE_NONE;
+    if (login_store_open(places, agent->name, LOCK_TIMEOUT_MS, &store, err) < 0)
+        return -1;
+    if (store.is_new && migrate(setup, &store, err) < 0)
+        return -1;
+    login_collect_from_killed(places, &store);
+
+    autofree char *owner = owner_in_box(setup->plan);
+    if (login_copy_describe(places, setup->box->id, agent, owner, err) < 0)
+        return -1;
+
+    autologincopy struct login_copy copy = LOGIN_COPY_NONE;
+    if (login_copy_open(places, setup->box->id, agent->name, &copy, err) < 0)
+        return -1;
+    if (link_files(setup, copy.files_dir, copy.path, err) < 0)
+        return -1;
+
+    /* The first sync repairs a damaged shared file, which the import would overwrite. */
+    struct login_sync sync = {
+        .store = &store,
+        .copy = &copy,
+        .notices = setup->notices,
+        .leased_fd = -1,
+    };
+    if (login_sync(&sync, err) < 0)
+        return fail_hint(err, "--new starts the box afresh");
+    if (login_import(places, agent, store.dir, store.path, setup->notices, err) < 0)
+        return -1;
+    return login_sync(&sync, err);
+}
+
 int login_prepare(const struct places *places, const struct record *record,
-                  const struct agent *agent, const char *folder, struct strv *notices,
+                  const struct agent *agent, const struct plan *plan, struct strv *notices,
                   struct error *err)
 {
-    autoclose int login_dir = dir_ensure_trusted(folder);
-    if (login_dir < 0)
-        return fail_errno(err, "cannot make the login folder %s", folder);
-
-    autostrv struct strv files = {0};
-    json_strings(json_get(agent->json, "login"), "files", &files);
+    CLEANUP(login_setup_free)
     struct login_setup setup = {
         .places = places,
+        .box = record,
         .agent = agent,
-        .folder = folder,
-        .files = &files,
+        .plan = plan,
+        .notices = notices,
     };
+    json_strings(json_get(agent->json, "login"), "files", &setup.files);
+    adopt_files_of_last_run(&setup);
 
-    /* Boxes that start at the same time share the login, and so take turns. */
-    autoclose int lock = registry_lock(places, err);
-    if (lock < 0)
-        return -1;
+    autofree char *private_login = login_private_path(places, record->id, agent->name);
+    if (!text_is(plan->login, private_login))
+        return prepare_shared(&setup, err);
 
-    if (collect_saved_files(&setup, record, err) < 0)
-        return -1;
+    /* What a killed run has left for the shared login must go there before the links change sides.
+     */
+    login_rescue(places, record->id);
+    return prepare_private(&setup, private_login, err);
+}
 
-    autofree char *marker = marker_path(&setup, record);
-    if (agent_file_link(AT_FDCWD, marker, folder) < 0)
-        return registry_fail(places, err);
+void login_rescue(const struct places *places, const char *box_id)
+{
+    autofree char *copies = registry_path(places, box_id, LOGIN_COPIES);
+    autostrv struct strv agents = {0};
+    dir_list_at(AT_FDCWD, copies, AGENTS_MAX, &agents);
 
-    if (link_files(&setup, record, login_dir, err) < 0)
-        return -1;
-    return login_import(places, agent, login_dir, folder, notices, err);
+    strv_each (agent, &agents) {
+        struct error ignored;
+        autologinstore struct login_store store = LOGIN_STORE_NONE;
+        if (login_store_open(places, agent, LOCK_TIMEOUT_MS, &store, &ignored) == 0)
+            login_collect_from_killed(places, &store);
+    }
 }

@@ -1,9 +1,9 @@
 #include "sandbox/home/login_import.h"
 
 #include "base/files.h"
-#include "base/io.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "sandbox/home/login_file.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -12,10 +12,7 @@
 #include <unistd.h>
 
 enum {
-    LOGIN_SIZE_MAX = 1 << 20,
-    EMPTY_LOGIN_SIZE = 3, /* "{}" and a newline */
-    LOCK_WAIT_MS = 3000,
-    LOCK_RETRY_US = 20000,
+    EMPTY_LOGIN_SIZE = 3 /* "{}" and a newline */
 };
 
 struct import {
@@ -91,40 +88,15 @@ static void merge_keys(cJSON *box_login, const cJSON *baseline, const cJSON *hos
     }
 }
 
-/* Takes the lock that agents hold while they refresh a token, which is a folder. Returns false if
- * that fails or takes too long. */
-static bool take_agent_lock(int dir, const char *lock_name)
-{
-    int64_t deadline = io_clock_ms() + LOCK_WAIT_MS;
-
-    while (mkdirat(dir, lock_name, 0700) < 0) {
-        if (errno != EEXIST || io_clock_ms() >= deadline)
-            return false;
-        usleep(LOCK_RETRY_US);
-    }
-    return true;
-}
-
 /* Merges the host's changes into the login file `name`. Sets errno on failure. */
 static int update_box_login(int dir, const char *name, const cJSON *baseline,
                             const cJSON *host_keys)
 {
-    /* Go on without the lock if need be: an agent that was killed leaves it behind for ever. */
-    autofree char *lock_name = xformat("%s.lock", name);
-    bool locked = take_agent_lock(dir, lock_name);
-
     autojson cJSON *box_login = read_login_at(dir, name);
     if (!box_login)
         box_login = cJSON_CreateObject();
     merge_keys(box_login, baseline, host_keys);
-    int result = write_login_at(dir, name, box_login);
-
-    if (locked) {
-        int saved_errno = errno;
-        unlinkat(dir, lock_name, AT_REMOVEDIR);
-        errno = saved_errno;
-    }
-    return result;
+    return write_login_at(dir, name, box_login);
 }
 
 static int import_keys(const struct import *import, const char *name, const cJSON *host_keys,
@@ -224,17 +196,23 @@ static bool box_lacks_login(const struct import *import)
     return info.st_size <= EMPTY_LOGIN_SIZE;
 }
 
-static void report_oauth_logins(const struct import *import, const struct places *places)
+static void report_oauth_logins(const struct import *import, const struct places *places,
+                                const char *agent)
 {
     /* A private login lies in the box's own folder of the registry. */
     autofree char *boxes = path_join(places->data, "boxes");
-    const char *scope = path_within(import->box_folder, boxes) ? "this box" : "all boxes";
+    const char *hint = json_string(import->login, "hint", "use the agent");
+    autofree char *advice = NULL;
+    if (path_within(import->box_folder, boxes))
+        advice = xformat("this box: %s", hint);
+    else
+        advice = xformat("all boxes: run `box login %s`, or %s", agent, hint);
 
     autofree char *names = strv_join(import->oauth_logins, ", ");
     strv_add_owned(import->notices,
                    xformat("your OAuth login (%s) stays on the host, as a copy would break it. "
-                           "Log in once for %s: %s",
-                           names, scope, json_string(import->login, "hint", "use the agent")));
+                           "Log in once for %s",
+                           names, advice));
 }
 
 int login_import(const struct places *places, const struct agent *agent, int dir,
@@ -259,6 +237,6 @@ int login_import(const struct places *places, const struct agent *agent, int dir
     if (host_has_oauth_token(&import) && box_lacks_login(&import))
         strv_add(&oauth_logins, agent->name);
     if (oauth_logins.count > 0)
-        report_oauth_logins(&import, places);
+        report_oauth_logins(&import, places, agent->name);
     return 0;
 }

@@ -5,6 +5,7 @@
 #include "base/files.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "sandbox/agent/login_paths.h"
 #include "sandbox/agent/sealed.h"
 #include "sandbox/plan/briefing.h"
 #include "sandbox/plan/grants.h"
@@ -77,14 +78,23 @@ static void add_profile_and_history(struct builder *builder, const struct agent 
     bind_own_folder(builder->plan, sessions, INSIDE_SESSIONS, why);
 }
 
-/* Returns the host folder of the box's login: its own, or the one that all boxes share. */
-static char *login_folder(const struct builder *builder, const struct agent *agent)
+/* Mounts the box's private login, or its copy of the shared one. */
+static void add_login(struct builder *builder, const struct agent *agent, const char *why)
 {
+    const struct places *places = builder->places;
+    const char *id = builder->record->id;
+    struct plan *plan = builder->plan;
+
     if (policy_has(builder->policy, OPT_LOGIN, "private")) {
-        autofree char *logins = registry_path(builder->places, builder->record->id, "login");
-        return path_join(logins, agent->name);
+        plan->login = login_private_path(places, id, agent->name);
+        bind_own_folder(plan, plan->login, INSIDE_LOGIN, why);
+        return;
     }
-    return xformat("%s/logins/%s", builder->places->data, agent->name);
+
+    /* The supervisor may hold a lease on the mounted files, so others read its baseline. */
+    plan->login = login_copy_path(places, id, agent->name, LOGIN_COPY_SEEN);
+    autofree char *files = login_copy_path(places, id, agent->name, LOGIN_COPY_FILES);
+    bind_own_folder(plan, files, INSIDE_LOGIN, why);
 }
 
 /* People link single skills and extensions into a folder from where they work on them. */
@@ -155,12 +165,10 @@ void agent_mounts_add(struct builder *builder, const struct agent *agent)
     add_profile_and_history(builder, agent, why);
 
     autostrv struct strv provider_hosts = {0};
-    if (policy_is_on(builder->policy, OPT_SEALED)) {
+    if (policy_is_on(builder->policy, OPT_SEALED))
         sealed_mounts_add(builder, agent, &provider_hosts);
-    } else if (json_get(agent->json, "login")) {
-        plan->login = login_folder(builder, agent);
-        bind_own_folder(plan, plan->login, INSIDE_LOGIN, why);
-    }
+    else if (json_get(agent->json, "login"))
+        add_login(builder, agent, why);
 
     const cJSON *env = json_get(agent->json, "env");
     const cJSON *variable;

@@ -71,7 +71,7 @@ struct plan {
     cJSON *git;          /* what project/git/guard.h is to watch, or NULL */
 
     char *program;      /* the agent's path inside, or NULL if it is not installed */
-    char *login;        /* the host folder that holds the agent's login, or NULL */
+    char *login;        /* the host folder in which box can read the agent's login, or NULL */
     struct strv shared; /* NAME=PATH: where inside each of the agent's "share" folders is */
 
     bool network;   /* the box is on the host's network */

@@ -175,6 +175,7 @@ def in_index(record, version):
 
 START, RESTORE = "exec true", "snapshot restore -f 1"
 # The constant, the file, how its version is raised, and commands that must refuse it.
+LOGGED_IN = "--agent keeper -p true"
 NEWER = {
     "record": ("RECORD", BOX + "record.json", in_json, [START, "config set home true"]),
     "marker": (None, "project/.box/id", in_marker, [START]),
@@ -195,6 +196,8 @@ NEWER = {
     "profile": ("POLICY", ".config/box/profiles/own.json", in_json, [START]),
     "project": ("POLICY", "project/box.json", in_json, [START]),
     "agent": ("AGENT", ".config/box/agents/own.json", in_json, ["--agent own -p true"]),
+    "login": ("LOGIN", ".local/share/box/logins/.sync/*/history.json", in_json, [LOGGED_IN]),
+    "login-copy": ("LOGIN", BOX + "login/.shared/*/copy.json", in_json, [LOGGED_IN]),
     "host-runs": ("LIST", ".config/box/host-runs.json", in_json, [START]),
     "manifest": ("MANIFEST", "manifest.json", in_json, ["create --manifest ../manifest.json ../b"]),
 }

@@ -177,7 +177,8 @@ def test_nor_can_a_sealed_tenant_use_them(agent):
 
 
 def test_a_login_is_shared_within_its_tenant(agent):
-    agent("echo token-of-a > /box/profile/auth.json", *A)
+    login = json.dumps({"xai": {"type": "api_key", "key": "token-of-a"}})
+    agent(f"echo '{login}' > /box/profile/auth.json", *A)
     assert "token-of-a" in agent(KEYS, *A, "--no-net")
     assert "token-of-a" not in agent(KEYS, *B) + agent(KEYS)
 
