@@ -78,6 +78,50 @@ def test_two_boxes_that_refresh_at_once_both_stay_logged_in(user, pi, other, tok
     assert_no_key_in_projects(user, other)
 
 
+def test_a_command_that_one_box_saves_as_its_key_runs_in_no_other(user, pi, other):
+    without(user, ".pi/agent/models.json", '"apiKey": "made-up-key", ')
+    user.box("create", ".")
+    for key in "made-up-plain", "!touch /work/MARK; echo made-up-printed":
+        user.box("exec", "sh", "-c", "cat > /box/profile/auth.json",
+                 input=json.dumps({"mock": {"type": "api_key", "key": key}}))
+    user.box("-p", "hi", cwd=other)
+    assert pi.saw_key("made-up-plain") and not (other / "MARK").exists()
+    user.box("-p", "hi")
+    assert pi.saw_key("made-up-printed") and (user.project / "MARK").exists()
+
+
+def test_two_codex_boxes_that_refresh_at_once_both_stay_logged_in(user, install, model, other,
+                                                                  tokens):
+    install("codex")
+    config = user.home / ".codex/config.toml"
+    config.write_text(re.sub("experimental.*", "requires_openai_auth = true", config.read_text()))
+    user.write(".config/box/config.json",
+               json.dumps({"env": {"CODEX_REFRESH_TOKEN_URL_OVERRIDE": f"{tokens.url}/codex"}}))
+    login = user.write(user.box_home / "logins/codex/auth.json", json.dumps({
+        "auth_mode": "chatgpt", "last_refresh": "2020-01-01T00:00:00Z",
+        "tokens": {"id_token": "e30.e30.made-up", "access_token": "expired", "account_id": "ann",
+                   "refresh_token": "made-up-refresh-0"}}))
+    both = [user.spawn("box", "-p", "hi", cwd=project) for project in (user.project, other)]
+    wait_for(lambda: tokens.generation and tokens.refused, "both to refresh", 60)
+    tokens.release.set()
+    for process in both:
+        process.communicate(timeout=90)
+    assert "made-up-refresh-1" in login.read_text()
+    for project in user.project, other:
+        assert "TOOL RESULT" in user.box("-p", "hi", cwd=project).stdout
+        assert model.saw_key("made-up-access-1")
+
+
+def test_box_login_runs_codexs_own_login(user, install, model):
+    install("codex")
+    config = user.home / ".codex/config.toml"
+    config.write_text(re.sub("experimental.*", "requires_openai_auth = true", config.read_text()))
+    done = user.box("login", "--", "login", "--with-api-key", input="made-up-typed")
+    assert "auth.json is logged in" in done.stderr and "without" not in done.stderr
+    user.box("-p", "hi")
+    assert model.saw_key("made-up-typed")
+
+
 def test_claudes_login_is_shared_and_the_hosts_stays(user, install, model, other):
     install("claude")
     without(user, ".claude/settings.json", ', "ANTHROPIC_AUTH_TOKEN": "made-up-key"')

@@ -27,7 +27,13 @@ class TokenServer(ThreadingHTTPServer):
 
 class Handler(BaseHTTPRequestHandler):
     def do_POST(self):
-        tokens = self.server.exchange(self.rfile.read(int(self.headers["Content-Length"])).decode())
+        body = self.rfile.read(int(self.headers["Content-Length"])).decode()
+        if self.path == "/":
+            tokens = self.server.exchange(body)
+        else:
+            tokens = self.server.exchange(json.loads(body)["refresh_token"])
+            tokens = tokens and {"access_token": tokens["access"], "expires_in": 3600,
+                                 "refresh_token": tokens["refresh"]}
         self.server.release.wait(60)
         self.send_response(200 if tokens else 400)
         self.end_headers()

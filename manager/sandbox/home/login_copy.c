@@ -66,7 +66,9 @@ int login_copy_describe(const struct places *places, const char *box_id, const s
 static int open_subfolders(struct login_copy *copy)
 {
     /* A box that was killed may have left the folder closed. */
-    fchmodat(copy->dir, LOGIN_COPY_FILES, 0700, 0);
+    if (fchmodat(copy->dir, LOGIN_COPY_FILES, 0700, 0) < 0 && errno != ENOENT)
+        return -1;
+
     copy->files_dir = dir_ensure(copy->dir, LOGIN_COPY_FILES);
     if (copy->files_dir < 0)
         return -1;
