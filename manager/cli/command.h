@@ -12,9 +12,9 @@ struct cli;
 
 enum command_trait {
     TAKES_POLICY = 1 << 0,     /* every policy option; all commands take --tenant */
-    TAKES_DETACH_KEY = 1 << 1, /* that option alone */
-    RUNS_WORDS = 1 << 2,       /* its options end where the command to run begins */
-    JOB_STATUS = 1 << 3,       /* it exits as a job does, so its own failure is 125 */
+    TAKES_DETACH_KEY = 1 << 1, /* of the policy options, only --detach-key */
+    RUNS_WORDS = 1 << 2,       /* its operands are a command to run, so its own options end there */
+    JOB_STATUS = 1 << 3,       /* it exits with a job's status, so its own failure is 125 */
     HAS_SUBCOMMANDS = 1 << 4,
 
     /* What its operands are. */
@@ -32,16 +32,20 @@ struct command {
     /* Returns the exit status, or -1 with cli->err set. */
     int (*run)(struct cli *cli);
 
-    uint64_t flags; /* those that it takes, as TAKES gives them */
-    unsigned traits;
+    uint64_t flags;                /* the flags that it accepts: TAKES(BOX) | TAKES(JSON) ... */
+    unsigned traits;               /* of enum command_trait */
     unsigned min_words, max_words; /* how many operands follow its name */
 
-    const char *usage, *summary, *example;
-    const char *alias;  /* a flag that stands for it, or a second name */
+    /* For the help. */
+    const char *usage; /* its operands, such as "[PATH...]" */
+    const char *summary;
+    const char *example;
+
+    const char *alias;  /* a second name, or a flag that stands for it, such as -m */
     unsigned snapshots; /* how many of its first operands name a snapshot */
     uint64_t options;   /* one bit for each policy option that its help shows */
 
-    /* Flags that mean something else here than flag_table says. */
+    /* Its own help for flags that mean something else here than flag_table says. */
     struct {
         enum flag_id id;
         const char *help;
