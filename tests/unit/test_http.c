@@ -127,7 +127,7 @@ TEST(what_ordinary_clients_send_passes_unchanged)
         "CONNECT [2001:db8::1]:443 HTTP/1.1\r\nContent-Length: 0\r\n\r\n",
         "OPTIONS * HTTP/1.1\r\nFirst: \r\nLast: \r\n\r\n",
         "PROPFIND / HTTP/1.1\r\nDepth: 1\r\n\r\n",
-        POST "Connection: upgrade\r\nUpgrade: h2c\r\nContent-Length: 2\r\n\r\nab\rc\n",
+        "PUT / HTTP/1.1\r\nConnection: upgrade\r\nUpgrade: h2c\r\nContent-Length: 2\r\n\r\nab\rc\n",
     };
 
     for (size_t i = 0; i < COUNT(requests); i++)

@@ -274,10 +274,13 @@ static int ways_out(bool confined)
         if (confined && screen_confine() < 0)
             _exit(99);
 
+        int file = open("/dev/null", O_RDONLY | O_CLOEXEC);
+        int peer = socket(AF_UNIX, SOCK_STREAM, 0);
+
         int count = 0;
-        if (open("/dev/null", O_RDONLY | O_CLOEXEC) >= 0)
+        if (file >= 0)
             count++;
-        if (socket(AF_UNIX, SOCK_STREAM, 0) >= 0)
+        if (peer >= 0)
             count++;
         if (kill(self, 0) == 0)
             count++;

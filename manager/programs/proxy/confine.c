@@ -51,11 +51,8 @@ static const char *const allowed_syscalls[] = {
 static int allow_reading(int ruleset, const char *path, uint64_t folder_rights)
 {
     autoclose int fd = open(path, O_PATH | O_CLOEXEC);
-    if (fd < 0)
-        return 0;
-
     struct stat info;
-    if (fstat(fd, &info) < 0)
+    if (fd < 0 || fstat(fd, &info) < 0)
         return 0;
 
     uint64_t rights = LANDLOCK_READ_FILE;
