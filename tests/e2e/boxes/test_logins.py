@@ -175,7 +175,8 @@ def test_a_profile_can_describe_its_login(user):
     a.save("token: good\nrun: id\n")
     assert b.sh(f"cat {AUTH}").stdout == "token: good\n"
 
-    for fields, problem in ({"a": "secrt"}, '"a": expected an object, or one of'), ("~(", "regular"):
+    mistakes = [({"a": "secrt"}, '"a": expected an object, or one of'), ("~(", "regular")]
+    for fields, problem in mistakes:
         define(user, {"formats": {"auth.json": {"entries": [{"fields": fields}]}}})
         assert problem in user.box("--agent", "mine", "-p", "true", status=125).stderr
 
