@@ -4,14 +4,14 @@
 
 /* The offsets in a greeting. */
 enum {
-    GREETING_VERSION = 0,
+    GREETING_VERSION_BYTE = 0,
     GREETING_METHOD_COUNT = 1,
     GREETING_METHODS = 2,
 };
 
 /* The offsets in a request. The port follows the address. */
 enum {
-    REQUEST_VERSION = 0,
+    REQUEST_VERSION_BYTE = 0,
     REQUEST_COMMAND = 1,
     REQUEST_ADDRESS_TYPE = 3,
     REQUEST_ADDRESS = 4,
@@ -32,7 +32,7 @@ size_t socks_parse_greeting(const uint8_t *bytes, size_t len, bool *usable)
 
     size_t method_count = bytes[GREETING_METHOD_COUNT];
     size_t total = GREETING_METHODS + method_count;
-    if (len >= total && bytes[GREETING_VERSION] == SOCKS_VERSION)
+    if (len >= total && bytes[GREETING_VERSION_BYTE] == SOCKS_VERSION)
         *usable = memchr(bytes + GREETING_METHODS, SOCKS_NO_AUTHENTICATION, method_count) != NULL;
     return total;
 }
@@ -93,7 +93,7 @@ size_t socks_parse_request(const uint8_t *bytes, size_t len, struct endpoint *to
     *to = (struct endpoint){.port = ntohs(port)};
     bool has_host = read_host(type, address, to);
 
-    if (bytes[REQUEST_VERSION] != SOCKS_VERSION || bytes[REQUEST_COMMAND] != COMMAND_CONNECT)
+    if (bytes[REQUEST_VERSION_BYTE] != SOCKS_VERSION || bytes[REQUEST_COMMAND] != COMMAND_CONNECT)
         *reply = SOCKS_BAD_COMMAND;
     else if (has_host && to->port != 0)
         *reply = SOCKS_GRANTED;
