@@ -65,7 +65,7 @@ static void print_change_json(const struct change_list *list, const struct patch
 
     if (patch) {
         autobuf struct buf text = {0};
-        enum omission omission = patch_add(patch, index, &text);
+        enum omission omission = patch_write_change(patch, index, &text);
         json_set_string(json, "left_out", omission_texts[omission]);
         json_set_bytes(json, "patch", buf_text(&text), text.len);
     }

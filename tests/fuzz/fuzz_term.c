@@ -23,7 +23,7 @@ static void answer_query(void *output, const struct token *token, const struct b
     static const struct winsize size = {.ws_row = 24, .ws_col = 80};
 
     assert(out->len >= token->len);
-    if (!query_is(token))
+    if (!token_is_query(token))
         return;
 
     /* A reply is typed into the program, so it must not press Enter. */

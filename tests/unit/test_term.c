@@ -218,7 +218,7 @@ static char *answer_to(const char *bytes)
 
     while ((token = scan_next(&scanner, &bytes, end))) {
         modes_track(&modes, token);
-        if (query_is(token)) {
+        if (token_is_query(token)) {
             asked = true;
             query_answer(token, &modes, &size, &out);
         }
@@ -367,9 +367,9 @@ TEST(only_unanswered_queries_are_settled_and_each_late_reply_is_dropped_once)
     expect_reply(&replies, "\033[0c");
     assert_input(&replies, "a\033[3;4R", "a\033[3;4R");
 
-    assert_true(replies_settle(&replies, &query));
+    assert_true(replies_take_owed(&replies, &query));
     assert_int_equal(token_id(&query), 'c');
-    assert_false(replies_settle(&replies, &query));
+    assert_false(replies_take_owed(&replies, &query));
     assert_input(&replies, "\033[?0ua\033[?1;2cb\033[?1;2c\033", "\033[?0uab\033[?1;2c\033");
 }
 
@@ -379,10 +379,10 @@ TEST(a_reply_that_never_came_does_not_cost_the_next_query_its_own)
     struct token query;
 
     expect_reply(&replies, "\033[5n");
-    assert_true(replies_settle(&replies, &query));
+    assert_true(replies_take_owed(&replies, &query));
     expect_reply(&replies, "\033[5n");
     assert_input(&replies, "\033[0n", "\033[0n");
-    assert_false(replies_settle(&replies, &query));
+    assert_false(replies_take_owed(&replies, &query));
 }
 
 int main(void)

@@ -180,7 +180,7 @@ void change_text_patch(const struct op_context *op, const struct patch_source *s
         const char *path = source->changes->items[i].path;
         autobuf struct buf text = {0};
 
-        enum omission reason = patch_add(source, i, &text);
+        enum omission reason = patch_write_change(source, i, &text);
         if (!omitted[reason].count)
             omitted[reason].first_path = path;
         omitted[reason].count++;

@@ -75,7 +75,7 @@ static void on_token(void *data, const struct token *token, const struct buf *ba
         return;
 
     terminal->batch.is_plain_text = false;
-    if (query_is(token))
+    if (token_is_query(token))
         on_query(terminal, token);
 }
 

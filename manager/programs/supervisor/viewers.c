@@ -32,7 +32,7 @@ static void answer_owed_queries(struct viewer *viewer)
         return;
 
     struct token query;
-    while (replies_settle(&viewer->replies, &query))
+    while (replies_take_owed(&viewer->replies, &query))
         terminal_input_answer(viewer->terminal, &query);
 }
 

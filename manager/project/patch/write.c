@@ -240,7 +240,7 @@ static enum omission find_inexpressible_part(const struct changes *changes, size
     return OMITTED_NOTHING;
 }
 
-enum omission patch_add(const struct patch_source *source, size_t at, struct buf *out)
+enum omission patch_write_change(const struct patch_source *source, size_t at, struct buf *out)
 {
     static const struct blob absent = {.mode = GIT_MODE_ABSENT};
     const struct change *change = &source->changes->items[at];

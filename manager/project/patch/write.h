@@ -43,4 +43,4 @@ struct patch_source {
 
 /* Appends the patch for the change with index `at`. The text holds no NUL. Returns what was left
  * out, which may be the whole change. */
-enum omission patch_add(const struct patch_source *source, size_t at, struct buf *out);
+enum omission patch_write_change(const struct patch_source *source, size_t at, struct buf *out);

@@ -44,7 +44,7 @@ static void follow_output(void *data, const struct token *token, const struct bu
     struct display *display = data;
     (void)out;
 
-    if (query_is(token))
+    if (token_is_query(token))
         display->replies_until = io_clock_ms() + STALL_MS;
 
     /* Whatever is drawn on the alternate screen vanishes with it. */

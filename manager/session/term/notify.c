@@ -62,7 +62,7 @@ bool term_is_notification(const struct token *token)
     case OSC_RXVT_EXTENSION:
         return text_starts(token->text, "notify;");
     case OSC_KITTY_NOTIFY:
-        return !query_is(token);
+        return !token_is_query(token);
     default:
         return false;
     }

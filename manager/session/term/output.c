@@ -121,8 +121,8 @@ static void pass_token(struct term_output *output, const struct token *token, st
 static bool needs_terminator_before(const struct term_output *output, const struct token *token)
 {
     if (output->is_open)
-        return token->kind == TOKEN_TEXT || query_is(token);
-    return output->after_c1_first_byte && query_is(token);
+        return token->kind == TOKEN_TEXT || token_is_query(token);
+    return output->after_c1_first_byte && token_is_query(token);
 }
 
 static void add_terminator(struct term_output *output, struct buf *out)

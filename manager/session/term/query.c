@@ -151,7 +151,7 @@ static bool is_string_query(const struct token *token)
     return text[0] == '?' || strstr(text, ";?") || text_ends(text, "=?");
 }
 
-bool query_is(const struct token *token)
+bool token_is_query(const struct token *token)
 {
     switch (token->kind) {
     case TOKEN_CSI:

@@ -7,7 +7,7 @@
 #include <sys/ioctl.h>
 
 /* Whether the token is a query. */
-bool query_is(const struct token *token);
+bool token_is_query(const struct token *token);
 
 /* Whether it asks for the cursor's position, which query_answer does not know. */
 bool query_is_cursor(const struct token *token);

@@ -98,7 +98,7 @@ void replies_filter(struct replies *replies, const char *bytes, size_t len, stru
     buf_add(out, uncopied, (size_t)(end - uncopied));
 }
 
-bool replies_settle(struct replies *replies, struct token *query)
+bool replies_take_owed(struct replies *replies, struct token *query)
 {
     if (replies->count == 0)
         return false;

@@ -31,4 +31,4 @@ void replies_filter(struct replies *replies, const char *bytes, size_t len, stru
 
 /* Takes the oldest unanswered query, which the caller must answer. Returns false if there is none.
  */
-bool replies_settle(struct replies *replies, struct token *query);
+bool replies_take_owed(struct replies *replies, struct token *query);
