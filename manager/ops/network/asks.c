@@ -153,7 +153,11 @@ static int send_answer(const struct places *places, const struct ask *ask,
     json_set_string(message, "approver", places->user);
     json_set_string(message, "note", request->note);
 
-    autojson cJSON *reply = network_ask(&asker, "answer", message, -1, err);
+    autojson cJSON *reply = NULL;
+    if (ask->is_call)
+        reply = network_exchange(&asker, "answer", message, -1, err);
+    else
+        reply = network_ask(&asker, "answer", message, -1, err);
     if (reply)
         return 0;
 

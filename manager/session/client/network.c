@@ -65,21 +65,28 @@ static void send_request(struct client *proxy, const char *op, cJSON *request, i
     explicit_bzero(text, strlen(text));
 }
 
-cJSON *network_ask(struct client *proxy, const char *op, cJSON *request, int fd, struct error *err)
+cJSON *network_exchange(struct client *peer, const char *op, cJSON *request, int fd,
+                        struct error *err)
 {
-    send_request(proxy, op, request, fd);
+    send_request(peer, op, request, fd);
 
     /* On the owner's socket, events come in between. */
     struct message *answer;
     do
-        answer = client_receive(proxy, CLIENT_PATIENCE_MS, err);
+        answer = client_receive(peer, CLIENT_PATIENCE_MS, err);
     while (answer && answer->type == MSG_NET_EVENT);
 
-    if (answer)
-        return json_parse(answer->data, answer->len, err);
-    if (err->code == ECONNRESET)
+    if (!answer)
+        return NULL;
+    return json_parse(answer->data, answer->len, err);
+}
+
+cJSON *network_ask(struct client *proxy, const char *op, cJSON *request, int fd, struct error *err)
+{
+    cJSON *answer = network_exchange(proxy, op, request, fd, err);
+    if (!answer && err->code == ECONNRESET)
         error_set(err, "the box's proxy has ended, so it has no network; start the box again");
-    return NULL;
+    return answer;
 }
 
 static cJSON *describe_port(const char *kind, uint16_t host_port, uint16_t box_port)

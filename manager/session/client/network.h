@@ -21,6 +21,10 @@ int network_connect(struct client *box, struct client *proxy, struct error *err)
  * answer, which the caller frees, or NULL. */
 cJSON *network_ask(struct client *proxy, const char *op, cJSON *request, int fd, struct error *err);
 
+/* The same for a peer that need not be a proxy. If it has hung up, the code is ECONNRESET. */
+cJSON *network_exchange(struct client *peer, const char *op, cJSON *request, int fd,
+                        struct error *err);
+
 /* Configures a new proxy, and opens the ports that the policy forwards. `listener` is a socket on
  * which the proxy takes answers to its questions, or -1. */
 int network_configure(struct client *proxy, cJSON *config, int listener,

@@ -1,8 +1,11 @@
 """Approval, the command lists, and the events of calls."""
 
 import json
+import os
 import re
 import signal
+import socket
+import struct
 import subprocess
 
 import pytest
@@ -12,6 +15,7 @@ from harness.boxes import background, create, only_box, questions, record_file, 
 from harness.menu import gone, menu, pick
 
 KEYS = {"id", "actor", "tool", "arguments", "risk", "approver", "note", "tenant"}
+MSG_OK = 3
 
 
 def calls(user, *flags, kind="call_decision"):
@@ -80,6 +84,27 @@ def test_a_question_ends_with_its_time_or_its_caller(user):
         assert user.box("asks", "--json").stdout.strip() == "[]"
     assert [event["decision"] for event in calls(user)] == ["expired", "cancelled"]
     assert not list(user.runtime.glob("box/*")) and not list(user.project.iterdir())
+
+
+def test_an_answer_to_a_call_that_has_just_given_up_says_so(user):
+    """The test stands in for a call that is listed, and then hangs up on the answer."""
+    user.spawn("box", "run", "--approval", "manual", "true")
+    ask = dict(questions(user)[0], id="00000000")
+    listing = json.dumps({"asks": [ask]}).encode()
+
+    with socket.socket(socket.AF_UNIX) as listener:
+        listener.bind(f"{user.runtime}/box/call-{os.getpid()}")
+        listener.listen()
+        listener.settimeout(30)
+        approver = user.spawn("box", "approve", ask["id"])
+        while True:
+            with listener.accept()[0] as peer:
+                if b'"answer"' in peer.recv(4096):
+                    break
+                peer.sendall(struct.pack("IHH", len(listing), MSG_OK, 0) + listing)
+
+    assert approver.wait() == 1
+    assert f"the question {ask['id']} no longer waits" in approver.stderr.read()
 
 
 def test_a_stopped_caller_hides_no_other_question(user):
