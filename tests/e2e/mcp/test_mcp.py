@@ -189,6 +189,18 @@ def test_results_are_redacted(user, redacts):
         assert (TOKEN in json.dumps(result)) != redacts
 
 
+@pytest.mark.parametrize("redacts", [True, False])
+def test_a_secret_in_a_command_line_is_redacted_in_the_record_of_the_job(user, redacts):
+    server = Server(user, *["--redact"] * redacts, ".")
+    server.sh(f"echo a {TOKEN} b >got; sleep 600", yield_time_ms=0)
+    sleepers(user, 1)
+    assert (user.project / "got").read_text() == f"a {TOKEN} b\n"
+
+    listed = json.dumps(boxes.jobs(user))
+    assert ("echo a [REDACTED] b" in listed) == redacts
+    assert (TOKEN in listed) != redacts
+
+
 def test_max_output_holds_for_each_result(user):
     server = Server(user, "--max-output", "100", ".")
     server.sh("seq 1000 | tee f; touch $(seq 100)")
