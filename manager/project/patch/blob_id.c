@@ -1,8 +1,11 @@
 /* A blob id is the SHA-1 (FIPS 180-4) of "blob SIZE", a NUL and the contents.
  *
- * SHA-1 is written out here because box-init, which applies patches, is linked statically, and
- * not every distribution has a static nettle. It only catches a patch that was made for other
- * contents, and nothing relies on it for security. */
+ * SHA-1 is written out here because box-init, which applies patches, must be linked statically: it
+ * runs in a box, whose libraries cannot be relied on. Not every distribution has a static nettle,
+ * and init cannot fall back on the shared one as the programs on the host do.
+ *
+ * Nor can init do without the ids. A binary patch has no context lines, so only the old id shows
+ * that it was made for other contents. That catches mistakes; nothing relies on it for security. */
 #include "project/patch/blob_id.h"
 
 #include <endian.h>
