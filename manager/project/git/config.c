@@ -9,6 +9,20 @@
 #include <stdlib.h>
 #include <string.h>
 
+enum {
+    SECTION_MAX = 4096, /* each key repeats its section, so a long one multiplies in memory */
+    ENTRIES_PER_ALLOCATION = 64,
+};
+
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+
+struct parser {
+    const char *text;
+    const char *at;     /* the next character */
+    struct buf section; /* the current "section" or "section.subsection" */
+    size_t header;      /* the offset of that section's header */
+};
+
 static bool is_name_char(char c)
 {
     return isalnum((unsigned char)c) || c == '-';
@@ -19,121 +33,214 @@ static bool is_blank(char c)
     return c == ' ' || c == '\t' || c == '\r';
 }
 
-/* Takes one character, with CRLF as one and the text's end as a line's. */
-static char take(const char **at)
+static size_t current_offset(const struct parser *parser)
 {
-    if (**at == '\r' && (*at)[1] == '\n')
-        ++*at;
-    return (char)(**at ? *(*at)++ : '\n');
+    return (size_t)(parser->at - parser->text);
 }
 
-static bool parse_header(const char **at, struct buf *section)
+/* Consumes one character. Both CRLF and the end of the text read as a newline. */
+static char next_char(struct parser *parser)
 {
-    buf_truncate(section, 0);
-    for (++*at; is_name_char(**at) || **at == '.'; ++*at)
-        buf_add_char(section, (char)tolower((unsigned char)**at));
-    if (!is_blank(**at))
-        return take(at) == ']' && section->len;
-    *at += strspn(*at, " \t\r");
-    if (take(at) != '"')
+    if (parser->at[0] == '\0')
+        return '\n';
+
+    if (parser->at[0] == '\r' && parser->at[1] == '\n')
+        parser->at++;
+    return *parser->at++;
+}
+
+/* Consumes one character of a name, and adds it in lower case. */
+static void copy_name_char(struct parser *parser, struct buf *name)
+{
+    buf_add_char(name, (char)tolower((unsigned char)*parser->at));
+    parser->at++;
+}
+
+/* Parses the quoted part of `[section "subsection"]`, and adds it to the current section. */
+static bool parse_subsection(struct parser *parser)
+{
+    if (next_char(parser) != '"')
         return false;
-    buf_add_char(section, '.');
-    for (char c; (c = take(at)) != '"'; buf_add_char(section, c)) {
+    buf_add_char(&parser->section, '.');
+
+    for (;;) {
+        char c = next_char(parser);
+        if (c == '"')
+            return true;
+
         if (c == '\\')
-            c = take(at);
+            c = next_char(parser);
         if (c == '\n')
             return false;
+        buf_add_char(&parser->section, c);
     }
-    return take(at) == ']';
 }
 
-static bool parse_value(const char **at, struct buf *value)
+/* Parses `[section]`, `[section "subsection"]` or the older `[section.subsection]`. */
+static bool parse_header(struct parser *parser)
 {
-    static const char escapes[] = "tbn\\\"", meanings[] = "\t\b\n\\\"";
-    bool quoted = false, comment = false;
-    size_t blanks = 0;
-    for (char c; (c = take(at)) != '\n';) {
-        comment |= !quoted && (c == '#' || c == ';');
-        if (comment || (!quoted && is_blank(c))) {
-            blanks += value->len > 0;
+    parser->header = current_offset(parser);
+    parser->at++;
+
+    buf_truncate(&parser->section, 0);
+    while (is_name_char(*parser->at) || *parser->at == '.')
+        copy_name_char(parser, &parser->section);
+
+    if (is_blank(*parser->at)) {
+        parser->at += strspn(parser->at, " \t\r");
+        if (!parse_subsection(parser))
+            return false;
+    }
+
+    if (next_char(parser) != ']')
+        return false;
+    return parser->section.len > 0 && parser->section.len <= SECTION_MAX;
+}
+
+/* Parses what follows a backslash in a value. */
+static bool parse_escape(struct parser *parser, struct buf *value)
+{
+    char c = next_char(parser);
+
+    switch (c) {
+    case '\n':
+        /* The value continues on the next line. */
+        return true;
+    case 't':
+        buf_add_char(value, '\t');
+        return true;
+    case 'b':
+        buf_add_char(value, '\b');
+        return true;
+    case 'n':
+        buf_add_char(value, '\n');
+        return true;
+    case '\\':
+    case '"':
+        buf_add_char(value, c);
+        return true;
+    default:
+        return false;
+    }
+}
+
+/* Parses what follows the `=`, including a comment and the newline. */
+static bool parse_value(struct parser *parser, struct buf *value)
+{
+    bool in_quotes = false;
+    bool in_comment = false;
+    size_t pending_blanks = 0;
+
+    for (;;) {
+        char c = next_char(parser);
+        if (c == '\n')
+            return !in_quotes;
+
+        if (!in_quotes && (c == '#' || c == ';'))
+            in_comment = true;
+        if (in_comment)
+            continue;
+
+        /* Unquoted blanks are dropped at both ends of a value, and become spaces within it. */
+        if (!in_quotes && is_blank(c)) {
+            if (value->len > 0)
+                pending_blanks++;
             continue;
         }
-        for (; blanks; blanks--)
+        for (; pending_blanks > 0; pending_blanks--)
             buf_add_char(value, ' ');
-        if (c == '"') {
-            quoted = !quoted;
-        } else if (c != '\\') {
+
+        if (c == '"')
+            in_quotes = !in_quotes;
+        else if (c != '\\')
             buf_add_char(value, c);
-        } else if ((c = take(at)) != '\n') {
-            const char *escape = strchr(escapes, c);
-            if (!escape)
-                return false;
-            buf_add_char(value, meanings[escape - escapes]);
-        }
+        else if (!parse_escape(parser, value))
+            return false;
     }
-    return !quoted;
 }
 
-static bool parse_entry(const char **at, const char *section, struct git_config *config)
+/* Parses `name = value` or a bare `name`, and adds the entry. */
+static bool parse_entry(struct parser *parser, struct git_config *config)
 {
-    autobuf struct buf key = {0}, value = {0};
-    buf_printf(&key, "%s.", section);
-    for (; is_name_char(**at); ++*at)
-        buf_add_char(&key, (char)tolower((unsigned char)**at));
-    *at += strspn(*at, " \t");
-    char next = take(at);
-    if (next != '\n' && (next != '=' || !parse_value(at, &value)))
+    if (!isalpha((unsigned char)*parser->at) || config->count >= GIT_ENTRIES_MAX)
         return false;
-    git_config_add(config, key.data, next == '=' ? buf_text(&value) : "true", false);
+
+    /* The indentation belongs to the entry, so that it is removed together with it. */
+    size_t start = current_offset(parser);
+    while (start > 0 && is_blank(parser->text[start - 1]))
+        start--;
+
+    autobuf struct buf key = {0};
+    buf_printf(&key, "%s.", buf_text(&parser->section));
+    while (is_name_char(*parser->at))
+        copy_name_char(parser, &key);
+    parser->at += strspn(parser->at, " \t");
+
+    autobuf struct buf value = {0};
+    char separator = next_char(parser);
+    if (separator == '\n')
+        buf_add_text(&value, "true");
+    else if (separator != '=')
+        return false;
+    else if (!parse_value(parser, &value))
+        return false;
+
+    git_config_add(config, key.data, buf_text(&value), false);
+    struct git_entry *entry = &config->items[config->count - 1];
+    entry->header = parser->header;
+    entry->start = start;
+    entry->end = current_offset(parser);
     return true;
 }
 
 bool git_config_parse(const char *text, struct git_config *config)
 {
-    enum {
-        SECTION_MAX = 4096 /* each key repeats it */
-    };
-    autobuf struct buf section = {0};
-    size_t header = 0;
-    for (const char *at = text + (text_starts(text, "\xef\xbb\xbf") ? 3 : 0); *at;) {
-        size_t start = (size_t)(at - text);
-        if (is_blank(*at) || *at == '\n') {
-            at++;
-        } else if (*at == '#' || *at == ';') {
-            at += strcspn(at, "\n");
-        } else if (*at == '[') {
-            header = start;
-            if (!parse_header(&at, &section) || section.len > SECTION_MAX)
-                return false;
-        } else if (isalpha((unsigned char)*at) && config->count < GIT_ENTRIES_MAX &&
-                   parse_entry(&at, buf_text(&section), config)) {
-            struct git_entry *entry = &config->items[config->count - 1];
-            while (start && is_blank(text[start - 1]))
-                start--;
-            entry->header = header;
-            entry->start = start;
-            entry->end = (size_t)(at - text);
-        } else {
-            return false;
-        }
+    struct parser parser = {.text = text, .at = text};
+    if (text_starts(text, BYTE_ORDER_MARK))
+        parser.at += strlen(BYTE_ORDER_MARK);
+
+    bool is_valid = true;
+    while (is_valid && *parser.at != '\0') {
+        char c = *parser.at;
+        if (is_blank(c) || c == '\n')
+            parser.at++;
+        else if (c == '#' || c == ';')
+            parser.at += strcspn(parser.at, "\n");
+        else if (c == '[')
+            is_valid = parse_header(&parser);
+        else
+            is_valid = parse_entry(&parser, config);
     }
-    return true;
+
+    buf_free(&parser.section);
+    return is_valid;
 }
 
 int git_config_read(int dir, const char *name, struct buf *text)
 {
     if (file_read(dir, name, GIT_CONFIG_MAX, text) < 0)
         return -1;
-    errno = EINVAL;
-    return strlen(buf_text(text)) == text->len ? 0 : -1;
+
+    /* The parser would stop at a NUL, and miss what git reads after it. */
+    if (strlen(buf_text(text)) != text->len) {
+        errno = EINVAL;
+        return -1;
+    }
+    return 0;
 }
 
 void git_config_add(struct git_config *config, const char *key, const char *value, bool dormant)
 {
-    if (config->count % 64 == 0)
-        config->items = xresize(config->items, config->count + 64, sizeof(struct git_entry));
-    config->items[config->count++] =
-        (struct git_entry){xstrdup(key), xstrdup(value), .dormant = dormant};
+    if (config->count % ENTRIES_PER_ALLOCATION == 0) {
+        size_t capacity = config->count + ENTRIES_PER_ALLOCATION;
+        config->items = xresize(config->items, capacity, sizeof(*config->items));
+    }
+
+    config->items[config->count++] = (struct git_entry){
+        .key = xstrdup(key),
+        .value = xstrdup(value),
+        .dormant = dormant,
+    };
 }
 
 void git_config_free(struct git_config *config)
@@ -142,162 +249,117 @@ void git_config_free(struct git_config *config)
         free(config->items[i].key);
         free(config->items[i].value);
     }
+
     free(config->items);
     *config = (struct git_config){0};
 }
 
 const char *git_config_get(const struct git_config *config, const char *key)
 {
-    for (size_t i = config->count; i-- > 0;)
-        if (!config->items[i].dormant && text_is(config->items[i].key, key))
-            return config->items[i].value;
+    for (size_t i = config->count; i > 0; i--) {
+        const struct git_entry *entry = &config->items[i - 1];
+        if (!entry->dormant && text_is(entry->key, key))
+            return entry->value;
+    }
     return NULL;
 }
 
 void git_config_values(const struct git_config *config, const char *key, struct strv *values)
 {
-    for (size_t i = 0; i < config->count; i++)
+    for (size_t i = 0; i < config->count; i++) {
         if (text_is(config->items[i].key, key))
             strv_add(values, config->items[i].value);
+    }
 }
 
-struct side {
-    const struct git_entry *entry;
-    bool second;
+/* An entry of one of two configurations that are being compared. */
+struct compared_entry {
+    const char *key;
+    const char *value;
+    size_t position; /* counted through the first configuration, and on through the second */
 };
 
-static int by_key(const void *a, const void *b)
+static int compare_by_key_and_position(const void *a, const void *b)
 {
-    const struct side *one = a, *other = b;
-    int order = strcmp(one->entry->key, other->entry->key);
-    if (order == 0)
-        order = one->second - other->second;
-    return order ? order : one->entry < other->entry ? -1 : 1;
+    const struct compared_entry *left = a;
+    const struct compared_entry *right = b;
+
+    int order = strcmp(left->key, right->key);
+    if (order != 0)
+        return order;
+    return left->position < right->position ? -1 : 1;
+}
+
+static void list_entries(const struct git_config *config, size_t first_position,
+                         struct compared_entry *all)
+{
+    for (size_t i = 0; i < config->count; i++) {
+        size_t position = first_position + i;
+        all[position] = (struct compared_entry){
+            .key = config->items[i].key,
+            .value = config->items[i].value,
+            .position = position,
+        };
+    }
+}
+
+/* `group` holds all entries of one key. Whether its first half comes from the first configuration,
+ * and its second half repeats those values in the second, which starts at `second_start`. */
+static bool has_same_values(const struct compared_entry *group, size_t count, size_t second_start)
+{
+    if (count % 2 != 0)
+        return false;
+
+    size_t half = count / 2;
+    for (size_t i = 0; i < half; i++) {
+        const struct compared_entry *first = &group[i];
+        const struct compared_entry *second = &group[half + i];
+        if (first->position >= second_start || second->position < second_start)
+            return false;
+        if (!text_is(first->value, second->value))
+            return false;
+    }
+    return true;
 }
 
 void git_config_changes(const struct git_config *a, const struct git_config *b, struct strv *keys)
 {
+    /* Sorting brings each key's entries together. The spare one avoids an empty allocation. */
     size_t count = a->count + b->count;
-    autofree struct side *all = xresize(NULL, count + 1, sizeof(struct side));
-    for (size_t i = 0; i < count; i++)
-        all[i] = i < a->count ? (struct side){&a->items[i], false}
-                              : (struct side){&b->items[i - a->count], true};
-    qsort(all, count, sizeof(struct side), by_key);
-    for (size_t start = 0, end = 0; start < count; start = end) {
-        size_t firsts = 0;
-        for (; end < count && text_is(all[end].entry->key, all[start].entry->key); end++)
-            firsts += !all[end].second;
-        bool same = end - start == 2 * firsts;
-        for (size_t i = start; same && i < start + firsts; i++)
-            same = text_is(all[i].entry->value, all[i + firsts].entry->value);
-        if (!same)
-            strv_add(keys, all[start].entry->key);
+    autofree struct compared_entry *all = xresize(NULL, count + 1, sizeof(*all));
+    list_entries(a, 0, all);
+    list_entries(b, a->count, all);
+    qsort(all, count, sizeof(*all), compare_by_key_and_position);
+
+    size_t start = 0;
+    while (start < count) {
+        size_t end = start + 1;
+        while (end < count && text_is(all[end].key, all[start].key))
+            end++;
+
+        if (!has_same_values(&all[start], end - start, a->count))
+            strv_add(keys, all[start].key);
+        start = end;
     }
-}
-
-static void add_escaped(struct buf *text, const char *plain)
-{
-    for (; *plain; plain++) {
-        if (strchr("\\\"\n", *plain))
-            buf_add_char(text, '\\');
-        buf_add_char(text, (char)(*plain == '\n' ? 'n' : *plain));
-    }
-}
-
-static void end_line(struct buf *text)
-{
-    if (text->len && text->data[text->len - 1] != '\n')
-        buf_add_char(text, '\n');
-}
-
-/* An empty line keeps a backslash at the text's end from swallowing the new one. */
-static void begin_line(struct buf *text)
-{
-    end_line(text);
-    if (text_ends(buf_text(text), "\\\n") || text_ends(buf_text(text), "\\\r\n"))
-        buf_add_char(text, '\n');
-}
-
-static void add_header(struct buf *text, const char *key)
-{
-    autofree char *subject = git_key_subject(key);
-    begin_line(text);
-    buf_printf(text, "[%.*s", (int)strcspn(key, "."), key);
-    if (strchr(key, '.') != strrchr(key, '.')) {
-        buf_add_text(text, " \"");
-        add_escaped(text, subject);
-        buf_add_char(text, '"');
-    }
-    buf_add_text(text, "]\n");
-}
-
-static void add_line(struct buf *text, const char *key, const char *value)
-{
-    const char *quote =
-        strpbrk(value, "#;\t\r") || *value == ' ' || text_ends(value, " ") ? "\"" : "";
-    begin_line(text);
-    buf_printf(text, "\t%s = %s", strrchr(key, '.') + 1, quote);
-    add_escaped(text, value);
-    buf_printf(text, "%s\n", quote);
-}
-
-void git_config_append(struct buf *text, const char *key, const char *value)
-{
-    add_header(text, key);
-    add_line(text, key, value);
-}
-
-static bool same_section(const char *a, const char *b)
-{
-    size_t len = (size_t)(strrchr(a, '.') - a);
-    return len == (size_t)(strrchr(b, '.') - b) && memcmp(a, b, len) == 0;
-}
-
-/* Whether an entry is all that its section holds, so that the header can go with it. */
-static bool is_alone(const struct git_config *config, size_t index, const char *text)
-{
-    const struct git_entry *entry = &config->items[index];
-    return (index == 0 || entry[-1].header != entry->header) &&
-           (index + 1 == config->count || entry[1].header != entry->header) &&
-           text[entry->header] == '[' &&
-           entry->header + strcspn(text + entry->header, "#;\n") + 1 >= entry->start;
-}
-
-void git_config_set(struct buf *text, const char *key, const struct strv *values)
-{
-    autogitconfig struct git_config config = {0};
-    autofree char *old = buf_take(text);
-    git_config_parse(old, &config);
-    size_t done = 0, last = config.count;
-    for (size_t i = 0; i < config.count; i++)
-        if (same_section(config.items[i].key, key))
-            last = i;
-    for (size_t i = 0; i < config.count; i++) {
-        const struct git_entry *entry = &config.items[i];
-        size_t keep = entry->end;
-        if (text_is(entry->key, key))
-            keep = !values->count && is_alone(&config, i, old) ? entry->header : entry->start;
-        buf_add(text, old + done, keep - done);
-        done = entry->end;
-        end_line(text);
-        for (size_t n = 0; i == last && n < values->count; n++)
-            add_line(text, key, values->items[n]);
-    }
-    buf_add_text(text, old + done);
-    for (size_t n = 0; last == config.count && n < values->count; n++)
-        (n ? add_line : git_config_append)(text, key, values->items[n]);
 }
 
 bool git_key_matches(const char *key, const char *const *patterns)
 {
-    for (; *patterns; patterns++)
-        if (**patterns == *key && fnmatch(*patterns, key, 0) == 0)
+    for (size_t i = 0; patterns[i]; i++) {
+        /* The first character rules out most patterns without the cost of fnmatch. */
+        if (patterns[i][0] == key[0] && fnmatch(patterns[i], key, 0) == 0)
             return true;
+    }
     return false;
 }
 
 char *git_key_subject(const char *key)
 {
-    const char *first = strchr(key, '.'), *last = strrchr(key, '.');
-    return first == last ? xstrdup("") : xstrndup(first + 1, (size_t)(last - first - 1));
+    const char *first_dot = strchr(key, '.');
+    const char *last_dot = strrchr(key, '.');
+    if (first_dot == last_dot)
+        return xstrdup("");
+
+    const char *subsection = first_dot + 1;
+    return xstrndup(subsection, (size_t)(last_dot - subsection));
 }

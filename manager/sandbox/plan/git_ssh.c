@@ -1,5 +1,7 @@
-/* ssh refuses an included file that belongs neither to root nor to the user, and in a box root's
- * files appear to belong to nobody. So each is covered by a copy, which is the user's. */
+/* Keeps ssh working in a box when /etc/ssh/ssh_config includes other files.
+ *
+ * ssh refuses an included file that belongs neither to root nor to the user, and in a box root's
+ * files appear to belong to nobody. So a copy, which is the user's, is mounted over each. */
 #include "sandbox/plan/git.h"
 
 #include "base/files.h"
@@ -12,18 +14,23 @@
 #include <unistd.h>
 
 enum {
-    INCLUDED_MAX = 64,
-    SSH_CONFIG_MAX = 256 << 10
+    FILES_MAX = 64,
+    SSH_CONFIG_MAX = 256 << 10,
+    COPY_MODE = 0644,
 };
 
 #define SSH_FOLDER "/etc/ssh"
+#define WORD_SEPARATORS " \t\r=\""
 
-static void add_matches(const char *word, struct strv *files)
+/* Adds the real path of each file that one argument of Include matches. */
+static void add_matches(const char *argument, struct strv *files)
 {
-    autofree char *pattern = path_expand(word, "/nonexistent", SSH_FOLDER);
+    /* ssh allows no `~` in the system's configuration, so that matches nothing. */
+    autofree char *pattern = path_expand(argument, "/nonexistent", SSH_FOLDER);
     glob_t found = {0};
     glob(pattern, 0, NULL, &found);
-    for (size_t i = 0; i < found.gl_pathc && files->count < INCLUDED_MAX; i++) {
+
+    for (size_t i = 0; i < found.gl_pathc && files->count < FILES_MAX; i++) {
         autofree char *real = path_resolve(found.gl_pathv[i], NULL);
         if (real)
             strv_add_unique(files, real);
@@ -31,33 +38,74 @@ static void add_matches(const char *word, struct strv *files)
     globfree(&found);
 }
 
-static void add_included(char *text, struct strv *files)
+static void add_includes_of_line(char *line, struct strv *files)
 {
-    static const char gaps[] = " \t\r=\"";
-    for (char *line, *lines; (line = strtok_r(text, "\n", &lines)); text = NULL) {
-        char *words, *word = strtok_r(line, gaps, &words);
-        if (word && strcasecmp(word, "include") == 0)
-            while ((word = strtok_r(NULL, gaps, &words)) && *word != '#')
-                add_matches(word, files);
+    char *rest;
+    const char *keyword = strtok_r(line, WORD_SEPARATORS, &rest);
+    if (!keyword || strcasecmp(keyword, "include") != 0)
+        return;
+
+    for (;;) {
+        const char *argument = strtok_r(NULL, WORD_SEPARATORS, &rest);
+        if (!argument || argument[0] == '#')
+            return;
+        add_matches(argument, files);
     }
+}
+
+/* Adds the files that a configuration includes. Parsing overwrites parts of `text`. */
+static void add_includes(struct buf *text, struct strv *files)
+{
+    char *rest = text->data;
+    while (rest) {
+        char *line = strsep(&rest, "\n");
+        add_includes_of_line(line, files);
+    }
+}
+
+/* Whether the box sees this file of the host at the same path, in a system folder. A copy of any
+ * other file could reveal what the box must not read. */
+static bool is_visible_system_file(struct builder *builder, const char *path)
+{
+    autofree char *host_path = plan_host_path(builder->plan, path);
+    return text_is(host_path, path) && path_within_any(path, &builder->system_folders);
+}
+
+static void mount_copy(struct builder *builder, const char *path, const struct buf *text)
+{
+    struct mount copy = {
+        .kind = MOUNT_DATA,
+        .source = buf_text(text),
+        .source_len = text->len,
+        .target = path,
+        .mode = COPY_MODE,
+    };
+    plan_add(builder->plan, copy);
 }
 
 void git_ssh_add(struct builder *builder)
 {
+    /* In a box that root starts, root's files keep their owner. */
+    if (getuid() == 0)
+        return;
+
+    /* The list grows as the loop finds includes. */
     autostrv struct strv files = {0};
-    if (getuid() != 0)
-        strv_add(&files, SSH_FOLDER "/ssh_config");
+    strv_add(&files, SSH_FOLDER "/ssh_config");
+
     for (size_t i = 0; i < files.count; i++) {
-        char *file = files.items[i];
-        autofree char *shown = i ? plan_host_path(builder->plan, file) : NULL;
-        autobuf struct buf text = {0};
-        if ((i && (!text_is(shown, file) || !path_within_any(file, &builder->system_folders))) ||
-            file_read_trusted(file, SSH_CONFIG_MAX, &text) < 0)
+        const char *path = files.items[i];
+        bool is_included = i > 0;
+        if (is_included && !is_visible_system_file(builder, path))
             continue;
-        if (i)
-            plan_add(builder->plan, (struct mount){MOUNT_DATA, (char *)buf_text(&text), text.len,
-                                                   file, .mode = 0644});
-        if (text.len)
-            add_included(text.data, &files);
+
+        autobuf struct buf text = {0};
+        if (file_read_trusted(path, SSH_CONFIG_MAX, &text) < 0)
+            continue;
+
+        /* ssh does not check who owns the main file. */
+        if (is_included)
+            mount_copy(builder, path, &text);
+        add_includes(&text, &files);
     }
 }
