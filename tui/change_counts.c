@@ -48,7 +48,6 @@ void change_counts_set(struct change_counts *counts, const char *box_id,
     for (int kind = 0; kind < KIND_COUNT; kind++)
         count->files += summary->totals[kind];
     count->in_git = summary->in_git;
-    count->host_runs = summary->marked;
 }
 
 void change_counts_invalidate(struct change_counts *counts, const char *box_id)

@@ -141,6 +141,26 @@ static int draw_path(const struct menu *menu, struct area frame, const char *pat
     return label.width;
 }
 
+/* Takes the first row of the pane for the changed files that the host runs, if there are any. */
+static void draw_pending(const struct box_summary *box, struct area *inside)
+{
+    if (box->pending_count == 0 || inside->height < 1)
+        return;
+
+    autoglyphs struct glyphs line = {0};
+    glyphs_printf(&line, tone_style(TONE_ALERT),
+                  "! %zu to review with `box accept`:", box->pending_count);
+    strv_each (path, &box->pending_paths) {
+        autofree char *escaped = text_escape(path);
+        glyphs_printf(&line, tone_style(TONE_PLAIN), " %s", escaped);
+    }
+
+    glyphs_keep_start(&line, inside->width);
+    console_put(inside->y, inside->x, inside->width, &line);
+    inside->y++;
+    inside->height--;
+}
+
 static void draw_box_labels(const struct menu *menu, const struct box_summary *box,
                             struct area frame)
 {
@@ -160,6 +180,7 @@ void draw_pane(const struct menu *menu, struct area frame)
     autobuf struct buf text = {0};
 
     if (row.box) {
+        draw_pending(row.box, &inside);
         if (!draw_screen(menu, row.box, inside))
             describe_box(menu, row.box, &text);
         draw_box_labels(menu, row.box, frame);

@@ -117,14 +117,18 @@ static void add_state(struct glyphs *cell, const struct menu *menu, const struct
     add_state_text(cell, look, text);
 }
 
-static void add_changes(struct glyphs *cell, const struct change_count *count)
+static void add_changes(struct glyphs *cell, const struct change_count *count, size_t pending_count)
 {
+    /* A file may be pending although it has not changed since the last snapshot. */
+    if (pending_count > 0) {
+        uint64_t files = count ? count->files : 0;
+        glyphs_printf(cell, tone_style(TONE_ALERT), "! %" PRIu64, MAX(files, pending_count));
+        return;
+    }
     if (!count)
         return;
 
-    if (count->host_runs > 0)
-        glyphs_printf(cell, tone_style(TONE_ALERT), "! %" PRIu64, count->files);
-    else if (count->files > 0)
+    if (count->files > 0)
         glyphs_printf(cell, tone_style(TONE_PLAIN), "%" PRIu64, count->files);
     else if (count->in_git > 0)
         line_add(cell, TONE_FAINT, ".git");
@@ -156,7 +160,8 @@ static void fill_box_row(struct table_row *row, const struct menu *menu,
 
     line_add(&cells[COLUMN_NAME], name_tone, box->name);
     add_state(&cells[COLUMN_STATE], menu, box);
-    add_changes(&cells[COLUMN_CHANGES], change_counts_get(&menu->change_counts, box->id));
+    add_changes(&cells[COLUMN_CHANGES], change_counts_get(&menu->change_counts, box->id),
+                box->pending_count);
     line_add(&cells[COLUMN_AGENT], detail_tone, box->agent);
     line_add(&cells[COLUMN_MODES], TONE_MODE, box->modes);
     add_measurements(cells, refresh_measurements(menu->refresh, box), detail_tone);

@@ -74,8 +74,8 @@ static void report_outcome(struct menu *menu, enum pending_kind kind,
         return;
     }
 
-    /* Stopping and deleting warn of changed files that the host runs, and no later command repeats
-     * that. An undo only says what the user has been told in the question. */
+    /* Stopping and deleting warn of changed files that the host runs.
+     * An undo only says what the user has been told in the question. */
     if (kind != PENDING_UNDO && outcome->messages.len > 0)
         menu_add_warning(menu, buf_text(&outcome->messages));
 }

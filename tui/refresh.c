@@ -11,12 +11,15 @@
 #include <sys/eventfd.h>
 
 enum {
+    CHECK_INTERVAL_MS = 2000,
+    CHECK_PAUSE_FACTOR = 50,
     LIST_INTERVAL_MS = 1000,
     SCREEN_INTERVAL_MS = 250,
     SCREEN_TIMEOUT_MS = 500,
 };
 
 struct list_query {
+    int64_t next_check_ms; /* when to check for changed files that the host runs again */
     const struct places *places;
 
     bool failed;
@@ -58,7 +61,15 @@ static void run_list_query(void *data)
 
     /* The meter measures the sizes, in a thread of its own. */
     struct list_boxes_request request = {.measure_sizes = false};
+    request.check_host_runs = io_clock_ms() >= query->next_check_ms;
+    int64_t start = io_clock_ms();
     query->failed = op_list_boxes(&caller.op, &request, &query->overview, &query->err) < 0;
+
+    /* A check visits every folder of a project, so the longer it takes, the rarer it is. */
+    if (request.check_host_runs) {
+        int64_t now = io_clock_ms();
+        query->next_check_ms = now + CHECK_INTERVAL_MS + CHECK_PAUSE_FACTOR * (now - start);
+    }
 }
 
 static void finish_list_query(struct refresh *refresh)

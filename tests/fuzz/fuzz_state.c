@@ -2,6 +2,7 @@
 #include "scratch.h"
 
 #include "base/text.h"
+#include "project/hostruns/ledger.h"
 #include "project/hostruns/state.h"
 #include "project/snapshot/snapshot_internal.h"
 #include "registry/project.h"
@@ -48,7 +49,14 @@ static void try_news(const char *data, size_t size)
 static void try_hostruns_state(const char *data, size_t size)
 {
     autofree char *path = scratch_write(OWN "watch/file", data, size);
-    autoclose int folder = hostruns_state_open(&places, "/project", ID, false);
+    autofree char *folder_path = registry_path(&places, ID, "watch");
+    autoclose int folder = dir_open(AT_FDCWD, folder_path);
+
+    autofree char *ledger_path = scratch_write(OWN "watch/" HOSTRUNS_LEDGER_FILE, data, size);
+    autoledger struct hostruns_ledger ledger = {0};
+    if (hostruns_ledger_load(folder, &ledger) == LEDGER_LOADED)
+        assert(hostruns_ledger_save(folder, "/project", &ledger) >= 0);
+
     autocatalog struct catalog catalog = {0}, again = {0};
     struct hostruns_header header;
     if (!hostruns_state_load(folder, "file", &header, &catalog))

@@ -46,6 +46,7 @@ int cmd_events(struct cli *cli);
 /* Changes to the project. */
 int cmd_diff(struct cli *cli);
 int cmd_undo(struct cli *cli);
+int cmd_accept(struct cli *cli);
 
 /* The subcommands of `box snapshot`. In each, the first of cli->words is the subcommand. */
 int cmd_snapshot_create(struct cli *cli);

@@ -6,6 +6,8 @@
 #include "ops/boxes/list.h"
 
 #include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
 
 static void set_int_or_null(cJSON *json, const char *key, bool is_known, int64_t number)
 {
@@ -27,6 +29,19 @@ static void set_state(cJSON *json, const struct box_summary *box)
         json_set_string(json, "state", box->state == BOX_EXITED ? "exited" : detailed_state);
         json_set_string(json, "activity", NULL);
     }
+}
+
+static void set_pending(cJSON *json, const struct box_summary *box)
+{
+    cJSON *files = cJSON_CreateArray();
+    strv_each (path, &box->pending_paths) {
+        cJSON *file = cJSON_CreateObject();
+        json_set_bytes(file, "path", path, strlen(path));
+        cJSON_AddItemToArray(files, file);
+    }
+
+    json_set_int(json, "host_runs", (int64_t)box->pending_count);
+    json_set(json, "host_runs_files", files);
 }
 
 static cJSON *box_to_json(const struct box_summary *box)
@@ -52,6 +67,7 @@ static cJSON *box_to_json(const struct box_summary *box)
     set_int_or_null(json, "pid", box_is_running(box), box->supervisor);
     json_set_int(json, "clients", box->viewers);
     json_set_int(json, "jobs", box->jobs);
+    set_pending(json, box);
     return json;
 }
 
@@ -88,15 +104,35 @@ static const char *dash_if_empty(const char *text)
 static void add_row(struct strv *cells, const struct box_summary *box, const char *home)
 {
     autofree char *path = path_abbreviate(box->path, home);
+    autofree char *state = describe_state(box);
     const char *path_remark = box->vanished ? " (vanished)" : "";
 
     strv_add(cells, box->name);
-    strv_add_owned(cells, describe_state(box));
+    if (box->pending_count > 0)
+        strv_add_owned(cells, xformat("%s, ! %zu to review", state, box->pending_count));
+    else
+        strv_add(cells, state);
     strv_add(cells, dash_if_empty(box->agent));
     strv_add(cells, dash_if_empty(box->modes));
     strv_add(cells, text_size(box->size).text);
     strv_add_owned(cells, xformat("%" PRIu64, box->sessions));
     strv_add_owned(cells, xformat("%s%s", dash_if_empty(path), path_remark));
+}
+
+static void say_pending(const struct box_summary *box)
+{
+    enum {
+        NAMED_MAX = 5
+    };
+
+    autobuf struct buf names = {0};
+    for (size_t i = 0; i < box->pending_paths.count && i < NAMED_MAX; i++)
+        buf_printf(&names, "%s%s", i > 0 ? ", " : "", box->pending_paths.items[i]);
+    if (box->pending_count > NAMED_MAX)
+        buf_add_text(&names, ", ...");
+
+    say("%s: the host runs changed files (%s); see `box accept -b %s --dry-run`", box->name,
+        buf_text(&names), box->id);
 }
 
 static void print_as_table(const struct overview *overview, const char *home)
@@ -113,11 +149,17 @@ static void print_as_table(const struct overview *overview, const char *home)
     }
 
     print_table(&cells, columns);
+    fflush(stdout);
+
+    for (size_t i = 0; i < overview->count; i++) {
+        if (overview->boxes[i].pending_count > 0)
+            say_pending(&overview->boxes[i]);
+    }
 }
 
 int cmd_ls(struct cli *cli)
 {
-    struct list_boxes_request request = {.measure_sizes = true};
+    struct list_boxes_request request = {.measure_sizes = true, .check_host_runs = true};
     autooverview struct overview overview = {0};
     if (op_list_boxes(&cli->op, &request, &overview, &cli->err) < 0)
         return -1;

@@ -1,6 +1,7 @@
 #include "ops/boxes/list.h"
 
 #include "base/io.h"
+#include "ops/boxes/list_pending.h"
 #include "registry/project.h"
 
 /* How long measuring may take in all. A long list would not get through in any tolerable time, so
@@ -36,6 +37,7 @@ int op_list_boxes(struct op_context *op, const struct list_boxes_request *reques
     if (overview_load(&op->places, result, err) < 0)
         return -1;
 
+    list_add_pending(op, request->check_host_runs, result);
     if (request->measure_sizes)
         measure_sizes(&op->places, result);
     return 0;

@@ -8,6 +8,9 @@ struct list_boxes_request {
     /* Measures the boxes' sizes afresh, for as many as there is time for. Without this, and for the
      * rest, the size is that of the box's last stop. */
     bool measure_sizes;
+
+    /* Likewise for the changed files that the host runs, which otherwise are as last checked. */
+    bool check_host_runs;
 };
 
 /* Summarises every box of the tenant. Several threads may call this at once. */

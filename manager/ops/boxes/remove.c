@@ -77,13 +77,15 @@ int op_remove(struct op_context *op, const struct remove_request *request,
     if (record.newer)
         return fail(err, "%s", record.problem);
 
-    /* This is the last chance: the baseline and the snapshots go with the box. */
+    /* The snapshots go with the box, so the user may want to revert something first. */
     hostruns_report_box(op, &record, HOSTRUNS_AFTER_RUN);
 
     if (!request->force && confirm_removal(op, &record, err) < 0)
         return -1;
     if (delete_box(&op->places, &record, err) < 0)
         return -1;
+    if (record.path)
+        hostruns_report_without_box(op, record.path);
 
     result->box_name = xstrdup(record_name(&record));
     return 0;

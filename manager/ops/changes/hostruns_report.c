@@ -1,15 +1,18 @@
 #include "ops/changes/hostruns_report.h"
 
+#include "base/lock.h"
 #include "base/path.h"
 #include "base/text.h"
 #include "ops/lookup.h"
 #include "project/hostruns/revert.h"
+#include "project/hostruns/status.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 
 enum {
     FINDINGS_SHOWN_MAX = 25,
+    REMINDERS_SHOWN_MAX = 10,
     QUICK_FOLDERS_MAX = 1000, /* a project with more folders is not checked after each job */
 };
 
@@ -20,12 +23,38 @@ static const char *const finding_verbs[] = {
     [FINDING_DELETED] = "is gone",
 };
 
+static const char *const kind_names[] = {
+    [FINDING_NEW] = "new",
+    [FINDING_APPEARED] = "new",
+    [FINDING_CHANGED] = "changed",
+    [FINDING_DELETED] = "deleted",
+    [FINDING_UNSEARCHABLE] = "unsearchable",
+};
+
+/* How to report findings whose version has been described before. */
+enum reminder {
+    REMINDER_NONE,
+    REMINDER_ONE_LINE,
+    REMINDER_LIST,
+};
+
+struct report_style {
+    enum suspect_flag strength; /* SUSPECT_MENTIONED or SUSPECT_REPORTED */
+    enum reminder reminder;
+    bool by_number; /* the suggested commands name their snapshot rather than use `box undo` */
+};
+
 struct report {
     const struct op_context *op;
     const char *project;
     const char *box_flag; /* " -b ID" if the current folder does not select the box, else "" */
     struct revert_plan plan;
 };
+
+const char *hostruns_report_kind_name(enum hostruns_finding_kind kind)
+{
+    return kind_names[kind];
+}
 
 /* Returns a path of the project, quoted, as a box command in the current folder has to name it. */
 static char *path_operand(const struct report *report, const char *path)
@@ -46,8 +75,10 @@ static char *path_operand(const struct report *report, const char *path)
     return text_quote(relative);
 }
 
-static void suggest_commands(const struct report *report, enum revert_way way, const char *path)
+static void suggest_commands(const struct report *report, enum revert_way way,
+                             const struct hostruns_finding *finding)
 {
+    const char *path = finding->path;
     const struct op_context *op = report->op;
     const char *box_flag = report->box_flag;
     autofree char *operand = path_operand(report, path);
@@ -56,11 +87,15 @@ static void suggest_commands(const struct report *report, enum revert_way way, c
         op_notice(op, "    see: box diff%s --patch %s    revert: box undo%s %s", box_flag, operand,
                   box_flag, operand);
     } else if (way == REVERT_NONE) {
-        /* less knows no -b, so from another folder it needs the whole path. */
+        /* Other programs know no -b, so from another folder they need the whole path. */
         autofree char *absolute = path_join(report->project, path);
         autofree char *quoted = text_quote(absolute);
-        op_notice(op, "    see: less %s    box has no earlier version",
-                  *box_flag ? quoted : operand);
+        const char *file = *box_flag ? quoted : operand;
+
+        if (finding->now && hostruns_entry_is_special(finding->now))
+            op_notice(op, "    see: ls -l %s    revert: rm %s", file, file);
+        else
+            op_notice(op, "    see: less %s    box has no earlier version", file);
     } else {
         op_notice(op,
                   "    see: box snapshot diff%s --patch %" PRIu64
@@ -83,7 +118,7 @@ static void list_findings(const struct report *report, const struct hostruns_fin
         }
 
         op_notice(op, "  %s %s: %s", finding->path, finding_verbs[finding->kind], finding->why);
-        suggest_commands(report, report->plan.ways[i], finding->path);
+        suggest_commands(report, report->plan.ways[i], finding);
     }
 
     if (findings->count <= FINDINGS_SHOWN_MAX)
@@ -94,7 +129,8 @@ static void list_findings(const struct report *report, const struct hostruns_fin
         op_notice(op, "  and %zu more: `box snapshot diff%s %" PRIu64 "` lists them", more,
                   report->box_flag, report->plan.saved);
     else
-        op_notice(op, "  and %zu more: `box diff%s` marks them", more, report->box_flag);
+        op_notice(op, "  and %zu more: `box accept%s --dry-run --json` lists them", more,
+                  report->box_flag);
 }
 
 /* Whether a command in the current folder means this project without -b. */
@@ -109,48 +145,116 @@ static bool is_current_project(const struct places *places, const char *project)
     return path_within(places->cwd, project);
 }
 
-/* Reports what hostruns_check has found. `record` is NULL for a folder without a box. With
- * `by_number`, the suggested commands name their snapshot rather than use `box undo`. */
-static void report_findings(const struct op_context *op, const struct record *record,
-                            struct hostruns *watch, bool by_number)
+static char *choose_box_flag(const struct op_context *op, const struct record *record,
+                             const char *project)
 {
-    if (watch->look.found.is_cut)
-        op_notice(op, "%s has too many files that the host runs, or too deep, to check them all",
-                  watch->project);
-    if (!watch->findings.count)
+    if (record && !is_current_project(&op->places, project))
+        return xformat(" -b %s", record->id);
+    return xstrdup("");
+}
+
+static void describe(const struct op_context *op, const struct record *record,
+                     const struct hostruns *watch, const struct hostruns_findings *findings,
+                     bool by_number)
+{
+    if (findings->count == 0)
         return;
 
-    autobuf struct buf box_flag = {0};
-    if (record && !is_current_project(&op->places, watch->project))
-        buf_printf(&box_flag, " -b %s", record->id);
-
+    autofree char *box_flag = choose_box_flag(op, record, watch->project);
     struct report report = {
         .op = op,
         .project = watch->project,
-        .box_flag = buf_text(&box_flag),
+        .box_flag = box_flag,
         .plan.by_number = by_number,
-        .plan.saves_all = watch->findings.count > FINDINGS_SHOWN_MAX,
+        .plan.saves_all = findings->count > FINDINGS_SHOWN_MAX,
     };
     struct error err;
-    int planned = hostruns_plan_revert(&op->places, record, watch, &report.plan, &err);
+    int planned = hostruns_plan_revert(&op->places, record, watch, findings, &report.plan, &err);
 
-    list_findings(&report, &watch->findings);
+    list_findings(&report, findings);
     if (planned < 0)
         op_notice(op, "their earlier versions could not be saved: %s", err.text);
     free(report.plan.ways);
+
+    if (watch->is_unsaved)
+        op_notice(op, "cannot write to %s, so this report may not be repeated", op->places.data);
+    else
+        op_notice(op, "each stays reported until you revert it, or run `box accept%s PATH`",
+                  box_flag);
 }
 
-static void check_throwaway_box(const struct op_context *op, struct hostruns *watch, bool by_number)
+void hostruns_report_findings(const struct op_context *op, const struct record *record,
+                              const struct hostruns *watch,
+                              const struct hostruns_findings *findings)
 {
-    hostruns_check(watch, false);
+    describe(op, record, watch, findings, false);
+}
 
-    /* If the project also has a lasting box, the snapshots are in that one's store. */
-    autorecord struct record record = {0};
-    bool has_box = false;
-    if (watch->findings.count)
-        has_box = project_recall(&op->places, watch->project, &record);
+static void remind(const struct op_context *op, const char *box_flag,
+                   const struct hostruns_findings *findings, enum reminder reminder)
+{
+    size_t count = findings->count;
+    if (count == 0 || reminder == REMINDER_NONE)
+        return;
 
-    report_findings(op, has_box ? &record : NULL, watch, by_number);
+    const char *subject =
+        count == 1 ? "file that the host runs still waits" : "files that the host runs still wait";
+    if (reminder == REMINDER_ONE_LINE) {
+        op_notice(op, "%zu %s for review (%s%s); see `box accept%s --dry-run`", count, subject,
+                  findings->items[0].path, count == 1 ? "" : ", ...", box_flag);
+        return;
+    }
+
+    op_notice(op, "%zu %s for review:", count, subject);
+    for (size_t i = 0; i < count && i < REMINDERS_SHOWN_MAX; i++) {
+        const struct hostruns_finding *finding = &findings->items[i];
+        op_notice(op, "  %s (%s): %s", *finding->path ? finding->path : ".",
+                  kind_names[finding->kind], finding->why);
+    }
+    if (count > REMINDERS_SHOWN_MAX)
+        op_notice(op, "  and %zu others", count - REMINDERS_SHOWN_MAX);
+    op_notice(op, "see and revert: box accept%s --dry-run    keep: box accept%s PATH", box_flag,
+              box_flag);
+}
+
+/* Reports what a check has found, and unlocks the state. `record` is NULL for a project without a
+ * box. */
+static void report_check(const struct op_context *op, const struct record *record,
+                         struct hostruns *watch, struct report_style style)
+{
+    const struct hostruns_findings *all = &watch->findings;
+    CLEANUP(hostruns_findings_free) struct hostruns_findings unseen = {0};
+    CLEANUP(hostruns_findings_free) struct hostruns_findings seen = {0};
+    unseen.items = xresize(NULL, all->count + 1, sizeof(*all->items));
+    seen.items = xresize(NULL, all->count + 1, sizeof(*all->items));
+
+    for (size_t i = 0; i < all->count; i++) {
+        if (all->items[i].flags & (style.strength | SUSPECT_REPORTED))
+            seen.items[seen.count++] = all->items[i];
+        else
+            unseen.items[unseen.count++] = all->items[i];
+    }
+
+    /* Printing can block, so it comes after unlocking. If it is lost, the reminders remain. */
+    hostruns_mark_shown(watch, &unseen, style.strength);
+    hostruns_unlock(watch);
+
+    if (watch->look.found.is_cut)
+        op_notice(op, "%s has too many files that the host runs, or too deep, to check them all",
+                  watch->project);
+    if (all->count == 0)
+        return;
+
+    autofree char *box_flag = choose_box_flag(op, record, watch->project);
+    remind(op, box_flag, &seen, style.reminder);
+    describe(op, record, watch, &unseen, style.by_number);
+}
+
+/* If a throw-away box's project also has a lasting box, the snapshots are in that one's store. */
+static const struct record *find_lasting_box(const struct places *places, const char *project,
+                                             struct record *record)
+{
+    return project_recall(places, project, record) ? record : NULL;
 }
 
 int hostruns_report_before_run(const struct op_context *op, const char *project,
@@ -159,24 +263,48 @@ int hostruns_report_before_run(const struct op_context *op, const char *project,
     if (!project)
         return 0;
 
-    int has_unreported = hostruns_open(&op->places, project, NULL, watch, err);
-    if (has_unreported < 0)
-        return -1;
-    if (has_unreported)
-        check_throwaway_box(op, watch, true);
+    /* Searching the registry is slow, so only do it where there is a sign of a box, or a need. */
+    autorecord struct record record = {0};
+    const struct record *box = NULL;
+    autofree char *with_box = project_search(&op->places, project);
+    if (with_box)
+        box = find_lasting_box(&op->places, project, &record);
 
-    hostruns_record_baseline(watch);
+    struct hostruns_target target = {
+        .places = &op->places,
+        .project = project,
+        .box_id = box ? box->id : NULL,
+    };
+    if (hostruns_run_starting(&target, watch, err) < 0) {
+        hostruns_close(watch);
+        return -1;
+    }
+    if (!with_box && watch->findings.count > 0)
+        box = find_lasting_box(&op->places, project, &record);
+
+    struct report_style style = {
+        .strength = SUSPECT_REPORTED,
+        .reminder = REMINDER_LIST,
+        .by_number = true,
+    };
+    report_check(op, box, watch, style);
     return 0;
 }
 
 void hostruns_report_after_run(const struct op_context *op, struct hostruns *watch)
 {
-    bool has_baseline = watch->header.seconds != 0;
-    if (!has_baseline)
+    if (!watch->project)
         return;
+    hostruns_run_ended(watch);
 
-    check_throwaway_box(op, watch, false);
-    hostruns_acknowledge(watch, false);
+    autorecord struct record record = {0};
+    const struct record *box = NULL;
+    if (watch->findings.count > 0)
+        box = find_lasting_box(&op->places, watch->project, &record);
+
+    /* The start has already given the reminder. */
+    struct report_style style = {.strength = SUSPECT_REPORTED, .reminder = REMINDER_NONE};
+    report_check(op, box, watch, style);
 }
 
 /* A box that holds its lock but has no socket is starting or ending, and connecting waits until
@@ -203,21 +331,51 @@ void hostruns_report_box(const struct op_context *op, const struct record *recor
     if (!record->path)
         return;
 
+    struct hostruns_target target = {
+        .places = &op->places,
+        .project = record->path,
+        .box_id = record->id,
+    };
     autohostruns struct hostruns watch = HOSTRUNS_NONE;
-    size_t folders_max = moment == HOSTRUNS_AFTER_JOB ? QUICK_FOLDERS_MAX : SIZE_MAX;
-    if (!hostruns_resume(&op->places, record->path, record->id, folders_max, &watch))
+    struct error err;
+    int has_state = hostruns_open(&target, LOCK_NO_TIMEOUT, &watch, &err);
+
+    /* At the other moments, a start follows and fails with the same error. */
+    if (has_state < 0 && moment == HOSTRUNS_AFTER_RUN)
+        op_notice(op, "cannot check the files that the host runs: %s", err.text);
+    if (has_state <= 0)
+        return;
+    if (moment == HOSTRUNS_AFTER_JOB && hostruns_is_slow_and_clean(&watch, QUICK_FOLDERS_MAX))
+        return;
+    hostruns_check(&watch);
+
+    struct report_style style = {
+        .strength = SUSPECT_REPORTED,
+        .reminder = REMINDER_LIST,
+        .by_number = moment == HOSTRUNS_BEFORE_AGENT,
+    };
+    if (moment == HOSTRUNS_AFTER_JOB && watch.look.is_live) {
+        style.strength = SUSPECT_MENTIONED;
+        style.reminder = REMINDER_ONE_LINE;
+    }
+    report_check(op, record, &watch, style);
+}
+
+void hostruns_report_without_box(const struct op_context *op, const char *project)
+{
+    struct hostruns_target target = {.places = &op->places, .project = project};
+    autohostruns struct hostruns watch = HOSTRUNS_NONE;
+    struct error ignored;
+    if (hostruns_open(&target, LOCK_NO_TIMEOUT, &watch, &ignored) <= 0)
         return;
 
-    /* No box can start after this test, because a start needs the lock that `watch` now holds. */
-    bool is_running = lookup_is_running(&op->places, record);
-    hostruns_check(&watch, is_running);
+    hostruns_check(&watch);
+    hostruns_unlock(&watch);
 
-    /* A preliminary report names each finding only once, and does not move the baseline. */
-    bool is_preliminary = moment == HOSTRUNS_AFTER_JOB && is_running;
-    if (is_preliminary)
-        hostruns_drop_already_mentioned(&watch);
-
-    report_findings(op, record, &watch, moment == HOSTRUNS_BEFORE_AGENT);
-    if (!is_preliminary)
-        hostruns_acknowledge(&watch, is_running);
+    size_t count = watch.findings.count;
+    if (count > 0)
+        op_notice(op,
+                  "%s keeps %zu changed file%s that the host runs; `box accept --dry-run` there "
+                  "still shows how to revert",
+                  project, count, count == 1 ? "" : "s");
 }

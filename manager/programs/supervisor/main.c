@@ -146,7 +146,7 @@ static bool record_size(const struct supervisor *supervisor, int timeout_ms)
 
 static void finish(const struct supervisor *supervisor)
 {
-    hostruns_box_ended(&supervisor->places, supervisor->box.path, supervisor->box.id);
+    hostruns_box_ended(&supervisor->places, supervisor->box.path);
 
     /* `box stop` waits for the run lock. So a small home is measured before the lock is released,
      * and a large one afterwards. */

@@ -53,6 +53,9 @@ static bool is_ignored(const char *dir_path, const char *name)
 
 static bool may_belong_in_index(const struct walk *walk, const struct dirent64 *dirent)
 {
+    if (dirent->d_type == DT_REG && !hostruns_list_is_regular_anchor(walk->list, dirent->d_name))
+        return false;
+
     bool may_be_dir = dirent->d_type == DT_DIR || dirent->d_type == DT_UNKNOWN;
     if (!may_be_dir && !hostruns_list_is_anchor(walk->list, dirent->d_name))
         return false;

@@ -13,7 +13,7 @@ enum hostruns_kind {
 };
 
 struct hostruns_file {
-    struct entry entry; /* of a regular file or a symlink; the set owns its path */
+    struct entry entry; /* of anything but a directory; the set owns its path */
     enum hostruns_kind kind;
     const char *why;                  /* for the user; valid as long as the list is */
     const struct hostruns_rule *rule; /* NULL for git's files */

@@ -1,16 +1,11 @@
 /* "Host-runs" files are the files in a project that a tool on the host runs unasked, such as git
- * hooks and .envrc. A box could escape by writing one, so each change to them is reported to the
- * user. That needs no snapshot. docs/host-runs.md has the rules.
+ * hooks and .envrc. A box could escape by writing one, so each change to them stays "pending" until
+ * the user reverts or accepts it. That needs no snapshot. docs/host-runs.md has the rules.
  *
- * The check goes like this:
- *
- *   1. Before a box starts, record the host-runs files as the baseline.
- *   2. Later, take a new look at them (look.h) and compare it with the baseline (compare.h).
- *   3. Once the caller has reported the findings, drop the baseline, or renew it if the box runs
- * on.
- *
- * A throw-away box does all that in one process. A lasting box outlives the command that started
- * it, so its baseline waits on disk (state.h) for whichever command comes next. */
+ * All boxes of a project share one ledger (ledger.h) of the versions that the user has approved.
+ * Before a box runs anything, the project is marked as exposed (exposure.h). A check takes a look
+ * at the project (look.h), compares it with the ledger (compare.h) and saves the result. Nothing
+ * depends on a report having been seen, or on a process living to make one. */
 #pragma once
 
 #include "project/hostruns/compare.h"
@@ -21,17 +16,21 @@ struct hostruns {
     char *project;
     const struct places *places;
     int project_fd;
-    int state_dir; /* -1 if the state is in memory only; also serves as the lock */
-    bool is_lasting;
-    bool is_alone; /* no other box shares the state directory at present */
+    int state_dir;   /* -1 if the state is in memory only; also serves as the lock */
+    int exposure_fd; /* open while this process runs a throw-away box */
+
+    /* The top of the path to the state directory, if this process has had to create $BOX_HOME. */
+    char *created_dir;
+
+    struct hostruns_ledger ledger;
+    enum hostruns_writer writer; /* for the next check */
+    bool is_unsaved;             /* the state on disk is not up to date, and could not be made so */
 
     struct hostruns_list list;
+    char *list_text; /* its JSON */
     struct hostruns_copies copies;
     struct catalog index; /* see directory_index.h */
-
-    struct catalog baseline;
-    struct hostruns_header header; /* for saving the baseline; its time is 0 until there is one */
-    struct catalog final;          /* how a lasting box left things, if it has ended */
+    bool is_large;        /* the index is worth keeping on disk */
 
     struct hostruns_look look; /* the latest one */
     struct hostruns_findings findings;
@@ -39,46 +38,50 @@ struct hostruns {
 
 #define HOSTRUNS_NONE \
     { \
-        .project_fd = -1, .state_dir = -1 \
+        .project_fd = -1, .state_dir = -1, .exposure_fd = -1 \
     }
 #define autohostruns CLEANUP(hostruns_close)
 
-/* Sets up the check for a box that is about to start. `id` is NULL for a throw-away box.
- *
- * Returns 1 if an earlier box has left a baseline, so that hostruns_check can find its unreported
- * changes. Otherwise it returns 0, or -1 on error. */
-int hostruns_open(const struct places *places, const char *project, const char *id,
-                  struct hostruns *hostruns, struct error *err);
+struct hostruns_target {
+    const struct places *places;
+    const char *project;
+    const char *box_id; /* of the project's lasting box, or NULL */
+};
 
-/* Records the current state as the baseline. Call it before the box runs its first job. Returns
- * false if the baseline is in memory only. */
-bool hostruns_record_baseline(struct hostruns *hostruns);
+/* Locks and loads a project's state, and waits for the lock for at most `timeout_ms`. Returns 1, or
+ * 0 if a check could find nothing, or -1. */
+int hostruns_open(const struct hostruns_target *target, int timeout_ms, struct hostruns *hostruns,
+                  struct error *err);
 
-/* Loads and locks the baseline of a lasting box, in place of hostruns_open. Returns false if there
- * is nothing to check, or if the project has more than `dirs_max` directories. */
-bool hostruns_resume(const struct places *places, const char *project, const char *id,
-                     size_t dirs_max, struct hostruns *hostruns);
+/* Returns true if nothing was pending at the last check, and a new one would have to visit more
+ * than `dirs_max` directories. */
+bool hostruns_is_slow_and_clean(const struct hostruns *hostruns, size_t dirs_max);
 
-/* Compares the project with the baseline, and fills in `hostruns->findings`. `is_live` says that
- * the box is still running. */
-void hostruns_check(struct hostruns *hostruns, bool is_live);
+/* Compares the project with the ledger, fills in `hostruns->findings`, and saves the result. */
+void hostruns_check(struct hostruns *hostruns);
 
-/* Prepares a provisional report, as after `box exec`, whose output a script may discard. It drops
- * the findings that such a report has already mentioned. The baseline stays, so the next full
- * report names them all again. */
-void hostruns_drop_already_mentioned(struct hostruns *hostruns);
+/* Records that some of the findings are being shown. `flag` is SUSPECT_MENTIONED or
+ * SUSPECT_REPORTED. */
+void hostruns_mark_shown(struct hostruns *hostruns, const struct hostruns_findings *findings,
+                         enum suspect_flag flag);
 
-/* Call this once the findings of hostruns_check have been reported in full. If the box is still
- * running, the checked state becomes the new baseline. Otherwise the baseline is removed. */
-void hostruns_acknowledge(struct hostruns *hostruns, bool is_live);
+/* Approves each finding that is in `versions` (see hostruns_finding_version) as it is now. The
+ * findings are then those that remain. Returns -1 if that cannot be saved. */
+int hostruns_accept(struct hostruns *hostruns, const struct catalog *versions, struct error *err);
 
-/* Records a baseline for a lasting box that is about to start. If there still is one with
- * unreported changes, that one stays. It adds a notice if the baseline cannot be saved. */
+/* Lets other commands at the state. The findings stay valid. */
+void hostruns_unlock(struct hostruns *hostruns);
+
+/* For a throw-away box, before its job starts and after its last process has ended. Each makes a
+ * check, and leaves the state locked. */
+int hostruns_run_starting(const struct hostruns_target *target, struct hostruns *hostruns,
+                          struct error *err);
+void hostruns_run_ended(struct hostruns *hostruns);
+
+/* The same for a lasting box, whose run lock the caller holds. The first adds a notice if the state
+ * cannot be saved. */
 int hostruns_box_starting(const struct places *places, const char *project, const char *id,
                           struct strv *notices, struct error *err);
-
-/* Records how a lasting box has left things, after its last process has exited. The next report
- * then leaves out what the user changes afterwards. */
-void hostruns_box_ended(const struct places *places, const char *project, const char *id);
+void hostruns_box_ended(const struct places *places, const char *project);
 
 void hostruns_close(struct hostruns *hostruns);

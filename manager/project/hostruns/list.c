@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "profiles/builtin.h"
 #include "project/git/includes.h"
+#include "project/hostruns/git_programs.h"
 #include "project/hostruns/user_list.h"
 
 #include <fnmatch.h>
@@ -12,14 +13,27 @@
 
 #define WILDCARDS "*?[\\"
 
-static void find_global_hooks_paths(const char *home, struct strv *paths)
+/* Adds what the user's global git configuration names, which applies in every repository. */
+static void add_global_git_paths(const char *home, cJSON *json)
 {
     struct git_includes includes = {.home = home};
     autogitconfig struct git_config config = {0};
     git_includes_load_global(&includes, &config);
     strv_free(&includes.files);
 
-    git_config_values(&config, "core.hookspath", paths);
+    autostrv struct strv hooks_paths = {0};
+    git_config_values(&config, "core.hookspath", &hooks_paths);
+    json_set_strings(json, "hooks_paths", &hooks_paths);
+
+    /* Each costs a lookup in every repository, so leave out plain words such as `git` and `log`. */
+    autostrv struct strv words = {0};
+    autostrv struct strv programs = {0};
+    git_programs_find(&config, &words);
+    strv_each (word, &words) {
+        if (strpbrk(word, "/."))
+            strv_add(&programs, word);
+    }
+    json_set_strings(json, "programs", &programs);
 }
 
 int hostruns_list_load(const struct places *places, struct hostruns_list *list, struct error *err)
@@ -29,9 +43,7 @@ int hostruns_list_load(const struct places *places, struct hostruns_list *list, 
         return -1;
 
     /* These go into the JSON too, so that it alone is enough to rebuild the list later. */
-    autostrv struct strv hooks_paths = {0};
-    find_global_hooks_paths(places->home, &hooks_paths);
-    json_set_strings(json, "hooks_paths", &hooks_paths);
+    add_global_git_paths(places->home, json);
     json_set_string(json, "home", places->home);
 
     hostruns_list_adopt(TAKE(json), list);
@@ -53,6 +65,7 @@ static void add_rule(struct hostruns_list *list, const cJSON *group, const char 
         .containing = json_get(group, "containing"),
         .in_packages = json_bool(group, "in_packages"),
         .removal = json_bool(group, "removal"),
+        .special_only = json_bool(group, "special_only"),
     };
 }
 
@@ -100,6 +113,7 @@ void hostruns_list_adopt(cJSON *json, struct hostruns_list *list)
     json_strings(json, "packages", &list->packages);
     json_strings(json, "hook_names", &list->hook_names);
     json_strings(json, "hooks_paths", &list->hooks_paths);
+    json_strings(json, "programs", &list->programs);
 }
 
 /* This runs for every name in a project, so it avoids fnmatch for the usual shapes of a glob. */
@@ -174,11 +188,28 @@ const char *hostruns_list_removal(const struct hostruns_list *list, const char *
     return NULL;
 }
 
+bool hostruns_is_disarmed_name(const char *name)
+{
+    return strstr(name, ".disarmed") != NULL;
+}
+
+static bool is_git_anchor(const char *name)
+{
+    return text_is(name, ".git") || text_is(name, "HEAD") || hostruns_is_disarmed_name(name);
+}
+
 bool hostruns_list_is_anchor(const struct hostruns_list *list, const char *name)
 {
-    if (text_is(name, ".git") || text_is(name, "HEAD"))
-        return true;
-    return hostruns_list_match(list, name, NULL) != NULL;
+    return is_git_anchor(name) || hostruns_list_match(list, name, NULL) != NULL;
+}
+
+bool hostruns_list_is_regular_anchor(const struct hostruns_list *list, const char *name)
+{
+    const struct hostruns_rule *rule = hostruns_list_match(list, name, NULL);
+    while (rule && rule->special_only)
+        rule = hostruns_list_match(list, name, rule);
+
+    return rule || is_git_anchor(name);
 }
 
 void hostruns_list_free(struct hostruns_list *list)
@@ -191,5 +222,6 @@ void hostruns_list_free(struct hostruns_list *list)
     strv_free(&list->packages);
     strv_free(&list->hook_names);
     strv_free(&list->hooks_paths);
+    strv_free(&list->programs);
     *list = (struct hostruns_list){0};
 }

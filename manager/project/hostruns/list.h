@@ -15,6 +15,7 @@ struct hostruns_rule {
     const cJSON *containing; /* NULL, or strings of which a file must contain one to count */
     bool in_packages;        /* it also applies below the list's `packages` */
     bool removal;            /* deleting such a file is reported too */
+    bool special_only;       /* a regular file is harmless there */
     const struct hostruns_rule *next; /* in the same chain of the list */
 };
 
@@ -30,6 +31,7 @@ struct hostruns_list {
     struct strv packages;    /* directory names such as node_modules */
     struct strv hook_names;  /* of all git hooks */
     struct strv hooks_paths; /* core.hooksPath in the user's global git configuration */
+    struct strv programs;    /* the paths that it may run: see git_programs.h */
 };
 
 #define autohostrunslist CLEANUP(hostruns_list_free)
@@ -51,5 +53,11 @@ const char *hostruns_list_removal(const struct hostruns_list *list, const char *
 /* Returns true if an entry with this name is an "anchor", where a search has to start: it matches
  * the first component of a rule, or may indicate a git repository. */
 bool hostruns_list_is_anchor(const struct hostruns_list *list, const char *name);
+
+/* The same for an entry that is known to be a regular file. */
+bool hostruns_list_is_regular_anchor(const struct hostruns_list *list, const char *name);
+
+/* Returns true for a name that box gives to what it disarms in a new repository. */
+bool hostruns_is_disarmed_name(const char *name);
 
 void hostruns_list_free(struct hostruns_list *list);

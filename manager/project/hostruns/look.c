@@ -6,10 +6,13 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
+#include <unistd.h>
 
 enum {
     DIR_ENTRIES_MAX = 100000,
-    COPIED_BYTES_MAX = 32 << 20 /* in one look */
+    COPIED_BYTES_MAX = 32 << 20, /* in one look */
+    LARGE_FILE_MAX = 32 << 20,
+    LARGE_BYTES_MAX = 128 << 20, /* in one look */
 };
 
 static bool view_get(void *context, const char *path, struct entry *entry)
@@ -29,7 +32,7 @@ static bool view_get(void *context, const char *path, struct entry *entry)
         return false;
 
     *entry = hostruns_entry_from_stat(path, &info);
-    return S_ISREG(info.st_mode) || S_ISDIR(info.st_mode) || S_ISLNK(info.st_mode);
+    return true;
 }
 
 static void view_list(void *context, const char *path, struct strv *names)
@@ -49,6 +52,9 @@ static void view_list(void *context, const char *path, struct strv *names)
 static bool read_current(const struct hostruns_look *look, const struct entry *entry,
                          struct buf *out)
 {
+    /* Even opening a FIFO or a device has effects. */
+    if (hostruns_entry_is_special(entry))
+        return false;
     if (!S_ISLNK(entry->mode))
         return file_read(look->project_fd, entry->path, HOSTRUNS_READ_MAX, out) == 0;
 
@@ -92,21 +98,37 @@ static struct digest digest_of_status(const struct entry *entry)
     return digest_of(status, sizeof(status));
 }
 
+/* Returns the digest of a file of which no copy can be kept. */
+static struct digest digest_without_copy(struct hostruns_look *look, const struct entry *entry)
+{
+    if (!S_ISREG(entry->mode) || entry->size > LARGE_FILE_MAX)
+        return digest_of_status(entry);
+
+    look->large_bytes += entry->size;
+    if (look->large_bytes > LARGE_BYTES_MAX)
+        return digest_of_status(entry);
+
+    autobuf struct buf contents = {0};
+    if (file_read(look->project_fd, entry->path, entry->size, &contents) < 0)
+        return digest_of_status(entry);
+    return digest_of(buf_text(&contents), contents.len);
+}
+
 /* Reads a file to set its entry's digest, and keeps a copy of it. */
 static void hash_and_copy(struct hostruns_look *look, struct entry *entry)
 {
+    /* A running box may have it mapped, and a write to a page that is dirty updates no time. */
+    if (look->is_live)
+        entry->flags |= ENTRY_RACY;
+
     autobuf struct buf contents = {0};
     if (!read_current(look, entry, &contents)) {
-        entry->digest = digest_of_status(entry);
+        entry->digest = digest_without_copy(look, entry);
         return;
     }
 
     entry->size = contents.len;
     entry->digest = digest_of(buf_text(&contents), contents.len);
-
-    /* A running box may have it mapped, and a write to a page that is dirty updates no time. */
-    if (look->is_live)
-        entry->flags |= ENTRY_RACY;
 
     look->copied_bytes += contents.len;
     if (look->copied_bytes <= COPIED_BYTES_MAX)
@@ -119,23 +141,34 @@ static void add_found_files(struct hostruns_look *look, const struct catalog *kn
         struct entry *entry = &look->found.items[i].entry;
         const struct entry *known_entry = catalog_find(known, entry->path);
 
-        if (hostruns_entry_is_unchanged(known_entry, entry)) {
+        if (hostruns_entry_is_unchanged(known_entry, entry))
             entry->digest = known_entry->digest;
-        } else {
+        else
             hash_and_copy(look, entry);
-            look->differs_from_known = true;
-        }
         catalog_add(&look->files, entry);
     }
+}
+
+static bool is_owned_by_user(const struct hostruns_look *look, const char *path)
+{
+    autoclose int fd = file_open(look->project_fd, *path ? path : ".", O_PATH | O_NOFOLLOW, 0);
+    struct stat info;
+
+    return fd < 0 || fstat(fd, &info) < 0 || info.st_uid == geteuid();
 }
 
 static void add_unsearchable_dirs(struct hostruns_look *look, const struct catalog *index)
 {
     for (size_t i = 0; i < index->count; i++) {
-        const struct entry *dir = &index->entries[i];
+        struct entry dir = index->entries[i];
+        if (!(dir.flags & ENTRY_UNREAD) || hostruns_file_set_find(&look->found, dir.path))
+            continue;
 
-        if ((dir->flags & ENTRY_UNREAD) && !hostruns_file_set_find(&look->found, dir->path))
-            catalog_add(&look->files, dir);
+        /* A box can open up such a directory, write to it and shut it again, if it is the user's.
+         */
+        if (is_owned_by_user(look, dir.path))
+            dir.digest = digest_of_status(&dir);
+        catalog_add(&look->files, &dir);
     }
 }
 
@@ -154,10 +187,6 @@ void hostruns_look_take(struct hostruns_look *look, const struct hostruns_list *
     add_found_files(look, known);
     add_unsearchable_dirs(look, index);
     catalog_sort(&look->files);
-
-    /* This catches deletions. */
-    if (look->files.count != known->count)
-        look->differs_from_known = true;
 }
 
 void hostruns_look_free(struct hostruns_look *look)

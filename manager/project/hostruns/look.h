@@ -16,7 +16,7 @@ struct hostruns_look {
     struct hostruns_view view; /* reads the project, and earlier contents from the copies */
     struct hostruns_file_set found;
     struct catalog files; /* the entries of `found`, and the directories that cannot be searched */
-    bool differs_from_known;
+    size_t large_bytes;   /* read from files that are too large to copy */
     size_t copied_bytes;
 };
 

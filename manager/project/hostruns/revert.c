@@ -34,12 +34,17 @@ static bool is_same_version(const struct entry *in_snapshot, const struct entry 
     return hostruns_entry_is_unchanged(&without_flags, in_baseline);
 }
 
+/* A restore never deletes one, since snapshots do not cover special files. */
+static bool is_new_special_file(const struct hostruns_finding *finding)
+{
+    return !finding->before && finding->now && hostruns_entry_is_special(finding->now);
+}
+
 /* Returns true if restoring a finding's path from this snapshot would revert it. */
 static bool snapshot_reverts(const struct snapshot *snapshot, const struct catalog *catalog,
-                             const struct hostruns *hostruns,
                              const struct hostruns_finding *finding)
 {
-    if (finding->kind == FINDING_UNSEARCHABLE)
+    if (finding->kind == FINDING_UNSEARCHABLE || is_new_special_file(finding))
         return false;
     if (!scope_covers(&snapshot->scope, finding->path, false))
         return false;
@@ -55,12 +60,11 @@ static bool snapshot_reverts(const struct snapshot *snapshot, const struct catal
     if (!in_snapshot)
         return true;
 
-    const struct entry *current = catalog_find(&hostruns->look.files, finding->path);
-    return current && !digest_equal(&in_snapshot->digest, &current->digest);
+    return !digest_equal(&in_snapshot->digest, &finding->now->digest);
 }
 
 /* Sets REVERT_UNDO for each finding that the undo point reverts. */
-static void plan_undo(struct store *store, const struct hostruns *hostruns,
+static void plan_undo(struct store *store, const struct hostruns_findings *findings,
                       struct revert_plan *plan)
 {
     struct error ignored;
@@ -72,8 +76,8 @@ static void plan_undo(struct store *store, const struct hostruns *hostruns,
     if (snapshot_load(store, &point, &catalog, &ignored) < 0)
         return;
 
-    for (size_t i = 0; i < hostruns->findings.count; i++) {
-        if (snapshot_reverts(&point, &catalog, hostruns, &hostruns->findings.items[i]))
+    for (size_t i = 0; i < findings->count; i++) {
+        if (snapshot_reverts(&point, &catalog, &findings->items[i]))
             plan->ways[i] = REVERT_UNDO;
     }
 }
@@ -83,7 +87,7 @@ static int add_earlier_version(struct store *store, const struct hostruns *hostr
                                const struct hostruns_finding *finding,
                                struct earlier_versions *versions, struct error *err)
 {
-    if (finding->kind == FINDING_NEW || finding->kind == FINDING_APPEARED) {
+    if (finding->kind == FINDING_NEW && !is_new_special_file(finding)) {
         strv_add(&versions->scope.roots, finding->path);
         return 1;
     }
@@ -123,9 +127,9 @@ static int save_earlier_versions(struct store *store, struct earlier_versions *v
 
 /* Saves a snapshot for the findings that `box undo` cannot revert, and marks them REVERT_SAVED. */
 static int plan_saved(struct store *store, const struct hostruns *hostruns,
-                      struct revert_plan *plan, struct error *err)
+                      const struct hostruns_findings *findings, struct revert_plan *plan,
+                      struct error *err)
 {
-    const struct hostruns_findings *findings = &hostruns->findings;
     CLEANUP(earlier_versions_free) struct earlier_versions versions = {0};
     autofree bool *needs_snapshot = xalloc(findings->count * sizeof(bool));
     bool any_needs_snapshot = false;
@@ -158,19 +162,19 @@ static int plan_saved(struct store *store, const struct hostruns *hostruns,
 }
 
 int hostruns_plan_revert(const struct places *places, const struct record *record,
-                         const struct hostruns *hostruns, struct revert_plan *plan,
-                         struct error *err)
+                         const struct hostruns *hostruns, const struct hostruns_findings *findings,
+                         struct revert_plan *plan, struct error *err)
 {
     /* Each starts as REVERT_NONE. */
-    plan->ways = xalloc(hostruns->findings.count * sizeof(*plan->ways));
+    plan->ways = xalloc(findings->count * sizeof(*plan->ways));
 
     autostore struct store *store = store_open(places, hostruns->project, record, STORE_WRITE, err);
     if (!store)
         return -1;
 
     if (!plan->by_number)
-        plan_undo(store, hostruns, plan);
-    return plan_saved(store, hostruns, plan, err);
+        plan_undo(store, findings, plan);
+    return plan_saved(store, hostruns, findings, plan, err);
 }
 
 static bool covers_all(const struct snapshot *snapshot, const struct strv *paths)

@@ -28,11 +28,11 @@ struct revert_plan {
     uint64_t saved;
 };
 
-/* Fills in the plan for `hostruns->findings`, and saves a snapshot if that is needed. `record` is
- * NULL for a directory without a box. */
+/* Fills in the plan for some of `hostruns->findings`, and saves a snapshot if that is needed.
+ * `record` is NULL for a directory without a box. */
 int hostruns_plan_revert(const struct places *places, const struct record *record,
-                         const struct hostruns *hostruns, struct revert_plan *plan,
-                         struct error *err);
+                         const struct hostruns *hostruns, const struct hostruns_findings *findings,
+                         struct revert_plan *plan, struct error *err);
 
 /* Finds the snapshot for `box undo PATH...`. That is the undo point, unless it is missing or does
  * not cover all paths and a snapshot from hostruns_plan_revert does. Then it is the latest of

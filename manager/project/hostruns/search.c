@@ -5,6 +5,7 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "project/git/config.h"
+#include "project/hostruns/git_programs.h"
 #include "project/hostruns/search_path.h"
 
 #include <fnmatch.h>
@@ -17,6 +18,8 @@ enum {
 
 #define WHY_HOOK "git runs it"
 #define WHY_CONFIG "git runs what it names"
+#define WHY_PROGRAM "a git setting runs it"
+#define WHY_DISARMED "box has disarmed it, because git would have obeyed it"
 #define WHY_POINTER "it leads git to other hooks and settings"
 
 static void follow(struct search *search, const char *dir, const char *path, const char *glob,
@@ -72,7 +75,21 @@ static void follow_hooks_path(struct search *search, const char *value, struct s
         follow(search, hooks.path, "", name, goal);
 }
 
-/* Follows the hooks paths and the includes in a git config file. */
+/* Finds the files among the paths from git_programs_find. */
+static void follow_programs(struct search *search, const struct strv *paths,
+                            struct search_goal goal)
+{
+    goal.kind = HOSTRUNS_PLAIN;
+    goal.why = WHY_PROGRAM;
+    goal.rule = NULL;
+
+    strv_each (written, paths) {
+        autofree char *path = expand_home(search, written);
+        follow(search, goal.work_tree, path, "", goal);
+    }
+}
+
+/* Follows the hooks paths, the programs and the includes in a git config file. */
 static void follow_git_config(struct search *search, const struct entry *file,
                               struct search_goal goal)
 {
@@ -100,6 +117,10 @@ static void follow_git_config(struct search *search, const struct entry *file,
             follow(search, dir, included, "", goal);
         }
     }
+
+    autostrv struct strv programs = {0};
+    git_programs_find(&config, &programs);
+    follow_programs(search, &programs, goal);
 }
 
 /* Finds what git obeys in one git directory. */
@@ -130,6 +151,7 @@ static void follow_git_dir(struct search *search, const char *dir, struct search
     /* A relative core.hooksPath in the user's global configuration applies to every repository. */
     strv_each (value, &search->list->hooks_paths)
         follow_hooks_path(search, value, goal);
+    follow_programs(search, &search->list->programs, goal);
 }
 
 /* Follows a `.git` or `commondir` file to the git directory that it names. */
@@ -282,11 +304,15 @@ static void search_from_anchor(struct search *search, const char *path, const ch
     else if (text_is(name, "HEAD") && is_bare_repository(search, dir))
         follow_git_dir(search, dir, git);
 
+    struct search_goal disarmed = {.kind = HOSTRUNS_PLAIN, .why = WHY_DISARMED};
+    if (hostruns_is_disarmed_name(name))
+        follow(search, dir, name, "**", disarmed);
+
     const struct hostruns_rule *rule = hostruns_list_match(search->list, name, NULL);
     while (rule) {
         struct search_goal listed = {.kind = HOSTRUNS_PLAIN, .why = rule->why, .rule = rule};
-        if (rule->in_packages || !is_inside_package(search->list, dir))
-            follow(search, dir, name, rule->rest, listed);
+        listed.is_in_package = !rule->in_packages && is_inside_package(search->list, dir);
+        follow(search, dir, name, rule->rest, listed);
 
         rule = hostruns_list_match(search->list, name, rule);
     }

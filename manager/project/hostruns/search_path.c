@@ -2,6 +2,7 @@
 
 #include "base/path.h"
 #include "base/text.h"
+#include "project/hostruns/status.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -43,6 +44,11 @@ bool search_get_entry(struct search *search, const char *path, struct entry *ent
 
 void search_add_file(struct search *search, const struct entry *entry, struct search_goal goal)
 {
+    if (goal.is_in_package && !hostruns_entry_is_special(entry))
+        return;
+    if (goal.rule && goal.rule->special_only && S_ISREG(entry->mode))
+        return;
+
     struct hostruns_file file = {
         .entry = *entry,
         .kind = goal.kind,

@@ -22,6 +22,7 @@ struct search_goal {
     const struct hostruns_rule *rule;
     const char *cause;
     const char *work_tree; /* of the git repository that the search is in, or NULL */
+    bool is_in_package;    /* no tool loads the file there, so only a special file counts */
 };
 
 /* Where a path leads. */
@@ -36,7 +37,7 @@ struct resolved_path {
 /* Gets an entry from the view. Returns false if there is none, or if the search is at a limit. */
 bool search_get_entry(struct search *search, const char *path, struct entry *entry);
 
-/* Adds a file or a symlink to the search's result. */
+/* Adds anything but a directory to the search's result, unless its type makes it harmless. */
 void search_add_file(struct search *search, const struct entry *entry, struct search_goal goal);
 
 /* Resolves `path` relative to the directory `dir`, as the kernel would. Every symlink on the way is

@@ -5,8 +5,8 @@
 #include "base/lock.h"
 #include "base/path.h"
 #include "base/tree.h"
-#include "registry/registry.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
@@ -15,49 +15,19 @@
 
 enum {
     FILE_SIZE_MAX = 512 << 20,
-    PROJECTS_MAX = 1 << 20,
-    UNUSED_SECONDS = 30 * 24 * 3600
+    LOCK_ATTEMPTS_MAX = 100,
 };
 
-/* This name is a released format: see state.h. */
-#define STATE_DIR_NAME "watch"
-
-static void remove_if_unused(int parent, const char *name)
-{
-    autoclose int dir = dir_open(parent, name);
-    if (dir < 0)
-        return;
-
-    struct stat info;
-    if (fstat(dir, &info) < 0)
-        return;
-    if (info.st_mtime >= time(NULL) - UNUSED_SECONDS)
-        return;
-
-    /* A running box holds a shared lock on it. */
-    if (lock_wait(dir, LOCK_EX, 0) == 0)
-        tree_remove(parent, name);
-}
-
-static int open_for_lasting_box(const struct places *places, const char *id, bool create)
-{
-    autofree char *path = registry_path(places, id, STATE_DIR_NAME);
-    int dir = dir_open(AT_FDCWD, path);
-    if (dir >= 0 || !create)
-        return dir;
-
-    autofree char *parent_path = path_parent(path);
-    autoclose int parent = dir_open(AT_FDCWD, parent_path);
-    if (parent < 0)
-        return -1;
-    return dir_ensure(parent, STATE_DIR_NAME);
-}
-
-static int open_for_throwaway_boxes(const struct places *places, const char *project, bool create)
+static char *path_of_state(const struct places *places, const char *project)
 {
     struct digest hash = digest_of(project, strlen(project));
-    autofree char *path =
-        xformat("%s/%s/%.32s", places->data, STATE_DIR_NAME, digest_print(&hash).text);
+
+    return xformat("%s/" HOSTRUNS_STATES_DIR "/%.32s", places->data, digest_print(&hash).text);
+}
+
+int hostruns_state_open(const struct places *places, const char *project, bool create)
+{
+    autofree char *path = path_of_state(places, project);
     int dir = dir_open(AT_FDCWD, path);
     if (dir >= 0 || !create)
         return dir;
@@ -66,22 +36,42 @@ static int open_for_throwaway_boxes(const struct places *places, const char *pro
     autoclose int parent = dir_ensure_trusted(parent_path);
     if (parent < 0)
         return -1;
-
-    /* No command deletes these, so clear out old ones whenever one is added. */
-    autostrv struct strv others = {0};
-    dir_list(parent, PROJECTS_MAX, &others);
-    strv_each (name, &others)
-        remove_if_unused(parent, name);
-
     return dir_ensure(parent, path_name(path));
 }
 
-int hostruns_state_open(const struct places *places, const char *project, const char *id,
-                        bool create)
+int hostruns_state_lock(const struct places *places, const char *project, bool create,
+                        int timeout_ms)
 {
-    if (id)
-        return open_for_lasting_box(places, id, create);
-    return open_for_throwaway_boxes(places, project, create);
+    /* The holder of the lock may delete the directory, and then this starts over. */
+    for (int attempt = 0; attempt < LOCK_ATTEMPTS_MAX; attempt++) {
+        autoclose int dir = hostruns_state_open(places, project, create);
+        if (dir < 0 && create && errno == ENOENT)
+            continue;
+        if (dir < 0)
+            return -1;
+
+        if (lock_wait(dir, LOCK_EX, timeout_ms) < 0 && timeout_ms != LOCK_NO_TIMEOUT)
+            break;
+
+        struct stat info;
+        if (fstat(dir, &info) == 0 && info.st_nlink > 0)
+            return fd_take(&dir);
+    }
+
+    errno = EWOULDBLOCK;
+    return -1;
+}
+
+void hostruns_state_remove(const struct places *places, const char *project)
+{
+    autofree char *path = path_of_state(places, project);
+    autofree char *parent_path = path_parent(path);
+    autoclose int parent = dir_open(AT_FDCWD, parent_path);
+    if (parent < 0)
+        return;
+
+    tree_remove(parent, path_name(path));
+    rmdir(parent_path);
 }
 
 bool hostruns_state_load(int dir, const char *name, struct hostruns_header *header,
@@ -130,7 +120,7 @@ static bool replace_file(int dir, const char *name, const struct buf *bytes, boo
     if (dir < 0)
         return false;
 
-    /* Several throw-away boxes may write at once, so each has a temporary file of its own. */
+    /* The next pruning of the copies deletes a temporary file that a killed process has left. */
     autofree char *temporary = xformat(HOSTRUNS_COPIES_DIR "/draft-%d", getpid());
     if (write_and_rename(dir, temporary, name, bytes, is_cache) < 0) {
         unlinkat(dir, temporary, 0);

@@ -1,34 +1,19 @@
-/* The directory in which the host-runs check keeps its state, where no box can reach it:
+/* The directory in which the host-runs check keeps a project's state, where no box can reach it:
+ * $BOX_HOME/watch/HASH. All boxes of the project share it, and it outlives them.
  *
- *   $BOX_HOME/boxes/ID/watch   for a lasting box
- *   $BOX_HOME/watch/HASH       shared by the throw-away boxes of a project, if that is large
- *
- * These names, and those of the files in the directory, are a released format. They stay although
- * they are not the words that the code uses.
- *
- * No failure here is an error. Every function accepts the descriptor -1, and without a directory
- * the state is kept in memory only. */
+ * Every function accepts the descriptor -1. Without a directory, a throw-away box keeps the state
+ * in memory. */
 #pragma once
 
 #include "project/store/catalog.h"
 #include "registry/places.h"
 
-/* The baseline: the host-runs files as the user knows them. It exists only while a box runs, or
- * while one may have left changes that have not been reported. */
-#define HOSTRUNS_BASELINE_FILE "since"
+#define HOSTRUNS_STATES_DIR "watch"
 
-/* For a lasting box: the files as it left them when it ended. */
-#define HOSTRUNS_FINAL_FILE "until"
-
-/* For a lasting box: the files as they were at the last provisional report. */
-#define HOSTRUNS_MENTIONED_FILE "mentioned"
-
-/* For a lasting box: the JSON of the list that it was started with. */
-#define HOSTRUNS_LIST_FILE "list"
-
-/* Two caches, which only save time: the directory index, and the digests of the files. */
+/* See ledger.h, exposure.h and directory_index.h. The last is a cache, which only saves time. */
+#define HOSTRUNS_LEDGER_FILE "ledger"
+#define HOSTRUNS_EXPOSURE_FILE "exposed"
 #define HOSTRUNS_INDEX_CACHE_FILE "index"
-#define HOSTRUNS_DIGEST_CACHE_FILE "files"
 
 /* A subdirectory, for copies.h and for temporary files. */
 #define HOSTRUNS_COPIES_DIR "kept"
@@ -37,7 +22,8 @@ enum {
     HOSTRUNS_VERSION = 1
 };
 
-/* Each file but the list is this header, in the machine's byte order, and then a catalog. */
+/* The index is this header, in the machine's byte order, and then a catalog. So are the files
+ * that import.h reads. */
 struct hostruns_header {
     uint32_t version;
     uint32_t count;     /* of the catalog's entries */
@@ -48,10 +34,15 @@ struct hostruns_header {
     int64_t nanoseconds;
 };
 
-/* Opens the state directory, or returns -1. `id` is that of a lasting box, or NULL for throw-away
- * boxes. A directory of theirs is deleted after 30 days without use. */
-int hostruns_state_open(const struct places *places, const char *project, const char *id,
-                        bool create);
+/* Opens a project's state directory, or returns -1. */
+int hostruns_state_open(const struct places *places, const char *project, bool create);
+
+/* Opens and locks it. Fails with EWOULDBLOCK if that takes more than `timeout_ms`. */
+int hostruns_state_lock(const struct places *places, const char *project, bool create,
+                        int timeout_ms);
+
+/* Deletes it. */
+void hostruns_state_remove(const struct places *places, const char *project);
 
 /* Reads a file's header, and appends its entries to `catalog` unless that is NULL. Returns false if
  * the file is missing, damaged or of another version. The header is set even then. */

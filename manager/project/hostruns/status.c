@@ -45,3 +45,8 @@ bool hostruns_entry_is_unchanged(const struct entry *known, const struct entry *
 
     return known->ctime.tv_sec == now->ctime.tv_sec && known->ctime.tv_nsec == now->ctime.tv_nsec;
 }
+
+bool hostruns_entry_is_special(const struct entry *entry)
+{
+    return !S_ISREG(entry->mode) && !S_ISDIR(entry->mode) && !S_ISLNK(entry->mode);
+}

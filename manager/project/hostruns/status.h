@@ -12,3 +12,6 @@ struct entry hostruns_entry_from_stat(const char *path, const struct stat *info)
 /* Returns true if the status `now` proves that nothing has changed since `known` was recorded.
  * `known` may be NULL. An entry with any flag proves nothing. */
 bool hostruns_entry_is_unchanged(const struct entry *known, const struct entry *now);
+
+/* Returns true for a FIFO, a socket or a device. */
+bool hostruns_entry_is_special(const struct entry *entry);

@@ -14,7 +14,7 @@ struct hostruns_view {
     const char *project; /* its absolute path on the host */
     void *context;       /* the first argument of each function */
 
-    /* Gets the entry of a file, directory or symlink. Returns false if there is none. */
+    /* Gets the entry of a file of any type. Returns false if there is none. */
     bool (*get)(void *context, const char *path, struct entry *entry);
 
     /* Adds the names in a directory. */

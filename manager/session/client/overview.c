@@ -259,6 +259,7 @@ static void box_summary_free(struct box_summary *box)
     free(box->problem);
     free(box->agent);
     free(box->title);
+    strv_free(&box->pending_paths);
     free(box->modes);
     refusal_list_free(&box->refusals);
 }

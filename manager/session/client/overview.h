@@ -69,6 +69,10 @@ struct box_summary {
     /* As of the box's last stop. project_measure gives fresh figures. */
     uint64_t size;     /* the bytes that `box rm` would free */
     uint64_t sessions; /* stored conversations */
+
+    /* Changed files that the host runs, which wait for review. Only op_list_boxes sets these. */
+    size_t pending_count;
+    struct strv pending_paths; /* the first few */
 };
 
 struct overview {

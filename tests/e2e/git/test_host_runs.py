@@ -54,14 +54,21 @@ def reach_wait(user):
     wait_for((user.project / "ready").exists)
 
 
+def pending(user, **options):
+    listed = json.loads(user.box("accept", "--dry-run", "--json", **options).stdout)
+    return {file["path"] for file in listed["pending"]}
+
+
 def test_each_kind_of_file_is_named_and_marked_and_others_are_not(user):
     paths = [".envrc", "deep/er/.envrc", "box.json", ".mcp.json", ".vscode/tasks.json",
              ".vscode/settings.json", "a.code-workspace", ".husky/pre-commit", "mise.toml",
              ".claude/settings.local.json", ".claude/hooks/a/b.sh", ".pi/extensions/x.ts",
              ".codex/config.toml", ".gemini/settings.json", "opencode.json",
-             ".opencode/plugins/p.js", "vendor/.git/hooks/post-checkout", "vendor/.git/commondir"]
+             ".opencode/plugins/p.js", ".mise/config.local.toml", ".config/mise.dev.toml",
+             "mise/conf.d/a.toml", ".config/lefthook.yml", ".claude/skills/p/hooks/hooks.json",
+             ".claude/skills/p/.claude-plugin/plugin.json", ".claude/skills/p/.lsp.json"]
     plain = ["envrc", "src/hooks/use.js", "src/config", ".vscode/extensions.json", ".env",
-             ".claude/skills/s/SKILL.md"]
+             ".claude/skills/s/SKILL.md", ".gitignore", ".gitattributes", ".tool-versions"]
     done = inside(user, plant(*paths, *plain), "--snapshot")
     assert found(done) == dict.fromkeys(paths, "is new")
     assert marked(user) == set(paths)
@@ -156,12 +163,12 @@ def test_links_count_and_so_do_their_targets(user, flags):
     user.write("project/old/tasks.json", "mine\n")
     (user.project / ".envrc").symlink_to("../project/scripts/env.sh")
     (user.project / ".mcp.json").symlink_to(user.project / "missing")
-    inside(user, "sleep 0.02")  # past the tick of the clock in which those were written
     done = inside(user, plant("scripts/env.sh", "missing", "old/settings.json")
                   + "; ln -s old .vscode; ln -s .pi .pi; ln -s /etc .claude", *flags)
-    paths = {".vscode", ".pi", ".claude", "missing", "old/settings.json"}
+    paths = {".vscode", ".pi", ".claude", "missing", "old/settings.json", "old/tasks.json"}
     assert found(done) == {**dict.fromkeys(paths, "is new"), "scripts/env.sh": "has changed"}
-    assert not flags or marked(user) == set(found(done))
+    assert not flags or marked(user) == set(found(done)) - {"old/tasks.json"}
+    assert command(done, "old/tasks.json", "see") == ["less", "old/tasks.json"]
     revert(user, done, ".vscode")
     assert not os.path.lexists(user.project / ".vscode")
     assert (user.project / "old/tasks.json").exists()
@@ -211,17 +218,27 @@ def test_a_deleted_policy_counts_and_comes_back(user):
     assert (user.project / "sub/box.json").read_text() == "{}"
 
 
-def test_a_folder_that_cannot_be_listed_is_named_once(user):
+def test_a_folder_that_cannot_be_listed_is_named_and_hides_nothing(user):
     done = inside(user, plant("shut/.envrc") + "; chmod 111 shut")
     assert "shut/ cannot be searched" in done.stderr
+    assert "shut (unsearchable)" in inside(user, "true").stderr
+    (user.project / "shut").chmod(0o755)
+    assert pending(user) == {"shut/.envrc"}
+
+
+def test_an_accepted_folder_that_a_box_opens_and_shuts_is_named_again(user):
+    inside(user, "mkdir shut; chmod 111 shut")
+    user.box("accept", "shut")
     assert inside(user, "true").stderr == ""
+    done = inside(user, f"sleep 0.02; chmod 755 shut; {plant('shut/.envrc')}; chmod 111 shut")
+    assert "shut/ cannot be searched" in done.stderr
 
 
 def test_loops_and_depth_are_admitted_and_hide_nothing_else(user):
     done = inside(user, f"mkdir -p .husky/{'a/' * 400}; ln -s . .husky/b; mkfifo .envrc; "
                   + plant("z/.envrc"))
     assert "to check them all" in done.stderr
-    assert set(found(done)) == {".husky/b", "z/.envrc"}
+    assert set(found(done)) == {".envrc", ".husky/b", "z/.envrc"}
 
 
 def test_a_flood_is_cut_short_and_listed_elsewhere(user):
@@ -235,8 +252,11 @@ def test_a_large_file_is_named_without_an_earlier_version(user):
     user.write("project/.envrc", bytes(2 << 20))
     assert inside(user, "true").stderr == ""
     assert "no earlier version" in inside(user, plant(".envrc")).stderr
+    user.box("accept", ".envrc")
     done = inside(user, plant(".envrc"), "--snapshot")
     assert command(done, ".envrc", "revert") == ["box", "undo", ".envrc"]
+    revert(user, done, ".envrc")
+    assert not pending(user)
 
 
 def test_the_user_can_add_to_the_list(user):
@@ -276,6 +296,7 @@ def test_the_index_of_a_large_project_hides_no_change(user):
     assert set(found(done)) == {"3/.envrc", "5/new/.mcp.json", "6/4/.envrc"}
     revert(user, done, "3/.envrc")
     assert envrc.read_text() == "two\n"
+    user.box("accept", "-f")
     index, = user.box_home.glob("watch/*/index")
     index.write_bytes(index.read_bytes()[:-9])
     assert set(found(inside(user, plant("6/4/.envrc")))) == {"6/4/.envrc"}
@@ -304,15 +325,136 @@ def test_a_command_in_an_unfinished_rebase_is_named(user):
     assert found(user.sh(f"echo exec make >>{todo}")) == {todo: "has changed"}
 
 
-def test_what_a_killed_run_left_in_a_large_project_is_named_by_the_next(user):
-    make_large(user)
-    process = user.spawn("box", "run", "sh", "-c", f"{plant('.envrc')}; {WAIT}")
+@pytest.mark.parametrize("number", [signal.SIGHUP, signal.SIGKILL])
+@pytest.mark.parametrize("start", ["run sh -c", "exec sh -c", "-p"])
+def test_a_signal_loses_no_report(user, start, number):
+    if start != "run sh -c":
+        create(user)
+    process = user.spawn("box", *start.split(), f"{plant('.envrc')}; {WAIT}")
     reach_wait(user)
-    process.kill()
+    process.send_signal(number)
     process.communicate()
-    wait_until_gone(user)
-    assert found(inside(user, "true")) == {".envrc": "is new"}
+    for _ in range(2):
+        assert ".envrc" in user.box("ls").stderr
+        assert ".envrc" in inside(user, "true").stderr
+    user.box("accept", ".envrc")
     assert inside(user, "true").stderr == ""
+
+
+def test_a_file_stays_reported_until_it_is_accepted_and_again_after_a_change(user):
+    create(user)
+    user.box("-p", plant(".envrc", "a/.envrc"))
+    for words in ["-p", "true"], ["run", "true"], ["exec", "true"], ["--new", "-p", "true"]:
+        assert "a/.envrc (new): direnv runs it" in user.box(*words).stderr
+        user.box("stop")
+    assert "2 to review" in user.box("ls").stdout
+    assert user.boxes()[0]["host_runs_files"] == [{"path": ".envrc"}, {"path": "a/.envrc"}]
+
+    done = user.box("accept", "--json", ".", cwd=user.project / "a")
+    assert [file["path"] for file in json.loads(done.stdout)["accepted"]] == ["a/.envrc"]
+    revert(user, user.box("accept", "--dry-run"), ".envrc")
+    assert user.boxes()[0]["host_runs"] == 0
+    assert user.box("-p", "true").stderr == ""
+
+    done = inside(user, plant("a/.envrc"))
+    assert found(done) == {"a/.envrc": "has changed"}
+    revert(user, done, "a/.envrc")
+    assert (user.project / "a/.envrc").read_text() == "planted\n"
+
+
+def test_the_users_edits_are_theirs_unless_the_file_is_pending(user):
+    inside(user, plant(".envrc"))
+    user.write("project/.mcp.json", "mine")
+    user.write("project/.envrc", "planted\nmine\n")
+    assert pending(user) == {".envrc"}
+
+
+def test_a_version_that_comes_back_or_moves_is_pending_again(user):
+    inside(user, plant("a/.envrc"))
+    (user.project / "a").rename(user.home / "stash")
+    assert not pending(user)
+    (user.home / "stash").rename(user.project / "b")
+    assert pending(user) == {"b/.envrc"}
+
+
+def test_accept_refuses_what_the_user_has_not_seen(user):
+    start(user)
+    user.box("exec", "sh", "-c", plant(".envrc"))
+    assert "nothing waits for review at envrc" in user.box("accept", "envrc", status=1).stderr
+    assert "add -f" in user.box("accept", status=1).stderr
+    user.write("project/.envrc", "swapped\n")
+    assert "changed again" in user.box("accept", ".envrc", status=1).stderr
+    assert pending(user) == {".envrc"}
+    user.box("accept", ".envrc")
+    assert not pending(user)
+
+
+def test_a_box_cannot_accept(user):
+    inside(user, plant(".envrc"))
+    script = f"box accept -f; rm -rf {user.box_home}/watch; touch {user.home}/reached"
+    inside(user, script, "--allow-write", user.home)
+    assert (user.home / "reached").exists() and pending(user) == {".envrc"}
+    user.box("accept", "-f")
+    assert not pending(user)
+
+
+def test_a_report_outlives_its_box_and_follows_a_move(user):
+    create(user)
+    user.write("project/.envrc", "mine\n")
+    user.box("-p", plant(".envrc"))
+    user.box("stop")
+    moved = user.project.rename(user.home / "moved")
+    assert ".envrc" in user.box("-p", "true", cwd=moved).stderr
+    assert "keeps 1 changed file" in user.box("rm", "-f", ".", cwd=moved).stderr
+    assert ".envrc" in user.box("ls", cwd=moved).stderr
+    revert(user, user.box("accept", "--dry-run", cwd=moved), ".envrc", cwd=moved)
+    assert (moved / ".envrc").read_text() == "mine\n" and not pending(user, cwd=moved)
+
+
+def test_a_damaged_ledger_approves_nothing_and_a_newer_one_is_left_alone(user):
+    user.write("project/.mcp.json", "mine")
+    inside(user, plant(".envrc"))
+    ledger, = user.box_home.glob("watch/*/ledger")
+    ledger.write_bytes(b"\2" * 100)
+    assert "upgrade box" in inside(user, "true", status=125).stderr
+    assert ledger.read_bytes() == b"\2" * 100
+    ledger.write_bytes(b"")
+    done = inside(user, "true")
+    assert set(found(done)) == {".envrc", ".mcp.json"} and "revert:" not in done.stderr
+
+
+def test_special_files_count(user):
+    paths = [".gitattributes", "a/.gitignore", ".gitmodules", "node_modules/p/.mailmap",
+             "node_modules/p/.mcp.json", ".vscode/tasks.json"]
+    done = inside(user, f"""mkdir -p a node_modules/p .vscode; mkfifo other {' '.join(paths)}
+        python3 -c 'import socket; socket.socket(socket.AF_UNIX).bind(".envrc")'""", "--snapshot")
+    assert set(found(done)) == pending(user) == {*paths, ".envrc"}
+    revert(user, done, ".gitattributes")
+    user.box("accept", "a", "node_modules", ".vscode", ".envrc")
+    assert pending(user) == {".gitmodules"}
+
+
+@pytest.mark.parametrize("scope", ["--local", "--global"])
+def test_programs_that_git_settings_name_count(user, scope):
+    repository(user)
+    user.write("project/tools/watch", "false\n", 0o755)
+    for key, value in [("core.fsmonitor", "tools/watch"), ("hook.lint.command", "sh ./lint.sh -q"),
+                       ("alias.x", '!"$(git rev-parse --show-toplevel)/tools/x"'),
+                       ("filter.a.clean", "'my tools/clean' %f"), ("user.name", "tools/other")]:
+        user.host("git", "config", scope, key, value)
+    paths = ["tools/watch", "lint.sh", "tools/x"]
+    done = inside(user, plant(*paths, "tools/other") + "; mkdir 'my tools'; : >'my tools/clean'")
+    assert set(found(done)) == {*paths, "my tools/clean"}
+
+
+def test_a_thousand_findings_give_bounded_reports(user):
+    create(user)
+    flood = "mkdir $(seq 1000); for n in $(seq 1000); do echo $n >$n/.envrc; done"
+    for words in ["run", "sh", "-c", flood], ["run", "true"], ["ls"], ["accept", "--dry-run"]:
+        assert 0 < len(user.box(*words).stderr.splitlines()) < 60
+    box, = user.boxes()
+    assert (box["host_runs"], len(box["host_runs_files"])) == (1000, 25)
+    assert "accepted 1000 files" in user.box("accept", "-f").stderr
 
 
 def test_a_prompt_a_job_and_the_shell_name_what_changed(user):
@@ -349,7 +491,7 @@ def test_detaching_and_the_agents_exit_name_what_changed(user):
     terminal.run("box attach")
     wait_for(lambda: "box undo" not in terminal.screen(), terminal.screen)
     terminal.type("\r")
-    assert ".envrc" not in terminal.expect("box undo .mcp.json")
+    assert ".envrc (new)" in terminal.expect("box undo .mcp.json")
 
 
 def test_stop_names_what_changed_from_any_folder(user):
@@ -435,10 +577,12 @@ def test_an_inert_change_on_the_host_is_not_named(user):
     assert not found(user.box("stop"))
 
 
-def test_a_hook_that_was_disarmed_is_not_named_again(user):
+def test_a_disarmed_repository_stays_reported_until_it_is_removed(user):
     create(user)
     done = user.box("-p", "git init -q; touch .git/hooks/pre-commit")
-    assert "hooks.disarmed" in done.stderr and not found(done)
+    assert set(found(done)) == pending(user) == {".git/hooks.disarmed/pre-commit"}
+    host(user, "rm -r .git")
+    assert not pending(user)
 
 
 def test_news_and_watches_of_a_newer_box_are_left_alone(user):

@@ -1,0 +1,227 @@
+#include "project/hostruns/import.h"
+
+#include "base/files.h"
+#include "base/text.h"
+#include "project/hostruns/compare.h"
+#include "project/hostruns/exposure.h"
+#include "project/hostruns/ledger.h"
+#include "project/hostruns/state.h"
+#include "registry/registry.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+/* In a lasting box's directory of the registry. */
+#define BOX_DIR "watch"
+#define PATH_FILE "project"
+
+/* Release 1 had these in BOX_DIR, and the first also in the state directory, for throw-away boxes.
+ */
+#define OLD_BASELINE_FILE "since" /* there while a box ran, or had left unreported changes */
+#define OLD_FINAL_FILE "until"    /* the files as the box left them when it ended */
+#define OLD_LIST_FILE "list"      /* the JSON of the list that the box started with */
+
+enum {
+    TEXT_MAX = 4 << 20,
+    COPIES_MAX = 1 << 20,
+};
+
+/* State that is on its way to another directory. */
+struct source {
+    int dir; /* borrowed */
+    struct hostruns_ledger ledger;
+    bool is_exposed;
+    struct buf list; /* of the exposure; empty if that is not known */
+};
+
+static void source_free(struct source *source)
+{
+    hostruns_ledger_free(&source->ledger);
+    buf_free(&source->list);
+}
+
+static int open_box_dir(const struct places *places, const char *id)
+{
+    if (!id)
+        return -1;
+
+    autofree char *path = registry_path(places, id, BOX_DIR);
+    return dir_open(AT_FDCWD, path);
+}
+
+static bool has_old_baseline(int dir)
+{
+    return dir >= 0 && faccessat(dir, OLD_BASELINE_FILE, F_OK, 0) == 0;
+}
+
+/* Returns the path that a box's project had at its last start, if that is another. Or NULL. */
+static char *find_former_path(int box_dir, const char *project)
+{
+    autobuf struct buf noted = {0};
+    if (box_dir < 0 || file_read(box_dir, PATH_FILE, TEXT_MAX, &noted) < 0)
+        return NULL;
+    if (text_is(buf_text(&noted), project))
+        return NULL;
+    return xstrdup(buf_text(&noted));
+}
+
+bool hostruns_import_is_due(const struct places *places, const char *project, const char *id)
+{
+    autoclose int box_dir = open_box_dir(places, id);
+    autofree char *former = find_former_path(box_dir, project);
+
+    return former || has_old_baseline(box_dir);
+}
+
+static void move_copies(int from_dir, int to_dir)
+{
+    autoclose int from = dir_open(from_dir, HOSTRUNS_COPIES_DIR);
+    autoclose int to = dir_ensure(to_dir, HOSTRUNS_COPIES_DIR);
+    autostrv struct strv names = {0};
+    if (from < 0 || to < 0 || dir_list(from, COPIES_MAX, &names) < 0)
+        return;
+
+    strv_each (name, &names)
+        renameat(from, name, to, name);
+}
+
+/* The source's approved files replace those in `dir`, since they are older. Suspects add up. */
+static bool merge_into(struct source *source, const char *project, int dir)
+{
+    autoledger struct hostruns_ledger present = {0};
+    hostruns_ledger_load(dir, &present);
+    for (size_t i = 0; i < present.suspects.count; i++)
+        catalog_add(&source->ledger.suspects, &present.suspects.entries[i]);
+    catalog_sort(&source->ledger.suspects);
+
+    if (hostruns_ledger_save(dir, project, &source->ledger) < 0)
+        return false;
+    if (source->is_exposed && !exposure_begin(dir, buf_text(&source->list)))
+        return false;
+
+    move_copies(source->dir, dir);
+    return true;
+}
+
+static void add_suspects(const struct catalog *files, const struct catalog *final,
+                         struct hostruns_ledger *ledger)
+{
+    for (size_t i = 0; i < files->count; i++) {
+        struct entry suspect = {.path = files->entries[i].path, .mode = files->entries[i].mode};
+        if (hostruns_differs_at(&ledger->approved, final, suspect.path))
+            catalog_add(&ledger->suspects, &suspect);
+    }
+}
+
+static void load_release_1(struct source *source)
+{
+    struct hostruns_header header;
+    struct hostruns_ledger *ledger = &source->ledger;
+    source->is_exposed = true;
+    if (!hostruns_state_load(source->dir, OLD_BASELINE_FILE, &header, &ledger->approved))
+        return;
+
+    autocatalog struct catalog final = {0};
+    if (!hostruns_state_load(source->dir, OLD_FINAL_FILE, &header, &final)) {
+        file_read(source->dir, OLD_LIST_FILE, TEXT_MAX, &source->list);
+        return;
+    }
+
+    /* The box has ended, so only what differed then is its work. */
+    source->is_exposed = false;
+    add_suspects(&ledger->approved, &final, ledger);
+    add_suspects(&final, &final, ledger);
+}
+
+static int refuse_newer_baseline(int dir, const char *project, struct error *err)
+{
+    struct hostruns_header header;
+    hostruns_state_load(dir, OLD_BASELINE_FILE, &header, NULL);
+
+    if (header.version > HOSTRUNS_VERSION)
+        return fail(err, "a newer box has watched %s (format %u); upgrade box", project,
+                    header.version);
+    return 0;
+}
+
+static bool import_release_1(int from_dir, const char *project, int dir)
+{
+    if (!has_old_baseline(from_dir))
+        return false;
+
+    CLEANUP(source_free) struct source source = {.dir = from_dir};
+    load_release_1(&source);
+    if (!merge_into(&source, project, dir))
+        return false;
+
+    unlinkat(from_dir, OLD_BASELINE_FILE, 0);
+    return true;
+}
+
+static int import_former_path(const struct places *places, const char *former, const char *project,
+                              int dir, struct error *err)
+{
+    autoclose int from_dir = hostruns_state_open(places, former, false);
+    CLEANUP(source_free) struct source source = {.dir = from_dir};
+
+    enum ledger_status status = hostruns_ledger_load(from_dir, &source.ledger);
+    if (status == LEDGER_NEWER)
+        return fail(err, "a newer box has watched %s; upgrade box", former);
+    if (status == LEDGER_MISSING)
+        return 0;
+
+    source.is_exposed = status == LEDGER_DAMAGED || exposure_exists(from_dir);
+    if (status == LEDGER_LOADED)
+        exposure_read_list(from_dir, &source.list);
+    if (!merge_into(&source, project, dir))
+        return fail(err, "cannot write to %s; make room there", places->data);
+
+    hostruns_state_remove(places, former);
+    return 0;
+}
+
+int hostruns_import(const struct places *places, const char *project, const char *id, int dir,
+                    struct error *err)
+{
+    autoclose int box_dir = open_box_dir(places, id);
+    if (refuse_newer_baseline(dir, project, err) < 0)
+        return -1;
+    if (refuse_newer_baseline(box_dir, project, err) < 0)
+        return -1;
+
+    import_release_1(dir, project, dir);
+    if (import_release_1(box_dir, project, dir)) {
+        /* That release's supervisor may still be running. */
+        exposure_set_box(dir, id);
+        hostruns_import_note_path(places, project, id);
+    }
+
+    autofree char *former = find_former_path(box_dir, project);
+    if (!former)
+        return 0;
+    if (import_former_path(places, former, project, dir, err) < 0)
+        return -1;
+
+    exposure_set_box(dir, id);
+    hostruns_import_note_path(places, project, id);
+    return 0;
+}
+
+void hostruns_import_note_path(const struct places *places, const char *project, const char *id)
+{
+    autofree char *path = registry_path(places, id, "");
+    autoclose int parent = dir_open(AT_FDCWD, path);
+    if (parent < 0)
+        return;
+
+    autoclose int box_dir = dir_ensure(parent, BOX_DIR);
+    if (box_dir < 0)
+        return;
+
+    autobuf struct buf noted = {0};
+    file_read(box_dir, PATH_FILE, TEXT_MAX, &noted);
+    if (!text_is(buf_text(&noted), project))
+        file_replace(box_dir, PATH_FILE, project, strlen(project), false);
+}
