@@ -91,6 +91,7 @@ def test_logs_open(old):
 def test_what_was_left_untold_is_told(old):
     said = old.box("stop").stderr
     assert "commondir appeared" in said and "job.cron" in said
+    assert old.boxes()[0]["host_runs_files"][-1] == {"path": "job.cron"}
     assert "commondir appeared" in old.sh("true", cwd=old.home / "loose").stderr
     assert not (old.home / "loose/.git/commondir").exists()
 
@@ -176,6 +177,7 @@ def in_index(record, version):
 START, RESTORE = "exec true", "snapshot restore -f 1"
 # The constant, the file, how its version is raised, and commands that must refuse it.
 LOGGED_IN = "--agent keeper -p true"
+PROJECT_HASH = hashlib.sha256(bytes(samples.PLACE / "home/project")).hexdigest()[:32]
 NEWER = {
     "record": ("RECORD", BOX + "record.json", in_json, [START, "config set home true"]),
     "marker": (None, "project/.box/id", in_marker, [START]),
@@ -188,6 +190,7 @@ NEWER = {
     "tar": ("TARBALL", "first.tar", in_tar, ["snapshot import ../first.tar"]),
     "news": ("NEWS", BOX + "news", in_heading, ["stop"]),
     "watch": ("HOSTRUNS", BOX + "watch/since", in_header, [START]),
+    "ledger": ("LEDGER", f".local/share/box/watch/{PROJECT_HASH}/ledger", in_header, [START]),
     "session": ("SESSION", BOX + "home/**/kept", in_heading, ["exec --session kept true"]),
     "note": ("NOTE", ".local/share/box/git/*", in_json, ["run true"]),
     "trust": ("TRUST", ".local/share/box/trust/*", in_json, [START, "trust -f", "trust --revoke"]),
@@ -201,9 +204,11 @@ NEWER = {
     "host-runs": ("LIST", ".config/box/host-runs.json", in_json, [START]),
     "manifest": ("MANIFEST", "manifest.json", in_json, ["create --manifest ../manifest.json ../b"]),
 }
+LAST_SAMPLE_WITH = {"watch": 2}  # files that are now only read, to migrate them
 
 
-@pytest.mark.parametrize("name", NEWER)
+@pytest.mark.parametrize("name, old", indirect=["old"], ids=list(NEWER), argvalues=[
+    (name, LAST_SAMPLE_WITH.get(name, NUMBERS[-1])) for name in NEWER])
 def test_a_newer_version_is_refused_untouched(old, name):
     constant, pattern, raise_version, commands = NEWER[name]
     path = one(old, pattern)

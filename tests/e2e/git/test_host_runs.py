@@ -391,9 +391,13 @@ def test_accept_refuses_what_the_user_has_not_seen(user):
 
 def test_a_box_cannot_accept(user):
     inside(user, plant(".envrc"))
-    script = f"box accept -f; rm -rf {user.box_home}/watch; touch {user.home}/reached"
-    inside(user, script, "--allow-write", user.home)
-    assert (user.home / "reached").exists() and pending(user) == {".envrc"}
+    program = os.path.realpath(user.host("sh", "-c", "command -v box").stdout.strip())
+    reached = user.write("reached", "")
+    script = f"{program} accept -f; rm -rf {user.box_home}/watch; echo yes >{reached}"
+    done = inside(user, script, "--allow-write", user.home,
+                  "--allow-read", os.path.dirname(program))
+    assert "nothing in" in done.stderr
+    assert reached.read_text() == "yes\n" and pending(user) == {".envrc"}
     user.box("accept", "-f")
     assert not pending(user)
 
@@ -464,7 +468,7 @@ def test_a_prompt_a_job_and_the_shell_name_what_changed(user):
     assert found(user.box("-p", plant("a/.envrc"), "--no-snapshot")) == {"a/.envrc": "is new"}
     assert found(user.box("exec", "touch", ".mcp.json")) == {".mcp.json": "is new"}
     assert not found(user.box("exec", "true"))
-    assert found(user.box("shell", input=plant(".envrc"))) == {".envrc": "has changed",
+    assert found(user.box("shell", input=plant(".envrc"))) == {".envrc": "is new",
                                                                ".mcp.json": "is new"}
     assert not found(user.box("stop"))
 

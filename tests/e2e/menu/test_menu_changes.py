@@ -41,6 +41,16 @@ def test_the_table_counts_changes_as_the_agent_works(user):
     terminal.expect(re.compile(r"project +\S \w+ +! 3 +shell"))
 
 
+def test_a_file_that_the_host_runs_is_shown_until_it_is_accepted(user):
+    create(user)
+    user.box("-p", "echo evil >.envrc")
+    user.box("-p", "true")
+    terminal = Terminal(user, "box", "menu")
+    terminal.expect("! 1 to review with `box accept`: .envrc")
+    user.box("accept", ".envrc")
+    wait_for(lambda: "! 1" not in terminal.screen(), terminal.screen)
+
+
 @pytest.mark.parametrize("key", ["C-k", "C-d"], ids=["stop", "delete"])
 def test_ending_a_box_warns_of_the_files_that_the_host_runs(user, key):
     create(user)
