@@ -6,6 +6,7 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "sandbox/plan/covers.h"
+#include "sandbox/plan/deny_links.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -20,19 +21,24 @@ enum {
     GLOBS_MAX = 256
 };
 
-/* One walk from the root looks for all the globs at once. */
+/* One walk from the root looks for all the globs at once. It follows no link, but queues those
+ * behind which a glob may match. Then each of them is searched in the same way. */
 struct search {
     struct builder *builder;
     struct glob *globs; /* the `owner` of each is its rule */
     size_t glob_count;
     struct strv patterns; /* owns the globs' patterns */
     size_t entries_read;
+
+    struct deny_links links;
+    const struct strv *via; /* the links that have led to the part that is being searched */
 };
 
 static void search_free(struct search *search)
 {
     mem_free(&search->globs);
     strv_free(&search->patterns);
+    deny_links_free(&search->links);
 }
 
 /* Denies a host path that has no links. */
@@ -49,10 +55,11 @@ static void deny_real_path(struct builder *builder, const struct rule *rule, con
 
 /* Resolves a path, and adds the links on the way to `links`. It also pins them: a box that could
  * change one would make the rule deny something else at the next start. */
-static char *resolve_and_pin(struct builder *builder, const struct rule *rule, const char *path,
+static char *resolve_and_pin(struct search *search, const struct rule *rule, const char *path,
                              struct strv *links)
 {
-    char *real = path_resolve(path, links);
+    struct builder *builder = search->builder;
+    char *real = deny_links_resolve(&search->links, path, links);
 
     autofree char *why = policy_describe_rule(rule);
     strv_each (link, links)
@@ -70,10 +77,14 @@ static bool any_in_project(const struct builder *builder, const struct strv *pat
 }
 
 /* Denies what a path leads to. */
-static void deny_path(struct builder *builder, const struct rule *rule, const char *path)
+static void deny_path(struct search *search, const struct rule *rule, const char *path)
 {
+    struct builder *builder = search->builder;
     autostrv struct strv links = {0};
-    autofree char *real = resolve_and_pin(builder, rule, path, &links);
+    strv_each (link, search->via)
+        strv_add(&links, link);
+
+    autofree char *real = resolve_and_pin(search, rule, path, &links);
     if (!real)
         return;
 
@@ -100,15 +111,16 @@ struct folder {
     int depth;                          /* how many of the folders above it had to be listed */
 };
 
-static int search_folder(struct search *search, const struct folder *folder, struct error *err);
+static int search_folder(struct search *search, const char *path, struct glob_cursors *cursors,
+                         int depth, struct error *err);
 
-/* Denies the entry `name` for each glob that matches it. If it is a folder, and a glob may match
- * something in it, searches it with the given `depth`. */
+/* Denies the entry `name` for each glob that matches it. If a glob may match something in it, a
+ * folder is searched with the given `depth`, and a link is queued. `type` is as in d_type. */
 static int search_entry(struct search *search, const struct folder *parent, const char *name,
-                        bool is_folder, int depth, struct error *err)
+                        int type, int depth, struct error *err)
 {
     autocursors struct glob_cursors cursors = {0};
-    glob_step(parent->cursors, name, is_folder, &cursors);
+    glob_step(parent->cursors, name, type == DT_DIR || type == DT_LNK, &cursors);
     if (cursors.count == 0)
         return 0;
 
@@ -119,17 +131,21 @@ static int search_entry(struct search *search, const struct folder *parent, cons
             continue;
 
         const struct rule *rule = rule_of(&cursors.items[i]);
-        deny_path(search->builder, rule, path);
+        deny_path(search, rule, path);
         if (rule->option == OPT_DENY_READ)
             is_hidden = true;
     }
 
     glob_drop_complete(&cursors);
-    if (!is_folder || is_hidden || cursors.count == 0)
+    if (is_hidden || cursors.count == 0)
         return 0;
 
-    struct folder folder = {.path = path, .cursors = &cursors, .depth = depth};
-    return search_folder(search, &folder, err);
+    if (type == DT_LNK)
+        deny_links_queue(&search->links, path, search->via, &cursors);
+    if (type != DT_DIR)
+        return 0;
+
+    return search_folder(search, path, &cursors, depth, err);
 }
 
 static bool all_literal(const struct glob_cursors *cursors)
@@ -152,15 +168,22 @@ static int search_named_entries(struct search *search, const struct folder *fold
     }
 
     strv_each (name, &names) {
-        if (search_entry(search, folder, name, true, folder->depth, err) < 0)
+        if (search_entry(search, folder, name, DT_DIR, folder->depth, err) < 0)
             return -1;
     }
     return 0;
 }
 
-static int fail_too_large(const struct folder *folder, struct error *err)
+static int fail_too_large(const struct search *search, const struct folder *folder,
+                          struct error *err)
 {
     autofree char *why = policy_describe_rule(rule_of(&folder->cursors->items[0]));
+    if (search->via->count > 0)
+        return fail(err,
+                    "%s: gave up at %s, past %d entries or %d levels; remove the link %s that "
+                    "leads there, or name the paths",
+                    why, folder->path, SEARCH_ENTRIES_MAX, SEARCH_DEPTH_MAX, search->via->items[0]);
+
     return fail(err,
                 "%s: gave up at %s, past %d entries or %d levels; start the pattern in a smaller "
                 "folder, or name the paths",
@@ -169,14 +192,14 @@ static int fail_too_large(const struct folder *folder, struct error *err)
 
 /* A box can open up a closed folder that belongs to the user, so all of such a folder is denied. If
  * it is a folder further up that is closed, covers_apply decides what to do. */
-static void deny_closed_folder(struct builder *builder, const struct folder *folder)
+static void deny_closed_folder(struct search *search, const struct folder *folder)
 {
     struct stat info;
     if (lstat(folder->path, &info) == 0 && info.st_uid != getuid())
         return;
 
     for (size_t i = 0; i < folder->cursors->count; i++)
-        deny_real_path(builder, rule_of(&folder->cursors->items[i]), folder->path);
+        deny_path(search, rule_of(&folder->cursors->items[i]), folder->path);
 }
 
 /* Deals with a folder that could not be opened, for the reason in errno. */
@@ -184,7 +207,7 @@ static int handle_open_error(struct search *search, const struct folder *folder,
 {
     switch (errno) {
     case EACCES:
-        deny_closed_folder(search->builder, folder);
+        deny_closed_folder(search, folder);
         return 0;
     case ENOENT:
     case ENOTDIR:
@@ -201,16 +224,16 @@ static void close_stream(DIR **stream)
         closedir(*stream);
 }
 
-static bool entry_is_folder(DIR *stream, const struct dirent *entry)
+static int entry_type(DIR *stream, const struct dirent *entry)
 {
     if (entry->d_type != DT_UNKNOWN)
-        return entry->d_type == DT_DIR;
+        return entry->d_type;
 
     /* Some file systems do not give the type in the directory entry. */
     struct stat info;
     if (fstatat(dirfd(stream), entry->d_name, &info, AT_SYMLINK_NOFOLLOW) < 0)
-        return false;
-    return S_ISDIR(info.st_mode);
+        return DT_UNKNOWN;
+    return IFTODT(info.st_mode);
 }
 
 static int search_all_entries(struct search *search, const struct folder *folder, struct error *err)
@@ -234,22 +257,31 @@ static int search_all_entries(struct search *search, const struct folder *folder
 
         search->entries_read++;
         if (search->entries_read > SEARCH_ENTRIES_MAX)
-            return fail_too_large(folder, err);
+            return fail_too_large(search, folder, err);
 
-        bool is_folder = entry_is_folder(stream, entry);
-        if (search_entry(search, folder, entry->d_name, is_folder, folder->depth + 1, err) < 0)
+        int type = entry_type(stream, entry);
+        if (search_entry(search, folder, entry->d_name, type, folder->depth + 1, err) < 0)
             return -1;
     }
 }
 
-static int search_folder(struct search *search, const struct folder *folder, struct error *err)
+/* `path` has no links. */
+static int search_folder(struct search *search, const char *path, struct glob_cursors *cursors,
+                         int depth, struct error *err)
 {
-    if (all_literal(folder->cursors))
-        return search_named_entries(search, folder, err);
+    if (search->via->count > 0)
+        deny_links_drop_needless(&search->links, path, search->via, cursors);
+    deny_links_drop_repeated(&search->links, path, cursors);
+    if (cursors->count == 0)
+        return 0;
 
-    if (folder->depth > SEARCH_DEPTH_MAX)
-        return fail_too_large(folder, err);
-    return search_all_entries(search, folder, err);
+    struct folder folder = {.path = path, .cursors = cursors, .depth = depth};
+    if (all_literal(cursors))
+        return search_named_entries(search, &folder, err);
+
+    if (depth > SEARCH_DEPTH_MAX)
+        return fail_too_large(search, &folder, err);
+    return search_all_entries(search, &folder, err);
 }
 
 static int search_from_root(struct search *search, struct error *err)
@@ -258,8 +290,17 @@ static int search_from_root(struct search *search, struct error *err)
     for (size_t i = 0; i < search->glob_count; i++)
         glob_start(&cursors, &search->globs[i]);
 
-    struct folder root = {.path = "/", .cursors = &cursors, .depth = 0};
-    return search_folder(search, &root, err);
+    if (search_folder(search, "/", &cursors, 0, err) < 0)
+        return -1;
+
+    /* Links come last, so that one is pinned only if it leads to something not yet denied. The
+     * queue grows meanwhile. */
+    for (struct linked_folder *next = search->links.queue; next; next = next->next) {
+        search->via = &next->via;
+        if (search_folder(search, next->path, &next->cursors, 0, err) < 0)
+            return -1;
+    }
+    return 0;
 }
 
 /* Reading the rules */
@@ -296,10 +337,11 @@ static const char *find_pattern(const char *value)
     return pattern;
 }
 
-static void add_path_rule(struct builder *builder, const struct rule *rule, const char *value)
+static void add_path_rule(struct search *search, const struct rule *rule, const char *value)
 {
+    struct builder *builder = search->builder;
     autofree char *path = absolute_path(builder, value);
-    deny_path(builder, rule, path);
+    deny_path(search, rule, path);
 
     struct stat info;
     if (lstat(path, &info) == 0 || errno != ENOENT)
@@ -338,14 +380,14 @@ static int add_glob_rule(struct search *search, const struct rule *rule, const c
     autofree char *leading = xstrndup(value, (size_t)(pattern - value));
     autofree char *folder = absolute_path(builder, leading);
     autostrv struct strv links = {0};
-    autofree char *real_folder = resolve_and_pin(builder, rule, folder, &links);
+    autofree char *real_folder = resolve_and_pin(search, rule, folder, &links);
 
     /* The rule may be the exact name of a file with a wildcard character in it. It still counts as
      * a glob too, because a box could have created such a file to turn the glob off. */
     autofree char *as_path = absolute_path(builder, value);
     struct stat info;
     if (lstat(as_path, &info) == 0) {
-        deny_path(builder, rule, as_path);
+        deny_path(search, rule, as_path);
     } else if (strchr(pattern, '{') && strchr(pattern, ',')) {
         autofree char *why = policy_describe_rule(rule);
         return fail(err, "%s: a glob has no {a,b}; write one glob for each", why);
@@ -360,7 +402,10 @@ static int add_glob_rule(struct search *search, const struct rule *rule, const c
 
 int deny_from_policy(struct builder *builder, struct error *err)
 {
-    CLEANUP(search_free) struct search search = {.builder = builder};
+    static const struct strv no_links;
+    CLEANUP(search_free) struct search search = {.builder = builder, .via = &no_links};
+    deny_links_init(&search.links, builder);
+
     bool has_failed = false;
 
     for (size_t i = 0; i < builder->policy->count; i++) {
@@ -371,7 +416,7 @@ int deny_from_policy(struct builder *builder, struct error *err)
         const char *value = strip_work_prefix(builder, rule->value);
         const char *pattern = find_pattern(value);
         if (!pattern)
-            add_path_rule(builder, rule, value);
+            add_path_rule(&search, rule, value);
         else if (add_glob_rule(&search, rule, value, pattern, err) < 0)
             has_failed = true;
     }

@@ -33,6 +33,43 @@ def test_a_denied_link_hides_its_target_and_stays(user):
     assert succeeding(user, ["rm .env", "cat loop/real", "rm loop"], *MASKS) == ["rm loop"]
 
 
+@pytest.mark.parametrize("glob", ["envs/*/.env", "*/*/.e*", "envs/**/.env", "e*/prod/.env"])
+@pytest.mark.parametrize("text", ["../deploy/a/b", "../hop/b", "/work/deploy/a/b"])
+def test_a_glob_matches_through_a_linked_folder_and_pins_the_link(user, glob, text):
+    user.write("project/deploy/a/b/.env", "SECRET")
+    user.write("project/envs/readme", "")
+    (user.project / "hop").symlink_to("deploy/a")
+    (user.project / "envs/prod").symlink_to(text)
+    tries = ["grep -q SECRET envs/prod/.env", "echo SECRET >>envs/prod/.env", "touch envs/prod/new"]
+    assert succeeding(user, tries) == tries
+
+    tries += ["rm envs/prod"] if text != "../hop/b" else ["rm hop"]
+    if glob == "*/*/.e*":  # which needs only one of the links
+        tries.pop()
+    assert succeeding(user, tries, "--deny-read", glob) == [tries[2]]
+    assert succeeding(user, tries, "--deny-write", glob) == [tries[0], tries[2]]
+
+
+@pytest.mark.parametrize("glob", ["**/.env", "*/*/.env"])
+@pytest.mark.parametrize("flags, text", [(["-H"], None), (["--allow-write", "~/data"], None),
+                                         (["-v", "~/data:/mnt/data"], "/mnt/data")])
+def test_a_glob_follows_a_link_to_a_grant(user, glob, flags, text):
+    data = user.write("data/a/.env", "SECRET").parents[1]
+    (user.project / "data").symlink_to(text or data)
+    assert found(user, *flags, place="data/") == ["data/a/.env"]
+    assert found(user, *flags, "--deny-read", glob, place="data/") == []
+
+
+def test_planted_links_neither_stall_a_glob_nor_turn_it_on_the_system(user):
+    user.write("project/a/sh", "SECRET")
+    links = {"root": "/", "usr": "/usr", "up": "..", "proc": "/proc", "self": "self", "gone": "x",
+             "a/back": "..", "a/here": ".", "a/again": "../a"}
+    for name, text in links.items():
+        (user.project / name).symlink_to(text)
+    assert found(user) == ["./a/sh"]
+    assert found(user, "--deny-read", "**/sh", "--deny-read", "*/*/sh") == []
+
+
 def test_a_project_whose_path_has_glob_characters(user):
     project = user.write("p[1]*/a/.env", "SECRET").parents[1]
     assert found(user, cwd=project) == ["./a/.env"]
