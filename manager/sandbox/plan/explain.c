@@ -114,6 +114,15 @@ static bool is_secret(const struct places *places, const char *host)
     return secrets_covering(&secrets, host) != NULL;
 }
 
+static bool is_named_like_secret(const struct places *places, const struct plan *plan,
+                                 const char *host)
+{
+    autostrv struct strv found = {0};
+    secrets_find_by_name(places, "/", plan->project, &found);
+
+    return path_within_any(host, &found);
+}
+
 static void explain_not_granted(const struct places *places, const struct plan *plan,
                                 struct verdict *verdict)
 {
@@ -143,6 +152,9 @@ static void explain_hidden(const struct places *places, const struct plan *plan,
         verdict->change = suggest_flag("--allow-read", host, "names it, and so shows it");
     } else if (mask) {
         verdict->why = xstrdup(mask->why);
+    } else if (is_named_like_secret(places, plan, host)) {
+        verdict->why = xstrdup("probably a secret, by its name, so --home leaves it out");
+        verdict->change = suggest_flag("--allow-read", host, "names it, and so shows it");
     } else {
         explain_not_granted(places, plan, verdict);
     }

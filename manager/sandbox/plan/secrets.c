@@ -19,16 +19,22 @@ enum {
     MOUNTINFO_MAX = 16 << 20,
 };
 
+/* Most secrets do not exist, and a listing of their folder shows that without a system call each.
+ */
+static const char *const listed_folders[] = {"", ".config", ".local/share"};
+
+struct listing {
+    char *folder; /* NULL if it could not be listed */
+    struct strv names;
+};
+
 struct search {
     struct secrets *secrets;
     const struct strv *system_folders;
     bool thorough;
 
-    /* Most secrets do not exist, and a listing of the home shows that without a system call each.
-     */
     const char *home;
-    struct strv home_entries;
-    bool home_is_listed;
+    struct listing listings[COUNT(listed_folders)]; /* the first is of the home */
 
     bool ignore_deepest_links;
 };
@@ -92,19 +98,31 @@ static void find_other_names(struct search *search, const char *path, int levels
     }
 }
 
-/* False if the listing of the home shows that the path does not exist. */
-static bool may_exist(const struct search *search, const char *path)
+/* Whether the path lies in the listed folder, under a name that the folder does not have. */
+static bool rules_out(const struct listing *listing, const char *path)
 {
-    const char *relative = path_below(path, search->home);
-    if (!relative || !search->home_is_listed)
-        return true;
+    if (!listing->folder)
+        return false;
+
+    const char *relative = path_below(path, listing->folder);
+    if (!relative || !*relative)
+        return false;
 
     size_t first_part_len = strcspn(relative, "/");
-    strv_each (name, &search->home_entries) {
+    strv_each (name, &listing->names) {
         if (strncmp(name, relative, first_part_len) == 0 && name[first_part_len] == '\0')
-            return true;
+            return false;
     }
-    return false;
+    return true;
+}
+
+static bool may_exist(const struct search *search, const char *path)
+{
+    for (size_t i = 0; i < COUNT(search->listings); i++) {
+        if (rules_out(&search->listings[i], path))
+            return false;
+    }
+    return true;
 }
 
 /* Resolves the links in a path's folders, but not in its last part. Adds them to `links`. */
@@ -144,7 +162,7 @@ static void add_pattern(struct search *search, const char *pattern, int levels)
 {
     strv_add(&search->secrets->patterns, pattern);
 
-    strv_each (name, &search->home_entries) {
+    strv_each (name, &search->listings[0].names) {
         if (fnmatch(path_name(pattern), name, 0) != 0)
             continue;
 
@@ -174,13 +192,22 @@ static void add_list(struct search *search, const cJSON *list, int levels)
 static void search_home(struct search *search, const cJSON *known, const char *home)
 {
     search->home = home;
-    search->home_is_listed =
-        dir_list_at(AT_FDCWD, home, HOME_ENTRIES_MAX, &search->home_entries) == 0;
+
+    /* A folder behind a link is not listed, so its secrets are resolved one by one. */
+    for (size_t i = 0; i < COUNT(listed_folders); i++) {
+        struct listing *listing = &search->listings[i];
+        listing->folder = path_join(home, listed_folders[i]);
+        if (dir_list_at(AT_FDCWD, listing->folder, HOME_ENTRIES_MAX, &listing->names) < 0)
+            mem_free(&listing->folder);
+    }
 
     add_list(search, json_get(known, "credentials"), LINK_SEARCH_LEVELS);
     add_list(search, json_get(known, "stores"), search->thorough ? LINK_SEARCH_LEVELS : 0);
 
-    strv_free(&search->home_entries);
+    for (size_t i = 0; i < COUNT(listed_folders); i++) {
+        mem_free(&search->listings[i].folder);
+        strv_free(&search->listings[i].names);
+    }
 }
 
 /* Whether HOME has been changed, and the account's real home may have secrets as well. */

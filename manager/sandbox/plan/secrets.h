@@ -37,6 +37,12 @@ void secrets_find(const struct places *places, const struct strv *system_folders
  * large to search completely. */
 bool secrets_find_hard_links(struct secrets *secrets, const char *folder);
 
+/* secrets_by_name.c: adds to `found` what is likely to be a secret by its name, among the settings
+ * of the user's tools. It searches the home and each XDG directory that lies in `folder`, but not
+ * `project`, which may be NULL. Returns false if it has had to stop early. */
+bool secrets_find_by_name(const struct places *places, const char *folder, const char *project,
+                          struct strv *found);
+
 /* Returns the secret that `path` is or lies in, or NULL. */
 const char *secrets_covering(const struct secrets *secrets, const char *path);
 

@@ -32,6 +32,23 @@ static void copy_paths_below(const struct strv *paths, const char *folder, struc
     }
 }
 
+/* A name is only a hint. So it counts in a grant of the whole home or of an XDG directory, and not
+ * where the user has named a tool's own folder. */
+static void exclude_by_name(struct view *view)
+{
+    struct builder *builder = view->builder;
+    const char *source = view->grant->source;
+
+    autostrv struct strv found = {0};
+    if (!secrets_find_by_name(builder->places, source, builder->project, &found))
+        builder_notice(builder,
+                       "%s is too large to search fully for files that are named like secrets; "
+                       "name the folders that the box needs with --allow-read",
+                       source);
+
+    copy_paths_below(&found, source, &view->excluded.paths);
+}
+
 static void choose_excluded(struct view *view)
 {
     const struct builder *builder = view->builder;
@@ -42,6 +59,8 @@ static void choose_excluded(struct view *view)
 
     copy_paths_below(&builder->secrets.paths, grant->source, &excluded->paths);
     copy_paths_below(&builder->secrets.patterns, grant->source, &excluded->patterns);
+    if (grant->kind == GRANT_NAMED && !policy_is_on(builder->policy, OPT_ALLOW_ALL))
+        exclude_by_name(view);
 
     /* Nothing can be created in a folder that is shown entry by entry. That costs a read-only grant
      * nothing, but a writable one accepts it only for secrets. */

@@ -14,9 +14,16 @@ SECRETS = """
     .config/BraveSoftware/Cookies .bash_history .zsh_history .python_history
     .local/share/fish/fish_history .pi/agent/auth.json .claude/.credentials.json .claude.json
     .codex/auth.json .gemini/oauth_creds.json .local/share/opencode/auth.json
-    .local/share/box/logins/pi/auth.json .Xauthority""".split()
+    .local/share/box/logins/pi/auth.json .Xauthority .config/anthropic/configs/default.json
+    .copilot/config.json .kaggle/kaggle.json .fly/config.yml .config/stripe/config.toml
+    .local/share/com.vercel.cli/config.json .snowflake/connections.toml""".split()
+NAMED_LIKE_SECRETS = """
+    .unknown/credentials.json .unknown/work/API_KEY .config/unknown/auth.json .unknown-token
+    .config/unknown/tokens/a .local/share/unknown/a/id.pem .cache/unknown/token vault.kdbx
+    """.split()
 PLAIN = ["notes", ".bashrc", ".config/app/settings", ".cargo/bin/tool", ".pi/agent/settings.json",
-         ".local/share/fonts/font"]
+         ".local/share/fonts/font", ".unknown/settings", ".unknown/tokenizer.json", "src/token.txt",
+         ".config/nvim/lua/secrets.lua", ".local/bin/git-credential-x", ".fly/bin/fly"]
 
 
 def search(user, more="/work /mnt"):
@@ -40,12 +47,27 @@ def notes(user, role):
 
 
 def test_all_but_the_secrets_is_there(user, box):
-    for name in SECRETS:
+    for name in SECRETS + NAMED_LIKE_SECRETS:
         user.write(name, f"SECRET {name}\n")
     for name in PLAIN:
         user.write(name, f"plain {name}\n")
     assert visible(user) == set()
     assert set(box.sh(search(user), "-H").stdout.splitlines()) == {f"plain {n}" for n in PLAIN}
+
+
+def test_a_file_that_is_named_like_a_secret_is_explained_and_can_be_named(user):
+    token = user.write(".config/unknown/token", "SECRET token\n")
+    user.write("dotfiles/harmless", "SECRET linked\n")
+    link(user, ".other/credentials", "../dotfiles/harmless")
+    user.write(".private/config.json", "SECRET private\n").chmod(0o600)
+    user.write(".public/config.json", "plain public\n").chmod(0o644)
+    plain = {"plain notes", "plain public"}
+
+    assert visible(user, "-H") == plain
+    assert visible(user, "--allow-read", "~/.config") == set()
+    assert "by its name" in user.box("explain", "-H", token, status=None).stdout
+    for named in token, token.parent:
+        assert visible(user, "-H", "--allow-read", named) == plain | {"SECRET token"}
 
 
 def test_naming_a_secret_shows_it(user):

@@ -1,0 +1,233 @@
+/* No list has every tool's credentials, so this finds more of them by their names.
+ *
+ * It looks only where tools keep settings: at the files in the home, and a few levels into the
+ * home's dot folders and the XDG directories. The names are in profiles/secrets.json. */
+#include "sandbox/plan/secrets.h"
+
+#include "base/files.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "profiles/builtin.h"
+
+#include <ctype.h>
+#include <dirent.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/stat.h>
+
+enum {
+    LEVELS = 2,          /* of folders below the home or an XDG directory: TOOL/SUBFOLDER */
+    ENTRIES_MAX = 50000, /* in the whole search */
+
+    /* A larger folder holds data, not settings. */
+    TOOL_ENTRIES_MAX = 2000,
+    SUBFOLDER_ENTRIES_MAX = 256,
+};
+
+struct search {
+    const char *home;
+    const char *project;
+    struct strv *found;
+    size_t entries_read;
+    bool umask_is_private; /* then a private file is nothing special */
+
+    /* Patterns in lower case, with `*` only at their ends. */
+    struct strv file_names;
+    struct strv private_file_names; /* these count only if nobody else may read the file */
+    struct strv folder_names;
+    struct strv ordinary_names; /* exceptions from `file_names` */
+    struct strv unsearched_folders;
+};
+
+static void search_free(struct search *search)
+{
+    strv_free(&search->file_names);
+    strv_free(&search->private_file_names);
+    strv_free(&search->folder_names);
+    strv_free(&search->ordinary_names);
+    strv_free(&search->unsearched_folders);
+}
+
+/* fnmatch(3) would take most of the search's time. */
+static bool matches(const char *pattern, const char *name)
+{
+    size_t len = strlen(pattern);
+    bool open_start = pattern[0] == '*';
+    bool open_end = pattern[len - 1] == '*';
+
+    if (open_start && open_end)
+        return memmem(name, strlen(name), pattern + 1, len - 2) != NULL;
+    if (open_start)
+        return text_ends(name, pattern + 1);
+    if (open_end)
+        return strncmp(name, pattern, len - 1) == 0;
+    return text_is(name, pattern);
+}
+
+static bool matches_any(const struct strv *patterns, const char *name)
+{
+    strv_each (pattern, patterns) {
+        if (matches(pattern, name))
+            return true;
+    }
+    return false;
+}
+
+static char *lower_case(const char *name)
+{
+    char *lower = xstrdup(name);
+    for (char *letter = lower; *letter; letter++)
+        *letter = (char)tolower((unsigned char)*letter);
+    return lower;
+}
+
+/* Returns the path without links, or NULL if it is not to be searched or hidden. Dotfile managers
+ * keep the real files elsewhere in the home. */
+static char *real_path(const struct search *search, const char *path, bool may_be_link)
+{
+    autofree char *real = may_be_link ? path_resolve(path, NULL) : xstrdup(path);
+    if (!real || path_within(search->home, real))
+        return NULL;
+    if (!text_is(real, path) && !path_within(real, search->home))
+        return NULL;
+    if (search->project && path_within(real, search->project))
+        return NULL;
+    return TAKE(real);
+}
+
+/* `name` is in lower case. */
+static bool is_secret_file(const struct search *search, const char *path, const char *name)
+{
+    bool must_be_private = matches_any(&search->private_file_names, name);
+    if (must_be_private && search->umask_is_private)
+        return false;
+    if (!must_be_private && !matches_any(&search->file_names, name))
+        return false;
+    if (matches_any(&search->ordinary_names, name))
+        return false;
+
+    struct stat info;
+    if (stat(path, &info) < 0 || !S_ISREG(info.st_mode))
+        return false;
+
+    bool is_private = !(info.st_mode & (S_IRGRP | S_IROTH));
+    return is_private || !must_be_private;
+}
+
+static bool is_folder(const char *path, int type)
+{
+    if (type != DT_LNK && type != DT_UNKNOWN)
+        return type == DT_DIR;
+
+    struct stat info;
+    return stat(path, &info) == 0 && S_ISDIR(info.st_mode);
+}
+
+/* Adds an entry to the secrets, or to the `subfolders` to search next, or to neither. */
+static void examine_entry(struct search *search, const char *folder, const struct dir_entry *entry,
+                          struct strv *subfolders)
+{
+    autofree char *path = path_join(folder, entry->name);
+    autofree char *name = lower_case(entry->name);
+    struct strv *list = search->found;
+
+    if (!is_folder(path, entry->type)) {
+        if (!is_secret_file(search, path, name))
+            return;
+    } else if (!matches_any(&search->folder_names, name)) {
+        /* The home's other folders hold the user's own work. */
+        if (text_is(folder, search->home) && name[0] != '.')
+            return;
+        if (matches_any(&search->unsearched_folders, name))
+            return;
+        list = subfolders;
+    }
+
+    bool may_be_link = entry->type == DT_LNK || entry->type == DT_UNKNOWN;
+    char *real = real_path(search, path, may_be_link);
+    if (real)
+        strv_add_owned(list, real);
+}
+
+static void search_folder(struct search *search, const char *folder, size_t entries_max,
+                          struct strv *subfolders)
+{
+    autoclose int dir = dir_open(AT_FDCWD, folder);
+    if (dir < 0)
+        return;
+
+    autolisting struct dir_listing listing = {0};
+    if (dir_read(dir, entries_max, &listing) < 0)
+        return;
+
+    search->entries_read += listing.count;
+    for (size_t i = 0; i < listing.count; i++)
+        examine_entry(search, folder, &listing.entries[i], subfolders);
+}
+
+/* Goes level by level, so that a search which stops early has seen the likeliest places. */
+static bool search_levels(struct search *search, const struct strv *tops)
+{
+    autostrv struct strv folders = {0};
+    strv_each (top, tops)
+        search_folder(search, top, ENTRIES_MAX, &folders);
+
+    for (int level = 1; level <= LEVELS; level++) {
+        size_t entries_max = level == 1 ? TOOL_ENTRIES_MAX : SUBFOLDER_ENTRIES_MAX;
+        struct strv subfolders = {0};
+
+        strv_each (folder, &folders) {
+            if (search->entries_read <= ENTRIES_MAX && !strv_has(tops, folder))
+                search_folder(search, folder, entries_max, &subfolders);
+        }
+
+        strv_free(&folders);
+        folders = subfolders;
+    }
+    return search->entries_read <= ENTRIES_MAX;
+}
+
+/* Lists the home and the XDG directories, as far as they lie in `folder`. */
+static void list_tops(const char *home, const char *folder, struct strv *tops)
+{
+    static const char *const places[] = {"~", "{config}", "{data}", "{state}", "{cache}"};
+
+    autostrv struct strv paths = {0};
+    for (size_t i = 0; i < COUNT(places); i++)
+        builtin_expand(places[i], home, &paths);
+
+    strv_each (path, &paths) {
+        autofree char *real = path_resolve(path, NULL);
+        if (real && path_within(real, folder))
+            strv_add_unique(tops, real);
+    }
+}
+
+bool secrets_find_by_name(const struct places *places, const char *folder, const char *project,
+                          struct strv *found)
+{
+    autostrv struct strv tops = {0};
+    list_tops(places->home, folder, &tops);
+    if (tops.count == 0)
+        return true;
+
+    mode_t mask = umask(S_IRWXG | S_IRWXO);
+    umask(mask);
+
+    CLEANUP(search_free)
+    struct search search = {
+        .home = places->home,
+        .project = project,
+        .found = found,
+        .umask_is_private = (mask & S_IRGRP) && (mask & S_IROTH),
+    };
+
+    autojson cJSON *known = builtin_load("secrets");
+    json_strings(known, "file_names", &search.file_names);
+    json_strings(known, "private_file_names", &search.private_file_names);
+    json_strings(known, "folder_names", &search.folder_names);
+    json_strings(known, "ordinary_names", &search.ordinary_names);
+    json_strings(known, "unsearched_folders", &search.unsearched_folders);
+
+    return search_levels(&search, &tops);
+}
