@@ -20,6 +20,36 @@ enum {
     FIRST_CAPACITY = 16
 };
 
+/* Opens one component, and treats a link as RESOLVE_NO_SYMLINKS does. */
+static int open_component(int dir, const char *name, int flags, mode_t mode)
+{
+    struct stat info;
+    bool is_link = fstatat(dir, name, &info, AT_SYMLINK_NOFOLLOW) == 0 && S_ISLNK(info.st_mode);
+    if (is_link && !(flags & (O_NOFOLLOW | O_EXCL))) {
+        errno = ELOOP;
+        return -1;
+    }
+    return openat(dir, name, flags | O_NOFOLLOW, mode);
+}
+
+/* For where there is no openat2, as in a box for a process that is not dumpable. */
+static int open_by_components(int dir, const char *name, int flags, mode_t mode)
+{
+    const char *rest = name + strspn(name, "/");
+    size_t len = strcspn(rest, "/");
+    const char *following = rest + len + strspn(rest + len, "/");
+
+    /* The first component keeps the slash of an absolute path. */
+    autofree char *first = xstrndup(name, (size_t)(rest - name) + len);
+    if (!*following)
+        return open_component(dir, first, rest[len] ? flags | O_DIRECTORY : flags, mode);
+
+    autoclose int next = open_component(dir, first, O_PATH | O_DIRECTORY | O_CLOEXEC, 0);
+    if (next < 0)
+        return -1;
+    return open_by_components(next, following, flags, mode);
+}
+
 int file_open(int dir, const char *name, int flags, mode_t mode)
 {
     /* Unlike open(2), openat2 refuses flags that O_PATH ignores, and a mode without O_CREAT. */
@@ -30,7 +60,27 @@ int file_open(int dir, const char *name, int flags, mode_t mode)
         mode = 0;
 
     struct open_how how = {.flags = (unsigned)flags, .mode = mode, .resolve = RESOLVE_NO_SYMLINKS};
-    return (int)syscall(SYS_openat2, dir, name, &how, sizeof(how));
+    int fd = (int)syscall(SYS_openat2, dir, name, &how, sizeof(how));
+    if (fd < 0 && errno == ENOSYS)
+        return open_by_components(dir, name, flags, mode);
+    return fd;
+}
+
+int file_set_safe_mode(int fd, mode_t mode)
+{
+    struct stat info;
+    if (fstat(fd, &info) < 0)
+        return -1;
+
+    if (S_ISLNK(info.st_mode)) {
+        errno = EOPNOTSUPP;
+        return -1;
+    }
+    if (!S_ISDIR(info.st_mode))
+        mode &= ~(mode_t)(S_ISUID | S_ISGID);
+
+    /* fchmod refuses an O_PATH descriptor. */
+    return chmod(fd_path(fd).text, mode & ALLPERMS);
 }
 
 static int read_regular_file(int fd, size_t cap, struct buf *out)

@@ -17,6 +17,9 @@
 /* Like openat(2). The descriptor is non-blocking. */
 int file_open(int dir, const char *name, int flags, mode_t mode);
 
+/* Like fchmod(2), but only a directory gets the setuid and setgid bits. `fd` may be O_PATH. */
+int file_set_safe_mode(int fd, mode_t mode);
+
 /* Appends the contents of a regular file to `out`. Fails with EFBIG if it has more than `cap`
  * bytes, with EISDIR for a directory, and with EINVAL for any other type of file. */
 int file_read(int dir, const char *name, size_t cap, struct buf *out);

@@ -106,9 +106,13 @@ $(BUILD)/generated/builtin.inc: scripts/embed-json $(PROFILES)
 HOST_CC ?= cc
 SECCOMP_ARCH ?= $(filter-out $(call processor,$(HOST_CC)),$(PROCESSOR))
 $(BUILD)/obj/manager/sandbox/backend/namespaces.o: $(BUILD)/generated/filter.inc
-$(BUILD)/generated/filter.inc: scripts/make-filter.c
-	@mkdir -p $(@D)
-	$(call BRIEFLY,GEN) $(HOST_CC) -std=gnu11 -D_GNU_SOURCE $(WARNINGS) -o $(BUILD)/make-filter $< -lseccomp
-	@$(BUILD)/make-filter $(SECCOMP_ARCH) >$@
+$(BUILD)/obj/manager/programs/init/mode_guard.o: $(BUILD)/generated/job_filter.inc
+$(BUILD)/make-filter: scripts/make-filter.c
+	@mkdir -p $(BUILD)/generated
+	$(call BRIEFLY,GEN) $(HOST_CC) -std=gnu11 -D_GNU_SOURCE $(WARNINGS) -o $@ $< -lseccomp
+$(BUILD)/generated/filter.inc: $(BUILD)/make-filter
+	@$< box $(SECCOMP_ARCH) >$@
+$(BUILD)/generated/job_filter.inc: $(BUILD)/make-filter
+	@$< job $(SECCOMP_ARCH) >$@
 
 -include $(wildcard $(BUILD)/obj/*/*.d $(BUILD)/obj/*/*/*.d $(BUILD)/obj/*/*/*/*.d)

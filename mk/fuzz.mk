@@ -19,6 +19,7 @@ $(BUILD)/fuzz/obj/llhttp/%.o: $(DEBIAN_LLHTTP)/%.c
 
 $(BUILD)/fuzz/obj/manager/profiles/builtin.o: $(BUILD)/generated/builtin.inc
 $(BUILD)/fuzz/obj/manager/sandbox/backend/namespaces.o: $(BUILD)/generated/filter.inc
+$(BUILD)/fuzz/obj/manager/programs/init/mode_guard.o: $(BUILD)/generated/job_filter.inc
 
 $(FUZZ_ARCHIVE): $(patsubst %.c,$(BUILD)/fuzz/obj/%.o,$(filter-out %/main.c,$(SOURCES))) \
 	$(call llhttp_objects,$(BUILD)/fuzz/obj)

@@ -2,6 +2,7 @@
 
 #include "base/io.h"
 #include "base/text.h"
+#include "programs/init/mode_guard.h"
 #include "programs/init/shell_state.h"
 #include "project/fs/protocol.h"
 #include "project/fs/serve.h"
@@ -133,6 +134,10 @@ void command_exec(const struct command *command)
 
     if (text_is(spec->argv.items[0], FS_PROGRAM))
         _exit(fs_serve(spec));
+
+    /* This comes while no other job can trace the process, and so take the listener. */
+    if (mode_guard_install(command->guard_socket) < 0)
+        fail_setup(command, spec->argv.items[0], "cannot load its seccomp filter");
 
     if (spec->settings.memory_mb)
         raise_oom_score();

@@ -10,6 +10,7 @@ struct command {
     int streams[JOB_STREAM_COUNT];
     int terminal; /* the slave of the job's PTY, or -1 */
     pid_t keeper;
+    int guard_socket; /* for mode_guard_install */
     const struct watcher *watcher;
 
     /* In memory that the keeper shares. It is set if box fails, rather than the command. */

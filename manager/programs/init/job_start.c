@@ -84,7 +84,12 @@ static int fork_command(struct started_job *job, const int *received_streams)
     if (job->spec.settings.null_streams)
         null = open("/dev/null", O_RDWR | O_CLOEXEC);
 
+    autoclose int guard_socket = -1;
+    if (mode_guard_open(&job->guard, &guard_socket) < 0)
+        return -1;
+
     struct command command = {
+        .guard_socket = guard_socket,
         .spec = &job->spec,
         .terminal = job->terminal,
         .keeper = getpid(),

@@ -3,12 +3,14 @@
 
 #include "base/error.h"
 #include "base/wire.h"
+#include "programs/init/mode_guard.h"
 #include "programs/init/watcher.h"
 #include "session/protocol/job_spec.h"
 
 struct started_job {
     struct job_spec spec;
     struct watcher watcher;
+    struct mode_guard guard;
     pid_t leader; /* the command's process, which leads a process group */
     int terminal; /* the slave of the job's PTY, or -1 */
 

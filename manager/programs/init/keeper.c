@@ -267,18 +267,23 @@ static int time_to_next_deadline(const struct keeper *keeper)
     return (int)MIN(remaining, INT32_MAX);
 }
 
-/* Sleeps until there is a request, a child's change of state, or a deadline. */
-static void wait_for_event(const struct keeper *keeper, int sigchld)
+/* Sleeps until there is a request, a child's change of state, or a deadline. A system call that
+ * the job waits for is answered here. */
+static void wait_for_event(struct keeper *keeper, int sigchld)
 {
     struct pollfd fds[] = {
         {.fd = sigchld, .events = POLLIN},
         {.fd = keeper->channel, .events = POLLIN},
+        {.fd = keeper->job.guard.fd, .events = POLLIN},
     };
     int ready = poll(fds, COUNT(fds), time_to_next_deadline(keeper));
-    if (ready <= 0 || !fds[0].revents)
+    if (ready <= 0)
         return;
 
-    if (children_clear_signal(sigchld) < 0 && errno != EAGAIN)
+    if (fds[2].revents)
+        mode_guard_handle(&keeper->job.guard, fds[2].revents);
+
+    if (fds[0].revents && children_clear_signal(sigchld) < 0 && errno != EAGAIN)
         _exit(1);
 }
 

@@ -15,6 +15,7 @@
 #include "programs/init/children.h"
 #include "programs/init/factory.h"
 #include "programs/init/keeper.h"
+#include "programs/init/mode_guard.h"
 #include "programs/init/scopes.h"
 #include "programs/init/shell_state.h"
 #include "project/fs/temp_names.h"
@@ -259,6 +260,8 @@ static int complete_confinement(const struct options *options, struct error *err
 
     if (options->unconfined)
         return 0;
+
+    mode_guard_enable();
     return scopes_apply(&options->sockets, options->nested, err);
 }
 

@@ -142,7 +142,7 @@ static int write_staged_file(const struct batch_file *file)
 
     if (batch_version_exists(file->original) && fs_keep_group(fd, file->on_disk.st_gid) < 0)
         return -1;
-    if (fchmod(fd, file->current.mode & ALLPERMS) < 0)
+    if (file_set_safe_mode(fd, file->current.mode) < 0)
         return -1;
 
     /* A network file system may report a full disk only on close. */

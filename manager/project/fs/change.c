@@ -1,6 +1,7 @@
 /* The operations that change one path at a time: write, mkdir and rm. */
 #include "project/fs/operations.h"
 
+#include "base/files.h"
 #include "base/io.h"
 #include "base/text.h"
 #include "base/tree.h"
@@ -103,9 +104,13 @@ static int make_directory(const char *path, uint64_t mode, struct strv *created)
     }
 
     /* A mode that was asked for is not subject to the umask. */
-    if (mode != FS_UNSET)
-        return chmod(path, (mode_t)mode);
-    return 0;
+    if (mode == FS_UNSET)
+        return 0;
+
+    autoclose int directory = open(path, O_PATH | O_CLOEXEC);
+    if (directory < 0)
+        return -1;
+    return file_set_safe_mode(directory, (mode_t)mode);
 }
 
 static int mkdir_one(struct fs_call *call, const char *path)

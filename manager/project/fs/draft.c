@@ -1,5 +1,6 @@
 #include "project/fs/draft.h"
 
+#include "base/files.h"
 #include "base/io.h"
 #include "base/path.h"
 #include "project/fs/call.h"
@@ -121,7 +122,7 @@ static int overwrite_target(const struct fs_draft *draft, uint64_t mode)
         return -1;
 
     bool changes_mode = mode != FS_UNSET && (mode_t)mode != (draft->target.st_mode & ALLPERMS);
-    if (changes_mode && fchmod(fd, (mode_t)mode) < 0)
+    if (changes_mode && file_set_safe_mode(fd, (mode_t)mode) < 0)
         return -1;
 
     return fs_copy_contents(draft->fd, fd);
@@ -138,7 +139,7 @@ static int set_group_and_mode(const struct fs_draft *draft, int fd, uint64_t mod
 
     if (mode == FS_UNSET)
         return 0;
-    return fchmod(fd, (mode_t)mode);
+    return file_set_safe_mode(fd, (mode_t)mode);
 }
 
 static int link_draft(const struct fs_draft *draft, const char *name, uint64_t mode)

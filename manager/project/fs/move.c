@@ -45,8 +45,11 @@ static int copy_link(const char *from, const char *to)
 
 static int copy_mode_and_times(const struct stat *info, const char *to)
 {
-    if (!S_ISLNK(info->st_mode) && chmod(to, info->st_mode & ALLPERMS) < 0)
-        return -1;
+    if (!S_ISLNK(info->st_mode)) {
+        autoclose int copy = open(to, O_PATH | O_CLOEXEC);
+        if (copy < 0 || file_set_safe_mode(copy, info->st_mode) < 0)
+            return -1;
+    }
 
     const struct timespec times[] = {info->st_atim, info->st_mtim};
     return utimensat(AT_FDCWD, to, times, AT_SYMLINK_NOFOLLOW);

@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <linux/magic.h>
 #include <sys/vfs.h>
+#include <unistd.h>
 
 /* Older kernel headers lack this one. */
 #ifndef EXFAT_SUPER_MAGIC
@@ -43,6 +44,12 @@ void scan_set_status(struct entry *entry, const struct stat *info)
     entry->inode = info->st_ino;
     entry->mtime = info->st_mtim;
     entry->ctime = info->st_ctim;
+
+    /* A restored file belongs to the user. Another user's program must not come back with the
+     * rights of this one, just because a box has deleted it. */
+    bool is_set_id = S_ISREG(info->st_mode) && (info->st_mode & (S_ISUID | S_ISGID));
+    if (is_set_id && info->st_uid != geteuid())
+        entry->mode &= ~(uint32_t)(S_ISUID | S_ISGID);
 }
 
 static bool same_time(struct timespec a, struct timespec b)

@@ -46,12 +46,28 @@ int main(int argc, char **argv)
     TRY("perf", syscall(SYS_perf_event_open, 0, 0, 0, 0, -1));
     TRY("userfaultfd", syscall(SYS_userfaultfd, -1));
     TRY("vsock", socket(AF_VSOCK, -1, 0));
+    TRY("alg", socket(AF_ALG, -1, 0));
+    TRY("rds", socket(AF_RDS, -1, 0));
+    TRY("rxrpc", socket(AF_RXRPC, -1, 0));
+    TRY("alg-pair", socketpair(AF_ALG, -1, 0, 0));
+    TRY("personality", syscall(SYS_personality, 0x400000));
+    TRY("kcmp", syscall(SYS_kcmp, -1, -1, 0, 0, 0));
+    TRY("pidfd_getfd", syscall(SYS_pidfd_getfd, -1, 0, 0));
+    TRY("process_madvise", syscall(SYS_process_madvise, -1, 0, 0, 0, 0));
+    TRY("move_pages", syscall(SYS_move_pages, 0, 0, 0, 0, 0, -1));
+    TRY("mbind", syscall(SYS_mbind, 0, 0, -1, 0, 0, 0));
+    TRY("fanotify", syscall(SYS_fanotify_init, -1, 0));
+    TRY("quotactl", syscall(SYS_quotactl, -1, 0, 0, 0));
+    TRY("setns", setns(-1, 0));
+    TRY("mount", syscall(SYS_mount, 0, 0, 0, 0, 0));
     TRY("unshare", unshare(CLONE_NEWUSER));
     TRY("clone", syscall(SYS_clone, CLONE_NEWUSER | CLONE_FS, 0, 0, 0, 0));
     TRY("clone3", syscall(SYS_clone3, 0, 0));
     TRY("getpid32", call32(20, 0, 0));
     TRY("TIOCSTI32", call32(54, -1, TIOCSTI));
     TRY("keyctl32", call32(288, -1, 0));
+    TRY("alg32", call32(359, AF_ALG, -1));
+    TRY("socketcall32", call32(102, 1, 0));
     TRY("unshare32", call32(310, CLONE_NEWUSER, 0));
     return 1;
 }
@@ -75,14 +91,16 @@ def check_denied(user, box, calls):
 def test_the_filter_denies_risky_calls(user, box, probe):
     check_denied(user, box, ["TIOCSTI", "TIOCSTI-high", "TIOCLINUX", "add_key", "request_key",
                              "keyctl", "io_uring", "bpf", "perf", "userfaultfd", "vsock", "unshare",
-                             "clone", "clone3"])
+                             "clone", "clone3", "alg", "rds", "rxrpc", "alg-pair", "personality",
+                             "kcmp", "pidfd_getfd", "process_madvise", "move_pages", "mbind",
+                             "fanotify", "quotactl", "setns", "mount"])
 
 
 def test_the_filter_covers_the_32_bit_abi(user, box, probe):
     if platform.machine() != "x86_64" or user.host("./probe", "getpid32", status=None).returncode:
         pytest.skip("the kernel has no 32-bit x86 ABI")
     assert box.sh("./probe getpid32").stdout == "0"
-    check_denied(user, box, ["TIOCSTI32", "keyctl32", "unshare32"])
+    check_denied(user, box, ["TIOCSTI32", "keyctl32", "unshare32", "alg32", "socketcall32"])
 
 
 def test_the_command_is_the_caller_without_capabilities(user, box):
