@@ -176,12 +176,13 @@ static bool parse_entry(struct parser *parser, struct git_config *config)
         copy_name_char(parser, &key);
     parser->at += strspn(parser->at, " \t");
 
-    autobuf struct buf value = {0};
     char separator = next_char(parser);
+    if (separator != '=' && separator != '\n')
+        return false;
+
+    autobuf struct buf value = {0};
     if (separator == '\n')
         buf_add_text(&value, "true");
-    else if (separator != '=')
-        return false;
     else if (!parse_value(parser, &value))
         return false;
 

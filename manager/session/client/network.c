@@ -106,14 +106,8 @@ static int add_port(struct client *proxy, const cJSON *port, int listener, struc
     return answer ? 0 : -1;
 }
 
-/* Listens on the host's loopback. Port 0 picks a free one, and `*port` becomes that. Returns the
- * socket, or -1 with errno. */
-static int listen_on_loopback(uint16_t *port)
+static int bind_and_listen(int listener, uint16_t *port)
 {
-    autoclose int listener = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
-    if (listener < 0)
-        return -1;
-
     int on = 1;
     if (setsockopt(listener, SOL_SOCKET, SO_REUSEADDR, &on, sizeof(on)) < 0)
         return -1;
@@ -132,6 +126,23 @@ static int listen_on_loopback(uint16_t *port)
     if (getsockname(listener, (struct sockaddr *)&address, &len) < 0)
         return -1;
     *port = ntohs(address.sin_port);
+    return 0;
+}
+
+/* Listens on the host's loopback. Port 0 picks a free one, and `*port` becomes that. Returns the
+ * socket, or -1 with errno. */
+static int listen_on_loopback(uint16_t *port)
+{
+    autoclose int listener = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    if (listener < 0)
+        return -1;
+
+    if (bind_and_listen(listener, port) < 0) {
+        /* cppcheck-suppress resourceLeak ; autoclose closes it */
+        return -1;
+    }
+
+    /* cppcheck-suppress resourceLeak ; the caller takes it */
     return fd_take(&listener);
 }
 
