@@ -112,6 +112,34 @@ def test_two_codex_boxes_that_refresh_at_once_both_stay_logged_in(user, install,
         assert model.saw_key("made-up-access-1")
 
 
+def test_two_claude_boxes_that_refresh_at_once_both_stay_logged_in(user, install, model, other,
+                                                                   tokens):
+    install("claude")
+    without(user, ".claude/settings.json", ', "ANTHROPIC_AUTH_TOKEN": "made-up-key"')
+    certificate, key = user.write("tls/certificate", ""), user.home / "key"
+    user.host("/usr/bin/openssl", "req", "-x509", "-newkey", "rsa:2048", "-nodes", "-subj", "/CN=a",
+              "-addext", "subjectAltName=DNS:platform.claude.com", "-keyout", key,
+              "-out", certificate)
+    tokens.act_as_proxy(certificate, key)
+    user.write(".config/box/config.json", json.dumps({
+        "volumes": [f"{certificate.parent}:/mnt/tls:ro"],
+        "env": {"HTTPS_PROXY": tokens.url, "NO_PROXY": "127.0.0.1",
+                "NODE_EXTRA_CA_CERTS": "/mnt/tls/certificate"}}))
+    login = user.write(user.box_home / "logins/claude/.credentials.json", json.dumps(
+        {"claudeAiOauth": {"accessToken": "expired", "refreshToken": "made-up-refresh-0",
+                           "expiresAt": 1, "scopes": ["user:inference"]}}))
+
+    both = [user.spawn("box", "-p", "hi", cwd=project) for project in (user.project, other)]
+    wait_for(lambda: tokens.generation, "the first refresh", 60)
+    time.sleep(4)  # for the second box to get as far
+    tokens.release.set()
+    for process in both:
+        out, err = process.communicate(timeout=90)
+        assert "TOOL RESULT" in out and "login" not in err, err
+    assert (tokens.generation, tokens.refused) == (1, 0)
+    assert model.saw_key("made-up-access-1") and "made-up-refresh-1" in login.read_text()
+
+
 def test_box_login_runs_codexs_own_login(user, install, model):
     install("codex")
     config = user.home / ".codex/config.toml"

@@ -1,6 +1,7 @@
 """An OAuth server whose refresh tokens work once."""
 
 import json
+import ssl
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -12,8 +13,17 @@ class TokenServer(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.generation, self.refused = 0, 0
+        self.tls = None
         self.lock, self.release = threading.Lock(), threading.Event()
         threading.Thread(target=self.serve_forever, daemon=True).start()
+
+    def act_as_proxy(self, certificate, key):
+        """Answers each CONNECT itself, for an agent whose token URL is fixed."""
+        self.tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        self.tls.load_cert_chain(certificate, key)
+
+    def handle_error(self, request, client_address):
+        """Agents also ask the proxy for hosts that the certificate lacks, and then hang up."""
 
     def exchange(self, token):
         with self.lock:
@@ -26,6 +36,12 @@ class TokenServer(ThreadingHTTPServer):
 
 
 class Handler(BaseHTTPRequestHandler):
+    def do_CONNECT(self):
+        self.send_response(200)
+        self.end_headers()
+        with self.server.tls.wrap_socket(self.connection.dup(), server_side=True) as inner:
+            Handler(inner, self.client_address, self.server)
+
     def do_POST(self):
         body = self.rfile.read(int(self.headers["Content-Length"])).decode()
         if self.path == "/":
@@ -33,11 +49,15 @@ class Handler(BaseHTTPRequestHandler):
         else:
             tokens = self.server.exchange(json.loads(body)["refresh_token"])
             tokens = tokens and {"access_token": tokens["access"], "expires_in": 3600,
-                                 "refresh_token": tokens["refresh"]}
+                                 "refresh_token": tokens["refresh"], "scope": "user:inference"}
         self.server.release.wait(60)
+        answer = json.dumps(tokens).encode()
         self.send_response(200 if tokens else 400)
+        self.send_header("Content-Type", "application/json")
+        self.send_header("Content-Length", str(len(answer)))
+        self.send_header("Connection", "close")
         self.end_headers()
-        self.wfile.write(json.dumps(tokens).encode())
+        self.wfile.write(answer)
 
     def log_message(self, *args):
         pass

@@ -105,7 +105,7 @@ static enum field_type guess_type(const struct field *field)
 static bool consists_of(const char *text, const char *characters, size_t length_max)
 {
     size_t len = strspn(text, characters);
-    return text[len] == '\0' && len <= length_max;
+    return len <= length_max && text[len] == '\0';
 }
 
 /* Whether the value is a string of these characters that is neither a URL nor a relative path. */

@@ -160,7 +160,7 @@ void login_file_print(const cJSON *format, const char *owner, const cJSON *entri
         return;
 
     const cJSON *whole = is_one_entry(format) ? entries->child : NULL;
-    if (cJSON_IsString(whole)) {
+    if (whole && cJSON_IsString(whole)) {
         buf_printf(text, "%s\n", whole->valuestring);
         return;
     }

@@ -144,7 +144,8 @@ static void add_announcement(cJSON *history, const struct login_change *change, 
     cJSON_AddItemToArray(make_room(history, "changes", cJSON_Array, CHANGES_MAX), announcement);
 }
 
-/* A logout spends nothing: an agent may save by deleting its file and writing it anew. */
+/* Only a refresh spends a token. After a logout or a change of account, the user may put it back.
+ */
 static void remember_spent_token(cJSON *history, const struct login_change *change)
 {
     const struct strv *before = &change->before->refresh;
@@ -166,9 +167,10 @@ void login_history_add(cJSON *history, const struct login_change *change)
     autofree char *what = describe_change(json_get(accounts, change->title), change);
     if (what)
         add_announcement(history, change, what);
+    else
+        remember_spent_token(history, change);
 
     remember_account(accounts, change->title, change->after);
-    remember_spent_token(history, change);
 }
 
 bool login_history_is_spent(const cJSON *history, const struct login_verdict *entry)

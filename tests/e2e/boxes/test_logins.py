@@ -240,6 +240,13 @@ def test_a_refresh_that_comes_second_does_not_undo_the_first(user, pair):
     assert b.login() == shared(user) == {"p": oauth("1"), "q": GOOD}
 
 
+def test_a_saved_login_of_another_account_can_be_put_back(user):
+    a = Box(user, "a")
+    for account in "home", "work", "home":
+        a.save({"p": oauth(account, accountId=account)})
+        assert shared(user)["p"]["refresh"] == account
+
+
 def kill_after_writing(user, box, login, path):
     """The agent saves, and its supervisor is killed before it can pass that on."""
     box.box("exec", "--background", "sh", "-c",
