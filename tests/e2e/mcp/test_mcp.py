@@ -253,7 +253,8 @@ def claude(user):
     """An installed agent with a key, a login, and a key in its settings."""
     user.write("bin/claude", "#!/bin/sh\necho ready; exec sleep 600\n", 0o755)
     user.write(".claude.json", '{"primaryApiKey": "made-up-setting"}')
-    user.write(user.box_home / "logins/claude/.credentials.json", '{"token": "made-up-login"}')
+    user.write(user.box_home / "logins/claude/.credentials.json",
+               '{"claudeAiOauth": {"accessToken": "made-up-login"}}')
     user.env.update(PATH=f"{user.home}/bin:{user.env['PATH']}", ANTHROPIC_API_KEY="made-up-key")
 
 

@@ -85,7 +85,7 @@ def test_a_secret_is_known_wherever_it_comes_from(user, how, source):
 def test_the_keys_of_the_agents_login_are_known(user):
     user.box("create", "--agent", "claude", user.project)
     user.write(user.box_home / "logins/claude/.credentials.json",
-               json.dumps({"oauth": {"accessToken": VALUE, "plan": "plain-value"}}))
+               json.dumps({"claudeAiOauth": {"accessToken": VALUE, "clientId": "plain-value"}}))
     done = user.box("exec", "--redact", "echo", VALUE, "plain-value")
     assert done.stdout == f"{R} plain-value\n"
 
