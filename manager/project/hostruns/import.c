@@ -209,6 +209,19 @@ int hostruns_import(const struct places *places, const char *project, const char
     return 0;
 }
 
+/* Deletes what release 1 has left in a box's directory, once its baseline has been imported. */
+static void remove_old_files(int box_dir)
+{
+    static const char *const names[] = {
+        OLD_FINAL_FILE, OLD_LIST_FILE, "mentioned", "files", "index", HOSTRUNS_COPIES_DIR,
+    };
+
+    if (has_old_baseline(box_dir))
+        return;
+    for (size_t i = 0; i < COUNT(names); i++)
+        tree_remove(box_dir, names[i]);
+}
+
 void hostruns_import_note_path(const struct places *places, const char *project, const char *id)
 {
     autofree char *path = registry_path(places, id, "");
@@ -222,6 +235,9 @@ void hostruns_import_note_path(const struct places *places, const char *project,
 
     autobuf struct buf noted = {0};
     file_read(box_dir, PATH_FILE, TEXT_MAX, &noted);
-    if (!text_is(buf_text(&noted), project))
-        file_replace(box_dir, PATH_FILE, project, strlen(project), false);
+    if (text_is(buf_text(&noted), project))
+        return;
+
+    file_replace(box_dir, PATH_FILE, project, strlen(project), false);
+    remove_old_files(box_dir);
 }
