@@ -47,6 +47,7 @@ void change_counts_set(struct change_counts *counts, const char *box_id,
     count->files = 0;
     for (int kind = 0; kind < KIND_COUNT; kind++)
         count->files += summary->totals[kind];
+    count->host_runs = summary->marked;
     count->in_git = summary->in_git;
 }
 

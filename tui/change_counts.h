@@ -23,7 +23,8 @@ struct change_count {
 
     bool is_known; /* false also if the box has no snapshot */
     uint64_t files;
-    uint64_t in_git; /* changes inside .git, which `files` leaves out */
+    uint64_t in_git;    /* changes inside .git, which `files` leaves out */
+    uint64_t host_runs; /* changed files that the host will run */
 };
 
 /* Zero is empty. */

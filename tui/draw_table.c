@@ -128,7 +128,9 @@ static void add_changes(struct glyphs *cell, const struct change_count *count, s
     if (!count)
         return;
 
-    if (count->files > 0)
+    if (count->host_runs > 0)
+        glyphs_printf(cell, tone_style(TONE_ALERT), "! %" PRIu64, count->files);
+    else if (count->files > 0)
         glyphs_printf(cell, tone_style(TONE_PLAIN), "%" PRIu64, count->files);
     else if (count->in_git > 0)
         line_add(cell, TONE_FAINT, ".git");

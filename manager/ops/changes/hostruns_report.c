@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "ops/lookup.h"
 #include "project/hostruns/revert.h"
+#include "project/hostruns/sentinel.h"
 #include "project/hostruns/status.h"
 
 #include <inttypes.h>
@@ -257,7 +258,7 @@ static const struct record *find_lasting_box(const struct places *places, const 
     return project_recall(places, project, record) ? record : NULL;
 }
 
-int hostruns_report_before_run(const struct op_context *op, const char *project,
+int hostruns_report_before_run(const struct op_context *op, const char *project, pid_t helper,
                                struct hostruns *watch, struct error *err)
 {
     if (!project)
@@ -288,6 +289,8 @@ int hostruns_report_before_run(const struct op_context *op, const char *project,
         .by_number = true,
     };
     report_check(op, box, watch, style);
+
+    hostruns_sentinel_start(watch, helper);
     return 0;
 }
 

@@ -7,8 +7,8 @@
 #include "project/hostruns/hostruns.h"
 
 /* For a throw-away box, before its command starts: reports what is pending, and sets up `watch`.
- * Does nothing if `project` is NULL. */
-int hostruns_report_before_run(const struct op_context *op, const char *project,
+ * `helper` is the process that the box ends with. Does nothing if `project` is NULL. */
+int hostruns_report_before_run(const struct op_context *op, const char *project, pid_t helper,
                                struct hostruns *watch, struct error *err);
 
 /* After the last process of that box. Does nothing if `watch` has not been set up. */

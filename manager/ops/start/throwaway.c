@@ -26,8 +26,8 @@ static int run_job(const struct op_context *op, const struct throwaway_request *
     client.box = xalloc(sizeof(*client.box));
     prepare_description(&request->prepare.input, request->layers, &prepared->plan, client.box);
 
-    if (request->hostruns &&
-        hostruns_report_before_run(op, client.box->path, request->hostruns, err) < 0)
+    if (request->hostruns && hostruns_report_before_run(op, client.box->path, sandbox->helper,
+                                                        request->hostruns, err) < 0)
         return -1;
 
     autopreparedjob struct prepared_job job = {0};

@@ -5,6 +5,7 @@
 #include "base/files.h"
 #include "base/lock.h"
 #include "base/path.h"
+#include "base/spawn.h"
 #include "base/text.h"
 #include "project/hostruns/directory_index.h"
 #include "project/hostruns/exposure.h"
@@ -13,6 +14,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -356,8 +358,21 @@ int hostruns_run_starting(const struct hostruns_target *target, struct hostruns 
     return 0;
 }
 
+static void end_sentinel(struct hostruns *hostruns)
+{
+    if (hostruns->sentinel <= 0)
+        return;
+
+    kill(hostruns->sentinel, SIGKILL);
+    spawn_wait(hostruns->sentinel);
+    hostruns->sentinel = 0;
+}
+
 void hostruns_run_ended(struct hostruns *hostruns)
 {
+    /* If this process is killed from here on, it is for the next command to check. */
+    end_sentinel(hostruns);
+
     hostruns_findings_free(&hostruns->findings);
     fd_close(&hostruns->state_dir);
     hostruns->state_dir =
@@ -414,6 +429,7 @@ void hostruns_box_ended(const struct places *places, const char *project)
 
 void hostruns_close(struct hostruns *hostruns)
 {
+    end_sentinel(hostruns);
     hostruns_findings_free(&hostruns->findings);
     hostruns_look_free(&hostruns->look);
     hostruns_ledger_free(&hostruns->ledger);

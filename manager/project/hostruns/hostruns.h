@@ -11,6 +11,8 @@
 #include "project/hostruns/compare.h"
 #include "project/hostruns/state.h"
 
+#include <sys/types.h>
+
 /* The check for one project. Initialise it with HOSTRUNS_NONE. */
 struct hostruns {
     char *project;
@@ -18,6 +20,7 @@ struct hostruns {
     int project_fd;
     int state_dir;   /* -1 if the state is in memory only; also serves as the lock */
     int exposure_fd; /* open while this process runs a throw-away box */
+    pid_t sentinel;  /* of that box, or 0: see sentinel.h */
 
     /* The top of the path to the state directory, if this process has had to create $BOX_HOME. */
     char *created_dir;

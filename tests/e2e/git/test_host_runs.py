@@ -341,6 +341,19 @@ def test_a_signal_loses_no_report(user, start, number):
     assert inside(user, "true").stderr == ""
 
 
+@pytest.mark.parametrize("sentinel_lives", [True, False])
+def test_later_edits_are_the_users_if_a_killed_run_could_still_be_checked(user, sentinel_lives):
+    process = user.spawn("box", "run", "sh", "-c", f"{plant('.envrc')}; {WAIT}")
+    reach_wait(user)
+    if not sentinel_lives:
+        os.kill(*wait_for(lambda: named(user, "box-sentinel")), signal.SIGKILL)
+    process.kill()
+    process.communicate()
+    wait_until_gone(user)
+    user.write("project/.mcp.json", "mine")
+    assert pending(user) == ({".envrc"} if sentinel_lives else {".envrc", ".mcp.json"})
+
+
 def test_a_file_stays_reported_until_it_is_accepted_and_again_after_a_change(user):
     create(user)
     user.box("-p", plant(".envrc", "a/.envrc"))
