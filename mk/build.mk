@@ -68,6 +68,7 @@ endef
 $(eval $(call program,$(BUILD)/bin/box,manager/programs/box/main.c,-pie -lcjson $(NETTLE) $(ZLIB)))
 $(eval $(call program,$(LIBEXEC)/box-init,manager/programs/init/main.c,$(or $(STATIC),-pie) -lz -lutil))
 $(eval $(call program,$(LIBEXEC)/box-supervisor,manager/programs/supervisor/main.c,-pie -lcjson $(NETTLE) -levent_core))
+$(eval $(call program,$(LIBEXEC)/box-git,manager/programs/git/main.c,-pie -lcjson $(NETTLE)))
 $(eval $(call program,$(LIBEXEC)/box-screen,manager/programs/screen/main.c,-pie -lvterm -lseccomp))
 $(eval $(call program,$(LIBEXEC)/box-proxy,manager/programs/proxy/main.c,-pie -lcjson -lseccomp -lssl -lcrypto $(LLHTTP)))
 $(eval $(call program,$(LIBEXEC)/box-archive,manager/programs/archive/main.c,-pie -lcjson $(NETTLE) -larchive))
@@ -105,7 +106,7 @@ $(BUILD)/generated/builtin.inc: scripts/embed-json $(PROFILES)
 # A cross build needs the target's filter. Set SECCOMP_ARCH where libseccomp has another name for it.
 HOST_CC ?= cc
 SECCOMP_ARCH ?= $(filter-out $(call processor,$(HOST_CC)),$(PROCESSOR))
-$(BUILD)/obj/manager/sandbox/backend/namespaces.o: $(BUILD)/generated/filter.inc
+$(BUILD)/obj/manager/sandbox/backend/filter.o: $(BUILD)/generated/filter.inc
 $(BUILD)/obj/manager/programs/init/mode_guard.o: $(BUILD)/generated/job_filter.inc
 $(BUILD)/make-filter: scripts/make-filter.c
 	@mkdir -p $(BUILD)/generated

@@ -44,6 +44,7 @@ check:
 # often wait, so each gets a job slot on top of those for the cores.
 check-all:
 	@scripts/install-deps build test lint fuzz ports roots
+	scripts/install-git $(BUILD)/git
 	@$(MAKE) --no-print-directory $(JOBS) test-programs $(FUZZ_PROGRAMS)
 	@echo "Running the installs, the slow tests and the analysers. Each reports when it ends."
 	@$(MAKE) --no-print-directory -j$$(($(CORES) + 2)) --keep-going --output-sync \

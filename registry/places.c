@@ -293,3 +293,15 @@ char *places_folder(const struct places *places, const char *given, struct error
     }
     return TAKE(real);
 }
+
+void places_environment(const struct places *places, struct strv *env)
+{
+    strv_set(env, "HOME", places->home);
+    strv_set(env, "BOX_HOME", places->state);
+    if (places->tenant)
+        strv_set(env, "BOX_TENANT", places->tenant);
+
+    const char *runtime = getenv("XDG_RUNTIME_DIR");
+    if (runtime)
+        strv_set(env, "XDG_RUNTIME_DIR", runtime);
+}

@@ -40,6 +40,9 @@ int places_set_tenant(struct places *places, const char *name, struct error *err
 
 void places_free(struct places *places);
 
+/* Sets just enough variables for another of box's programs to find the same places. */
+void places_environment(const struct places *places, struct strv *env);
+
 /* Creates the runtime directory if need be, checks that only the user can open it, and returns a
  * descriptor for it. */
 int places_open_runtime(const struct places *places, struct error *err);

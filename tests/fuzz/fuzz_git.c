@@ -6,8 +6,9 @@
 #include "project/git/includes.h"
 #include "project/git/index.h"
 #include "project/git/inert.h"
-#include "project/git/survey.h"
+#include "project/git/layout.h"
 
+#include <fcntl.h>
 #include <limits.h>
 
 /* Setting one key gives it just those values, and changes no other. */
@@ -64,24 +65,37 @@ static void try_config(const struct buf *bytes)
         assert(!text_starts(entry->value, "ext::") && !strchr(entry->key, '\n'));
 }
 
-static void check_tracked(const struct git_tracked *entry, void *count)
+static void check_entry(const struct git_index_entry *entry)
 {
+    assert(strlen(entry->path) <= PATH_MAX);
+    if (!git_index_entry_is_valid(entry))
+        return;
+
     autofree char *framed = xformat("/%s/", entry->path);
     assert(!strstr(framed, "//") && !strstr(framed, "/./") && !strstr(framed, "/../"));
-    assert(strlen(entry->path) <= PATH_MAX);
-    ++*(size_t *)count;
+    assert(!strcasestr(framed, "/.git/"));
 }
 
+/* What can be read can be written, and reads the same again. */
 static void try_index(const struct buf *bytes, bool sha256)
 {
     autofree char *path = scratch_write("index", buf_text(bytes), bytes->len);
-    size_t count = 0;
-    git_index_visit(scratch_folder(), sha256, check_tracked, &count);
-    assert(count <= bytes->len / 62); /* the least that an entry takes */
-    autostrv struct strv submodules = {0};
-    git_index_submodules(scratch_folder(), sha256, &submodules);
-    strv_each (each, &submodules)
-        check_tracked(&(struct git_tracked){.path = each}, &count);
+    autogitindex struct git_index index = {0};
+    if (git_index_read(AT_FDCWD, path, sha256, &index) < 0)
+        return;
+
+    autobuf struct buf encoded = {0};
+    git_index_encode(&index, sha256, &encoded);
+    autofree char *copy_path = scratch_write("copy", encoded.data, encoded.len);
+    autogitindex struct git_index copy = {0};
+    assert(git_index_read(AT_FDCWD, copy_path, sha256, &copy) == 0);
+
+    assert(copy.count == index.count);
+    for (size_t i = 0; i < index.count; i++) {
+        check_entry(&index.entries[i]);
+        assert(text_is(copy.entries[i].path, index.entries[i].path));
+        assert(copy.entries[i].stage == index.entries[i].stage);
+    }
 }
 
 static void try_pointer(const struct buf *bytes)

@@ -42,3 +42,27 @@ def succeeding(user: User, attempts: list[str], *flags: Any, **options: Any) -> 
     script = "".join(f"if ({each}) 2>/dev/null; then echo {n}; fi\n"
                      for n, each in enumerate(attempts))
     return [attempts[int(n)] for n in user.sh(script, *flags, **options).stdout.split()]
+
+
+def refs(user: User, *patterns: str, **options: Any) -> dict[str, str]:
+    """The host's refs, by name."""
+    lines = user.host("git", "for-each-ref", "--format=%(refname) %(objectname)", *patterns,
+                      **options).stdout.splitlines()
+    return dict(line.split() for line in lines)
+
+
+def reachable(user: User, **options: Any) -> list[str]:
+    """The subjects of all commits that the host's refs reach."""
+    return list(host(user, "git log --all --format=%s", **options).splitlines())
+
+
+def arm(user: User, place: str) -> str:
+    """Commands that make a repository whose setting leaves a mark when the host's git runs."""
+    return f"""git init -q {place}; git -C {place} commit -q --allow-empty -m first
+        git -C {place} config core.fsmonitor 'touch {user.home}/ran'
+        """
+
+
+def runs_on_the_host(user: User) -> bool:
+    user.host("git", "status", status=None)
+    return (user.home / "ran").exists()

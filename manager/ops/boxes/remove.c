@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "ops/changes/hostruns_report.h"
 #include "ops/lookup.h"
+#include "project/gitsync/gitsync.h"
 #include "project/store/store.h"
 #include "sandbox/home/login.h"
 
@@ -43,14 +44,20 @@ static int confirm_removal(const struct op_context *op, const struct record *rec
     return 0;
 }
 
-static int delete_box(const struct places *places, const struct record *record, struct error *err)
+static int delete_box(const struct op_context *op, const struct record *record, struct error *err)
 {
+    const struct places *places = &op->places;
+
     /* Holding the run lock keeps anyone from starting the box meanwhile. */
     autoclose int run_lock = client_hold_stopped(places, record->id, err);
     if (run_lock < 0)
         return -1;
 
     login_rescue(places, record->id);
+    autostrv struct strv notices = {0};
+    gitsync_release(places, record->id, &notices);
+    op_notices(op, &notices);
+
     if (project_remove(places, record, err) < 0)
         return -1;
 
@@ -82,7 +89,7 @@ int op_remove(struct op_context *op, const struct remove_request *request,
 
     if (!request->force && confirm_removal(op, &record, err) < 0)
         return -1;
-    if (delete_box(&op->places, &record, err) < 0)
+    if (delete_box(op, &record, err) < 0)
         return -1;
     if (record.path)
         hostruns_report_without_box(op, record.path);

@@ -2,6 +2,7 @@
 
 #include "ops/changes/hostruns_report.h"
 #include "ops/lookup.h"
+#include "project/gitsync/gitsync.h"
 
 static bool is_inside_project(const struct places *places)
 {
@@ -33,6 +34,11 @@ int op_stop(struct op_context *op, const struct stop_request *request, struct er
     int stopped_count = client_stop(&op->places, record.id, err);
     if (stopped_count >= 0 && request->stopped)
         request->stopped(request->data, record_name(&record), stopped_count > 0);
+
+    /* A box that was killed has not carried its last commits to the host. */
+    autostrv struct strv notices = {0};
+    gitsync_recover(&op->places, record.path, NULL, &notices);
+    op_notices(op, &notices);
 
     /* Even a box that could not be stopped may have changed such files. */
     hostruns_report_box(op, &record, HOSTRUNS_AFTER_RUN);

@@ -1,6 +1,6 @@
 #include "ops/changes/rollback.h"
 
-#include "project/git/guard.h"
+#include "project/gitsync/gitsync.h"
 #include "registry/project.h"
 
 #include <errno.h>
@@ -115,7 +115,7 @@ int rollback_prepare(const struct op_context *op, struct rollback *rollback, str
     /* Check the repositories of killed boxes first. If that happened after the restore, it would
      * mistake the restored files for the work of such a box. */
     autostrv struct strv notices = {0};
-    git_guard_recover(op->places.data, &notices);
+    gitsync_recover(&op->places, NULL, NULL, &notices);
     op_notices(op, &notices);
 
     if (snapshot_load(rollback->workspace->store, rollback->target, &rollback->wanted, err) < 0)

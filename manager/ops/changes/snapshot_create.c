@@ -2,7 +2,7 @@
 
 #include "base/path.h"
 #include "base/text.h"
-#include "project/git/survey.h"
+#include "project/git/layout.h"
 
 #include <inttypes.h>
 

@@ -1,12 +1,15 @@
 #include "ops/start/job.h"
 
 #include "base/path.h"
+#include "base/text.h"
+#include "project/gitsync/gitsync.h"
 #include "sandbox/backend/backend.h"
 #include "sandbox/backend/cgroup.h"
 #include "sandbox/policy/environment.h"
 #include "session/protocol/limits.h"
 #include "session/redact/known.h"
 
+#include <stdlib.h>
 #include <unistd.h>
 
 enum {
@@ -115,6 +118,16 @@ static int send_cgroup(struct client *client, const struct job_spec *spec, struc
     return 1;
 }
 
+/* A hook of `git commit -a` is to see a temporary index, and a lasting box has only the real one.
+ */
+static void report_commit_index(const struct op_context *op)
+{
+    const char *index = getenv("GIT_INDEX_FILE");
+    if (index && !text_is(path_name(index), "index"))
+        op_notice(op, "git: a project's box does not see what `git commit` is about to commit; in "
+                      "a hook, use `box run`");
+}
+
 int job_run(const struct op_context *op, struct client *client, struct prepared_job *job,
             struct foreground_options options, struct job_result *result, struct error *err)
 {
@@ -124,7 +137,16 @@ int job_run(const struct op_context *op, struct client *client, struct prepared_
 
     options.on_question = op->callbacks->approval_pending;
     options.question_data = op->callback_data;
+
+    const char *lasting_id = client->box->id;
+    if (lasting_id) {
+        report_commit_index(op);
+        gitsync_before_job(&op->places, lasting_id);
+    }
+
     int status = foreground_run(client, &job->spec, &options, &result->run, err);
+    if (lasting_id)
+        gitsync_after_job(&op->places, lasting_id);
 
     if (has_cgroup)
         cgroup_remove(THROWAWAY_JOB_ID);

@@ -4,6 +4,7 @@
 #include "base/spawn.h"
 #include "base/text.h"
 #include "ops/start/prepare.h"
+#include "project/gitsync/gitsync.h"
 #include "project/hostruns/hostruns.h"
 #include "registry/busy.h"
 #include "registry/project.h"
@@ -78,20 +79,13 @@ static int update_stored_state(struct start *start, struct error *err)
         return -1;
     if (remember_agent(start, err) < 0)
         return -1;
+
+    /* The supervisor takes the syncing over. */
+    autogitsync struct gitsync git = GITSYNC_NONE;
+    if (gitsync_begin(places, &plan->git, &git, start->notices, err) < 0)
+        return -1;
+
     return hostruns_box_starting(places, record->path, record->id, start->notices, err);
-}
-
-/* Just enough for the supervisor to find the same places. */
-static void make_supervisor_environment(const struct places *places, struct strv *env)
-{
-    strv_set(env, "HOME", places->home);
-    strv_set(env, "BOX_HOME", places->state);
-    if (places->tenant)
-        strv_set(env, "BOX_TENANT", places->tenant);
-
-    const char *runtime = getenv("XDG_RUNTIME_DIR");
-    if (runtime)
-        strv_set(env, "XDG_RUNTIME_DIR", runtime);
 }
 
 /* `own_fds` are the supervisor's first descriptors. The helper's are added after them. */
@@ -110,7 +104,7 @@ static int spawn_supervisor(const struct start *start, const int own_fds[START_F
     strv_extend(&argv, &launch->argv);
 
     autostrv struct strv env = {0};
-    make_supervisor_environment(start->input.places, &env);
+    places_environment(start->input.places, &env);
 
     struct spawn spawn = {
         .path = argv.items[0],
@@ -183,7 +177,6 @@ static void describe_box(struct start *start)
     struct running_box *box = &start->box;
 
     prepare_description(&start->input, &start->layers, plan, box);
-    box->git = cJSON_Duplicate(plan->git, true);
     box->helper_fds = start->prepared.launch.fd_count;
     if (plan->backend->isolates_files)
         box->folder_id = fit_folder_id(start->input.project);

@@ -3,7 +3,7 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "ops/changes/writers.h"
-#include "project/git/guard.h"
+#include "project/gitsync/gitsync.h"
 #include "sandbox/agent/sealed.h"
 #include "sandbox/network/proxy_config.h"
 #include "sandbox/plan/briefing.h"
@@ -21,12 +21,25 @@ static enum box_lifetime lifetime_of(const struct prepare_request *request)
     return request->input.record ? BOX_LASTING : BOX_THROWAWAY;
 }
 
-/* `git` is the plan's, which lists what the box can write to besides the project; or NULL. */
+/* `plan` is NULL until there is one. */
+static void list_writable(const char *project, const struct plan *plan, struct strv *writable)
+{
+    if (plan)
+        strv_extend(writable, &plan->git.writable);
+    if (project)
+        strv_add_unique(writable, project);
+
+    for (size_t i = 0; plan && i < plan->git.repo_count; i++) {
+        if (!path_within_any(plan->git.repos[i].dir, writable))
+            strv_add(writable, plan->git.repos[i].dir);
+    }
+}
+
 static int wait_for_restores(const struct op_context *op, const struct prepare_request *request,
-                             const cJSON *git, struct error *err)
+                             const struct plan *plan, struct error *err)
 {
     autostrv struct strv writable = {0};
-    running_box_list_writable(request->input.project, git, &writable);
+    list_writable(request->input.project, plan, &writable);
 
     if (lifetime_of(request) == BOX_THROWAWAY) {
         writers_enter_as_box(op, request->busy, &writable);
@@ -50,7 +63,8 @@ int prepare_policy(const struct op_context *op, const struct prepare_request *re
         return -1;
 
     autostrv struct strv notices = {0};
-    git_guard_recover(op->places.data, &notices);
+    const struct record *record = request->input.record;
+    gitsync_recover(&op->places, request->input.project, record ? record->id : NULL, &notices);
     op_notices(op, &notices);
 
     return layers_load(&request->input, layers, err);
@@ -113,7 +127,7 @@ int prepare_box(const struct op_context *op, const struct prepare_request *reque
         plan_sort(plan);
     }
 
-    if (wait_for_restores(op, request, plan->git, err) < 0)
+    if (wait_for_restores(op, request, plan, err) < 0)
         return -1;
 
     if (proxy_config_make(&request->input, layers, plan, &box->proxy_config, err) < 0)
@@ -172,6 +186,7 @@ void prepare_description(const struct layers_input *input, const struct layers *
     };
 
     add_box_policy(layers, plan, &box->policy);
+    list_writable(input->project, plan, &box->writable);
     strv_extend(&box->env, &plan->env);
     json_strings(json_get(layers->agent.json, "login"), "files", &box->login_files);
 }

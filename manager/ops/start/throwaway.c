@@ -4,7 +4,7 @@
 #include "base/spawn.h"
 #include "ops/changes/hostruns_report.h"
 #include "ops/start/throwaway_proxy.h"
-#include "project/git/guard.h"
+#include "project/gitsync/gitsync.h"
 
 #include <errno.h>
 
@@ -58,6 +58,29 @@ static int run_job(const struct op_context *op, const struct throwaway_request *
     return 0;
 }
 
+static int start_and_run(const struct op_context *op, const struct throwaway_request *request,
+                         const struct prepared_box *prepared, struct gitsync *git,
+                         struct job_result *result, pid_t *helper, struct error *err)
+{
+    struct sandbox sandbox;
+    if (sandbox_start(&prepared->launch, &sandbox, err) < 0)
+        return -1;
+    *helper = sandbox.helper;
+
+    int status = gitsync_watch(&op->places, git, err);
+    if (status == 0)
+        status = run_job(op, request, prepared, &sandbox, result, err);
+    fd_close(&sandbox.control);
+
+    /* The checks of git must come after the last process of the box. An init that is PID 1 reports
+     * the job's end only when no other process is left; in any other case we wait for it. */
+    if (status < 0 || !prepared->plan.backend->isolates_processes)
+        throwaway_reap(helper);
+
+    fd_close(&sandbox.stderr_fd);
+    return status;
+}
+
 int throwaway_run(const struct op_context *op, const struct throwaway_request *request,
                   struct job_result *result, pid_t *helper, struct error *err)
 {
@@ -65,27 +88,16 @@ int throwaway_run(const struct op_context *op, const struct throwaway_request *r
     if (prepare_box(op, &request->prepare, request->layers, &prepared, err) < 0)
         return -1;
 
-    struct sandbox sandbox;
-    if (sandbox_start(&prepared.launch, &sandbox, err) < 0)
+    autogitsync struct gitsync git = GITSYNC_NONE;
+    if (gitsync_begin(&op->places, &prepared.plan.git, &git, &prepared.plan.notices, err) < 0)
         return -1;
-    *helper = sandbox.helper;
     if (!request->is_internal)
         op_notices(op, &prepared.plan.notices);
 
-    struct git_guard *guard = git_guard_begin(prepared.plan.git, op->places.data);
-    int status = run_job(op, request, &prepared, &sandbox, result, err);
-
-    /* The checks of git must come after the last process of the box. An init that is PID 1 reports
-     * the job's end only when no other process is left; in any other case we wait for it. */
-    if (status < 0 || !prepared.plan.backend->isolates_processes)
-        throwaway_reap(helper);
+    int status = start_and_run(op, request, &prepared, &git, result, helper, err);
 
     autostrv struct strv notices = {0};
-    git_guard_connect(guard, sandbox.outbox);
-    git_guard_end(guard, &notices);
+    gitsync_end(&op->places, &git, &notices);
     op_notices(op, &notices);
-
-    fd_close(&sandbox.outbox);
-    fd_close(&sandbox.stderr_fd);
     return status;
 }

@@ -1,8 +1,7 @@
 /* box-init is PID 1 in every box. It completes the confinement, and then forks a keeper for each
  * job that its owner asks for. The owner is the supervisor, or `box run`.
  *
- * usage: box-init [--once [--factory]] [--nested] [--unconfined] [--share DIRECTORY]
- *                 [--socket PATH]...
+ * usage: box-init [--once [--factory]] [--nested] [--unconfined] [--socket PATH]...
  *        box-init --dump-state FILE
  *
  * Because init forks them, jobs inherit every restriction, which a process that joined from outside
@@ -30,10 +29,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-/* The descriptors that init starts with. */
 enum {
-    OWNER_FD = 3, /* the owner's socket */
-    SHARE_FD = 4, /* with --share, a second one for MSG_SHARED */
+    OWNER_FD = 3 /* the owner's socket */
 };
 
 struct options {
@@ -41,7 +38,6 @@ struct options {
     bool factory;        /* start the socket factory before that job */
     bool nested;         /* the box may run a sandbox of its own */
     bool unconfined;     /* there is no sandbox, and init is not PID 1 */
-    const char *share;   /* a directory to send to the owner, or NULL */
     struct strv sockets; /* the host's sockets that the box may connect to */
 };
 
@@ -180,27 +176,6 @@ static int serve_owner(void)
     return 0;
 }
 
-/* The owner cannot reach into a box by path, so it gets descriptors. A supervisor also gets the
- * root and the mount namespace, with which it repairs mounts while the box runs. */
-static int share_with_owner(const struct options *options)
-{
-    const char *const paths[] = {options->share, "/", "/proc/self/ns/mnt"};
-    unsigned wanted = options->once ? 1 : COUNT(paths);
-
-    int fds[COUNT(paths)];
-    unsigned count = 0;
-    while (count < wanted) {
-        fds[count] = open(paths[count], O_RDONLY | O_CLOEXEC);
-        if (fds[count] < 0)
-            break;
-        count++;
-    }
-
-    if (count == 0)
-        return -1;
-    return wire_send_fds(SHARE_FD, MSG_SHARED, NULL, 0, fds, count);
-}
-
 /* Jobs run as the same user as init and the keepers, but must neither trace nor signal them, nor
  * inherit the owner's socket. */
 static int protect_from_jobs(void)
@@ -243,17 +218,12 @@ static void parse_options(int argc, char **argv, struct options *options)
             options->unconfined = true;
         else if (text_is(arg, "--socket") && has_value)
             strv_add(&options->sockets, argv[++i]);
-        else if (text_is(arg, "--share") && has_value)
-            options->share = argv[++i];
     }
 }
 
 /* All of this must be done before the first job is forked. */
 static int complete_confinement(const struct options *options, struct error *err)
 {
-    if (options->share && share_with_owner(options) < 0)
-        return fail_errno(err, "cannot reach its owner");
-
     if (protect_from_jobs() < 0)
         return fail_errno(err, "cannot shield itself");
     io_close_from(OWNER_FD + 1);

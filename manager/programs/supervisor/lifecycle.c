@@ -4,7 +4,6 @@
 #include "programs/supervisor/box_proxy.h"
 #include "programs/supervisor/box_record.h"
 #include "programs/supervisor/connections.h"
-#include "programs/supervisor/git_watch.h"
 #include "programs/supervisor/job_events.h"
 #include "programs/supervisor/job_record.h"
 #include "programs/supervisor/listener.h"
@@ -12,6 +11,7 @@
 #include "programs/supervisor/loop.h"
 #include "programs/supervisor/requests.h"
 #include "programs/supervisor/shutdown.h"
+#include "session/log/news.h"
 #include "session/protocol/supervisor_start.h"
 
 #include <signal.h>
@@ -33,7 +33,10 @@ static void end_box(struct supervisor *supervisor)
     spawn_wait(supervisor->sandbox.helper);
 
     login_watch_end(TAKE(supervisor->login));
-    git_watch_end(TAKE(supervisor->git));
+    autostrv struct strv notices = {0};
+    gitsync_end(&supervisor->places, &supervisor->git, &notices);
+    news_add(&supervisor->places, supervisor->box.id, &notices);
+
     box_proxy_stop(supervisor);
     job_events_end_all(supervisor);
     box_log_add(&supervisor->log, "stop", NULL);
@@ -64,7 +67,6 @@ static void on_init_message(void *owner, struct message *message)
         return;
 
     supervisor->phase = PHASE_RUNNING;
-    git_watch_start(supervisor->git, supervisor->base, supervisor->sandbox.outbox);
     peers_greet_waiting(supervisor);
     shutdown_check(supervisor);
 }
@@ -167,9 +169,10 @@ int lifecycle_start(struct supervisor *supervisor, const struct launch *launch, 
     if (sandbox_start(launch, &supervisor->sandbox, err) < 0)
         return -1;
 
-    /* Clients have no use for the guard's orders, so they are kept out of the greeting. */
-    supervisor->git = git_watch_new(box->git, &supervisor->places, box->id);
-    json_free(&box->git);
+    supervisor->git = (struct gitsync)GITSYNC_NONE;
+    gitsync_adopt(&supervisor->places, box->id, box->path, &supervisor->git);
+    if (gitsync_watch(&supervisor->places, &supervisor->git, err) < 0)
+        return -1;
 
     if (set_up_events(supervisor, err) < 0)
         return -1;

@@ -47,10 +47,7 @@ static int read_description(struct running_box *box, struct error *err)
  * is closed, which happens together with the run lock's. */
 static void mark_busy(const struct supervisor *supervisor)
 {
-    autostrv struct strv writable = {0};
-
-    running_box_list_writable(supervisor->box.path, supervisor->box.git, &writable);
-    busy_mark(busy_open(&supervisor->places), BUSY_BOX, &writable);
+    busy_mark(busy_open(&supervisor->places), BUSY_BOX, &supervisor->box.writable);
 }
 
 /* Opens the box's logs, and tells other processes that the box runs. */

@@ -4,8 +4,8 @@
  *
  *   loop, link                                 the event loop, and message sockets on it
  *   terminal (see terminal_private.h)          the agent's PTY and those who view it
- *   job_streams, box_log, git_watch, listener  other parts that need nothing of this struct
  *   login_watch                                syncs the login; it needs nothing of this either
+ *   job_streams, box_log, listener             other parts that need nothing of this struct
  *   job, peer, box_record                      jobs, clients, and the box's record on disk
  *   shutdown                                   decides when the box stops
  *   proxy_events, box_proxy                    the network proxy
@@ -19,6 +19,7 @@
 #pragma once
 
 #include "programs/supervisor/box_log.h"
+#include "project/gitsync/gitsync.h"
 #include "registry/places.h"
 #include "sandbox/backend/sandbox.h"
 #include "session/client/running_box.h"
@@ -57,8 +58,8 @@ struct supervisor {
     /* The box's processes. */
     struct sandbox sandbox;
     struct link *init;
-    struct git_watch *git;     /* or NULL */
     struct login_watch *login; /* or NULL */
+    struct gitsync git;
     struct box_proxy proxy;
 
     /* See shutdown.h. */

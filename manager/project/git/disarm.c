@@ -1,12 +1,10 @@
-/* What git would obey, but no mount could cover as it did not exist at the start, is renamed. */
-#include "project/git/guard.h"
+#include "project/git/disarm.h"
 
 #include "base/files.h"
 #include "base/io.h"
 #include "base/path.h"
 #include "base/text.h"
-#include "project/git/index.h"
-#include "project/git/survey.h"
+#include "project/git/inert.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -21,205 +19,328 @@ enum {
     HOOKS_MAX = 256
 };
 
-/* Returns the new name, or NULL. A box can take the plain name, and the folder's write bit. */
-static char *rename_away(int dir, const char *name)
+void git_disarm_free(struct git_disarm *disarm)
 {
-    autofree char *aside = xformat("%.200s.disarmed", name);
-    struct stat info;
-    uint32_t salt = 0;
-    if (fstat(dir, &info) == 0 && (info.st_mode & S_IRWXU) != S_IRWXU)
-        chmod(fd_path(dir).text, (info.st_mode & 07777) | S_IRWXU);
-    if (renameat2(dir, name, dir, aside, RENAME_NOREPLACE) == 0)
-        return TAKE(aside);
-    if (errno == ENOENT || getrandom(&salt, sizeof(salt), 0) < 0)
-        return NULL;
-    autofree char *salted = xformat("%s-%08x", aside, salt);
-    return renameat(dir, name, dir, salted) == 0 ? TAKE(salted) : NULL;
+    strv_free(&disarm->notices);
+    strv_free(&disarm->work_trees);
+    strv_free(&disarm->suspects);
 }
 
-static bool disarm(struct git_guard *guard, const char *path)
+/* Returns the new name for a notice, or NULL with errno. */
+static char *rename_aside(int dir, const char *name)
+{
+    /* A box can take the folder's write permission away. */
+    struct stat info;
+    if (fstat(dir, &info) == 0 && (info.st_mode & S_IRWXU) != S_IRWXU)
+        chmod(fd_path(dir).text, (info.st_mode & ALLPERMS) | S_IRWXU);
+
+    autofree char *plain = xformat("%.200s.disarmed", name);
+    if (renameat2(dir, name, dir, plain, RENAME_NOREPLACE) == 0)
+        return TAKE(plain);
+    if (errno == ENOENT)
+        return NULL;
+
+    /* It can also occupy the plain name. */
+    uint32_t salt = 0;
+    if (getrandom(&salt, sizeof(salt), 0) < 0)
+        return NULL;
+
+    autofree char *salted = xformat("%s-%08x", plain, salt);
+    if (renameat(dir, name, dir, salted) < 0)
+        return NULL;
+
+    /* With the salt left out, a box that does this in a loop gives a single notice. */
+    return xformat("%s-*", plain);
+}
+
+/* Returns true if the path was there, and has been renamed. */
+static bool disarm_path(struct git_disarm *disarm, const char *path)
 {
     autofree char *folder = path_parent(path);
     autoclose int dir = file_open(AT_FDCWD, folder, O_PATH | O_DIRECTORY, 0);
-    autofree char *aside = dir < 0 ? NULL : rename_away(dir, path_name(path));
-    if (aside)
-        git_guard_tell(guard,
-                       "git: %s appeared while a box ran, and could make git run programs on the "
-                       "host, so it is now %s; if it is yours, rename it back while no box runs",
-                       path, aside);
-    else if (errno != ENOENT)
-        git_guard_tell(guard, "git: cannot check or rename %s (%s); look at it before you run git",
-                       path, strerror(errno));
-    return aside != NULL;
+    autofree char *new_name = NULL;
+    if (dir >= 0)
+        new_name = rename_aside(dir, path_name(path));
+
+    if (new_name) {
+        strv_add_owned(&disarm->notices,
+                       xformat("git: %s appeared while a box ran, and could make git run programs "
+                               "on the host, so it is now %s; if it is yours, rename it back while "
+                               "no box runs",
+                               path, new_name));
+    } else if (errno != ENOENT) {
+        strv_add_owned(&disarm->notices,
+                       xformat("git: cannot check or rename %s (%s); look at it before you run git",
+                               path, strerror(errno)));
+    }
+    return new_name != NULL;
 }
 
-/* Nothing, or a folder with no more than git's samples. */
+/* Whether the path is missing, or a folder with nothing but git's sample hooks. */
 static bool is_harmless(const char *path)
 {
     autoclose int dir = dir_open(AT_FDCWD, path);
-    autostrv struct strv names = {0};
     if (dir < 0)
         return errno == ENOENT || (errno == ENOTDIR && !git_has(path, ""));
+
+    autostrv struct strv names = {0};
     if (dir_list(dir, HOOKS_MAX, &names) < 0)
         return false;
-    strv_each (name, &names)
+
+    strv_each (name, &names) {
         if (!text_ends(name, ".sample"))
             return false;
+    }
     return true;
 }
 
-/* Whether a config is missing or inert. `inert` gets the part that is. */
-static bool sift(const struct git_guard *guard, const char *path, const char *base,
-                 struct buf *inert)
+/* A config file that is being checked. */
+struct config_check {
+    const char *path;
+    const char *work; /* the work tree, or else the git folder: relative paths start here */
+    struct buf inert; /* gets the settings that can run nothing */
+};
+
+static bool setting_may_stay(const struct git_disarm *disarm, const struct config_check *check,
+                             const struct git_config *config, const struct git_entry *entry)
 {
-    struct git_reach reach = {base, &guard->hostile, &guard->guarded};
-    autobuf struct buf text = {0};
-    autogitconfig struct git_config config = {0};
-    if (git_config_read(AT_FDCWD, path, &text) < 0)
-        return errno == ENOENT || errno == ENOTDIR;
-    bool all = git_config_parse(buf_text(&text), &config);
-    for (const struct git_entry *at = config.items; at < config.items + config.count; at++) {
-        /* A submodule's folder names its work tree. */
-        autofree char *folder = path_parent(path), *named = path_expand(at->value, "/", folder);
+    /* A submodule's git folder names its work tree. */
+    if (text_is(entry->key, "core.worktree")) {
+        autofree char *folder = path_parent(check->path);
+        autofree char *named = path_expand(entry->value, "/", folder);
         autofree char *work = path_clean(named);
-        if (git_setting_is_inert(at->key, at->value, &config, &reach) ||
-            (text_is(at->key, "core.worktree") && text_is(work, base)))
-            git_config_append(inert, at->key, at->value);
+        return path_within_any(work, &disarm->setup->writable);
+    }
+
+    /* A clone needs its remote until it is done. Only a push would run hooks there. */
+    if (!disarm->is_final && git_key_travels(entry->key) && !strstr(entry->value, "::"))
+        return true;
+
+    struct git_reach reach = {
+        .base = check->work,
+        .writable = &disarm->setup->hostile,
+        .guarded = &(struct strv){0},
+    };
+    return git_setting_is_inert(entry->key, entry->value, config, &reach);
+}
+
+/* Whether the file is missing, or holds only settings that may stay. */
+static bool config_is_inert(const struct git_disarm *disarm, struct config_check *check)
+{
+    autobuf struct buf text = {0};
+    if (git_config_read(AT_FDCWD, check->path, &text) < 0)
+        return errno == ENOENT || errno == ENOTDIR;
+
+    autogitconfig struct git_config config = {0};
+    bool is_inert = git_config_parse(buf_text(&text), &config);
+
+    for (size_t i = 0; i < config.count; i++) {
+        const struct git_entry *entry = &config.items[i];
+        if (setting_may_stay(disarm, check, &config, entry))
+            git_config_append(&check->inert, entry->key, entry->value);
         else
-            all = false;
+            is_inert = false;
     }
-    return all;
+    return is_inert;
 }
 
-static void check_path(struct git_guard *guard, const char *path, bool is_config)
+/* Disarms a path that had no links when the box started. If it has one now, that is the culprit. */
+static bool disarm_first_link(struct git_disarm *disarm, const char *path)
 {
-    autobuf struct buf inert = {0};
     autostrv struct strv links = {0};
-    if (is_config ? sift(guard, path, json_string(guard->orders, "project", "/"), &inert)
-                  : is_harmless(path))
-        return;
-    /* The path had no links at the start. */
     free(path_resolve(path, &links));
+
     const char *culprit = links.count ? links.items[0] : path;
-    if (path_within_any(culprit, &guard->writable))
-        disarm(guard, culprit);
+    if (!path_within_any(culprit, &disarm->setup->writable))
+        return false;
+    return disarm_path(disarm, culprit);
 }
 
-void git_disarm_absent(struct git_guard *guard)
+static bool check_absent(struct git_disarm *disarm, const char *path)
 {
-    autostrv struct strv paths = {0}, configs = {0};
-    json_strings(guard->orders, "absent", &paths);
-    json_strings(guard->orders, "absent_configs", &configs);
-    strv_each (path, &paths)
-        check_path(guard, path, false);
-    strv_each (path, &configs)
-        check_path(guard, path, true);
+    strv_add(&disarm->suspects, path);
+    return !is_harmless(path) && disarm_first_link(disarm, path);
 }
 
-static void check_new_repo(struct git_guard *guard, const struct git_repo *repo)
+/* Replaces a config file with its inert part, if it has another. Returns true if so. */
+static bool check_config(struct git_disarm *disarm, const char *path, const char *work)
 {
-    autofree char *config = path_join(repo->dir, "config"), *hooks = path_join(repo->dir, "hooks"),
-                  *common = path_join(repo->dir, "commondir"),
-                  *own = path_join(repo->dir, "config.worktree");
-    autobuf struct buf inert = {0};
-    check_path(guard, own, true);
-    if (!text_is(repo->common, repo->dir)) {
-        autofree char *named = git_read_pointer(common, "", NULL);
-        if (text_is(named, repo->common))
-            return;
-    }
-    check_path(guard, common, false);
-    check_path(guard, hooks, false);
-    if (sift(guard, config, repo->work ? repo->work : repo->dir, &inert) || !disarm(guard, config))
-        return;
-    autoclose int fd = file_open(AT_FDCWD, config, O_WRONLY | O_CREAT | O_EXCL, 0644);
-    if (fd >= 0 && io_write_all(fd, buf_text(&inert), inert.len) == 0)
-        git_guard_tell(guard, "git: %s keeps the settings that can run nothing", config);
+    strv_add(&disarm->suspects, path);
+
+    struct config_check check = {.path = path, .work = work};
+    bool is_inert = config_is_inert(disarm, &check);
+    autofree char *inert = buf_take(&check.inert);
+    if (is_inert || !disarm_first_link(disarm, path))
+        return false;
+
+    /* Without its main config, a repository would lose its format and its remotes. */
+    if (!text_is(path_name(path), "config"))
+        return true;
+
+    autoclose int fd = file_open(AT_FDCWD, path, O_WRONLY | O_CREAT | O_EXCL, 0644);
+    if (fd >= 0 && io_write_all(fd, inert, strlen(inert)) == 0)
+        strv_add_owned(&disarm->notices,
+                       xformat("git: %s keeps the settings that can run nothing", path));
+    return true;
 }
 
-static bool changed_since(const char *dir, const char *name, int64_t time)
+void git_disarm_absent(struct git_disarm *disarm)
 {
-    autofree char *path = path_join(dir, name);
+    const struct git_setup *setup = disarm->setup;
+
+    strv_each (path, &setup->absent)
+        check_absent(disarm, path);
+    strv_each (path, &setup->absent_configs)
+        check_config(disarm, path, setup->project ? setup->project : "/");
+}
+
+/* Checks a git folder that the box can write to. Returns true if anything had to be disarmed. */
+static bool check_git_folder(struct git_disarm *disarm, const char *dir, const char *work)
+{
+    strv_add(&disarm->suspects, dir);
+    bool was_armed = false;
+
+    autofree char *own_config = path_join(dir, "config.worktree");
+    if (check_config(disarm, own_config, work))
+        was_armed = true;
+
+    /* A linked worktree takes all else from its repository, which is checked in its own right. */
+    autofree char *common = git_common_dir(dir);
+    autofree char *common_file = path_join(dir, "commondir");
+    autostrv struct strv links = {0};
+    autofree char *named = git_read_pointer(common_file, "", &links);
+    if (!text_is(common, dir) && text_is(named, common) && !links.count)
+        dir = common;
+
+    autofree char *redirection = path_join(dir, "commondir");
+    if (check_absent(disarm, redirection))
+        was_armed = true;
+
+    autofree char *hooks = path_join(dir, "hooks");
+    if (check_absent(disarm, hooks))
+        was_armed = true;
+
+    autofree char *config = path_join(dir, "config");
+    if (check_config(disarm, config, work))
+        was_armed = true;
+    return was_armed;
+}
+
+/* Whether a path lies in a git folder that the box cannot write to, or may write to. */
+static bool needs_no_check(const struct git_setup *setup, const char *path)
+{
+    if (path_within_any(path, &setup->unchecked))
+        return true;
+
+    /* If the host has replaced the folder, the box's mount over it is gone. */
+    const struct private_repo *repo = git_setup_find_repo(setup, path);
+    if (!repo)
+        return false;
+
+    autofree char *identity = git_folder_identity(repo->dir);
+    return text_is(identity, repo->identity);
+}
+
+/* Whether a path in a protected git folder is one at which git itself keeps a repository. */
+static bool is_regular_place(const struct git_setup *setup, const char *target)
+{
+    const struct private_repo *repo = git_setup_find_repo(setup, target);
+    const char *rest = repo ? path_below(target, repo->dir) : "";
+    if (!*rest)
+        return true;
+
+    bool is_listed = text_starts(rest, "modules/") || text_starts(rest, "worktrees/");
+    return is_listed && !strstr(rest, "/objects/") && !strstr(rest, "/.git/");
+}
+
+/* Whether the folder of a linked worktree names this `.git` file as its own. */
+static bool points_back(const char *target, const char *pointer)
+{
+    autofree char *file = path_join(target, "gitdir");
+    autofree char *named = git_read_pointer(file, "", NULL);
+    return text_is(named, pointer);
+}
+
+static bool is_unchanged(const struct git_setup *setup, const char *pointer, const char *text)
+{
+    return text_is(git_setup_find_pair(&setup->pointers, pointer), text);
+}
+
+/* Checks a `.git` file. Returns true if anything had to be disarmed. */
+static bool check_pointer(struct git_disarm *disarm, const char *pointer, const char *work)
+{
+    const struct git_setup *setup = disarm->setup;
+    strv_add(&disarm->suspects, pointer);
+
+    autofree char *text = git_read_line(pointer, "");
+    bool was_there = is_unchanged(setup, pointer, text ? text : "");
+
+    /* Git creates the file empty, and then writes to it. */
     struct stat info;
-    return lstat(path, &info) == 0 && info.st_ctime >= time;
+    if (lstat(pointer, &info) == 0 && info.st_size == 0)
+        return false;
+
+    autostrv struct strv links = {0};
+    autofree char *target = git_read_pointer(pointer, "gitdir: ", &links);
+    if (!target)
+        return !was_there && disarm_path(disarm, pointer);
+
+    /* A box could turn such a link elsewhere after this check. */
+    strv_each (link, &links) {
+        if (!was_there && path_within_any(link, &setup->hostile))
+            return disarm_path(disarm, pointer);
+    }
+
+    if (needs_no_check(setup, target))
+        return !was_there && !is_regular_place(setup, target) && disarm_path(disarm, pointer);
+
+    bool exists = git_has(target, "");
+    if (path_within_any(target, &setup->writable)) {
+        if (exists)
+            return check_git_folder(disarm, target, work);
+
+        /* A later box could create the target. */
+        strv_add(&disarm->suspects, target);
+        return disarm->is_final && !was_there && disarm_path(disarm, pointer);
+    }
+
+    /* The target is out of this box's reach. The user may have added a worktree from there. */
+    if (was_there)
+        return false;
+    if (path_within_any(target, &setup->hostile) || exists)
+        return !points_back(target, pointer) && disarm_path(disarm, pointer);
+    return false;
 }
 
-static void tell_unchecked(struct git_guard *guard, const char *path)
+/* Checks an entry named `.git`. Returns true if anything had to be disarmed. */
+static bool check_dot_git(struct git_disarm *disarm, const char *path, const char *work)
 {
-    git_guard_tell(guard, "git: cannot check %s; look at it before you run git", path);
-}
-
-/* Whether a work tree's repository may be the box's work. A closed one tells nothing. */
-static bool is_fresh(const char *work, int64_t started)
-{
-    static const char *const telling[] = {".git/config", ".git/hooks", ".git/commondir"};
-    autofree char *entry = path_join(work, ".git");
     struct stat info;
-    if (lstat(entry, &info) < 0)
-        return errno == EACCES;
-    bool is_open_folder = S_ISDIR(info.st_mode) && git_has(entry, ".");
-    bool fresh = !is_open_folder && info.st_ctime >= started;
-    for (size_t i = 0; i < COUNT(telling); i++)
-        fresh |= changed_since(work, telling[i], started);
-    return fresh;
+    if (lstat(path, &info) < 0)
+        return false;
+
+    if (S_ISDIR(info.st_mode))
+        return check_git_folder(disarm, path, work);
+    if (S_ISREG(info.st_mode))
+        return check_pointer(disarm, path, work);
+
+    autofree char *link_text = file_link_text(AT_FDCWD, path);
+    return !is_unchanged(disarm->setup, path, link_text) && disarm_path(disarm, path);
 }
 
-/* `git status` enters each repository that the index names, whatever .gitmodules says, and however
- * long ago it was staged. */
-static void add_embedded(struct git_guard *guard, struct git_survey *survey,
-                         const struct git_repo *repo, int64_t started)
+void git_disarm_new_repos(struct git_disarm *disarm, const struct git_finds *finds)
 {
-    autostrv struct strv paths = {0};
-    autofree char *index = path_join(repo->dir, "index");
-    if (!git_index_submodules(repo->dir, git_repo_is_sha256(repo), &paths))
-        tell_unchecked(guard, index);
-    strv_each (path, &paths) {
-        autofree char *work = path_join(repo->work, path);
-        if (!is_fresh(work, started))
-            continue;
-        autoclose int direct = file_open(AT_FDCWD, work, O_PATH, 0);
-        if (direct >= 0 || errno == EACCES)
-            git_survey_work(survey, work);
+    strv_each (path, &finds->dot_gits) {
+        autofree char *work = path_parent(path);
+        if (!needs_no_check(disarm->setup, path) && check_dot_git(disarm, path, work))
+            strv_add(&disarm->work_trees, work);
     }
-}
 
-/* A box can write to more than is surveyed, such as its home. */
-static void disarm_strays(struct git_guard *guard, const struct git_survey *survey)
-{
-    autostrv struct strv known = {0};
-    json_strings(guard->orders, "signposts", &known);
-    /* An older release's note does not tell which are new. */
-    if (!json_get(guard->orders, "signposts"))
-        return;
-    strv_each (path, &survey->strays)
-        if (!strv_has(&known, path) && path_within_any(path, &guard->writable))
-            disarm(guard, path);
-}
-
-void git_disarm_new_repos(struct git_guard *guard)
-{
-    const char *project = json_string(guard->orders, "project", NULL);
-    int64_t started = json_int(guard->orders, "started", 0);
-    autosurvey struct git_survey survey = {0};
-    autostrv struct strv known = {0};
-    if (!project)
-        return;
-    json_strings(guard->orders, "known", &known);
-    strv_extend(&survey.writable, &guard->writable);
-    git_survey_work(&survey, project);
-    /* Git turns to the folder itself when its `.git` is broken. */
-    git_survey_bare(&survey, project);
-    for (size_t i = 0; i < survey.count; i++) {
-        const struct git_repo *repo = survey.repos[i];
-        if (!path_within_any(repo->dir, &guard->writable))
+    /* Bare repositories, and the folders of a new repository's submodules. */
+    strv_each (dir, &finds->heads) {
+        if (text_is(path_name(dir), ".git") || needs_no_check(disarm->setup, dir))
             continue;
-        if (repo->work)
-            add_embedded(guard, &survey, repo, started);
-        if (!strv_has(&known, repo->dir))
-            check_new_repo(guard, repo);
+        if (git_is_folder(dir))
+            check_git_folder(disarm, dir, dir);
     }
-    disarm_strays(guard, &survey);
-    strv_each (path, &survey.unexamined)
-        if (changed_since(path, "", started))
-            tell_unchecked(guard, path);
 }

@@ -2,7 +2,7 @@
 
 #include "base/path.h"
 #include "base/text.h"
-#include "project/git/survey.h"
+#include "project/git/layout.h"
 
 #include <ctype.h>
 #include <fnmatch.h>
@@ -30,6 +30,7 @@ static const struct traveller {
     {"branch.?*.remote", KIND_REMOTE},     {"branch.?*.merge", KIND_REF},
     {"branch.?*.pushremote", KIND_REMOTE}, {"branch.?*.rebase", KIND_WORD},
     {"submodule.?*.url", KIND_URL},        {"submodule.?*.active", KIND_WORD},
+    {"core.sparsecheckout", KIND_WORD},    {"core.sparsecheckoutcone", KIND_WORD},
 };
 
 // clang-format off
@@ -51,7 +52,8 @@ static const char *const structure[] = {
     "core.sparsecheckout", "core.sparsecheckoutcone", "index.sparse", "index.version",
     "extensions.objectformat", "extensions.refstorage", "extensions.worktreeconfig",
     "extensions.relativeworktrees", "remote.?*.promisor", "remote.?*.partialclonefilter",
-    "submodule.active", "lfs.repositoryformatversion", "gc.auto", "branch.?*.description",
+    "submodule.active", "lfs.repositoryformatversion", "lfs.*.access", "lfs.*.locksverify",
+    "gc.auto", "branch.?*.description",
     "branch.?*.vscode-merge-base", NULL};
 // clang-format on
 
@@ -124,7 +126,8 @@ static const struct traveller *find_traveller(const char *key)
     autofree char *subject = git_key_subject(key);
     for (size_t i = 0; i < COUNT(travellers); i++)
         if (fnmatch(travellers[i].pattern, key, 0) == 0)
-            return is_name(subject, "/._-+@#,=() ") ? &travellers[i] : NULL;
+            return text_starts(key, "core.") || is_name(subject, "/._-+@#,=() ") ? &travellers[i]
+                                                                                 : NULL;
     return NULL;
 }
 
@@ -163,6 +166,11 @@ bool git_setting_is_preference(const char *key, const char *value)
     static const char *const run_inside[] = {"filter.lfs.*", "alias.*", NULL};
     return git_key_matches(key, preferences) ||
            (git_key_matches(key, run_inside) && *value != '!' && !strstr(value, "-c "));
+}
+
+bool git_key_is_structural(const char *key)
+{
+    return git_key_matches(key, structure);
 }
 
 bool git_setting_is_inert(const char *key, const char *value, const struct git_config *config,

@@ -22,6 +22,9 @@ bool git_key_travels(const char *key);
 /* The user's identity and tastes, which hold no credential and need nothing from the host. */
 bool git_setting_is_preference(const char *key, const char *value);
 
+/* A key that git or one of its tools sets by itself, and that can run nothing. */
+bool git_key_is_structural(const char *key);
+
 /* Any of the above, or what git itself writes into a new repository. */
 bool git_setting_is_inert(const char *key, const char *value, const struct git_config *config,
                           const struct git_reach *reach);

@@ -3,13 +3,10 @@
 
 #include "base/io.h"
 #include "base/spawn.h"
-#include "project/git/guard.h"
+#include "sandbox/backend/filter.h"
 #include "sandbox/home/agent_home.h"
 
 #include <string.h>
-
-/* The compiled seccomp programs filter_strict and filter_nested: see scripts/make-filter.c. */
-#include "filter.inc"
 
 /* The helper's descriptors, in the order in which prepare_launch adds them. */
 enum {
@@ -38,11 +35,6 @@ static void add_init_command(const struct plan *plan, enum box_lifetime lifetime
     if (plan->nested)
         strv_add(argv, "--nested");
 
-    if (cJSON_GetArraySize(json_get(plan->git, "copies"))) {
-        strv_add(argv, "--share");
-        strv_add(argv, INSIDE_GIT);
-    }
-
     strv_each (socket, &plan->sockets) {
         strv_add(argv, "--socket");
         strv_add(argv, socket);
@@ -56,16 +48,20 @@ static void describe_launch(const struct plan *plan, enum box_lifetime lifetime,
     add_init_command(plan, lifetime, argv);
 }
 
-/* Gives the helper some bytes as its next descriptor. */
-static int add_data(struct launch *launch, const void *data, size_t len)
+/* Gives the helper its next descriptor. Fails if that is -1. */
+static int add_descriptor(struct launch *launch, int fd)
 {
-    int fd = io_memory_file(data, len);
     if (fd < 0)
         return -1;
 
     launch->fds = xresize(launch->fds, launch->fd_count + 1, sizeof(int));
     launch->fds[launch->fd_count++] = fd;
     return 0;
+}
+
+static int add_data(struct launch *launch, const void *data, size_t len)
+{
+    return add_descriptor(launch, io_memory_file(data, len));
 }
 
 /* The options go by descriptor, each ended by a NUL: there may be thousands of them, and other
@@ -82,18 +78,11 @@ static int add_options_file(struct launch *launch, const struct plan *plan)
     return add_data(launch, packed.data, packed.len);
 }
 
-static int add_seccomp_filter(struct launch *launch, const struct plan *plan)
-{
-    if (plan->nested)
-        return add_data(launch, filter_nested, sizeof(filter_nested));
-    return add_data(launch, filter_strict, sizeof(filter_strict));
-}
-
 static int add_descriptors(struct launch *launch, const struct plan *plan)
 {
     if (add_options_file(launch, plan) < 0)
         return -1;
-    if (add_seccomp_filter(launch, plan) < 0)
+    if (add_descriptor(launch, filter_open(plan->nested)) < 0)
         return -1;
 
     for (size_t i = 0; i < plan->count; i++) {

@@ -64,17 +64,14 @@ void launch_free(struct launch *launch)
 int sandbox_start(const struct launch *launch, struct sandbox *sandbox, struct error *err)
 {
     autochannel struct channel control = {-1, -1};
-    autochannel struct channel outbox = {-1, -1};
     autochannel struct channel errors = {-1, -1};
     if (open_socket_channel(&control, err) < 0)
-        return -1;
-    if (open_socket_channel(&outbox, err) < 0)
         return -1;
     if (open_pipe_channel(&errors, err) < 0)
         return -1;
 
     /* Standard input and output are /dev/null. The launch's own descriptors come last. */
-    const int fixed[LAUNCH_FIRST_FD] = {-1, -1, errors.theirs, control.theirs, outbox.theirs};
+    const int fixed[LAUNCH_FIRST_FD] = {-1, -1, errors.theirs, control.theirs};
     size_t count = LAUNCH_FIRST_FD + launch->fd_count;
     autofree int *fds = xresize(NULL, count, sizeof(int));
     memcpy(fds, fixed, sizeof(fixed));
@@ -97,7 +94,6 @@ int sandbox_start(const struct launch *launch, struct sandbox *sandbox, struct e
         .helper = pid,
         .control = fd_take(&control.ours),
         .stderr_fd = fd_take(&errors.ours),
-        .outbox = fd_take(&outbox.ours),
     };
     return 0;
 }

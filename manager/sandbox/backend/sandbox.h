@@ -19,7 +19,7 @@ struct launch {
 };
 
 enum {
-    LAUNCH_FIRST_FD = 5 /* after the standard streams, init's socket and its outbox */
+    LAUNCH_FIRST_FD = 4 /* after the standard streams and init's socket */
 };
 
 #define autolaunch CLEANUP(launch_free)
@@ -31,7 +31,6 @@ struct sandbox {
     pid_t helper;
     int control;   /* init's socket: closing it ends the box */
     int stderr_fd; /* the standard error of the helper and of init */
-    int outbox;    /* where init sends descriptors for project/git/guard.h, before any job runs */
 };
 
 /* Returns once the helper runs. It builds the box while the caller goes on. */

@@ -30,7 +30,6 @@ enum cover_kind {
     COVER_HIDE,
     COVER_READ_ONLY,
     COVER_PIN,  /* the path stays writable, but cannot be renamed or removed */
-    COVER_LINK, /* the file is replaced with a link to `text` */
     COVER_TEXT, /* the file is replaced with a read-only one that holds `text` */
 };
 

@@ -117,10 +117,7 @@ static struct mount mount_for_cover(const struct cover *cover, mode_t mode, cons
         .writable = cover->kind == COVER_PIN,
     };
 
-    if (cover->kind == COVER_LINK) {
-        mount.kind = MOUNT_LINK_OVER;
-        mount.source = cover->text;
-    } else if (link_text) {
+    if (link_text) {
         /* A link holds nothing to hide, but it must not be swapped for another. */
         mount.kind = MOUNT_LINK_OVER;
         mount.source = link_text;
@@ -160,10 +157,8 @@ static int cover_part_of_mount(struct plan *plan, size_t index, const struct cov
     if (S_ISLNK(info.st_mode))
         link_text = file_link_text(fd, "");
 
-    /* A link in a read-only mount is safe as it is, and a link cannot replace a folder. */
+    /* A link in a read-only mount is safe as it is. */
     if (link_text && !outer.writable)
-        return 0;
-    if (cover->kind == COVER_LINK && S_ISDIR(info.st_mode))
         return 0;
 
     if (outer.writable)

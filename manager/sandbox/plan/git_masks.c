@@ -76,11 +76,12 @@ static void add_pattern(struct buf *list, const char *path, bool quoted)
 }
 
 static void add_stand_in(struct masks *masks, struct mount mount, const char *host,
-                         const struct git_tracked *entry)
+                         const struct git_index_entry *entry)
 {
     static const char words[] = "# hidden by box";
     struct stat info;
-    size_t size = entry->size || lstat(host, &info) < 0 ? entry->size : (size_t)info.st_size;
+    size_t size =
+        entry->status.size || lstat(host, &info) < 0 ? entry->status.size : (size_t)info.st_size;
     masks->overflow |=
         ++masks->count > STAND_INS_MAX || (masks->bytes += size) > STAND_IN_BYTES_MAX;
     if (masks->overflow)
@@ -93,7 +94,7 @@ static void add_stand_in(struct masks *masks, struct mount mount, const char *ho
 }
 
 static void stand_in_at(struct masks *masks, size_t index, const char *host,
-                        const struct git_tracked *entry)
+                        const struct git_index_entry *entry)
 {
     const struct mount *mask = &masks->plan->mounts[index];
     const char *rest = is_mask(mask) ? path_below(host, mask->source) : NULL;
@@ -111,9 +112,10 @@ static void stand_in_at(struct masks *masks, size_t index, const char *host,
     }
 }
 
-static void visit(const struct git_tracked *entry, void *data)
+static void visit(struct masks *masks, const struct git_index_entry *entry)
 {
-    struct masks *masks = data;
+    if (entry->skip_worktree || !git_index_entry_is_valid(entry))
+        return;
     if (masks->overflow || masks->count > STAND_INS_MAX || !is_hidden(masks, entry->path))
         return;
     autofree char *host = path_join(masks->repo->work, entry->path);
@@ -156,17 +158,45 @@ static void add_list(struct git_plan *git, const char *host, const char *inside,
 static void find_places(const struct plan *plan, const char *host, struct strv *places)
 {
     for (const struct mount *mount = plan->mounts; mount < plan->mounts + plan->count; mount++) {
-        if (mount->kind != MOUNT_BIND || !path_within(host, mount->source))
+        if (mount->kind != MOUNT_BIND || !path_within(host, mount->source) ||
+            path_within(mount->target, INSIDE_OWN "/git"))
             continue;
         autofree char *inside = path_join(mount->target, path_below(host, mount->source));
         const struct mount *top = plan_find(plan, inside);
-        if (top == mount || text_is(top->why, WHY))
+        if (top == mount || top->own || text_is(top->why, WHY))
             strv_add_unique(places, inside);
     }
 }
 
+/* Has lines appended to a list in the private copy. An earlier worktree may have added some. */
+static void add_suffix(struct git_setup *setup, const char *common, const char *list,
+                       const struct buf *lines)
+{
+    autofree char *file = path_join(common, list);
+
+    for (size_t i = 0; i + 1 < setup->suffixes.count; i += 2) {
+        if (!text_is(setup->suffixes.items[i], file))
+            continue;
+
+        char *joined = xformat("%s%s", setup->suffixes.items[i + 1], buf_text(lines));
+        free(setup->suffixes.items[i + 1]);
+        setup->suffixes.items[i + 1] = joined;
+        return;
+    }
+
+    autofree char *text = xformat("\n# for the files that box hides\n%s", buf_text(lines));
+    git_setup_add_pair(&setup->suffixes, file, text);
+}
+
 static bool add_lists(struct git_plan *git, const struct masks *masks)
 {
+    const struct private_repo *private = git_setup_find_repo(git->setup, masks->repo->common);
+    if (private && !strv_has(&private->excluded, "info")) {
+        add_suffix(git->setup, masks->repo->common, "info/exclude", &masks->exclude);
+        add_suffix(git->setup, masks->repo->common, "info/attributes", &masks->attributes);
+        return true;
+    }
+
     const char *lists[][2] = {{"exclude", buf_text(&masks->exclude)},
                               {"attributes", buf_text(&masks->attributes)},
                               {"sparse-checkout", ""}};
@@ -194,8 +224,10 @@ static void freeze_index(const struct masks *masks, const char *reason)
     autofree char *index = path_join(masks->repo->dir, "index");
     autoclose int exists = file_open(AT_FDCWD, index, O_PATH, 0);
     autostrv struct strv places = {0};
-    if (exists >= 0)
+    if (exists >= 0) {
         find_places(masks->plan, index, &places);
+        strv_add(&masks->plan->git.frozen_indexes, index);
+    }
     strv_each (place, &places)
         plan_add(masks->plan,
                  (struct mount){MOUNT_BIND, .source = index, .target = (char *)place, .why = WHY});
@@ -222,7 +254,11 @@ void git_masks_apply(struct git_plan *git, const struct git_repo *repo)
         add_pattern(&masks.exclude, path, false);
         buf_add_char(&masks.exclude, '\n');
     }
-    bool read = git_index_visit(repo->dir, git_repo_is_sha256(repo), visit, &masks);
+    autoclose int dir = dir_open(AT_FDCWD, repo->dir);
+    autogitindex struct git_index index = {0};
+    bool read = git_index_read(dir, "index", git_format_of(&repo->config).is_sha256, &index) == 0;
+    for (size_t i = 0; i < index.count; i++)
+        visit(&masks, &index.entries[i]);
     bool fits = !masks.overflow && masks.count <= STAND_INS_MAX;
     if (!add_lists(git, &masks) && masks.count)
         freeze_index(&masks, "its git folder has no `info`; create that folder");

@@ -55,7 +55,7 @@ void git_pointer_grant(struct git_plan *git)
     struct builder *builder = git->builder;
     autofree char *file = path_join(builder->project, ".git");
     autofree char *dir = git_read_pointer(file, "gitdir: ", NULL);
-    if (!dir || path_within_any(dir, &git->survey.writable))
+    if (!dir || path_within_any(dir, &git->granted))
         return;
     autofree char *common = git_common_dir(dir), *quoted = text_quote(common);
     if (!earns_mount(git, dir, common)) {
@@ -65,11 +65,15 @@ void git_pointer_grant(struct git_plan *git)
                                dir, quoted));
         return;
     }
-    bool writable = !path_within_any(builder->project, &git->denied);
+    /* The box writes to its private copy, which is mounted on top. */
     autofree char *place = grants_inside_path(builder, common);
-    grants_add(builder, (struct grant){GRANT_IMPLIED, common, place, "the project's repository",
-                                       .writable = writable});
-    strv_add(&git->survey.writable, common);
-    if (!writable)
-        strv_add(&git->denied, common);
+    struct grant grant = {
+        .kind = GRANT_IMPLIED,
+        .source = common,
+        .target = place,
+        .why = "the project's repository",
+        .writable = policy_is_on(builder->policy, OPT_ALLOW_ALL),
+    };
+    grants_add(builder, grant);
+    git->outside_repo = xstrdup(common);
 }

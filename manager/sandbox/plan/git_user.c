@@ -14,25 +14,24 @@
 #define SYSTEM_CONFIG "/etc/gitconfig"
 #define INSIDE_SETTINGS INSIDE_OWN "/gitconfig"
 
-void git_user_load(struct git_plan *git, struct strv *files)
+void git_user_load(struct git_plan *git)
 {
     const char *project = git->builder->project;
     /* Without a repository, what would hold after `git init`. */
     autofree char *future = project ? path_join(project, ".git") : NULL;
     struct git_includes includes = {git->builder->places->home, future, &(struct git_config){0},
                                     .files = {0}};
-    for (size_t i = 0; i < git->survey.count; i++) {
-        if (text_is(git->survey.repos[i]->work, project)) {
-            includes.git_dir = git->survey.repos[i]->dir;
-            includes.local = &git->survey.repos[i]->config;
-        }
+    const struct git_repo *repo = git_project_repo(git);
+    if (repo) {
+        includes.git_dir = repo->dir;
+        includes.local = &repo->config;
     }
     /* The box reads this one itself, but its core.hooksPath needs protection too. */
     git_includes_load(&includes, SYSTEM_CONFIG, &git->user);
     for (size_t i = 0; i < git->user.count; i++)
         git->user.items[i].dormant = true;
     git_includes_load_global(&includes, &git->user);
-    *files = includes.files;
+    git->user_files = includes.files;
 }
 
 /* Without the user's list of what to ignore, `git add -A` would stage more than on the host. */
@@ -60,6 +59,11 @@ void git_user_apply(struct git_plan *git)
         if (!entry->dormant && git_setting_is_preference(entry->key, entry->value))
             git_config_append(&git->settings, entry->key, entry->value);
     }
+
+    /* Other users' ids are not mapped in a box, so the owner that the user trusts is not known. */
+    if (git_config_get(&git->user, "safe.directory"))
+        git_config_append(&git->settings, "safe.directory", "*");
+
     copy_list(git, "core.excludesfile", "ignore");
     copy_list(git, "core.attributesfile", "attributes");
     if (!git->settings.len)

@@ -317,6 +317,7 @@ int plan_lay_out(const struct layers_input *input, const struct layers *layers, 
         filtered_add(&builder);
 
     /* Mount over what it must not see or change. */
+    git_plan_protect(&git);
     cover_project_files(&builder);
     cover_secrets(&builder);
     cover_own_programs(&builder);
@@ -331,5 +332,6 @@ int plan_lay_out(const struct layers_input *input, const struct layers *layers, 
 
     tools_set_path(&builder);
     plan_sort(plan);
+    git_program_choose(&git);
     return deny_report_unenforced(&builder, err);
 }

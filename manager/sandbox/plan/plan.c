@@ -168,7 +168,7 @@ void plan_free(struct plan *plan)
     free(plan->hostname);
 
     free(plan->work);
-    cJSON_Delete(plan->git);
+    git_setup_free(&plan->git);
 
     free(plan->program);
     free(plan->login);

@@ -2,6 +2,7 @@
  * Making one reads the host and changes nothing. */
 #pragma once
 
+#include "project/git/setup.h"
 #include "sandbox/plan/layers.h"
 #include "sandbox/policy/inside.h"
 
@@ -68,7 +69,10 @@ struct plan {
 
     const char *project; /* on the host, or NULL; borrowed from the layers_input */
     char *work;          /* the path at which jobs find the project */
-    cJSON *git;          /* what project/git/guard.h is to watch, or NULL */
+
+    /* The git folders that the box has private copies of. Its `folder` may be NULL: see
+     * project/gitsync/gitsync.h. */
+    struct git_setup git;
 
     char *program;      /* the agent's path inside, or NULL if it is not installed */
     char *login;        /* the host folder in which box can read the agent's login, or NULL */

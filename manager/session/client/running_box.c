@@ -20,7 +20,7 @@ void running_box_free(struct running_box *box)
     free(box->login);
     strv_free(&box->login_files);
 
-    json_free(&box->git);
+    strv_free(&box->writable);
     free(box->socket);
     policy_free(&box->agent_flags);
 
@@ -53,7 +53,7 @@ cJSON *running_box_to_json(const struct running_box *box)
     json_set_bool(json, "agent_is_stand_in", box->agent_is_fallback);
     json_set_bool(json, "agent_left_out", box->agent_left_out);
 
-    json_set(json, "git", cJSON_Duplicate(box->git, true));
+    json_set_strings(json, "writable", &box->writable);
     json_set_int(json, "helper_fds", (int64_t)box->helper_fds);
 
     json_set_string(json, "socket", box->socket);
@@ -95,7 +95,6 @@ int running_box_from_json(const cJSON *json, struct running_box *box, struct err
         .agent_is_fallback = json_bool(json, "agent_is_stand_in"),
         .agent_left_out = json_bool(json, "agent_left_out"),
 
-        .git = cJSON_Duplicate(json_get(json, "git"), true),
         .helper_fds = (size_t)json_int(json, "helper_fds", 0),
 
         .socket = copy_string(json, "socket"),
@@ -112,14 +111,8 @@ int running_box_from_json(const cJSON *json, struct running_box *box, struct err
     if (policy_add_json(&parsed.agent_flags, agent_flags, "the running agent", err) < 0)
         return -1;
 
+    json_strings(json, "writable", &parsed.writable);
     *box = parsed;
     parsed = (struct running_box){0};
     return 0;
-}
-
-void running_box_list_writable(const char *project, const cJSON *git, struct strv *paths)
-{
-    json_strings(git, "writable", paths);
-    if (project)
-        strv_add_unique(paths, project);
 }

@@ -30,8 +30,8 @@ struct running_box {
     bool agent_left_out;     /* `box mcp` has started the box without any agent's files */
 
     /* Only the supervisor reads these two, as it starts. */
-    cJSON *git;        /* the orders for project/git/guard.h, or NULL */
-    size_t helper_fds; /* how many descriptors it has been given for the helper */
+    struct strv writable; /* the host folders that the box writes to, for registry/busy.h */
+    size_t helper_fds;    /* how many descriptors it has been given for the helper */
 
     /* These change while the box runs. */
     char *socket;    /* where the supervisor listens */
@@ -47,7 +47,3 @@ void running_box_free(struct running_box *box);
 /* The form in which the description crosses a socket. */
 NEVER_NULL cJSON *running_box_to_json(const struct running_box *box);
 int running_box_from_json(const cJSON *json, struct running_box *box, struct error *err);
-
-/* Adds the host paths that a box writes to, for registry/busy.h: its project, and the folders that
- * the orders for git's guard list. Either may be NULL. */
-void running_box_list_writable(const char *project, const cJSON *git, struct strv *paths);

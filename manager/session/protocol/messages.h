@@ -48,9 +48,6 @@ enum message_type {
     MSG_READY = 48,
     MSG_NEW_JOB = 49, /* carries the socket for the job's keeper */
 
-    /* Has a socket of its own. Carries the shared directory, the root and the mount namespace. */
-    MSG_SHARED = 50,
-
     MSG_NEW_FACTORY = 51, /* carries the socket on which the proxy sends MSG_SOCKET */
 
     /* To and from box-proxy. */

@@ -121,14 +121,6 @@ def test_submodules(user, linked):
     assert host(user, "git -C deps/library log -1 --format=%s") == "second\n"
 
 
-def test_a_submodule_that_a_box_cannot_remove_can_be_removed_on_the_host(user):
-    repository(user)
-    add_submodule(user, repository(user, "library"), "library", user.project)
-    inside(user, "if git mv library moved || git rm -q library; then exit 1; fi")
-    host(user, "git rm -qf library; git commit -qm removed")
-    assert not (user.project / "library").exists()
-
-
 def test_a_submodule_as_the_project(user):
     outer = repository(user, "outer")
     add_submodule(user, repository(user, "library"), "library", outer)

@@ -41,12 +41,13 @@ def test_renames_and_removals_reach_the_host_and_leave_the_rest_as_it_was(user):
     repository(user)
     config = user.project / ".git/config"
     config.write_text(config.read_text() + "# mine\n[alias]\n  st = status ; short\n")
-    before, inode = config.read_text(), config.stat().st_ino
+    config.chmod(0o600)
+    before = config.read_text()
     inside(user, f"git remote add a {URL}; git config branch.main.remote a")
     inside(user, "git remote rename a b")
     assert host(user, "git remote") == "b\n" == setting(user, "branch.main.remote") + "\n"
     assert "removed the remote b" in inside(user, "git remote remove b").stderr
-    assert (config.read_text(), config.stat().st_ino) == (before, inode)
+    assert (config.read_text(), config.stat().st_mode & 0o777) == (before, 0o600)
 
 
 def test_a_lasting_box_carries_back_at_once_and_cannot_repoint_in_two_steps(user):
@@ -71,30 +72,28 @@ def test_a_change_waits_for_the_hosts_lock(user):
     wait_for(lambda: setting(user, "remote.origin.url") == URL)
 
 
-def test_the_cover_returns_after_the_host_replaces_the_config(user):
+def test_the_hosts_changes_reach_a_running_box_and_leave_it_no_way_to_the_hosts_file(user):
     repository(user)
     boxes.start(user)
     for name in "One", "Two":
         host(user, f"git config user.name {name}")
-        wait_for(lambda: user.box("exec", "sh", "-c", f"test -L .git/config && test -L "
-                                  f"{user.project}/.git/config && git config user.name",
-                                  status=None).stdout == f"{name}\n", "the cover")
+        assert user.box("exec", "git", "config", "user.name").stdout == f"{name}\n"
     user.box("exec", "git", "config", "core.pager", "evil")
-    user.box("exec", "rm", ".git/config", status=1)
     user.box("stop")
     assert setting(user, "core.pager") == ""
 
 
-def test_a_run_merges_with_the_hosts_changes_and_reports_what_it_cannot_vouch_for(user):
+def test_where_both_sides_set_a_key_the_hosts_value_stays(user):
     repository(user)
-    box = user.spawn("box", "run", "sh", "-ec", f"""git remote add a {URL}; git remote add b {URL}
-        touch ready; until test -e go; do sleep 0.02; done; git config core.pager evil""")
+    box = user.spawn("box", "run", "sh", "-ec", f"""touch ready
+        until test -e go; do sleep 0.02; done; git remote add a {URL}
+        git config remote.b.url {URL}""")
     wait_for((user.project / "ready").exists)
     host(user, "git remote add b https://example.com/mine; touch go")
     said = box.communicate()[1]
     assert setting(user, "remote.a.url") == URL
     assert setting(user, "remote.b.url") == "https://example.com/mine"
-    assert "unless it was you who set core.pager" in said
+    assert "not carried back" in said and "remote.b.url" in said
 
 
 @pytest.mark.parametrize("damage", [": >$f", "echo [ >>$f", "rm $f; mkfifo $f",
@@ -103,5 +102,5 @@ def test_a_damaged_copy_changes_nothing(user, damage):
     repository(user)
     host(user, f"git remote add origin {URL}")
     host(user, f"git remote add other {URL}", cwd=repository(user, "other"))
-    inside(user, "f=$(readlink .git/config); " + damage.format(home=user.home))
+    inside(user, "f=.git/config; " + damage.format(home=user.home))
     assert host(user, "git remote") == "origin\n"

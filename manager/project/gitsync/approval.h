@@ -1,0 +1,16 @@
+/* Tells the user's own versions of a tracked hook from those that a box has written.
+ *
+ * A box may put a hook into the host's work tree only by checking out a commit that has it. That
+ * alone would prove nothing, as a box can make commits. So each version of a hook that arrives in a
+ * box's commits is recorded, for good, and never counts as the user's. */
+#pragma once
+
+#include "project/gitsync/pass.h"
+
+/* Records the hooks in commits that have just come from the box. `arrived` is as in objects.h.
+ * `host_refs` are the host's refs before it takes those commits, or NULL to read them now. */
+void approval_note_commits(struct repo *repo, const struct table *arrived,
+                           const struct table *host_refs);
+
+/* Whether a box has written the blob with this id, as a hook of the repository. */
+bool approval_is_from_box(const struct repo *repo, const char *id);

@@ -1,0 +1,478 @@
+/* $BOX_HOME/git-sync lists the boxes whose last pass is still to come. A throw-away box has its
+ * whole folder there. A lasting box keeps that in the registry, and has an empty file box-ID. */
+#include "project/gitsync/gitsync.h"
+
+#include "base/files.h"
+#include "base/io.h"
+#include "base/lock.h"
+#include "base/path.h"
+#include "base/spawn.h"
+#include "base/text.h"
+#include "project/gitsync/old_notes.h"
+#include "project/gitsync/session.h"
+#include "registry/registry.h"
+#include "registry/run_lock.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+#include <time.h>
+#include <unistd.h>
+
+#define LASTING_PREFIX "box-"
+
+/* A row of the memory: the last pass has left work in the copies. */
+#define STUCK "stuck"
+
+enum {
+    ENTRIES_MAX = 1 << 16,
+    BEFORE_JOB_TIMEOUT_MS = 2000,
+    ABANDONED_SECONDS = 60, /* for a folder without a setup, which a start is still filling */
+};
+
+void gitsync_free(struct gitsync *sync)
+{
+    mem_free(&sync->folder);
+    fd_close(&sync->project);
+    fd_close(&sync->alive);
+    fd_close(&sync->watcher_input);
+}
+
+static char *marker_path(const struct places *places, const char *id)
+{
+    return xformat("%s/" GIT_SYNC_LIST "/" LASTING_PREFIX "%s", places->data, id);
+}
+
+static bool awaits_last_pass(const struct places *places, const char *id)
+{
+    autofree char *marker = marker_path(places, id);
+    return access(marker, F_OK) == 0;
+}
+
+/* Moves a folder with work that could not be carried to where nothing deletes it. */
+static void move_aside(const struct places *places, const char *folder, const char *id,
+                       struct strv *notices)
+{
+    autofree char *parent = path_join(places->data, GIT_SYNC_KEPT);
+    autoclose int dir = dir_ensure_trusted(parent);
+    autofree char *kept = xformat("%s/%s-%lld", parent, id, (long long)time(NULL));
+
+    if (rename(folder, kept) == 0)
+        strv_add_owned(notices, xformat("git: the box's own git folders hold work that the host "
+                                        "has not taken, so they are kept in %s",
+                                        kept));
+}
+
+/* Starting */
+
+static bool has_same_repos(const struct git_setup *earlier, const struct git_setup *setup)
+{
+    for (size_t i = 0; i < earlier->repo_count; i++) {
+        bool is_found = false;
+        for (size_t j = 0; j < setup->repo_count; j++) {
+            if (text_is(earlier->repos[i].key, setup->repos[j].key) &&
+                text_is(earlier->repos[i].identity, setup->repos[j].identity))
+                is_found = true;
+        }
+        if (!is_found)
+            return false;
+    }
+    return true;
+}
+
+static bool is_in_use(const struct git_setup *setup, const char *name)
+{
+    for (size_t i = 0; i < setup->repo_count; i++) {
+        if (text_is(name, setup->repos[i].key))
+            return true;
+    }
+    for (size_t i = 0; i < setup->hooks_count; i++) {
+        if (text_starts(name, setup->hooks[i].key))
+            return true;
+    }
+    return !text_starts(name, "repo-") && !text_starts(name, "hooks-");
+}
+
+/* Clears a lasting box's folder of what the new setup has no use for. */
+static int clear_earlier_start(const struct places *places, const struct git_setup *setup,
+                               struct strv *notices, struct error *err)
+{
+    autogitsession struct git_session earlier = GIT_SESSION_NONE;
+    if (git_session_open(places, setup->folder, LOCK_NO_TIMEOUT, &earlier, err) < 0)
+        return err->code == ENOENT ? 0 : -1;
+
+    if (table_get(&earlier.memory, STUCK) && !has_same_repos(&earlier.setup, setup)) {
+        move_aside(places, setup->folder, setup->box_id, notices);
+        return 0;
+    }
+
+    autostrv struct strv names = {0};
+    dir_list(earlier.folder, ENTRIES_MAX, &names);
+    strv_each (name, &names) {
+        if (!is_in_use(setup, name))
+            tree_remove(earlier.folder, name);
+    }
+
+    table_free(&earlier.memory);
+    earlier.memory.has_changed = true;
+    return 0;
+}
+
+/* Returns the file, locked. The lock comes before the contents, so that no other process takes the
+ * folder for that of a box which has been killed. */
+static int write_setup(const struct git_setup *setup)
+{
+    autoclose int folder = dir_ensure_trusted(setup->folder);
+    if (folder < 0)
+        return -1;
+
+    autojson cJSON *json = git_setup_to_json(setup);
+    json_set_int(json, "version", GIT_SYNC_VERSION);
+    autofree char *text = json_print(json, false);
+
+    autoclose int file = file_open(folder, SESSION_SETUP_FILE, O_WRONLY | O_CREAT | O_TRUNC, 0600);
+    if (file < 0 || lock_wait(file, LOCK_EX, LOCK_NO_TIMEOUT) < 0)
+        return -1;
+    if (io_write_all(file, text, strlen(text)) < 0)
+        return -1;
+    return fd_take(&file);
+}
+
+static int create_marker(const struct places *places, const char *id)
+{
+    autofree char *list = path_join(places->data, GIT_SYNC_LIST);
+    autoclose int dir = dir_ensure_trusted(list);
+    if (dir < 0)
+        return -1;
+
+    autofree char *marker = marker_path(places, id);
+    autoclose int file = file_open(dir, path_name(marker), O_WRONLY | O_CREAT, 0600);
+    return file < 0 ? -1 : 0;
+}
+
+static int open_project(const char *project)
+{
+    return project ? file_open(AT_FDCWD, project, O_PATH | O_DIRECTORY, 0) : -1;
+}
+
+static int make_copies(const struct places *places, const struct git_setup *setup,
+                       struct gitsync *sync, struct strv *notices, struct error *err)
+{
+    sync->alive = write_setup(setup);
+    if (sync->alive < 0 || (setup->box_id && create_marker(places, setup->box_id) < 0)) {
+        error_set_errno(err, "cannot keep the box's own git folders in %s", setup->folder);
+        return fail_hint(err, "set BOX_HOME to a folder that you can write to");
+    }
+
+    autogitsession struct git_session session = GIT_SESSION_NONE;
+    if (git_session_open(places, setup->folder, LOCK_NO_TIMEOUT, &session, err) < 0)
+        return -1;
+
+    int status = git_session_sync(&session, PASS_START, err);
+    strv_extend(notices, &session.notices);
+    return status;
+}
+
+int gitsync_begin(const struct places *places, const struct git_setup *setup, struct gitsync *sync,
+                  struct strv *notices, struct error *err)
+{
+    if (!setup->folder)
+        return 0;
+    if (setup->box_id && clear_earlier_start(places, setup, notices, err) < 0)
+        return -1;
+
+    if (make_copies(places, setup, sync, notices, err) < 0) {
+        if (!setup->box_id)
+            tree_remove(AT_FDCWD, setup->folder);
+        return -1;
+    }
+
+    sync->folder = xstrdup(setup->folder);
+    sync->project = open_project(setup->project);
+    return 0;
+}
+
+void gitsync_adopt(const struct places *places, const char *id, const char *project,
+                   struct gitsync *sync)
+{
+    if (!awaits_last_pass(places, id))
+        return;
+
+    sync->folder = registry_path(places, id, GIT_SYNC_IN_REGISTRY);
+    sync->project = open_project(project);
+}
+
+int gitsync_watch(const struct places *places, struct gitsync *sync, struct error *err)
+{
+    if (!sync->folder)
+        return 0;
+
+    int ends[2];
+    if (pipe2(ends, O_CLOEXEC) < 0)
+        return fail_errno(err, "cannot start box-git");
+    autoclose int input = ends[0];
+    sync->watcher_input = ends[1];
+
+    autostrv struct strv argv = {0};
+    strv_add_owned(&argv, spawn_program_path("box-git"));
+    strv_add(&argv, sync->folder);
+
+    autostrv struct strv env = {0};
+    places_environment(places, &env);
+
+    const int fds[] = {input, -1, -1, sync->project};
+    struct spawn spawn = {
+        .path = argv.items[0],
+        .argv = argv.items,
+        .env = env.items,
+        .fds = fds,
+        .fd_count = COUNT(fds),
+        .new_session = true,
+    };
+    sync->watcher = spawn_start(&spawn, err);
+    return sync->watcher < 0 ? -1 : 0;
+}
+
+/* Jobs */
+
+static void disarm_once(struct git_session *session, bool is_final)
+{
+    autogitfinds struct git_finds finds = {0};
+    autostrv struct strv suspects = {0};
+    git_session_disarm(session, is_final, &finds, &suspects);
+}
+
+static void sync_for_job(const struct places *places, const char *id, enum pass_kind kind,
+                         int timeout_ms)
+{
+    autofree char *folder = registry_path(places, id, GIT_SYNC_IN_REGISTRY);
+    autogitsession struct git_session session = GIT_SESSION_NONE;
+    struct error ignored;
+    if (git_session_open(places, folder, timeout_ms, &session, &ignored) < 0)
+        return;
+    if (!awaits_last_pass(places, id))
+        return;
+
+    /* box-git follows a project that has been renamed, and this process cannot. */
+    const char *project = session.setup.project;
+    if (project && !git_has(project, ""))
+        return;
+
+    if (kind == PASS_JOB && session.setup.is_small)
+        disarm_once(&session, false);
+    git_session_sync(&session, kind, &ignored);
+    git_session_store_notices(&session);
+}
+
+void gitsync_before_job(const struct places *places, const char *id)
+{
+    sync_for_job(places, id, PASS_LIVE, BEFORE_JOB_TIMEOUT_MS);
+}
+
+void gitsync_after_job(const struct places *places, const char *id)
+{
+    sync_for_job(places, id, PASS_JOB, LOCK_NO_TIMEOUT);
+}
+
+/* Ending */
+
+/* Returns true if the host has everything now. */
+static bool run_last_pass(struct git_session *session)
+{
+    const struct git_setup *setup = &session->setup;
+    if (setup->box_id && !awaits_last_pass(session->places, setup->box_id))
+        return true;
+
+    /* A pass that is tried again must say again what is wrong. What has appeared in the project
+     * since the box ended is not the box's. */
+    if (table_get(&session->memory, STUCK))
+        table_remove_kind(&session->memory, KIND_SAID);
+    else
+        disarm_once(session, true);
+
+    struct error ignored;
+    git_session_sync(session, PASS_FINAL, &ignored);
+    if (!session->has_leftovers) {
+        table_set(&session->memory, STUCK, NULL);
+        return true;
+    }
+
+    table_set(&session->memory, STUCK, "");
+    strv_add_owned(&session->notices,
+                   xformat("git: what has not reached the host is kept in %s, and the next start "
+                           "here tries again; to give it up, delete that folder",
+                           setup->folder));
+    return false;
+}
+
+/* Takes a box off the list, after a last pass that has carried everything. */
+static void forget_box(struct git_session *session)
+{
+    const struct git_setup *setup = &session->setup;
+
+    if (setup->box_id) {
+        autofree char *marker = marker_path(session->places, setup->box_id);
+        unlink(marker);
+        return;
+    }
+
+    /* The setup goes first, so that a kill leaves nothing that looks like a wiped git folder. */
+    unlinkat(session->folder, SESSION_SETUP_FILE, 0);
+    tree_remove(AT_FDCWD, setup->folder);
+    session->memory.has_changed = false;
+}
+
+static void finish(struct git_session *session, struct strv *notices)
+{
+    bool is_complete = run_last_pass(session);
+
+    git_session_take_notices(session->folder, notices);
+    strv_extend(notices, &session->notices);
+    if (is_complete)
+        forget_box(session);
+}
+
+void gitsync_end(const struct places *places, struct gitsync *sync, struct strv *notices)
+{
+    if (!sync->folder)
+        return;
+
+    autogitsession struct git_session session = GIT_SESSION_NONE;
+    struct error err;
+    int opened = git_session_open(places, sync->folder, LOCK_NO_TIMEOUT, &session, &err);
+
+    /* This process holds the lock now, so the watcher is not in the middle of a pass. */
+    if (sync->watcher > 0)
+        kill(sync->watcher, SIGKILL);
+
+    if (opened == 0) {
+        git_session_follow_project(&session, sync->project);
+        finish(&session, notices);
+    } else {
+        strv_add_owned(notices, xformat("git: cannot check what the box has done: %s", err.text));
+    }
+
+    if (sync->watcher > 0)
+        spawn_wait(sync->watcher);
+    sync->watcher = 0;
+    gitsync_free(sync);
+}
+
+/* Boxes that were killed */
+
+static bool throwaway_is_alive(const char *folder)
+{
+    autofree char *path = path_join(folder, SESSION_SETUP_FILE);
+    autoclose int file = file_open(AT_FDCWD, path, O_RDONLY, 0);
+    return file >= 0 && lock_wait(file, LOCK_SH, 0) < 0;
+}
+
+/* `id` is NULL for a throw-away box. */
+static bool is_alive(const struct places *places, const char *folder, const char *id)
+{
+    struct run_holder holder;
+    return id ? run_lock_is_held(places, id, &holder) : throwaway_is_alive(folder);
+}
+
+/* A folder without a setup is that of a start which is under way or was killed, or it holds only
+ * the notices of box-git. */
+static void clear_remains(const char *folder, struct strv *notices)
+{
+    autoclose int dir = dir_open(AT_FDCWD, folder);
+    struct stat info;
+    if (dir < 0 || fstat(dir, &info) < 0)
+        return;
+
+    size_t earlier_count = notices->count;
+    git_session_take_notices(dir, notices);
+    if (notices->count > earlier_count || time(NULL) - info.st_mtime > ABANDONED_SECONDS)
+        tree_remove(AT_FDCWD, folder);
+}
+
+static void recover_one(const struct places *places, const char *name, const char *project,
+                        const char *held_id, struct strv *notices)
+{
+    const char *id = text_starts(name, LASTING_PREFIX) ? name + strlen(LASTING_PREFIX) : NULL;
+    autofree char *listed = xformat("%s/" GIT_SYNC_LIST "/%s", places->data, name);
+    autofree char *folder = id ? registry_path(places, id, GIT_SYNC_IN_REGISTRY) : xstrdup(listed);
+
+    bool is_ours = text_is(id, held_id);
+    if (!is_ours && is_alive(places, folder, id))
+        return;
+
+    autogitsession struct git_session session = GIT_SESSION_NONE;
+    struct error err;
+    if (git_session_open(places, folder, LOCK_NO_TIMEOUT, &session, &err) < 0) {
+        if (err.code != ENOENT)
+            strv_add_owned(notices, xformat("git: %s", err.text));
+        else if (id)
+            unlink(listed);
+        else
+            clear_remains(folder, notices);
+        return;
+    }
+
+    /* It may have been started while this process waited for the lock. */
+    if (!is_ours && is_alive(places, folder, id))
+        return;
+
+    /* The project may have been renamed since. */
+    autoclose int own_project = is_ours ? open_project(project) : -1;
+    git_session_follow_project(&session, own_project);
+
+    if (is_ours || !table_get(&session.memory, STUCK) || text_is(session.setup.project, project))
+        finish(&session, notices);
+}
+
+void gitsync_recover(const struct places *places, const char *project, const char *held_id,
+                     struct strv *notices)
+{
+    old_notes_recover(places, notices);
+
+    autofree char *list = path_join(places->data, GIT_SYNC_LIST);
+    autostrv struct strv names = {0};
+    dir_list_at(AT_FDCWD, list, ENTRIES_MAX, &names);
+
+    strv_each (name, &names)
+        recover_one(places, name, project, held_id, notices);
+}
+
+void gitsync_end_orphan(const struct places *places, const char *folder, int project)
+{
+    autogitsession struct git_session session = GIT_SESSION_NONE;
+    struct error ignored;
+    if (git_session_open(places, folder, LOCK_NO_TIMEOUT, &session, &ignored) < 0)
+        return;
+    if (is_alive(places, folder, session.setup.box_id) || table_get(&session.memory, STUCK))
+        return;
+
+    git_session_follow_project(&session, project);
+    autostrv struct strv notices = {0};
+    finish(&session, &notices);
+
+    /* For a throw-away box, this leaves a folder with nothing but the notices. */
+    strv_free(&session.notices);
+    strv_extend(&session.notices, &notices);
+    if (notices.count && !git_has(folder, "")) {
+        fd_close(&session.folder);
+        session.folder = dir_ensure_trusted(folder);
+    }
+    git_session_store_notices(&session);
+}
+
+void gitsync_release(const struct places *places, const char *id, struct strv *notices)
+{
+    autofree char *marker = marker_path(places, id);
+    if (!awaits_last_pass(places, id))
+        return;
+
+    recover_one(places, path_name(marker), NULL, id, notices);
+    if (!awaits_last_pass(places, id))
+        return;
+
+    autofree char *folder = registry_path(places, id, GIT_SYNC_IN_REGISTRY);
+    move_aside(places, folder, id, notices);
+    unlink(marker);
+}

@@ -1,0 +1,248 @@
+#include "project/gitsync/hook_folders.h"
+
+#include "base/files.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "project/git/index.h"
+#include "project/gitsync/approval.h"
+#include "project/gitsync/command.h"
+#include "project/gitsync/mirror.h"
+#include "project/gitsync/write.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <string.h>
+
+/* In the pass's memory: the identity of the host's folder when the box started. */
+#define KIND_MOUNT_POINT "mount-point"
+
+enum {
+    DEPTH_MAX = 16
+};
+
+int hook_folder_prepare(struct pass *pass, const struct private_hooks *hooks, struct error *err)
+{
+    autoclose int root = dir_open(AT_FDCWD, "/");
+    autoclose int on_host = dir_open(AT_FDCWD, hooks->dir);
+    if (on_host < 0 && errno == ENOENT)
+        on_host = write_folders(root, hooks->dir);
+    autoclose int copy = write_folders(pass->folder, hooks->key);
+    if (on_host < 0 || copy < 0)
+        return fail_errno(err, "cannot give the box its own copy of %s", hooks->dir);
+
+    autofree char *identity = git_folder_identity(hooks->dir);
+    table_set_in(pass->memory, KIND_MOUNT_POINT, hooks->key, identity);
+    return 0;
+}
+
+static int watch_folder(struct tree_entry *entry, void *context)
+{
+    const struct pass *pass = context;
+    if (S_ISDIR(entry->info.st_mode))
+        pass->watch(pass->watch_data, entry->path);
+    return TREE_CONTINUE;
+}
+
+static void watch_tree(struct pass *pass, const char *dir)
+{
+    static const struct tree_visitor visitor = {
+        .visit = watch_folder,
+        .max_depth = DEPTH_MAX,
+        .max_entries = MIRROR_FILES_MAX,
+        .skip_stat = true,
+    };
+
+    if (pass->watch)
+        tree_walk(AT_FDCWD, dir, &visitor, pass);
+}
+
+/* Adds "MODE ID" for each file that the host's HEAD has in the folder, by its path below that. */
+static int list_tracked(const struct repo *repo, const struct private_hooks *hooks,
+                        struct table *tracked)
+{
+    const char *folder = path_below(hooks->dir, hooks->work);
+    if (!folder)
+        return -1;
+
+    autobuf struct buf list = {0};
+    struct git_command command = {
+        .args = GIT_ARGS("ls-tree", "-r", "-z", "--full-tree", "HEAD", "--", folder),
+        .checkout = path_below(hooks->git_dir, repo->host.dir),
+        .output = &list,
+    };
+    struct error ignored;
+    if (side_run_git(repo, &repo->host, &command, &ignored) != 0)
+        return -1;
+
+    /* Each record is "MODE TYPE ID<tab>PATH". */
+    for (size_t at = 0; at < list.len; at += strlen(list.data + at) + 1) {
+        const char *record = list.data + at;
+        const char *tab = strchr(record, '\t');
+        const char *path = tab ? path_below(tab + 1, folder) : NULL;
+        if (!path)
+            continue;
+
+        autofree char *description = xstrndup(record, (size_t)(tab - record));
+        table_set(tracked, path, description);
+    }
+    return 0;
+}
+
+/* What the host's HEAD has in the folder now, and what it has had at any earlier pass. */
+struct known_files {
+    struct table now;
+    struct table *base;
+    bool is_listed;
+};
+
+static bool is_users_version(const struct repo *repo, const struct known_files *known,
+                             const struct mirror_change *change)
+{
+    const char *tracked = table_get(&known->now, change->path);
+    if (!known->is_listed)
+        return false;
+
+    /* A hook that is not tracked is the user's own, and no checkout removes it. */
+    if (!change->mode)
+        return !tracked && table_get_in(known->base, "tracked", change->path);
+
+    /* The target of a link is not protected. */
+    if (S_ISLNK(change->mode))
+        return false;
+
+    autofree char *id = git_blob_id(&change->bytes, repo->host.format.is_sha256);
+    const char *mode = change->mode & S_IXUSR ? "100755" : "100644";
+    autofree char *description = xformat("%s blob %s", mode, id);
+    return text_is(tracked, description) && !approval_is_from_box(repo, id);
+}
+
+/* Records which of the host's files are tracked, going by its index. */
+static void note_tracked(const struct repo *repo, const struct private_hooks *hooks,
+                         struct table *base)
+{
+    autoclose int dir = dir_open(AT_FDCWD, hooks->git_dir);
+    autogitindex struct git_index index = {0};
+    const char *folder = path_below(hooks->dir, hooks->work);
+    if (dir < 0 || !folder || git_index_read(dir, "index", repo->host.format.is_sha256, &index) < 0)
+        return;
+
+    for (size_t i = 0; i < index.count; i++) {
+        const char *path = path_below(index.entries[i].path, folder);
+        if (path)
+            table_set_in(base, "tracked", path, "");
+    }
+}
+
+/* Saves the copy of a throw-away box, in place of any that an earlier one has left. */
+static char *keep_copy(const struct pass *pass, const struct private_hooks *hooks)
+{
+    autofree char *folder = path_join(pass->places->data, GIT_SYNC_KEPT);
+    autofree char *name = pass_file_name("hooks", hooks->dir);
+    autoclose int kept = dir_ensure_trusted(folder);
+    if (kept < 0 || tree_remove(kept, name) < 0 ||
+        renameat(pass->folder, hooks->key, kept, name) < 0)
+        return NULL;
+    return path_join(folder, name);
+}
+
+static void report_refused(struct pass *pass, const struct private_hooks *hooks, const char *first)
+{
+    autofree char *copy = NULL;
+    if (pass_discards_copies(pass) && !pass->host_is_locked)
+        copy = keep_copy(pass, hooks);
+    if (!copy)
+        copy = path_join(pass->setup->folder, hooks->key);
+
+    pass_notice(pass,
+                "git: the box has changed hooks in %s, such as %s, but only in its own copy, %s; "
+                "the host's stay as they were until you copy or `git restore` them",
+                hooks->dir, first, copy);
+}
+
+static void apply_changes(struct repo *repo, const struct private_hooks *hooks,
+                          struct mirror *mirror)
+{
+    struct pass *pass = repo->pass;
+    bool has_host_change = false;
+    bool has_box_change = false;
+    for (size_t i = 0; i < mirror->count; i++) {
+        if (mirror->changes[i].is_from_host)
+            has_host_change = true;
+        else
+            has_box_change = true;
+    }
+
+    struct known_files known = {.base = mirror->base};
+    if (has_host_change)
+        note_tracked(repo, hooks, mirror->base);
+    if (has_box_change)
+        known.is_listed = list_tracked(repo, hooks, &known.now) == 0;
+
+    const char *first_refused = NULL;
+    for (size_t i = 0; i < mirror->count; i++) {
+        const struct mirror_change *change = &mirror->changes[i];
+
+        if (change->is_from_host) {
+            mirror_apply(mirror, change);
+        } else if (is_users_version(repo, &known, change)) {
+            mirror_apply(mirror, change);
+            table_set_in(mirror->base, "tracked", change->path, "");
+        } else if (!first_refused) {
+            /* The change stays on the list: in the midst of a checkout, HEAD has yet to follow. */
+            first_refused = change->path;
+        }
+    }
+    table_free(&known.now);
+
+    if (first_refused && pass->kind != PASS_LIVE)
+        report_refused(pass, hooks, first_refused);
+}
+
+/* The mount goes with the folder that it was on. */
+static void check_mount_point(struct pass *pass, const struct private_hooks *hooks)
+{
+    autofree char *identity = git_folder_identity(hooks->dir);
+    if (table_same(identity, table_get_in(pass->memory, KIND_MOUNT_POINT, hooks->key)))
+        return;
+
+    pass_notice(pass,
+                "git: %s was removed on the host while the box ran, so the box can write there; "
+                "`box stop` and a new start protect it again",
+                hooks->dir);
+}
+
+void hook_folder_merge(struct repo *repo, const struct private_hooks *hooks)
+{
+    static const char *const everything[] = {".", NULL};
+    struct pass *pass = repo->pass;
+    check_mount_point(pass, hooks);
+
+    autofree char *copy_path = path_join(pass->setup->folder, hooks->key);
+    watch_tree(pass, hooks->dir);
+    watch_tree(pass, copy_path);
+
+    autoclose int on_host = dir_open(AT_FDCWD, hooks->dir);
+    autoclose int copy = dir_open(pass->folder, hooks->key);
+    if (on_host < 0 || copy < 0)
+        return;
+
+    autofree char *base_name = xformat("%s.base", hooks->key);
+    autotable struct table base = {0};
+    table_load(pass->folder, base_name, &base);
+
+    automirror struct mirror mirror = {
+        .host = on_host,
+        .box = copy,
+        .base = &base,
+        .name = "hooks",
+        .roots = everything,
+    };
+    mirror_compare(&mirror);
+    if (mirror.is_incomplete)
+        pass_notice(pass, "git: %s has too many or too large files to keep the box's copy in step",
+                    hooks->dir);
+
+    apply_changes(repo, hooks, &mirror);
+    table_save(pass->folder, base_name, &base);
+}

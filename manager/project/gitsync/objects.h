@@ -1,0 +1,16 @@
+/* Carries objects from the box to the host as a fetch does: git on the box's side writes a pack,
+ * and git on the host's side checks it. The other direction needs nothing, because the private copy
+ * names the host's objects as its "alternates". */
+#pragma once
+
+#include "project/gitsync/pass.h"
+
+/* Whether the text is the full hexadecimal id of an object, in the format of the repository. */
+bool objects_is_id(const struct repo *repo, const char *text);
+
+/* Makes sure that the host has each wanted object, with all that it refers to. `arrived` gets the
+ * id and the type ("commit", "blob", ...) of each one that the host has afterwards.
+ *
+ * Returns 0, or -1 if some are missing; `err` then has a reason. */
+int objects_fetch(struct repo *repo, const struct strv *wanted, struct table *arrived,
+                  struct error *err);

@@ -1,0 +1,115 @@
+/* Git on the host has ways to find a repository that do not work inside a box. */
+#include "sandbox/plan/git.h"
+
+#include "base/files.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "project/git/index.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+
+/* Whether the repository of the work tree `work` tracks any file in the project. */
+static bool tracks_project(const char *work, const char *project)
+{
+    autofree char *dot_git = path_join(work, ".git");
+    autofree char *dir = git_read_pointer(dot_git, "gitdir: ", NULL);
+    if (!dir)
+        dir = git_resolve(dot_git, NULL);
+    if (!dir || !git_is_folder(dir))
+        return false;
+
+    autofree char *common = git_common_dir(dir);
+    autogitconfig struct git_config config = {0};
+    git_config_load(common, "config", &config);
+
+    autoclose int fd = dir_open(AT_FDCWD, dir);
+    autogitindex struct git_index index = {0};
+    if (git_index_read(fd, "index", git_format_of(&config).is_sha256, &index) < 0)
+        return errno == ENOTSUP;
+
+    const char *relative = path_below(project, work);
+    for (size_t i = 0; i < index.count; i++) {
+        if (path_within(index.entries[i].path, relative))
+            return true;
+    }
+    return false;
+}
+
+/* The box is not shown that repository, as its history holds all the files outside the project. */
+static void report_repo_above(struct builder *builder)
+{
+    autofree char *folder = xstrdup(builder->project);
+
+    while (!text_is(folder, "/")) {
+        char *parent = path_parent(folder);
+        free(folder);
+        folder = parent;
+        if (!git_has(folder, ".git"))
+            continue;
+
+        if (tracks_project(folder, builder->project) && !places_refusal(builder->places, folder)) {
+            autofree char *quoted = text_quote(folder);
+            builder_notice(builder,
+                           "git: this folder is part of the repository %s, which the box does not "
+                           "see; for git inside, start box there, or run `box create %s` once",
+                           folder, quoted);
+        }
+        return;
+    }
+}
+
+/* These variables do not reach the box. */
+static void report_variable(struct git_plan *git, const char *name, const char *usual)
+{
+    const struct places *places = git->builder->places;
+    const char *value = getenv(name);
+    if (!value || !*value || !places->cwd)
+        return;
+
+    autofree char *absolute = path_expand(value, places->home, places->cwd);
+    autofree char *real = path_resolve(absolute, NULL);
+    if (text_is(real, usual) || text_is(real, git->setup->commit_index))
+        return;
+
+    builder_notice(git->builder,
+                   "git: %s is set, but git in the box uses the project's own .git; unset it, or "
+                   "grant that path and pass the variable on with --env",
+                   name);
+}
+
+static void report_other_work_tree(struct builder *builder, const struct git_repo *repo)
+{
+    const char *named = git_config_get(&repo->config, "core.worktree");
+    if (!named || !text_is(repo->dir, repo->common))
+        return;
+
+    autofree char *absolute = path_expand(named, "/", repo->dir);
+    autofree char *real = path_resolve(absolute, NULL);
+    if (!text_is(real, repo->work))
+        builder_notice(builder,
+                       "git: core.worktree names %s, but git in the box works on this project; "
+                       "start box in that folder instead",
+                       absolute);
+}
+
+void git_notices_add(struct git_plan *git)
+{
+    struct builder *builder = git->builder;
+    if (!builder->project)
+        return;
+
+    const struct git_repo *repo = git_project_repo(git);
+    if (repo)
+        report_other_work_tree(builder, repo);
+    else if (!git_has(builder->project, ".git"))
+        report_repo_above(builder);
+
+    /* Git sets some of these for its hooks, with the usual values. */
+    autofree char *objects = repo ? path_join(repo->common, "objects") : NULL;
+    report_variable(git, "GIT_DIR", repo ? repo->dir : builder->project);
+    report_variable(git, "GIT_COMMON_DIR", repo ? repo->common : NULL);
+    report_variable(git, "GIT_WORK_TREE", builder->project);
+    report_variable(git, "GIT_OBJECT_DIRECTORY", objects);
+}

@@ -1,0 +1,234 @@
+"""Hooks, Git LFS, submodules and the layouts of a repository work in a box."""
+
+import pytest
+
+from harness import boxes
+from harness.repos import IDENTITY, add_submodule, host, inside, refs, repository, setting
+
+FILE_PROTOCOL = "git -c protocol.file.allow=always"
+
+
+def hook(text):
+    return f"#!/bin/sh\necho {text}\n"
+
+
+def install(path, text):
+    return f"printf '{hook(text)}' >{path}; chmod +x {path}\n"
+
+
+def test_a_hook_that_is_installed_inside_runs_inside_and_the_hosts_stays(user):
+    repository(user)
+    boxes.create(user)
+    user.write("project/.git/hooks/pre-commit", hook("mine"), 0o755)
+    commit = "git commit -q --allow-empty -m more 2>&1"
+    assert user.box("exec", "sh", "-c", commit).stdout == "mine\n"
+
+    done = user.box("exec", "sh", "-ec", "mv .git/hooks/pre-commit .git/hooks/pre-commit.old\n"
+                    + install(".git/hooks/pre-commit", "boxs"))
+    assert "they run only in the box" in done.stderr
+    user.box("stop")
+    assert user.box("exec", "sh", "-c", commit).stdout == "boxs\n"
+    assert host(user, commit) == "mine\n"
+
+
+@pytest.mark.parametrize("host_has_it", [False, True])
+def test_a_hook_manager_like_husky_installs_inside(user, host_has_it):
+    prepare = ("git config core.hooksPath .husky/_; mkdir -p .husky/_\n"
+               "echo '*' >.husky/_/.gitignore\n"
+               "printf '#!/bin/sh\\nsh .husky/pre-commit\\n' >.husky/_/pre-commit\n"
+               "chmod +x .husky/_/pre-commit\n")
+    repository(user, **{".husky/pre-commit": "echo checked\n"})
+    if host_has_it:
+        host(user, prepare)
+    done = inside(user, prepare + "git commit -q --allow-empty -m second 2>&1")
+    assert done.stdout == "checked\n" and host(user, "git status --porcelain") == ""
+    assert setting(user, "core.hooksPath") == (".husky/_" if host_has_it else "")
+
+
+def tracked_hooks(user):
+    repository(user)
+    host(user, "git branch bare; mkdir .githooks\n" + install(".githooks/pre-push", "one")
+         + "git add -A; git commit -qm hooks; git switch -qc other\n"
+         + install(".githooks/pre-push", "two") + install(".githooks/post-merge", "new")
+         + "git add -A; git commit -qm more; git switch -q main\n"
+         + "git config core.hooksPath .githooks")
+
+
+@pytest.mark.parametrize("kind", ["run", "exec"])
+def test_switching_between_branches_with_other_tracked_hooks_leaves_both_sides_clean(user, kind):
+    tracked_hooks(user)
+    boxes.create(user)
+    for branch in "other", "main", "bare", "other":
+        done = user.box(kind, "sh", "-ec", f"git switch -q {branch}; git status --porcelain")
+        assert done.stdout == "" and "only in its own copy" not in done.stderr
+        assert host(user, "git status --porcelain -b") == f"## {branch}\n"
+
+
+def test_a_tracked_hook_that_a_box_wrote_never_reaches_the_host_even_by_a_commit(user):
+    tracked_hooks(user)
+    mine = user.project / ".githooks/pre-push"
+    done = inside(user, "git switch -qc evil\n" + install(".githooks/pre-push", "evil")
+                  + "git commit -qam evil")
+    assert "only in its own copy" in done.stderr and mine.read_text() == hook("one")
+    kept, = user.box_home.glob("git-kept/hooks-*/pre-push")
+    assert kept.read_text() == hook("evil")
+
+    inside(user, "git switch -qf main")
+    inside(user, "git switch -q evil; grep -q evil .githooks/pre-push")
+    assert mine.read_text() == hook("one")
+
+
+def test_a_box_cannot_delete_an_untracked_hook(user):
+    tracked_hooks(user)
+    mine = user.write("project/.githooks/pre-commit", hook("mine"), 0o755)
+    inside(user, "rm .githooks/pre-commit")
+    assert mine.exists()
+
+
+def test_lfs_works_inside_and_its_objects_reach_the_host(user):
+    repository(user)
+    remote = user.home / "remote.git"
+    host(user, f"git init -q --bare {remote}; git remote add origin file://{remote}")
+    done = inside(user, """git lfs install --local; git lfs track '*.bin'; seq 1000 >a.bin
+        git add -A; git commit -qm large; git push -q origin main""", "--allow-write", remote)
+    assert "run `git lfs install`" in done.stderr
+    for folder in user.project / ".git", remote:
+        stored, = (folder / "lfs/objects").glob("*/*/*")
+        assert stored.read_text() == (user.project / "a.bin").read_text()
+
+    host(user, "git lfs install --local; rm a.bin")
+    done = inside(user, "git checkout -q a.bin; wc -l <a.bin")
+    assert (done.stdout, done.stderr) == ("1000\n", "")
+
+
+def test_an_lfs_object_that_does_not_match_its_name_stays_in_the_box(user):
+    repository(user)
+    name = "ab" * 32
+    inside(user, f"mkdir -p .git/lfs/objects/ab/ab; echo forged >.git/lfs/objects/ab/ab/{name};"
+           "git branch new")
+    assert "refs/heads/new" in refs(user) and not list(user.project.glob(".git/lfs/**/ab/ab/*"))
+
+
+@pytest.mark.parametrize("index", ["--no-sparse-index", "--sparse-index"])
+def test_a_sparse_checkout_inside_is_one_on_the_host(user, each_git, index):
+    repository(user, **{"a/x": "x", "b/y": "y"})
+    inside(user, f"git sparse-checkout set {index} a; echo new >a/x; git commit -qam second")
+    assert not (user.project / "b").exists()
+    assert host(user, "git status --porcelain; git sparse-checkout list") == "a\n"
+    inside(user, "git sparse-checkout disable")
+    assert (user.project / "b/y").exists() and host(user, "git ls-files -v | cut -c1") == "H\n" * 3
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("migrating", ["box", "host"])
+def test_either_side_may_keep_its_refs_in_a_reftable(user, current_git, migrating):
+    repository(user)
+    host(user, "git branch old")
+    boxes.start(user)
+    migrate = "git refs migrate --ref-format=reftable"
+    user.box("exec", "sh", "-c", migrate) if migrating == "box" else host(user, migrate)
+
+    for step in "one", "two":
+        user.box("exec", "sh", "-ec", f"git switch -qc {step}; git commit -q --allow-empty -m x"
+                 f"\necho {step} >file; git stash -q")
+        host(user, f"git tag host-{step}")
+        look = "git for-each-ref; git stash list; git status -sb"
+        assert user.box("exec", "sh", "-c", look).stdout == host(user, look)
+        user.box("stop")
+    assert not refs(user, "refs/box") and len(refs(user)) == 7
+    assert host(user, "git rev-parse --show-ref-format") == \
+        ("files\n" if migrating == "box" else "reftable\n")
+
+
+def test_a_repository_with_sha256_objects(user):
+    user.write(".gitconfig", IDENTITY)
+    host(user, "git init -q --object-format=sha256")
+    inside(user, "echo one >file; git add file; git commit -qm first; echo two >file; git add file")
+    assert host(user, "git log --format=%s; git status --porcelain") == "first\nM  file\n"
+
+
+@pytest.mark.parametrize("script", ["git rm -q library", "git submodule -q deinit library",
+                                    "git mv library moved"])
+def test_a_submodule_can_be_removed_and_moved(user, each_git, script):
+    repository(user)
+    add_submodule(user, repository(user, "library"), "library", user.project)
+    done = inside(user, script + "; git commit -qm changed --allow-empty")
+    assert "disarmed" not in done.stderr and not (user.project / "library/file").exists()
+    assert host(user, "git status --porcelain") == ""
+    if "moved" in script:
+        assert host(user, "git -C moved status --porcelain -b") == "## main...origin/main\n"
+
+
+@pytest.mark.parametrize("depth", ["", "--depth 1"])
+def test_a_submodule_that_a_box_adds_works_on_the_host(user, each_git, depth):
+    repository(user)
+    library = repository(user, "library")
+    host(user, "git commit -q --allow-empty -m second", cwd=library)
+    done = inside(user, f"{FILE_PROTOCOL} submodule -q add {depth} file://{library} deps/library\n"
+                  "git commit -qm added; echo evil >.git/modules/deps/library/hooks/pre-commit",
+                  "--allow-read", library)
+    assert "disarmed" not in done.stderr and "cannot" not in done.stderr
+    assert host(user, "git status --porcelain; git -C deps/library status --porcelain") == ""
+    assert host(user, "cd deps/library; git log -1 --format=%s; git fsck 2>&1") == "second\n"
+    assert not (user.project / ".git/modules/deps/library/hooks").exists()
+
+
+def test_many_submodules_give_no_notice_and_all_are_private(user):
+    repository(user)
+    add_submodule(user, repository(user, "library"), "m0", user.project)
+    host(user, """for n in $(seq 300); do mkdir m$n; cp -r .git/modules/m0 .git/modules/m$n
+        sed -i s/m0/m$n/ .git/modules/m$n/config; echo gitdir: ../.git/modules/m$n >m$n/.git
+        cp m0/file m$n; done""")
+    assert inside(user, "git -C m300 commit -q --allow-empty -m second").stderr == ""
+    assert host(user, "git -C m300 log -1 --format=%s") == "second\n"
+
+
+def test_a_clone_that_borrows_objects_gets_a_notice_whose_fix_works(user):
+    source = repository(user, "source")
+    host(user, f"git clone -q --shared {source} .")
+    done = user.sh("git log", status=128)
+    assert f"--allow-read {source}/.git/objects" in done.stderr
+    done = inside(user, "git commit -q --allow-empty -m second",
+                  "--allow-read", source / ".git/objects")
+    assert done.stderr == "" and host(user, "git log --format=%s") == "second\nfirst\n"
+
+
+@pytest.mark.parametrize("option", ["--depth 1", "--filter=blob:none"])
+def test_shallow_and_partial_clones(user, option):
+    source = repository(user, "source")
+    host(user, "echo two >file; git commit -qam second; git config uploadpack.allowFilter true",
+         cwd=source)
+    host(user, f"git clone -q {option} file://{source} .")
+    assert inside(user, "echo new >new; git add new; git commit -qm third").stderr == ""
+    assert host(user, "git log -2 --format=%s; git status --porcelain") == "third\nsecond\n"
+
+
+def test_a_start_in_a_subfolder_of_a_repository_gets_a_notice(user):
+    repository(user, **{"packages/a/file": ""})
+    (user.project / "untracked").mkdir()
+    assert f"`box create {user.project}`" in user.sh("true", cwd=user.project / "packages/a").stderr
+    assert user.sh("true", cwd=user.project / "untracked").stderr == ""
+
+
+def test_variables_that_name_another_repository_get_a_notice(user):
+    repository(user)
+    assert "GIT_DIR is set" in user.sh("true", env={"GIT_DIR": user.home / "other"}).stderr
+    assert user.sh("true", env={"GIT_DIR": ".git"}).stderr == ""
+
+
+@pytest.mark.parametrize("commit", ["git commit -qam second", "git commit -qm second file",
+                                    "git add file; git commit -qm second"])
+def test_a_pre_commit_hook_sees_what_is_being_committed(user, commit):
+    repository(user)
+    user.write("project/.git/hooks/pre-commit",
+               "#!/bin/sh\nbox run git diff --cached --name-only\n", 0o755)
+    assert host(user, f"echo two >file; {commit} 2>&1") == "file\n"
+    assert host(user, "git status --porcelain") == ""
+
+
+def test_a_pre_commit_hook_can_stage_what_it_has_formatted(user):
+    repository(user)
+    user.write("project/.git/hooks/pre-commit",
+               "#!/bin/sh\nbox run sh -c 'echo formatted >file; git add file'\n", 0o755)
+    host(user, "echo two >file; git commit -qam second")
+    assert host(user, "git show HEAD:file; git status --porcelain") == "formatted\n"
