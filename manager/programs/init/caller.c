@@ -62,14 +62,16 @@ int caller_read_text(const struct caller *caller, uint64_t address, char *out, s
 static int open_proc_link(const struct caller *caller, const char *name)
 {
     autofree char *path = xformat("/proc/%d/%s", (int)caller->pid, name);
-    autoclose int fd = open(path, O_PATH | O_CLOEXEC);
+    int fd = open(path, O_PATH | O_CLOEXEC);
     if (fd < 0)
         return -1;
 
     /* If the caller still waits, its pid has not gone to another process. */
-    if (ioctl(caller->listener, SECCOMP_IOCTL_NOTIF_ID_VALID, &caller->id) < 0)
+    if (ioctl(caller->listener, SECCOMP_IOCTL_NOTIF_ID_VALID, &caller->id) < 0) {
+        close(fd);
         return -1;
-    return fd_take(&fd);
+    }
+    return fd;
 }
 
 int caller_open_fd(const struct caller *caller, int fd)
