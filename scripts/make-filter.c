@@ -55,7 +55,7 @@ static const char *const denied_calls[] = {
     "userfaultfd", "fanotify_init", "get_mempolicy", "set_mempolicy", "set_mempolicy_home_node",
     "mbind", "migrate_pages", "move_pages",
     /* These reach into another process, and debuggers do without them. */
-    "kcmp", "pidfd_getfd", "process_madvise",
+    "pidfd_getfd", "process_madvise",
     /* These act on the machine itself. */
     "init_module", "finit_module", "delete_module", "kexec_load", "kexec_file_load", "syslog",
     "open_by_handle_at", "acct", "swapon", "swapoff", "reboot", "iopl", "ioperm", "settimeofday",
@@ -405,6 +405,9 @@ static void print_job_filter(const char *name, uint32_t arch, bool has_listener)
         add_rule(filter, on_setxattr, setxattr_calls[i],
                  masked(3, LOW_32_BITS, CAPABILITY_V3_SIZE));
     }
+
+    /* The box's filter cannot deny this, as a keeper needs it to measure memory. */
+    deny(filter, "kcmp", EPERM);
 
     /* A job that has killed its keeper could otherwise answer its own calls. */
     const uint32_t listen = SECCOMP_FILTER_FLAG_NEW_LISTENER;

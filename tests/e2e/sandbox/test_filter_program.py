@@ -17,7 +17,7 @@ ABIS = {"x86_64": ["x86_64", "x86", "x32"], "aarch64": ["aarch64", "arm"]}
 DENIED = """add_key request_key keyctl io_uring_setup io_uring_enter io_uring_register bpf
     perf_event_open userfaultfd init_module finit_module delete_module kexec_load kexec_file_load
     syslog open_by_handle_at acct swapon swapoff fanotify_init get_mempolicy set_mempolicy
-    set_mempolicy_home_node mbind migrate_pages move_pages kcmp pidfd_getfd process_madvise reboot
+    set_mempolicy_home_node mbind migrate_pages move_pages pidfd_getfd process_madvise reboot
     iopl ioperm settimeofday stime clock_settime clock_settime64 vhangup quotactl quotactl_fd
     lookup_dcookie pciconfig_iobase pciconfig_read pciconfig_write uselib ustat sysfs _sysctl
     nfsservctl bdflush create_module get_kernel_syms query_module vm86 vm86old oldstat oldfstat
