@@ -28,6 +28,8 @@ def bwrap_like(user: User, *command: str) -> list[str]:
                 del argv[-2:]
             _, target = next(words), next(words)
             argv += [] if word == "--file" else ["--ro-bind", "/etc/passwd", target]
+        elif "/git-sync/run-" in word:
+            argv.append(str(user.project / ".git"))  # in place of the copy that box would make
         elif word != "--exact-sources":
             argv.append(word)
     return argv

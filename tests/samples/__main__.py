@@ -1,6 +1,8 @@
 """Makes the next sample, N.tar.gz, with the commands of this build."""
 
 import json
+import os
+import signal
 import tarfile
 from pathlib import Path
 
@@ -57,18 +59,23 @@ def leave_things_untold(user: User) -> None:
     """A box that ends with nobody there leaves its news and its watch."""
     user.host("git", "init", "-q", "--template=")
     boxes.start(user, "until rm go 2>/dev/null; do sleep 0.1; done; echo last words; "
-                "echo x >job.cron; echo ../other >.git/commondir")
+                "echo x >job.cron; mkdir -p inner/.git; echo ../other >inner/.git/commondir")
     user.write("project/go", "")
     boxes.wait_until_gone(user)
 
 
 def kill_a_run(user: User) -> None:
-    """Leaves a note for git's guard, and events outside any box."""
+    """Leaves a git folder with a commit that the host lacks, and events outside any box."""
     loose = user.home / "loose"
     user.host("git", "init", "-q", "--template=", loose)
-    run = user.spawn("box", "run", "--actor", "sample", "sh", "-c",
-                     "echo ../other >.git/commondir; exec sleep 600", cwd=loose)
-    wait_for((loose / ".git/commondir").exists)
+    run = user.spawn("box", "run", "--actor", "sample", "sh", "-c", """touch ready
+        until rm go 2>/dev/null; do sleep 0.1; done
+        git -c user.name=Sample -c user.email=sample@example.com commit -q --allow-empty -m last
+        mkdir -p inner/.git; echo ../other >inner/.git/commondir; exec sleep 600""", cwd=loose)
+    wait_for((loose / "ready").exists)
+    os.kill(wait_for(lambda: boxes.named(user, "box-git"))[0], signal.SIGKILL)
+    user.write("loose/go", "")
+    wait_for((loose / "inner/.git/commondir").exists)
     run.kill()
     run.communicate()
     boxes.wait_until_gone(user)

@@ -3,6 +3,7 @@
 #include "ops/jobs/list.h"
 #include "ops/lookup.h"
 #include "session/log/job_log.h"
+#include "project/gitsync/gitsync.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -64,7 +65,9 @@ static int await_ending(const struct op_context *op, const char *box,
 
     autoclient struct client client = CLIENT_NONE;
     if (client_connect(&op->places, record.id, &client, err) == 0) {
-        if (ask_for_ending(&client, message, ending))
+        bool has_ending = ask_for_ending(&client, message, ending);
+        gitsync_after_job(&op->places, record.id);
+        if (has_ending)
             return 0;
     } else if (err->code != ESRCH) {
         return -1;

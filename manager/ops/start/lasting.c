@@ -80,6 +80,10 @@ static int update_stored_state(struct start *start, struct error *err)
     if (remember_agent(start, err) < 0)
         return -1;
 
+    /* A box that now shares the host's git folders has no use for its earlier copies. */
+    if (!plan->git.folder)
+        gitsync_release(places, record->id, start->notices);
+
     /* The supervisor takes the syncing over. */
     autogitsync struct gitsync git = GITSYNC_NONE;
     if (gitsync_begin(places, &plan->git, &git, start->notices, err) < 0)

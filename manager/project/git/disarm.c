@@ -101,6 +101,30 @@ struct config_check {
     struct buf inert; /* gets the settings that can run nothing */
 };
 
+/* Package managers and build tools set these in their own clones. None of them is carried to a
+ * repository of the user's, but none can run a program either. */
+static bool is_usual_in_a_clone(const struct git_entry *entry)
+{
+    static const char *const any_value[] = {
+        "remote.*.fetch",      "remote.*.mirror",
+        "core.untrackedcache", "core.longpaths",
+        "core.compression",    "gc.autodetach",
+        "maintenance.auto",    "pack.*",
+        "feature.*",           NULL,
+    };
+    static const char *const lfs_commands[] = {
+        "git-lfs clean -- %f", "git-lfs smudge -- %f", "git-lfs filter-process", "true", NULL,
+    };
+
+    if (text_is(entry->key, "core.fsmonitor"))
+        return text_is(entry->value, "false");
+    if (text_starts(entry->key, "filter.lfs."))
+        return git_key_matches(entry->value, lfs_commands);
+    if (text_starts(entry->key, "remote.") && text_ends(entry->key, ".url"))
+        return text_starts(entry->value, "http://") || text_starts(entry->value, "git://");
+    return git_key_matches(entry->key, any_value);
+}
+
 static bool setting_may_stay(const struct git_disarm *disarm, const struct config_check *check,
                              const struct git_config *config, const struct git_entry *entry)
 {
@@ -111,6 +135,9 @@ static bool setting_may_stay(const struct git_disarm *disarm, const struct confi
         autofree char *work = path_clean(named);
         return path_within_any(work, &disarm->setup->writable);
     }
+
+    if (is_usual_in_a_clone(entry))
+        return true;
 
     /* A clone needs its remote until it is done. Only a push would run hooks there. */
     if (!disarm->is_final && git_key_travels(entry->key) && !strstr(entry->value, "::"))

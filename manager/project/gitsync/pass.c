@@ -23,7 +23,10 @@ void pass_notice(struct pass *pass, const char *format, ...)
 
     if (table_get_in(pass->memory, KIND_SAID, text))
         return;
-    if (pass->memory->count < NOTICES_PER_START_MAX)
+
+    autostrv struct strv said = {0};
+    table_names_in(pass->memory, KIND_SAID, &said);
+    if (said.count < NOTICES_PER_START_MAX)
         table_set_in(pass->memory, KIND_SAID, text, "");
 
     if (pass->notices.count < NOTICES_PER_PASS_MAX)

@@ -251,10 +251,12 @@ static void handle_lost_origin(struct repo *repo, const struct stamps *stamps)
                     "write there; `box stop` and a new start protect it again",
                     repo->host.dir);
 
-    /* A stamp that is empty says nothing, and mostly follows box's own last change. */
-    const char *known = known_stamp(repo, "box");
-    if (known && *known && !stamp_matches(&stamps->box, known))
-        pass->has_leftovers = true;
+    if (pass->kind != PASS_FINAL || stamp_matches(&stamps->box, known_stamp(repo, "box")))
+        return;
+
+    /* It may be the same history, say after the project was moved to another disk. */
+    if (git_is_folder(repo->box.dir))
+        refs_keep_all(repo);
 }
 
 static int remove_lock(struct tree_entry *entry, void *context)

@@ -92,8 +92,15 @@ def test_what_was_left_untold_is_told(old):
     said = old.box("stop").stderr
     assert "commondir appeared" in said and "job.cron" in said
     assert old.boxes()[0]["host_runs_files"][-1] == {"path": "job.cron"}
-    assert "commondir appeared" in old.sh("true", cwd=old.home / "loose").stderr
-    assert not (old.home / "loose/.git/commondir").exists()
+    said += old.sh("true", cwd=old.home / "loose").stderr
+    assert re.search("loose/.*commondir appeared", said)
+    assert not list((old.home / "loose").rglob("commondir"))
+
+
+def test_the_commit_of_a_killed_run_reaches_the_host(old):
+    loose = old.home / "loose"
+    old.sh("true", cwd=loose)
+    assert old.host("git", "log", "--all", "--format=%s", cwd=loose).stdout == "last\n"
 
 
 def check_first(user):
@@ -193,6 +200,8 @@ NEWER = {
     "ledger": ("LEDGER", f".local/share/box/watch/{PROJECT_HASH}/ledger", in_header, [START]),
     "session": ("SESSION", BOX + "home/**/kept", in_heading, ["exec --session kept true"]),
     "note": ("NOTE", ".local/share/box/git/*", in_json, ["run true"]),
+    "git": ("GIT_SYNC", BOX + "git/setup.json", in_json, [START]),
+    "git-run": ("GIT_SYNC", ".local/share/box/git-sync/*/setup.json", in_json, ["run true"]),
     "trust": ("TRUST", ".local/share/box/trust/*", in_json, [START, "trust -f", "trust --revoke"]),
     "rate": ("RATE", ".local/share/box/rate", in_heading, [START]),
     "config": ("POLICY", ".config/box/config.json", in_json, [START]),
@@ -204,7 +213,7 @@ NEWER = {
     "host-runs": ("LIST", ".config/box/host-runs.json", in_json, [START]),
     "manifest": ("MANIFEST", "manifest.json", in_json, ["create --manifest ../manifest.json ../b"]),
 }
-LAST_SAMPLE_WITH = {"watch": 2}  # files that are now only read, to migrate them
+LAST_SAMPLE_WITH = {"watch": 1, "note": 1}  # files that are now only read, to migrate them
 
 
 @pytest.mark.parametrize("name, old", indirect=["old"], ids=list(NEWER), argvalues=[
@@ -219,7 +228,7 @@ def test_a_newer_version_is_refused_untouched(old, name):
         done = old.box(*command.split(), status=None)
         assert re.search("newer box|upgrade it", done.stderr), done.stderr
         # What is only there to be told does not stand in a command's way.
-        assert (done.returncode == 0) == (name in ["news", "note"])
+        assert (done.returncode == 0) == (name in ["news", "note", "git-run"])
         assert path.read_bytes() == newer
     path.write_bytes(known)
     assert "newer" not in old.box(*commands[0].split()).stderr

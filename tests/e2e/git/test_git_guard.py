@@ -266,6 +266,14 @@ def test_a_repository_made_inside_loses_what_would_run_on_the_host(user, place):
     assert setting(user, "user.name", cwd=user.project / place).endswith("Box")
 
 
+def test_a_clone_that_a_build_tool_makes_inside_keeps_its_settings(user):
+    repository(user)
+    inside(user, """git init -q deps/a; cd deps/a; git config core.fsmonitor false
+        git remote add --mirror=fetch origin http://example.com/a.git""")
+    assert not list(user.project.glob("deps/a/.git/*.disarmed"))
+    assert setting(user, "remote.origin.url", cwd=user.project / "deps/a")
+
+
 def test_the_hosts_status_never_enters_a_repository_that_a_running_box_has_staged(user):
     repository(user)
     started = boxes.start(user, f"""git init -q v; git -C v commit -q --allow-empty -m x; git add v
