@@ -1,13 +1,13 @@
 /* box-git keeps a running box's git folders in step with the host's, and disarms the repositories
  * that the box creates. See project/gitsync/gitsync.h.
  *
- * usage: box-git FOLDER
+ * usage: box-git FOLDER [--in-memory]
  *
- * Descriptor 3 is the project. The owner of the box holds the other end of standard input, and ends
- * this program with SIGKILL. So the end of input means that the owner itself has been killed, and
- * that the last pass is left to this program. */
+ * Descriptor 3 is the project, and with --in-memory, 4 is the file that stands for FOLDER. The
+ * owner of the box holds the other end of standard input, and ends this program with SIGKILL. So
+ * the end of input means that the owner itself has been killed, and that the last pass is left to
+ * this program. */
 #include "base/io.h"
-#include "base/lock.h"
 #include "base/path.h"
 #include "programs/git/watches.h"
 #include "project/gitsync/gitsync.h"
@@ -21,6 +21,7 @@
 
 enum {
     PROJECT_FD = 3,
+    MEMORY_FILE_FD = 4,
 
     /* Most commands in a throw-away box are over by then, and need no watching. */
     START_DELAY_MS = 50,
@@ -52,7 +53,7 @@ enum {
 /* The times are those of io_clock_ms. */
 struct watcher {
     struct places places;
-    const char *folder;
+    struct gitsync sync;
     struct watches watches;
 
     int64_t search_at;
@@ -163,10 +164,8 @@ static bool run_due_tasks(struct watcher *watcher)
 
     autogitsession struct git_session session = GIT_SESSION_NONE;
     struct error ignored;
-    if (git_session_open(&watcher->places, watcher->folder, LOCK_NO_TIMEOUT, &session, &ignored) <
-        0)
+    if (gitsync_open(&watcher->places, &watcher->sync, &session, &ignored) < 0)
         return false;
-    git_session_follow_project(&session, PROJECT_FD);
 
     if (watcher->search_at <= io_clock_ms())
         search(watcher, &session);
@@ -206,13 +205,18 @@ static bool wait_for_work(struct watcher *watcher)
 
 int main(int argc, char **argv)
 {
-    if (argc != 2) {
+    if (argc < 2) {
         fputs("box-git is part of box, and is not for running by hand\n", stderr);
         return 2;
     }
 
     static struct watcher watcher;
-    watcher.folder = argv[1];
+    watcher.sync = (struct gitsync)GITSYNC_NONE;
+    watcher.sync.folder = argv[1];
+    watcher.sync.project = PROJECT_FD;
+    if (argc > 2)
+        watcher.sync.file = MEMORY_FILE_FD;
+
     bool owner_lives = io_wait(STDIN_FILENO, POLLIN, START_DELAY_MS) == 0;
 
     /* The folder of the command that has started the box is not to stay in use. */
@@ -229,6 +233,6 @@ int main(int argc, char **argv)
     }
 
     usleep(ORPHAN_DELAY_US);
-    gitsync_end_orphan(&watcher.places, watcher.folder, PROJECT_FD);
+    gitsync_end_orphan(&watcher.places, &watcher.sync);
     return 0;
 }

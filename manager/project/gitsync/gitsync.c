@@ -35,6 +35,7 @@ enum {
 void gitsync_free(struct gitsync *sync)
 {
     mem_free(&sync->folder);
+    fd_close(&sync->file);
     fd_close(&sync->project);
     fd_close(&sync->alive);
     fd_close(&sync->watcher_input);
@@ -120,6 +121,13 @@ static int clear_earlier_start(const struct places *places, const struct git_set
     return 0;
 }
 
+static char *setup_text(const struct git_setup *setup)
+{
+    autojson cJSON *json = git_setup_to_json(setup);
+    json_set_int(json, "version", GIT_SYNC_VERSION);
+    return json_print(json, false);
+}
+
 /* Returns the file, locked. The lock comes before the contents, so that no other process takes the
  * folder for that of a box which has been killed. */
 static int write_setup(const struct git_setup *setup)
@@ -128,10 +136,7 @@ static int write_setup(const struct git_setup *setup)
     if (folder < 0)
         return -1;
 
-    autojson cJSON *json = git_setup_to_json(setup);
-    json_set_int(json, "version", GIT_SYNC_VERSION);
-    autofree char *text = json_print(json, false);
-
+    autofree char *text = setup_text(setup);
     autoclose int file = file_open(folder, SESSION_SETUP_FILE, O_WRONLY | O_CREAT | O_TRUNC, 0600);
     if (file < 0 || lock_wait(file, LOCK_EX, LOCK_NO_TIMEOUT) < 0)
         return -1;
@@ -183,7 +188,12 @@ int gitsync_begin(const struct places *places, const struct git_setup *setup, st
     if (setup->box_id && clear_earlier_start(places, setup, notices, err) < 0)
         return -1;
 
-    if (make_copies(places, setup, sync, notices, err) < 0) {
+    if (!setup->box_id && !setup->repo_count) {
+        autofree char *text = setup_text(setup);
+        sync->file = io_memory_file(text, strlen(text) + 1);
+        if (sync->file < 0)
+            return fail_errno(err, "cannot prepare the checks of git");
+    } else if (make_copies(places, setup, sync, notices, err) < 0) {
         if (!setup->box_id)
             tree_remove(AT_FDCWD, setup->folder);
         return -1;
@@ -218,11 +228,13 @@ int gitsync_watch(const struct places *places, struct gitsync *sync, struct erro
     autostrv struct strv argv = {0};
     strv_add_owned(&argv, spawn_program_path("box-git"));
     strv_add(&argv, sync->folder);
+    if (sync->file >= 0)
+        strv_add(&argv, "--in-memory");
 
     autostrv struct strv env = {0};
     places_environment(places, &env);
 
-    const int fds[] = {input, -1, -1, sync->project};
+    const int fds[] = {input, -1, -1, sync->project, sync->file};
     struct spawn spawn = {
         .path = argv.items[0],
         .argv = argv.items,
@@ -233,6 +245,20 @@ int gitsync_watch(const struct places *places, struct gitsync *sync, struct erro
     };
     sync->watcher = spawn_start(&spawn, err);
     return sync->watcher < 0 ? -1 : 0;
+}
+
+int gitsync_open(const struct places *places, const struct gitsync *sync,
+                 struct git_session *session, struct error *err)
+{
+    int status = 0;
+    if (sync->file >= 0)
+        status = git_session_open_file(places, sync->file, session, err);
+    else
+        status = git_session_open(places, sync->folder, LOCK_NO_TIMEOUT, session, err);
+
+    if (status == 0)
+        git_session_follow_project(session, sync->project);
+    return status;
 }
 
 /* Jobs */
@@ -318,6 +344,9 @@ static void forget_box(struct git_session *session)
         return;
     }
 
+    if (session->folder < 0)
+        return;
+
     /* The setup goes first, so that a kill leaves nothing that looks like a wiped git folder. */
     unlinkat(session->folder, SESSION_SETUP_FILE, 0);
     tree_remove(AT_FDCWD, setup->folder);
@@ -328,8 +357,10 @@ static void finish(struct git_session *session, struct strv *notices)
 {
     bool is_complete = run_last_pass(session);
 
-    git_session_take_notices(session->folder, notices);
-    strv_extend(notices, &session->notices);
+    git_session_take_notices(session, notices);
+    strv_each (notice, &session->notices)
+        strv_add_unique(notices, notice);
+
     if (is_complete)
         forget_box(session);
 }
@@ -341,18 +372,16 @@ void gitsync_end(const struct places *places, struct gitsync *sync, struct strv 
 
     autogitsession struct git_session session = GIT_SESSION_NONE;
     struct error err;
-    int opened = git_session_open(places, sync->folder, LOCK_NO_TIMEOUT, &session, &err);
+    int opened = gitsync_open(places, sync, &session, &err);
 
     /* This process holds the lock now, so the watcher is not in the middle of a pass. */
     if (sync->watcher > 0)
         kill(sync->watcher, SIGKILL);
 
-    if (opened == 0) {
-        git_session_follow_project(&session, sync->project);
+    if (opened == 0)
         finish(&session, notices);
-    } else {
+    else
         strv_add_owned(notices, xformat("git: cannot check what the box has done: %s", err.text));
-    }
 
     if (sync->watcher > 0)
         spawn_wait(sync->watcher);
@@ -386,7 +415,7 @@ static void clear_remains(const char *folder, struct strv *notices)
         return;
 
     size_t earlier_count = notices->count;
-    git_session_take_notices(dir, notices);
+    git_session_take_notices_from(dir, notices);
     if (notices->count > earlier_count || time(NULL) - info.st_mtime > ABANDONED_SECONDS)
         tree_remove(AT_FDCWD, folder);
 }
@@ -439,16 +468,16 @@ void gitsync_recover(const struct places *places, const char *project, const cha
         recover_one(places, name, project, held_id, notices);
 }
 
-void gitsync_end_orphan(const struct places *places, const char *folder, int project)
+void gitsync_end_orphan(const struct places *places, const struct gitsync *sync)
 {
+    const char *folder = sync->folder;
     autogitsession struct git_session session = GIT_SESSION_NONE;
     struct error ignored;
-    if (git_session_open(places, folder, LOCK_NO_TIMEOUT, &session, &ignored) < 0)
+    if (gitsync_open(places, sync, &session, &ignored) < 0)
         return;
     if (is_alive(places, folder, session.setup.box_id) || table_get(&session.memory, STUCK))
         return;
 
-    git_session_follow_project(&session, project);
     autostrv struct strv notices = {0};
     finish(&session, &notices);
 

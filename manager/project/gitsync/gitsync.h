@@ -11,9 +11,12 @@
 
 #include <sys/types.h>
 
+struct git_session;
+
 /* What the owner of a box holds: its supervisor, or the command that runs a throw-away box. */
 struct gitsync {
     char *folder; /* NULL if the box needs no syncing */
+    int file;     /* in place of the folder, or -1: see session.h */
     int project;
     int alive; /* locked for as long as a throw-away box runs */
     pid_t watcher;
@@ -22,7 +25,7 @@ struct gitsync {
 
 #define GITSYNC_NONE \
     { \
-        .project = -1, .alive = -1, .watcher_input = -1 \
+        .file = -1, .project = -1, .alive = -1, .watcher_input = -1 \
     }
 #define autogitsync CLEANUP(gitsync_free)
 
@@ -55,8 +58,12 @@ void gitsync_end(const struct places *places, struct gitsync *sync, struct strv 
 void gitsync_recover(const struct places *places, const char *project, const char *held_id,
                      struct strv *notices);
 
+/* For box-git: opens the session. */
+int gitsync_open(const struct places *places, const struct gitsync *sync,
+                 struct git_session *session, struct error *err);
+
 /* For box-git, once its owner has been killed. Notices wait for the next command. */
-void gitsync_end_orphan(const struct places *places, const char *folder, int project);
+void gitsync_end_orphan(const struct places *places, const struct gitsync *sync);
 
 /* Before a box is deleted, with its run lock held: saves any work that only its copies have. */
 void gitsync_release(const struct places *places, const char *id, struct strv *notices);

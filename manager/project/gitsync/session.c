@@ -71,12 +71,31 @@ int git_session_open(const struct places *places, const char *folder, int timeou
     return 0;
 }
 
+int git_session_open_file(const struct places *places, int file, struct git_session *session,
+                          struct error *err)
+{
+    /* A descriptor of its own has a lock and a position of its own. */
+    session->places = places;
+    session->file = open(fd_path(file).text, O_RDWR | O_APPEND | O_CLOEXEC);
+    autobuf struct buf text = {0};
+    if (session->file < 0 || lock_wait(session->file, LOCK_EX, LOCK_NO_TIMEOUT) < 0 ||
+        io_read_all(session->file, SETUP_SIZE_MAX, &text) < 0)
+        return fail_errno(err, "cannot read the box's setup");
+
+    autojson cJSON *json = json_parse(buf_text(&text), strlen(buf_text(&text)), err);
+    if (!json)
+        return -1;
+    git_setup_from_json(json, &session->setup);
+    return 0;
+}
+
 void git_session_close(struct git_session *session)
 {
     if (session->folder >= 0)
         table_save(session->folder, MEMORY_FILE, &session->memory);
 
     fd_close(&session->folder);
+    fd_close(&session->file);
     git_setup_free(&session->setup);
     table_free(&session->memory);
     strv_free(&session->notices);
@@ -199,6 +218,17 @@ int git_session_sync(struct git_session *session, enum pass_kind kind, struct er
     }
 }
 
+/* A NUL ends each notice. */
+static void append_notices(int fd, const struct strv *notices)
+{
+    struct stat info;
+    if (fstat(fd, &info) < 0 || info.st_size > NOTICES_SIZE_MAX / 2)
+        return;
+
+    strv_each (notice, notices)
+        io_write_all(fd, notice, strlen(notice) + 1);
+}
+
 void git_session_store_notices(struct git_session *session)
 {
     if (!session->notices.count)
@@ -206,22 +236,41 @@ void git_session_store_notices(struct git_session *session)
 
     if (session->setup.box_id) {
         news_add(session->places, session->setup.box_id, &session->notices);
+    } else if (session->folder < 0) {
+        append_notices(session->file, &session->notices);
     } else {
         autoclose int fd =
             file_open(session->folder, NOTICES_FILE, O_WRONLY | O_CREAT | O_APPEND, 0600);
-        strv_each (notice, &session->notices)
-            io_write_all(fd, notice, strlen(notice) + 1);
+        append_notices(fd, &session->notices);
     }
     strv_free(&session->notices);
 }
 
-void git_session_take_notices(int folder, struct strv *notices)
+static void parse_notices(const struct buf *text, size_t start, struct strv *notices)
+{
+    for (size_t at = start; at < text->len; at += strlen(text->data + at) + 1)
+        strv_add_unique(notices, text->data + at);
+}
+
+void git_session_take_notices_from(int folder, struct strv *notices)
 {
     autobuf struct buf text = {0};
     if (file_read(folder, NOTICES_FILE, NOTICES_SIZE_MAX, &text) < 0)
         return;
-    unlinkat(folder, NOTICES_FILE, 0);
 
-    for (size_t at = 0; at < text.len; at += strlen(text.data + at) + 1)
-        strv_add(notices, text.data + at);
+    unlinkat(folder, NOTICES_FILE, 0);
+    parse_notices(&text, 0, notices);
+}
+
+void git_session_take_notices(const struct git_session *session, struct strv *notices)
+{
+    if (session->folder >= 0) {
+        git_session_take_notices_from(session->folder, notices);
+        return;
+    }
+
+    autobuf struct buf text = {0};
+    if (lseek(session->file, 0, SEEK_SET) == 0)
+        io_read_all(session->file, SETUP_SIZE_MAX, &text);
+    parse_notices(&text, strlen(buf_text(&text)) + 1, notices);
 }

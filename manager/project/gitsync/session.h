@@ -4,7 +4,10 @@
  *   memory       the pass's memory
  *   notices      for a throw-away box: what is yet to be shown
  *   repo-*       the private copies; base-* and index-* are their bases
- *   hooks-*      the private folders of hooks, each with its base */
+ *   hooks-*      the private folders of hooks, each with its base
+ *
+ * A throw-away box without a repository has nothing to sync, and leaves nothing on the host. In
+ * place of the folder it has a file in memory, which holds the setup and then the notices. */
 #pragma once
 
 #include "project/gitsync/pass.h"
@@ -17,7 +20,8 @@ enum {
 
 struct git_session {
     const struct places *places;
-    int folder;
+    int folder; /* one of these two is open */
+    int file;
     struct git_setup setup;
     struct table memory;
     struct strv notices;
@@ -31,7 +35,7 @@ struct git_session {
 
 #define GIT_SESSION_NONE \
     { \
-        .folder = -1 \
+        .folder = -1, .file = -1 \
     }
 #define autogitsession CLEANUP(git_session_close)
 
@@ -39,6 +43,10 @@ struct git_session {
  * setup, and with EAGAIN after the timeout, which is as for lock_wait. */
 int git_session_open(const struct places *places, const char *folder, int timeout_ms,
                      struct git_session *session, struct error *err);
+
+/* The same for a file in memory. */
+int git_session_open_file(const struct places *places, int file, struct git_session *session,
+                          struct error *err);
 
 /* Saves the memory, and unlocks. */
 void git_session_close(struct git_session *session);
@@ -57,5 +65,6 @@ int git_session_sync(struct git_session *session, enum pass_kind kind, struct er
 /* Moves the session's notices to where the next command for the box finds them. */
 void git_session_store_notices(struct git_session *session);
 
-/* Takes those of a throw-away box from its folder. */
-void git_session_take_notices(int folder, struct strv *notices);
+/* Takes those of a throw-away box from its session, or from a folder that holds nothing else. */
+void git_session_take_notices(const struct git_session *session, struct strv *notices);
+void git_session_take_notices_from(int folder, struct strv *notices);
