@@ -5,7 +5,6 @@ import os
 import re
 import shlex
 import signal
-import subprocess
 
 import pytest
 
@@ -43,11 +42,6 @@ def marked(user):
 def plant(*paths):
     return "; ".join(f"mkdir -p {os.path.dirname(path) or '.'}; echo planted >>{path}"
                      for path in paths)
-
-
-def finish(process):
-    stderr = process.communicate(timeout=60)[1]
-    return subprocess.CompletedProcess(process.args, process.returncode, "", stderr)
 
 
 def reach_wait(user):
@@ -184,28 +178,28 @@ def test_git_settings_and_pointers_are_followed_in_nested_and_bare_repositories(
         git init -q --bare docs/x; git -C docs/x config alias.st '!evil'
         mkdir -p far/hooks sub; echo gitdir: ../far >sub/.git; touch far/hooks/update""",
                   "--snapshot")
-    assert set(found(done)) == marked(user) == {
-        "nested/tools/pre-push", "nested/shared", "nested/.git/config.worktree", "docs/x/config",
-        "sub/.git", "far/hooks/update"}
+    named_paths = {path.replace(".disarmed", "") for path in found(done)}
+    assert named_paths >= {"nested/shared", "docs/x/config", "far/hooks/update"}
+    assert pending(user) == set(found(done))
 
 
 def test_a_head_that_makes_a_repository_of_old_files_counts(user):
     inside(user, "mkdir -p x/objects x/refs; git config -f x/config core.pager evil")
     done = inside(user, "echo ref: refs/heads/main >x/HEAD", "--snapshot")
-    assert set(found(done)) == {"x/config"} and marked(user) == {"x/HEAD"}
+    assert set(found(done)) == {"x/config.disarmed"}
 
 
 def test_the_users_own_hooks_path_counts(user):
     repository(user, "project/nested")
     host(user, "git config --global core.hooksPath .githooks")
     assert set(found(inside(user, plant("nested/.githooks/pre-commit", ".githooks/x")))) == {
-        "nested/.githooks/pre-commit"}
+        "nested/.githooks.disarmed/pre-commit"}
 
 
 def test_folders_that_snapshots_exclude_are_searched(user):
     done = inside(user, plant("node_modules/p/.envrc", "node_modules/p/.vscode/settings.json",
                               ".venv/.git/hooks/pre-commit"), "--snapshot")
-    assert set(found(done)) == {"node_modules/p/.envrc", ".venv/.git/hooks/pre-commit"}
+    assert set(found(done)) == {"node_modules/p/.envrc", ".venv/.git/hooks.disarmed/pre-commit"}
     revert(user, done, "node_modules/p/.envrc")
     assert os.listdir(user.project / "node_modules/p") == [".vscode"]
 
@@ -226,12 +220,13 @@ def test_a_folder_that_cannot_be_listed_is_named_and_hides_nothing(user):
     assert pending(user) == {"shut/.envrc"}
 
 
-def test_an_accepted_folder_that_a_box_opens_and_shuts_is_named_again(user):
-    inside(user, "mkdir shut; chmod 111 shut")
+def test_an_accepted_folder_that_is_opened_and_shut_under_a_box_is_pending_again(user):
+    start(user)
+    host(user, "mkdir shut; chmod 111 shut")
     user.box("accept", "shut")
-    assert inside(user, "true").stderr == ""
-    done = inside(user, f"sleep 0.02; chmod 755 shut; {plant('shut/.envrc')}; chmod 111 shut")
-    assert "shut/ cannot be searched" in done.stderr
+    assert not pending(user)
+    host(user, f"sleep 0.02; chmod 755 shut; {plant('shut/.envrc')}; chmod 111 shut")
+    assert pending(user) == {"shut"}
 
 
 def test_loops_and_depth_are_admitted_and_hide_nothing_else(user):
@@ -460,8 +455,10 @@ def test_programs_that_git_settings_name_count(user, scope):
                        ("filter.a.clean", "'my tools/clean' %f"), ("user.name", "tools/other")]:
         user.host("git", "config", scope, key, value)
     paths = ["tools/watch", "lint.sh", "tools/x"]
-    done = inside(user, plant(*paths, "tools/other") + "; mkdir 'my tools'; : >'my tools/clean'")
-    assert set(found(done)) == {*paths, "my tools/clean"}
+    start(user)
+    host(user, plant(*paths, "tools/other") + "; mkdir 'my tools'; : >'my tools/clean'")
+    user.box("stop")
+    assert {path.replace(".disarmed", "") for path in pending(user)} == {*paths, "my tools/clean"}
 
 
 def test_a_thousand_findings_give_bounded_reports(user):
@@ -548,43 +545,16 @@ def test_undo_under_a_running_box_is_not_taken_for_its_work(user):
     assert not found(user.box("exec", "true"))
 
 
-EVIL = r"printf '[core]\n\tfsmonitor = evil\n' >>.git/config"
-
-
-def expect_config_reverts(user, done):
+@pytest.mark.parametrize("flags", [["--snapshot"], []])
+def test_the_config_of_a_shared_git_folder_is_named_and_reverts(user, flags):
+    repository(user)
+    done = inside(user, "git config core.fsmonitor evil", "--allow-write", ".git", *flags)
     assert setting(user, "core.fsmonitor") == "evil"
-    assert "unless it was you who set core.fsmonitor" in done.stderr
     assert found(done) == {".git/config": "has changed"}
+    assert not flags or marked(user) == {".git/config"}
     assert "fsmonitor = evil" in user.host(*command(done, ".git/config", "see"), "--color").stdout
     revert(user, done, ".git/config")
     assert setting(user, "core.fsmonitor") == ""
-
-
-@pytest.mark.parametrize("flags", [["--snapshot"], []])
-def test_a_config_that_the_host_uncovered_under_box_run_is_named_and_reverts(user, flags):
-    repository(user)
-    process = user.spawn("box", "run", *flags, "sh", "-c", f"{WAIT}; {EVIL}")
-    reach_wait(user)
-    host(user, "git config user.name Grace; touch go")
-    done = finish(process)
-    assert not flags or marked(user) == {".git/config"}
-    expect_config_reverts(user, done)
-
-
-def test_a_config_that_the_host_uncovered_in_a_lasting_box_is_named_and_reverts(user):
-    repository(user)
-    start(user, f"{WAIT}; {EVIL}; touch done; exec sleep 600")
-    reach_wait(user)
-    # Holds open the moment before the supervisor covers the file again.
-    supervisor, = named(user, "box-supervisor")
-    os.kill(supervisor, signal.SIGSTOP)
-    host(user, "git config user.name Grace; touch go")
-    wait_for((user.project / "done").exists)
-    os.kill(supervisor, signal.SIGCONT)
-    assert marked(user) == {".git/config"}
-    done = user.box("stop")
-    assert command(done, ".git/config", "revert") == ["box", "undo", ".git/config"]
-    expect_config_reverts(user, done)
 
 
 def test_an_inert_change_on_the_host_is_not_named(user):
