@@ -98,10 +98,10 @@ static char *real_path(const struct search *search, const char *path, bool may_b
 /* `name` is in lower case. */
 static bool is_secret_file(const struct search *search, const char *path, const char *name)
 {
-    bool must_be_private = matches_any(&search->private_file_names, name);
+    bool must_be_private = !matches_any(&search->file_names, name);
     if (must_be_private && search->umask_is_private)
         return false;
-    if (!must_be_private && !matches_any(&search->file_names, name))
+    if (must_be_private && !matches_any(&search->private_file_names, name))
         return false;
     if (matches_any(&search->ordinary_names, name))
         return false;

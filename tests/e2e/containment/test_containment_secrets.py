@@ -20,6 +20,8 @@ SECRETS = """
 NAMED_LIKE_SECRETS = """
     .unknown/credentials.json .unknown/work/API_KEY .config/unknown/auth.json .unknown-token
     .config/unknown/tokens/a .local/share/unknown/a/id.pem .cache/unknown/token vault.kdbx
+    .vault_pass.txt .ansible/vault-pass .config/restic/pass .config/unknown/keys.txt .npmrc.bak
+    .pgpass~ .pypirc-work .unknown/wallet.dat
     """.split()
 PLAIN = ["notes", ".bashrc", ".config/app/settings", ".cargo/bin/tool", ".pi/agent/settings.json",
          ".local/share/fonts/font", ".unknown/settings", ".unknown/tokenizer.json", "src/token.txt",
@@ -68,6 +70,13 @@ def test_a_file_that_is_named_like_a_secret_is_explained_and_can_be_named(user):
     assert "by its name" in user.box("explain", "-H", token, status=None).stdout
     for named in token, token.parent:
         assert visible(user, "-H", "--allow-read", named) == plain | {"SECRET token"}
+
+
+def test_a_private_backup_is_hidden_like_its_original(user):
+    for name in ".s3cfg.bak", ".my.cnf~", ".fly/config.yml.old":
+        user.write(name, f"SECRET {name}\n", 0o600)
+    user.write(".bashrc.bak", "plain backup\n", 0o644)
+    assert visible(user, "-H") == {"plain notes", "plain backup"}
 
 
 def test_naming_a_secret_shows_it(user):
