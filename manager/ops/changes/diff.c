@@ -141,7 +141,8 @@ static int compare(const struct op_context *op, const struct diff_request *reque
 
     if (load_both_sides(op, request, diff, err) < 0)
         return -1;
-    if (named_paths_check(&diff->only, &diff->from, &diff->before, &diff->after, err) < 0)
+    if (named_paths_check(diff->workspace.project, &diff->only, &diff->from, &diff->before,
+                          &diff->after, err) < 0)
         return -1;
 
     find_changes(request, diff);

@@ -1,9 +1,11 @@
 #include "ops/changes/named_paths.h"
 
+#include "base/path.h"
 #include "project/snapshot/changes.h"
 
 #include <inttypes.h>
 #include <string.h>
+#include <sys/stat.h>
 
 /* A directory above one of the snapshot's roots is in no catalog, but is still a valid path. */
 static bool contains_a_root(const char *path, const struct scope *scope)
@@ -13,6 +15,16 @@ static bool contains_a_root(const char *path, const struct scope *scope)
             return true;
     }
     return false;
+}
+
+static bool is_special_file(const char *project, const char *path)
+{
+    autofree char *full = path_join(project, path);
+    struct stat info;
+    if (lstat(full, &info) < 0)
+        return false;
+
+    return !S_ISREG(info.st_mode) && !S_ISDIR(info.st_mode) && !S_ISLNK(info.st_mode);
 }
 
 static int fail_for_unknown_path(const char *path, const struct snapshot *snapshot,
@@ -37,12 +49,17 @@ static int fail_for_unknown_path(const char *path, const struct snapshot *snapsh
                 snapshot->id, *path ? path : ".");
 }
 
-int named_paths_check(const struct strv *paths, const struct snapshot *snapshot,
-                      const struct catalog *before, const struct catalog *after, struct error *err)
+int named_paths_check(const char *project, const struct strv *paths,
+                      const struct snapshot *snapshot, const struct catalog *before,
+                      const struct catalog *after, struct error *err)
 {
     strv_each (path, paths) {
         if (catalog_find(before, path) || catalog_find(after, path))
             continue;
+        if (is_special_file(project, path))
+            return fail(
+                err, "%s is a FIFO, socket or device, which snapshots leave out; `rm` removes it",
+                path);
         if (!contains_a_root(path, &snapshot->scope))
             return fail_for_unknown_path(path, snapshot, err);
     }

@@ -5,5 +5,6 @@
 
 /* Fails for a path that neither catalog has, so that a typing error does not pass for "no changes".
  * One of the catalogs is that of `snapshot`. */
-int named_paths_check(const struct strv *paths, const struct snapshot *snapshot,
-                      const struct catalog *before, const struct catalog *after, struct error *err);
+int named_paths_check(const char *project, const struct strv *paths,
+                      const struct snapshot *snapshot, const struct catalog *before,
+                      const struct catalog *after, struct error *err);

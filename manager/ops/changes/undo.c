@@ -97,8 +97,8 @@ static int check_named_paths(const struct undo *undo, struct error *err)
 {
     const struct undo_result *result = undo->result;
     const struct rollback *rollback = &result->rollback;
-    if (named_paths_check(&result->only, &result->target, &rollback->wanted, &rollback->found,
-                          err) == 0)
+    if (named_paths_check(result->workspace.project, &result->only, &result->target,
+                          &rollback->wanted, &rollback->found, err) == 0)
         return 0;
 
     autofree char *advice = find_advice(undo);

@@ -441,6 +441,8 @@ def test_special_files_count(user):
     done = inside(user, f"""mkdir -p a node_modules/p .vscode; mkfifo other {' '.join(paths)}
         python3 -c 'import socket; socket.socket(socket.AF_UNIX).bind(".envrc")'""", "--snapshot")
     assert set(found(done)) == pending(user) == {*paths, ".envrc"}
+    for command in ["diff"], ["undo", "-f"]:
+        assert "is a FIFO" in user.box(*command, ".gitattributes", status=1).stderr
     revert(user, done, ".gitattributes")
     user.box("accept", "a", "node_modules", ".vscode", ".envrc")
     assert pending(user) == {".gitmodules"}
