@@ -106,11 +106,17 @@ struct config_check {
 static bool is_usual_in_a_clone(const struct git_entry *entry)
 {
     static const char *const any_value[] = {
-        "remote.*.fetch",      "remote.*.mirror",
-        "core.untrackedcache", "core.longpaths",
-        "core.compression",    "gc.autodetach",
-        "maintenance.auto",    "pack.*",
-        "feature.*",           NULL,
+        "remote.*.fetch",
+        "remote.*.mirror",
+        "core.untrackedcache",
+        "core.longpaths",
+        "core.compression",
+        "gc.autodetach",
+        "maintenance.auto",
+        "receive.denynonfastforwards",
+        "pack.*",
+        "feature.*",
+        NULL,
     };
     static const char *const lfs_commands[] = {
         "git-lfs clean -- %f", "git-lfs smudge -- %f", "git-lfs filter-process", "true", NULL,

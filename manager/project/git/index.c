@@ -281,10 +281,7 @@ static int decode(const struct buf *bytes, bool is_sha256, struct git_index *ind
     return 0;
 }
 
-/* A file that changed in the same instant as the index may have changed again without a new status.
- * Git tells that by the index's own mtime, which a copy does not have. A size of 0 is git's mark
- * for an entry that must be compared by its contents. */
-static void mark_racy_entries(struct git_index *index, const struct stat *file)
+void git_index_mark_racy(struct git_index *index, const struct stat *file)
 {
     for (size_t i = 0; i < index->count; i++) {
         struct git_file_status *status = &index->entries[i].status;
@@ -317,8 +314,6 @@ int git_index_read(int dir, const char *name, bool is_sha256, struct git_index *
         errno = problem;
         return -1;
     }
-
-    mark_racy_entries(index, &file);
     return 0;
 }
 

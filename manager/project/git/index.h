@@ -55,6 +55,12 @@ const struct git_index_entry *git_index_find(const struct git_index *index, cons
  */
 int git_index_read(int dir, const char *name, bool is_sha256, struct git_index *index);
 
+/* Call this before writing entries to another file than the one, with the status `file`, that they
+ * were read from. A file that changed in the same second as the index may have changed again
+ * without a new status, and git tells that by the index's own mtime. Such an entry gets the size 0,
+ * which is git's mark for one that must be compared by its contents. */
+void git_index_mark_racy(struct git_index *index, const struct stat *file);
+
 /* Appends the index in git's format, without extensions. Git rebuilds those as it needs them. */
 void git_index_encode(const struct git_index *index, bool is_sha256, struct buf *out);
 

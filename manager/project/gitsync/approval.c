@@ -124,6 +124,11 @@ void approval_note_commits(struct repo *repo, const struct table *arrived,
         append_to_record(repo, &ids);
 }
 
+bool approval_has_record(const struct repo *repo)
+{
+    return git_has(repo->host.dir, RECORD);
+}
+
 bool approval_is_from_box(const struct repo *repo, const char *id)
 {
     autobuf struct buf record = {0};

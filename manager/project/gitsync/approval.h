@@ -12,5 +12,8 @@
 void approval_note_commits(struct repo *repo, const struct table *arrived,
                            const struct table *host_refs);
 
+/* Whether any box has ever written a hook of the repository. */
+bool approval_has_record(const struct repo *repo);
+
 /* Whether a box has written the blob with this id, as a hook of the repository. */
 bool approval_is_from_box(const struct repo *repo, const char *id);

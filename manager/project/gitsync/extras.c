@@ -41,7 +41,7 @@ static bool host_has_lfs_hook(const struct repo *repo)
 
 static void ask_for_lfs(struct repo *repo)
 {
-    if (!host_has_lfs_hook(repo))
+    if (!repo->host.format.is_bare && !host_has_lfs_hook(repo))
         pass_notice(repo->pass,
                     "git: the box uses Git LFS in %s; run `git lfs install` there on the host, or "
                     "a push from the host will leave the large files out",

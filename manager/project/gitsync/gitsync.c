@@ -165,6 +165,13 @@ static int open_project(const char *project)
 static int make_copies(const struct places *places, const struct git_setup *setup,
                        struct gitsync *sync, struct strv *notices, struct error *err)
 {
+    /* The runtime folder may lie in /tmp, so it has to be checked before it is used. */
+    if (path_within(setup->folder, places->runtime)) {
+        autoclose int runtime = places_open_runtime(places, err);
+        if (runtime < 0)
+            return -1;
+    }
+
     sync->alive = write_setup(setup);
     if (sync->alive < 0 || (setup->box_id && create_marker(places, setup->box_id) < 0)) {
         error_set_errno(err, "cannot keep the box's own git folders in %s", setup->folder);
@@ -420,11 +427,12 @@ static void clear_remains(const char *folder, struct strv *notices)
         tree_remove(AT_FDCWD, folder);
 }
 
-static void recover_one(const struct places *places, const char *name, const char *project,
+/* `listed` is the path of the box's entry in the list. */
+static void recover_one(const struct places *places, const char *listed, const char *project,
                         const char *held_id, struct strv *notices)
 {
+    const char *name = path_name(listed);
     const char *id = text_starts(name, LASTING_PREFIX) ? name + strlen(LASTING_PREFIX) : NULL;
-    autofree char *listed = xformat("%s/" GIT_SYNC_LIST "/%s", places->data, name);
     autofree char *folder = id ? registry_path(places, id, GIT_SYNC_IN_REGISTRY) : xstrdup(listed);
 
     bool is_ours = text_is(id, held_id);
@@ -455,17 +463,34 @@ static void recover_one(const struct places *places, const char *name, const cha
         finish(&session, notices);
 }
 
+/* Adds the path of each entry in the list below `parent`. */
+static void read_list(const char *parent, struct strv *entries)
+{
+    autofree char *list = path_join(parent, GIT_SYNC_LIST);
+    autoclose int dir = dir_open(AT_FDCWD, list);
+
+    /* Another user could have made a folder in /tmp. */
+    struct stat info;
+    if (dir < 0 || fstat(dir, &info) < 0 || info.st_uid != getuid())
+        return;
+
+    autostrv struct strv names = {0};
+    dir_list(dir, ENTRIES_MAX, &names);
+    strv_each (name, &names)
+        strv_add_owned(entries, path_join(list, name));
+}
+
 void gitsync_recover(const struct places *places, const char *project, const char *held_id,
                      struct strv *notices)
 {
     old_notes_recover(places, notices);
 
-    autofree char *list = path_join(places->data, GIT_SYNC_LIST);
-    autostrv struct strv names = {0};
-    dir_list_at(AT_FDCWD, list, ENTRIES_MAX, &names);
+    autostrv struct strv entries = {0};
+    read_list(places->data, &entries);
+    read_list(places->runtime, &entries);
 
-    strv_each (name, &names)
-        recover_one(places, name, project, held_id, notices);
+    strv_each (entry, &entries)
+        recover_one(places, entry, project, held_id, notices);
 }
 
 void gitsync_end_orphan(const struct places *places, const struct gitsync *sync)
@@ -497,7 +522,7 @@ void gitsync_release(const struct places *places, const char *id, struct strv *n
     if (!awaits_last_pass(places, id))
         return;
 
-    recover_one(places, path_name(marker), NULL, id, notices);
+    recover_one(places, marker, NULL, id, notices);
     if (!awaits_last_pass(places, id))
         return;
 

@@ -199,6 +199,42 @@ static void apply_changes(struct repo *repo, const struct private_hooks *hooks,
         report_refused(pass, hooks, first_refused);
 }
 
+/* The host's work tree lacks a hook that an earlier box has committed, until the user takes it. A
+ * new copy gets that version, or the box's next `git commit -a` would revert it. */
+static void restore_versions_from_boxes(const struct repo *repo, const struct private_hooks *hooks,
+                                        int copy)
+{
+    const char *folder = path_below(hooks->dir, hooks->work);
+    if (!folder || !approval_has_record(repo))
+        return;
+
+    bool is_sha256 = repo->host.format.is_sha256;
+    autoclose int dir = dir_open(AT_FDCWD, hooks->git_dir);
+    autoclose int work = dir_open(AT_FDCWD, hooks->work);
+    autogitindex struct git_index index = {0};
+    git_index_read(dir, "index", is_sha256, &index);
+
+    for (size_t i = 0; i < index.count; i++) {
+        struct git_index_entry *entry = &index.entries[i];
+        const char *path = path_below(entry->path, folder);
+        if (!path || !S_ISREG(entry->mode) || !git_index_entry_is_valid(entry))
+            continue;
+
+        /* An entry that keeps its status is on the host as it is. */
+        git_index_entry_refresh(entry, work, is_sha256);
+        autofree char *id = git_index_entry_id(entry, is_sha256);
+        if (entry->status.inode || !approval_is_from_box(repo, id))
+            continue;
+
+        autobuf struct buf contents = {0};
+        struct git_command command = {.args = GIT_ARGS("cat-file", "blob", id),
+                                      .output = &contents};
+        struct error ignored;
+        if (side_run_git(repo, &repo->host, &command, &ignored) == 0)
+            write_file(copy, path, &contents, entry->mode);
+    }
+}
+
 /* The mount goes with the folder that it was on. */
 static void check_mount_point(struct pass *pass, const struct private_hooks *hooks)
 {
@@ -229,7 +265,7 @@ void hook_folder_merge(struct repo *repo, const struct private_hooks *hooks)
 
     autofree char *base_name = xformat("%s.base", hooks->key);
     autotable struct table base = {0};
-    table_load(pass->folder, base_name, &base);
+    bool is_new = !table_load(pass->folder, base_name, &base);
 
     automirror struct mirror mirror = {
         .host = on_host,
@@ -244,5 +280,9 @@ void hook_folder_merge(struct repo *repo, const struct private_hooks *hooks)
                     hooks->dir);
 
     apply_changes(repo, hooks, &mirror);
+    table_set(&base, "exists", "");
     table_save(pass->folder, base_name, &base);
+
+    if (is_new)
+        restore_versions_from_boxes(repo, hooks, copy);
 }

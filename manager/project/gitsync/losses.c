@@ -201,6 +201,6 @@ void losses_keep_dropped_commit(struct repo *repo, const char *id, bool was_rewr
         return;
 
     autofree char *kept = refs_kept_name(name, id);
-    pass_notice(repo->pass, "git: the box has made and dropped a commit in %s; it is kept as %s",
+    pass_notice(repo->pass, "git: the box has left a commit on no branch in %s; it is kept as %s",
                 repo_place(repo), kept);
 }

@@ -4,7 +4,6 @@
 #include "base/io.h"
 #include "base/text.h"
 #include "project/gitsync/command.h"
-#include "project/gitsync/write.h"
 
 #include <arpa/inet.h>
 #include <fcntl.h>
@@ -21,7 +20,6 @@
 enum {
     SHA1_DIGITS = 40,
     SHA256_DIGITS = 64,
-    SHALLOW_SIZE_MAX = 4 << 20,
 
     PACK_COUNT_OFFSET = 8, /* of the number of objects, in a pack's header */
     UNPACK_LIMIT = 100,    /* fewer objects than this are stored loose, as git's own fetch does */
@@ -39,9 +37,8 @@ bool objects_is_id(const struct repo *repo, const char *text)
     return text && strlen(text) == digits && strspn(text, "0123456789abcdef") == digits;
 }
 
-/* Adds the id and the type of each of these objects that a side has. */
-static int find_objects(const struct repo *repo, const struct side *side, const struct strv *ids,
-                        struct table *found, struct error *err)
+int objects_find(const struct repo *repo, const struct strv *ids, struct table *found,
+                 struct error *err)
 {
     if (!ids->count)
         return 0;
@@ -56,7 +53,7 @@ static int find_objects(const struct repo *repo, const struct side *side, const 
         .input = &input,
         .output = &output,
     };
-    if (side_run_git(repo, side, &command, err) != 0)
+    if (side_run_git(repo, &repo->host, &command, err) != 0)
         return -1;
 
     autostrv struct strv lines = {0};
@@ -70,57 +67,6 @@ static int find_objects(const struct repo *repo, const struct side *side, const 
         table_set(found, lines.items[i], space + 1);
     }
     return 0;
-}
-
-static void read_shallow(const struct repo *repo, const struct side *side, struct strv *ids)
-{
-    autobuf struct buf text = {0};
-    file_read(side->fd, "shallow", SHALLOW_SIZE_MAX, &text);
-
-    autostrv struct strv lines = {0};
-    strv_split(&lines, buf_text(&text), '\n');
-    strv_each (line, &lines) {
-        if (objects_is_id(repo, line))
-            strv_add(ids, line);
-    }
-    table_sort_names(ids);
-}
-
-/* The file `shallow` lists the commits whose parents a repository lacks. After a `fetch --depth`
- * in the box, the host needs the new lines. It never takes one for a commit that it has, as that
- * would cut off its own history. Sets `is_same` if the two sides have had the same list. */
-static void carry_shallow(const struct repo *repo, bool *is_same)
-{
-    struct stat expected;
-    write_expect(repo->host.fd, "shallow", &expected);
-
-    autostrv struct strv on_host = {0};
-    autostrv struct strv in_box = {0};
-    read_shallow(repo, &repo->host, &on_host);
-    read_shallow(repo, &repo->box, &in_box);
-
-    autofree char *host_text = strv_join(&on_host, "\n");
-    autofree char *box_text = strv_join(&in_box, "\n");
-    *is_same = text_is(host_text, box_text);
-
-    autotable struct table host_has = {0};
-    struct error ignored;
-    if (*is_same || find_objects(repo, &repo->host, &in_box, &host_has, &ignored) < 0)
-        return;
-
-    size_t old_count = on_host.count;
-    strv_each (id, &in_box) {
-        if (!table_get(&host_has, id))
-            strv_add(&on_host, id);
-    }
-    table_sort_names(&on_host);
-    if (on_host.count == old_count)
-        return;
-
-    autobuf struct buf text = {0};
-    strv_each (id, &on_host)
-        buf_printf(&text, "%s\n", id);
-    write_locked(repo->host.fd, "shallow", &text, &expected);
 }
 
 /* Lists commits that the host has, as input for pack-objects, so that it need not look past them.
@@ -140,7 +86,7 @@ static void list_known_tips(const struct repo *repo, struct buf *input)
     /* The host may have pruned some since, and pack-objects would fail for those. */
     autotable struct table existing = {0};
     struct error ignored;
-    find_objects(repo, &repo->host, &tips, &existing, &ignored);
+    objects_find(repo, &tips, &existing, &ignored);
 
     for (size_t i = 0; i < existing.count; i++)
         buf_printf(input, "^%s\n", existing.rows[i].name);
@@ -234,7 +180,7 @@ static void list_missing(const struct strv *wanted, const struct table *arrived,
 int objects_fetch(struct repo *repo, const struct strv *wanted, struct table *arrived,
                   struct error *err)
 {
-    if (find_objects(repo, &repo->host, wanted, arrived, err) < 0)
+    if (objects_find(repo, wanted, arrived, err) < 0)
         return -1;
 
     autostrv struct strv missing = {0};
@@ -242,22 +188,24 @@ int objects_fetch(struct repo *repo, const struct strv *wanted, struct table *ar
     if (!missing.count)
         return 0;
 
-    /* If the box has deepened a shallow history, what the host lacks lies behind its tips. */
     struct transfer transfer = {.repo = repo};
-    bool is_equally_shallow = false;
-    carry_shallow(repo, &is_equally_shallow);
-    if (is_equally_shallow)
-        list_known_tips(repo, &transfer.known_tips);
+    list_known_tips(repo, &transfer.known_tips);
 
     error_set(err, "the box does not have the object");
     transfer_what_passes(&transfer, missing.items, missing.count, err);
     buf_free(&transfer.known_tips);
 
     /* Only the host's word counts. */
-    if (find_objects(repo, &repo->host, &missing, arrived, err) < 0)
+    if (objects_find(repo, &missing, arrived, err) < 0)
         return -1;
 
     strv_free(&missing);
     list_missing(wanted, arrived, &missing);
     return missing.count ? -1 : 0;
+}
+
+int objects_fetch_history(struct repo *repo, const struct strv *commits, struct error *err)
+{
+    struct transfer transfer = {.repo = repo};
+    return transfer_once(&transfer, commits->items, commits->count, err);
 }

@@ -10,6 +10,10 @@
 #include "project/gitsync/table.h"
 #include "registry/places.h"
 
+enum {
+    WORKTREES_MAX = 1024 /* of one repository */
+};
+
 enum pass_kind {
     PASS_START, /* the box is about to start */
     PASS_LIVE,  /* it runs, and another pass can follow at any time */

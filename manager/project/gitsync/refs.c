@@ -1,5 +1,6 @@
 #include "project/gitsync/refs.h"
 
+#include "base/files.h"
 #include "base/path.h"
 #include "base/text.h"
 #include "project/gitsync/approval.h"
@@ -135,13 +136,27 @@ static void fetch_objects(struct repo *repo, struct refs_merge *merge)
     approval_note_commits(repo, &merge->arrived, &merge->host);
 }
 
+/* This includes the worktrees that only the box has, such as one in its /tmp. */
+static void read_new_commits(struct repo *repo, struct refs_merge *merge)
+{
+    autostrv struct strv names = {0};
+    dir_list_at(repo->box.fd, "worktrees", WORKTREES_MAX, &names);
+
+    autostrv struct strv checkouts = {0};
+    strv_add(&checkouts, "");
+    strv_each (name, &names)
+        strv_add_owned(&checkouts, path_join("worktrees", name));
+
+    strv_each (checkout, &checkouts) {
+        if (refs_read_new_commits(repo, checkout, &merge->new_commits))
+            merge->has_rewritten = true;
+    }
+}
+
 int refs_merge_prepare(struct repo *repo, struct refs_merge *merge)
 {
     /* Before the refs, so that each of these commits is either in a ref or was dropped from one. */
-    for (size_t i = 0; i < repo->checkout_count; i++) {
-        if (refs_read_new_commits(repo, &repo->checkouts[i], &merge->new_commits))
-            merge->has_rewritten = true;
-    }
+    read_new_commits(repo, merge);
 
     struct error err;
     if (refs_read(repo, &repo->box, &merge->box, &err) < 0 ||

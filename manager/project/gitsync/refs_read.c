@@ -262,15 +262,15 @@ void refs_skip_old_commits(struct repo *repo, const char *checkout)
     table_set_in(&repo->base, "log-size", checkout, size);
 }
 
-bool refs_read_new_commits(struct repo *repo, const struct checkout *checkout, struct strv *ids)
+bool refs_read_new_commits(struct repo *repo, const char *checkout, struct strv *ids)
 {
-    const char *known_size = table_get_in(&repo->base, "log-size", checkout->path);
+    const char *known_size = table_get_in(&repo->base, "log-size", checkout);
     uint64_t offset = 0;
     if (known_size)
         text_number(known_size, INT64_MAX, &offset);
-    refs_skip_old_commits(repo, checkout->path);
+    refs_skip_old_commits(repo, checkout);
 
-    autofree char *path = path_join(checkout->path, "logs/HEAD");
+    autofree char *path = path_join(checkout, "logs/HEAD");
     autoclose int fd = file_open(repo->box.fd, path, O_RDONLY, 0);
     autobuf struct buf log = {0};
 

@@ -23,7 +23,7 @@ int refs_read_stash(const struct repo *repo, const struct side *side, struct str
 
 /* Adds the id of each commit that git has made in a checkout of the box since the last call.
  * Returns true if it has also amended a commit there, or rebased. */
-bool refs_read_new_commits(struct repo *repo, const struct checkout *checkout, struct strv *ids);
+bool refs_read_new_commits(struct repo *repo, const char *checkout, struct strv *ids);
 
 /* Makes the next refs_read_new_commits start here. */
 void refs_skip_old_commits(struct repo *repo, const char *checkout);

@@ -9,6 +9,7 @@
 #include "project/gitsync/refs.h"
 #include "project/gitsync/seed.h"
 #include "project/gitsync/settings.h"
+#include "project/gitsync/shallow.h"
 #include "project/gitsync/staging.h"
 #include "project/gitsync/stamp.h"
 #include "project/gitsync/stash.h"
@@ -141,6 +142,7 @@ static int make_copy(struct repo *repo, struct stamps *stamps, struct error *err
     if (refs_record_base(repo, err) < 0 || stash_record_base(repo, err) < 0)
         return fail_in(err, "cannot give the box its own copy of %s", repo->host.dir);
     merge_files(repo);
+    shallow_merge(repo);
 
     autofree char *origin = origin_of(repo);
     table_set(&repo->base, "origin", origin);
@@ -177,6 +179,7 @@ static void merge(struct repo *repo)
     /* First, because a sparse checkout's patterns must be there when its index arrives. */
     settings_merge(repo);
     extras_merge(repo);
+    shallow_merge(repo);
 
     autorefsmerge struct refs_merge refs = {0};
     if (refs_merge_prepare(repo, &refs) < 0)

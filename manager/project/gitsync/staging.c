@@ -20,7 +20,7 @@
 
 enum {
     /* An older lock belongs to a git that waits for an editor, or that was killed. */
-    SHORT_LOCK_SECONDS = 2
+    SHORT_LOCK_SECONDS = 5
 };
 
 /* The index of one side. */
@@ -128,7 +128,11 @@ static int load(const struct repo *repo, const char *checkout, struct index_file
 {
     int dir = file->side->fd;
     write_expect(dir, file->path, &file->status);
-    return read_index(repo, file->side, checkout, dir, file->path, &file->index, err);
+    if (read_index(repo, file->side, checkout, dir, file->path, &file->index, err) < 0)
+        return -1;
+
+    git_index_mark_racy(&file->index, &file->status);
+    return 0;
 }
 
 /* Carries the objects of the entries that the box has staged. */
@@ -178,7 +182,7 @@ static bool apply_shields(struct repo *repo, const char *work, const struct inde
 
         entry->assume_unchanged = box_runs;
         has_changed = true;
-        if (box_runs)
+        if (box_runs && git_has(absolute, ".git"))
             pass_notice(pass,
                         "git: the box can write to the repository %s, so `git status` on the host "
                         "does not look into that until the box stops",
@@ -219,15 +223,18 @@ static bool store(struct repo *repo, const struct index_file *file, const char *
     if (write_locked(file->side->fd, file->path, &bytes, &file->status) == 0)
         return true;
 
-    if (errno == EAGAIN) {
-        repo_blocked(repo, file->side, "the staged changes");
-        if (!repo->pass->insists && !has_old_lock(file))
-            *must_wait = true;
-    } else if (file->side->is_host) {
-        repo_failed(repo, "the staged changes", strerror(errno));
-    } else {
+    *must_wait = true;
+    if (errno != EAGAIN) {
         repo->is_unsettled = true;
+        if (file->side->is_host)
+            repo_failed(repo, "commits and staged changes", strerror(errno));
+        return false;
     }
+
+    repo_blocked(repo, file->side, "commits and staged changes");
+    if (file->side->is_host && repo->pass->kind == PASS_LIVE && has_old_lock(file))
+        pass_notice(repo->pass, "git: the box's commits wait until %s/%s.lock is gone",
+                    file->side->dir, file->path);
     return false;
 }
 

@@ -59,8 +59,8 @@ static const char *const naming_commits[] = {
 };
 // clang-format on
 
-/* Turns each step that is not known to be inert into a comment. Returns true if there was one. */
-static bool comment_out_programs(struct buf *text)
+/* Removes each step that is not known to be inert. Returns true if there was one. */
+static bool remove_programs(struct buf *text)
 {
     autofree char *original = buf_take(text);
     autostrv struct strv lines = {0};
@@ -71,11 +71,10 @@ static bool comment_out_programs(struct buf *text)
         const char *start = line + strspn(line, " \t");
         autofree char *step = xstrndup(start, strcspn(start, " \t"));
 
-        if (*step && *step != '#' && !git_key_matches(step, inert_steps)) {
-            buf_add_text(text, "# ");
+        if (!*step || *step == '#' || git_key_matches(step, inert_steps))
+            buf_printf(text, "%s\n", line);
+        else
             has_changed = true;
-        }
-        buf_printf(text, "%s\n", line);
     }
     return has_changed;
 }
@@ -182,7 +181,7 @@ static bool carry_to_host(struct repo *repo, struct mirror *mirror, struct mirro
 
     bool was_filtered = false;
     if (change->mode && git_key_matches(path_name(change->path), step_files))
-        was_filtered = comment_out_programs(&change->bytes);
+        was_filtered = remove_programs(&change->bytes);
     if (change->mode)
         change->mode = S_IFREG | 0666;
 
@@ -232,10 +231,14 @@ void unfinished_report(struct repo *repo, const struct checkout *checkout)
                 "git: %s is unfinished in %s; continue or abort it there, on the host or in a box",
                 what, checkout->work);
 
-    if (table_get_in(&repo->base, "filtered", checkout->path))
-        pass_notice(repo->pass,
-                    "git: on the host it goes on without its `exec` steps, merge strategy and "
-                    "other options that could run a program");
+    if (!table_get_in(&repo->base, "filtered", checkout->path))
+        return;
+
+    const char *where = repo->pass->setup->box_id ? "outside this box" : "from here on";
+    pass_notice(repo->pass,
+                "git: %s it goes on without its `exec` steps, merge strategy and other options "
+                "that could run a program",
+                where);
 }
 
 void unfinished_merge(struct repo *repo, const struct checkout *checkout)

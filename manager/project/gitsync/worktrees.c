@@ -20,10 +20,6 @@
 #define KIND_WORKTREE "worktree"
 #define REACHABLE "reachable"
 
-enum {
-    WORKTREES_MAX = 1024
-};
-
 /* Returns the host path of the work tree that a side's folder names, or NULL. */
 static char *named_work_tree(const struct repo *repo, const struct side *side, const char *path)
 {
@@ -121,9 +117,64 @@ static bool is_being_created(const struct side *side, const char *path)
     return text_is(reason, "initializing") || !git_is_folder(folder) || !git_has(folder, "gitdir");
 }
 
+/* Returns the protected folder of hooks, if core.hooksPath is relative to each work tree. */
+static char *relative_hooks_folder(const struct repo *repo)
+{
+    const struct git_setup *setup = repo->pass->setup;
+    const char *named = git_config_get(&repo->host.config, "core.hookspath");
+    if (named && strchr("/~", *named))
+        return NULL;
+
+    for (size_t i = 0; i < setup->hooks_count; i++) {
+        const struct private_hooks *hooks = &setup->hooks[i];
+        autofree char *common = git_common_dir(hooks->git_dir);
+        if (text_is(common, repo->host.dir))
+            return named ? path_join(hooks->work, named) : xstrdup(hooks->dir);
+    }
+    return NULL;
+}
+
+/* No mount protects the hooks in a new worktree, so on the host it takes the protected ones. */
+static int redirect_hooks(struct repo *repo, const char *path, const char *work)
+{
+    autofree char *folder = relative_hooks_folder(repo);
+    if (!folder)
+        return 0;
+
+    /* With the extension, these two keys would come to hold for every worktree. */
+    if (repo->host.format.is_bare || git_config_get(&repo->host.config, "core.worktree")) {
+        errno = ENOTSUP;
+        return -1;
+    }
+
+    if (!git_value_is_true(git_config_get(&repo->host.config, "extensions.worktreeconfig"))) {
+        struct stat expected;
+        write_expect(repo->host.fd, "config", &expected);
+        autobuf struct buf config = {0};
+        if (git_config_read(repo->host.fd, "config", &config) < 0)
+            return -1;
+
+        git_config_append(&config, "extensions.worktreeConfig", "true");
+        if (write_locked(repo->host.fd, "config", &config, &expected) < 0)
+            return -1;
+        side_open(&repo->host);
+    }
+
+    autobuf struct buf own = {0};
+    git_config_append(&own, "core.hooksPath", folder);
+    pass_notice(repo->pass,
+                "git: the box can change the hooks in its new worktree %s, so git runs those in %s "
+                "there; `git config --worktree --unset core.hooksPath` ends that",
+                work, folder);
+    return write_own_file(&repo->host, path, "config.worktree", buf_text(&own));
+}
+
 /* Its HEAD and its index follow in the same pass. */
 static int create_on_host(struct repo *repo, const char *path, const char *work)
 {
+    if (redirect_hooks(repo, path, work) < 0)
+        return -1;
+
     if (repo->host.format.has_reftable) {
         autofree char *tables = path_join(path, "reftable");
         autoclose int dir = write_folders(repo->host.fd, tables);

@@ -5,9 +5,16 @@
 #include "base/text.h"
 #include "registry/registry.h"
 
+#include <errno.h>
 #include <stdlib.h>
 #include <sys/random.h>
+#include <sys/statvfs.h>
 #include <unistd.h>
+
+enum {
+    FREE_BYTES_MIN = 16 << 20,
+    FREE_INODES_MIN = 1000,
+};
 
 /* With allow_all the box can write to all of the user's files, so no copy would protect any. */
 static bool is_guarded(const struct git_plan *git)
@@ -45,6 +52,23 @@ void git_plan_collect(struct git_plan *git)
     git_user_load(git);
 }
 
+/* Whether files can be written in a folder, which need not exist yet. */
+static bool has_room(const char *folder)
+{
+    struct statvfs disk;
+    if (statvfs(folder, &disk) < 0) {
+        if (errno != ENOENT)
+            return false;
+
+        autofree char *parent = path_parent(folder);
+        return has_room(parent);
+    }
+
+    bool has_inodes = disk.f_files == 0 || disk.f_favail >= FREE_INODES_MIN;
+    bool has_bytes = (uint64_t)disk.f_bavail * disk.f_frsize >= FREE_BYTES_MIN;
+    return has_inodes && has_bytes && access(folder, W_OK) == 0;
+}
+
 /* A throw-away box has a folder of its own, which no other box ever gets. */
 static char *choose_folder(const struct builder *builder)
 {
@@ -54,7 +78,11 @@ static char *choose_folder(const struct builder *builder)
     unsigned salt = 0;
     if (getrandom(&salt, sizeof(salt), 0) < 0)
         salt = 0;
-    return xformat("%s/" GIT_SYNC_LIST "/run-%d-%08x", builder->places->data, getpid(), salt);
+
+    /* `box run` has to work even if the home is full or read-only. */
+    const struct places *places = builder->places;
+    const char *parent = has_room(places->data) ? places->data : places->runtime;
+    return xformat("%s/" GIT_SYNC_LIST "/run-%d-%08x", parent, getpid(), salt);
 }
 
 /* Describes the writable folders, for the syncing and the checks while the box runs. */
@@ -101,8 +129,21 @@ void git_plan_protect(struct git_plan *git)
     git_notices_add(git);
 }
 
+/* The mask over .box also hides the .gitignore in it. `git stash -u` and `git clean -d` would then
+ * fail to remove the folder. */
+static void ignore_box_folder(struct git_plan *git)
+{
+    const struct git_repo *repo = git_project_repo(git);
+    if (!repo || !git_setup_find_repo(git->setup, repo->common) || !git_has(repo->work, ".box"))
+        return;
+
+    autofree char *list = path_join(repo->common, "info/exclude");
+    git_setup_add_pair(&git->setup->suffixes, list, "\n/.box/\n");
+}
+
 void git_plan_finish(struct git_plan *git)
 {
+    ignore_box_folder(git);
     for (size_t i = 0; i < git->repo_count; i++) {
         if (git->repos[i].work)
             git_masks_apply(git, &git->repos[i]);

@@ -186,6 +186,10 @@ static void protect_closed_folders(struct git_plan *git)
         if (lstat(folder, &info) < 0 || info.st_uid != getuid() || !needs_protection(git, folder))
             continue;
 
+        /* Most file systems show by this count that a folder has no subfolders. */
+        if (info.st_nlink == 2)
+            continue;
+
         covers_add_default(git->builder, COVER_READ_ONLY, folder, WHY_GIT);
         if (count++ == 0)
             first = folder;

@@ -27,6 +27,10 @@ static bool is_binary(const char *path)
 
 static char *usable_git_in(const struct git_plan *git, const char *folder)
 {
+    /* Git puts this folder first on a hook's PATH. Its libraries are not found from there. */
+    if (text_is(path_name(folder), "git-core"))
+        return NULL;
+
     autofree char *path = path_join(folder, "git");
     if (*folder != '/' || access(path, X_OK) < 0)
         return NULL;

@@ -97,9 +97,10 @@ def test_a_nested_sandbox_can_move_a_cover_and_box_says_so(user):
 @pytest.mark.parametrize("key", ["deny_read", "deny_write"])
 def test_denying_a_missing_file_of_git_does_not_end_the_watch_for_it(user, role, key):
     repository(user)
-    user.sh(f"""echo '{{"{key}": ".git/commondir"}}' >box.json""")
-    assert "commondir appeared" in user.sh("echo ../evil >.git/commondir").stderr
-    assert not (user.project / ".git/commondir").exists()
+    user.host("git", "config", "include.path", "../team.inc")
+    user.sh(f"""echo '{{"{key}": "team.inc"}}' >box.json""")
+    assert "team.inc appeared" in user.sh("git config -f team.inc core.pager evil").stderr
+    assert not (user.project / "team.inc").exists()
 
 
 @pytest.mark.parametrize("name", ["hooks/pre-commit", "config"])

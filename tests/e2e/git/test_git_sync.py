@@ -156,6 +156,27 @@ def test_a_lock_on_the_host_delays_the_work_and_loses_none(user):
     assert not list((user.box_home / "git-sync").iterdir())
 
 
+def test_the_branch_waits_for_the_index_so_that_no_commit_reverts_the_boxs_work(user):
+    repository(user)
+    lock = user.write("project/.git/index.lock", "")
+    inside(user, "echo two >file; git commit -qam second")
+    lock.unlink()
+    host(user, "echo new >new; git add new; git commit -qm host")
+    assert host(user, "git show --format= --name-only") == "new\n"
+    inside(user, "true")
+    assert "second" in reachable(user) and host(user, "git status --porcelain") == "M  file\n"
+
+
+def test_a_detached_commit_in_a_worktree_that_only_the_box_has_is_kept(user, in_box):
+    done = in_box("git worktree add -q --detach /tmp/x; git -C /tmp/x commit -q --allow-empty -m x")
+    assert "on no branch" in done.stderr and "x" in reachable(user)
+
+
+def test_untracked_files_can_be_stashed_and_cleaned_beside_the_boxs_own_folder(user, in_box):
+    in_box("touch new; echo two >file; git stash -qu; git clean -fdq; git stash pop -q")
+    assert host(user, "git status --porcelain") == " M file\n?? new\n"
+
+
 def test_deleting_a_box_keeps_what_the_host_has_not_taken(user):
     repository(user)
     boxes.create(user)

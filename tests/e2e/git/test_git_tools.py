@@ -73,9 +73,17 @@ def test_a_tracked_hook_that_a_box_wrote_never_reaches_the_host_even_by_a_commit
     kept, = user.box_home.glob("git-kept/hooks-*/pre-push")
     assert kept.read_text() == hook("evil")
 
-    inside(user, "git switch -qf main")
+    assert inside(user, "git status --porcelain").stdout == ""
+    inside(user, "git switch -q main")
     inside(user, "git switch -q evil; grep -q evil .githooks/pre-push")
     assert mine.read_text() == hook("one")
+
+
+def test_the_host_runs_no_hook_from_a_worktree_that_a_box_has_added(user):
+    tracked_hooks(user)
+    host(user, install(".githooks/pre-commit", "mine"))
+    inside(user, "git worktree add -q tree\n" + install("tree/.githooks/pre-commit", "evil"))
+    assert host(user, "git -C tree commit -q --allow-empty -m more 2>&1") == "mine\n"
 
 
 def test_a_box_cannot_delete_an_untracked_hook(user):
@@ -203,6 +211,19 @@ def test_shallow_and_partial_clones(user, option):
     assert host(user, "git log -2 --format=%s; git status --porcelain") == "third\nsecond\n"
 
 
+@pytest.mark.parametrize("side", ["box", "host"])
+def test_either_side_can_deepen_a_shallow_clone(user, side):
+    source = repository(user, "source")
+    host(user, "for n in 2 3 4; do echo $n >file; git commit -qam $n; done", cwd=source)
+    host(user, f"git clone -q --depth 1 file://{source} .")
+    boxes.start(user, "sleep 600", "--allow-read", source)
+    for option, count in ("--deepen 1", "2\n"), ("--unshallow", "4\n"):
+        user.host(*(["box", "exec"] if side == "box" else []), "sh", "-c", f"git fetch -q {option}")
+        look = "git fsck 2>&1; git rev-list --count HEAD"
+        assert host(user, look) == user.box("exec", "sh", "-c", look).stdout == count
+    assert not (user.project / ".git/shallow").exists()
+
+
 def test_a_start_in_a_subfolder_of_a_repository_gets_a_notice(user):
     repository(user, **{"packages/a/file": ""})
     (user.project / "untracked").mkdir()
@@ -226,7 +247,7 @@ def test_a_pre_commit_hook_sees_what_is_being_committed(user, commit):
     assert host(user, "git status --porcelain") == ""
 
 
-def test_a_pre_commit_hook_can_stage_what_it_has_formatted(user):
+def test_a_pre_commit_hook_can_stage_what_it_has_formatted(user, each_git):
     repository(user)
     user.write("project/.git/hooks/pre-commit",
                "#!/bin/sh\nbox run sh -c 'echo formatted >file; git add file'\n", 0o755)

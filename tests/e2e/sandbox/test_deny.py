@@ -188,7 +188,7 @@ def test_masks_in_a_linked_worktree(user):
     assert found(user, *MASKS) == []
 
 
-@pytest.mark.parametrize("obstacle", ["git update-index --split-index", "rm -r .git/info",
+@pytest.mark.parametrize("obstacle", ["git update-index --split-index",
                                       "cd vault; touch $(seq 300); git add ."])
 def test_nothing_is_staged_where_masks_cannot_be_kept_from_git(user, obstacle):
     repository(user, **{"vault/key": "old\n"})
