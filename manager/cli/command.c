@@ -57,7 +57,8 @@ const char *command_guess(const struct command *table, const char *word)
         return NULL;
 
     /* The table's own string outlasts `names`. */
-    return command_find(table, NULL, nearest)->name;
+    const struct command *command = command_find(table, NULL, nearest);
+    return command ? command->name : NULL;
 }
 
 bool command_is_start(const struct command *command)

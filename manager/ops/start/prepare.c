@@ -79,6 +79,15 @@ static bool contains_runtime_folder(const struct layers_input *input, const char
     return real && path_within(input->places->runtime, real);
 }
 
+static bool volume_contains_runtime_folder(const struct layers_input *input, const char *text)
+{
+    autovolume struct volume volume = {0};
+    struct error unused;
+    if (volume_parse(text, &volume, &unused) < 0)
+        return false;
+    return contains_runtime_folder(input, volume.source);
+}
+
 static bool shows_runtime_folder(const struct layers_input *input, const struct policy *policy)
 {
     if (policy_is_on(policy, OPT_ALLOW_ALL))
@@ -88,14 +97,10 @@ static bool shows_runtime_folder(const struct layers_input *input, const struct 
         if (contains_runtime_folder(input, rule->value))
             return true;
 
-    policy_each (rule, policy, OPT_VOLUMES) {
-        autovolume struct volume volume = {0};
-        struct error unused;
-        if (volume_parse(rule->value, &volume, &unused) < 0)
-            continue;
-        if (contains_runtime_folder(input, volume.source))
+    policy_each (rule, policy, OPT_VOLUMES)
+        if (volume_contains_runtime_folder(input, rule->value))
             return true;
-    }
+
     return false;
 }
 

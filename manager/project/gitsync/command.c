@@ -121,7 +121,7 @@ static bool is_about_another_git(const char *message)
 }
 
 static int run_with_streams(const struct repo *repo, const struct side *side,
-                            const struct git_command *command, struct confined *confined,
+                            const struct git_command *command, struct confined confined,
                             struct error *err)
 {
     const struct git_setup *setup = repo->pass->setup;
@@ -141,12 +141,12 @@ static int run_with_streams(const struct repo *repo, const struct side *side,
 
     autofree char *config = config_for(side);
     autofree char *config_path = path_join(git_dir, "config");
-    confined->options = &options;
-    confined->argv = &argv;
-    confined->file_text = config;
-    confined->file_path = config_path;
+    confined.options = &options;
+    confined.argv = &argv;
+    confined.file_text = config;
+    confined.file_path = config_path;
 
-    int code = confined_run(confined, err);
+    int code = confined_run(&confined, err);
     if (code > 0 && is_about_another_git(err->text))
         err->code = EAGAIN;
     return code;
@@ -170,7 +170,7 @@ int side_run_git(const struct repo *repo, const struct side *side,
         .timeout_ms = command->may_take_long ? LONG_TIMEOUT_MS : SHORT_TIMEOUT_MS,
         .outlives_caller = command->takes_locks && side->is_host,
     };
-    int code = run_with_streams(repo, side, command, &confined, err);
+    int code = run_with_streams(repo, side, command, confined, err);
     if (code < 0 || !command->output)
         return code;
 

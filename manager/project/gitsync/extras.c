@@ -111,7 +111,7 @@ static void update_suffix(struct repo *repo, const char *list)
 
     autobuf struct buf text = {0};
     git_config_read(repo->box.fd, list, &text);
-    if (table_same(wanted, earlier) && strstr(buf_text(&text), wanted))
+    if (wanted && text_is(wanted, earlier) && strstr(buf_text(&text), wanted))
         return;
 
     autobuf struct buf updated = {0};

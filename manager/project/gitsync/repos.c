@@ -139,8 +139,11 @@ static int make_copy(struct repo *repo, struct stamps *stamps, struct error *err
         return fail_errno(err, "cannot give the box its own copy of %s", repo->host.dir);
 
     worktrees_merge(repo);
+
+    /* Say, because the git that the box sees is too old for a reftable. Other work can go on. */
     if (refs_record_base(repo, err) < 0 || stash_record_base(repo, err) < 0)
-        return fail_in(err, "cannot give the box its own copy of %s", repo->host.dir);
+        pass_notice(repo->pass, "git: the box's git cannot read %s: %s", repo->host.dir, err->text);
+
     merge_files(repo);
     shallow_merge(repo);
 

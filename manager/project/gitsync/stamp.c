@@ -6,6 +6,7 @@
 
 #include <fcntl.h>
 #include <inttypes.h>
+#include <limits.h>
 #include <stdio.h>
 #include <string.h>
 #include <time.h>
@@ -28,10 +29,10 @@ struct sum {
     struct timespec now;
 };
 
-static uint64_t mix(uint64_t hash, const void *data, size_t len)
+static uint64_t mix(uint64_t hash, uint64_t value)
 {
-    for (size_t i = 0; i < len; i++)
-        hash = (hash ^ ((const uint8_t *)data)[i]) * FNV_PRIME;
+    for (size_t shift = 0; shift < sizeof(value) * CHAR_BIT; shift += CHAR_BIT)
+        hash = (hash ^ (uint8_t)(value >> shift)) * FNV_PRIME;
     return hash;
 }
 
@@ -52,7 +53,13 @@ static void add_file(struct sum *sum, const char *path, const struct stat *info)
         (int64_t)info->st_ino, info->st_mode,         info->st_size,
         info->st_mtim.tv_sec,  info->st_mtim.tv_nsec,
     };
-    sum->value += mix(mix(FNV_START, path, strlen(path)), numbers, sizeof(numbers));
+
+    uint64_t hash = FNV_START;
+    for (const char *at = path; *at; at++)
+        hash = (hash ^ (uint8_t)*at) * FNV_PRIME;
+    for (size_t i = 0; i < COUNT(numbers); i++)
+        hash = mix(hash, (uint64_t)numbers[i]);
+    sum->value += hash;
 
     if (!is_past(info->st_mtim, sum->now))
         sum->is_racy = true;

@@ -18,13 +18,13 @@ static int listen_at(int folder, const char *file_name)
     autoclose int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
     if (fd < 0)
         return -1;
-    if (bind(fd, (struct sockaddr *)&address, sizeof(address)) < 0)
-        return -1;
-    if (listen(fd, SOMAXCONN) < 0)
-        return -1;
 
-    /* cppcheck-suppress resourceLeak ; the caller takes it */
-    return fd_take(&fd);
+    int status = bind(fd, (struct sockaddr *)&address, sizeof(address));
+    if (status == 0)
+        status = listen(fd, SOMAXCONN);
+
+    /* cppcheck-suppress resourceLeak ; autoclose closes it, or the caller takes it */
+    return status < 0 ? -1 : fd_take(&fd);
 }
 
 int listen_in_runtime_folder(const struct places *places, const char *name, char **path,

@@ -10,9 +10,12 @@ from harness.host import BUILD
 
 @contextlib.contextmanager
 def using_current_git(user):
-    bind(BUILD / "git", "/mnt", read_only=True)
-    user.put_on_path("/mnt/bin")
+    (user.top / "mnt/git").mkdir(parents=True)
+    bind(user.top / "mnt", "/mnt")
+    bind(BUILD / "git", "/mnt/git", read_only=True)
+    user.put_on_path("/mnt/git/bin")
     try:
+        assert user.box("run", "which", "git").stdout == "/mnt/git/bin/git\n"
         yield
     finally:
         unbind("/mnt")
