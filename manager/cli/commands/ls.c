@@ -119,7 +119,18 @@ static void add_row(struct strv *cells, const struct box_summary *box, const cha
     strv_add_owned(cells, xformat("%s%s", dash_if_empty(path), path_remark));
 }
 
-static void say_pending(const struct box_summary *box)
+/* Returns the box's name, or its id if another box has that name too. */
+static const char *unique_name(const struct overview *overview, const struct box_summary *box)
+{
+    for (size_t i = 0; i < overview->count; i++) {
+        const struct box_summary *other = &overview->boxes[i];
+        if (other != box && text_is(other->name, box->name))
+            return box->id;
+    }
+    return box->name;
+}
+
+static void say_pending(const struct overview *overview, const struct box_summary *box)
 {
     enum {
         NAMED_MAX = 5
@@ -131,8 +142,9 @@ static void say_pending(const struct box_summary *box)
     if (box->pending_count > NAMED_MAX)
         buf_add_text(&names, ", ...");
 
+    autofree char *operand = text_quote(unique_name(overview, box));
     say("%s: the host runs changed files (%s); see `box accept -b %s --dry-run`", box->name,
-        buf_text(&names), box->id);
+        buf_text(&names), operand);
 }
 
 static void print_as_table(const struct overview *overview, const char *home)
@@ -153,7 +165,7 @@ static void print_as_table(const struct overview *overview, const char *home)
 
     for (size_t i = 0; i < overview->count; i++) {
         if (overview->boxes[i].pending_count > 0)
-            say_pending(&overview->boxes[i]);
+            say_pending(overview, &overview->boxes[i]);
     }
 }
 

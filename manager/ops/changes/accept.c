@@ -6,6 +6,7 @@
 #include "ops/changes/hostruns_report.h"
 #include "ops/changes/workspace.h"
 #include "ops/lookup.h"
+#include "project/hostruns/folder_link.h"
 #include "project/hostruns/projects.h"
 #include "project/snapshot/changes.h"
 
@@ -21,12 +22,29 @@ void accept_result_free(struct accept_result *result)
     free(result->project);
 }
 
+/* Adds each folder at or above `here` whose ledger is still under a former path. */
+static void add_moved_projects(const struct places *places, const char *here, struct strv *projects)
+{
+    autofree char *folder = xstrdup(here);
+
+    while (!text_is(folder, "/")) {
+        autofree char *former = folder_link_former_path(places, folder);
+        if (former)
+            strv_add(projects, folder);
+
+        char *parent = path_parent(folder);
+        free(folder);
+        folder = parent;
+    }
+}
+
 /* Returns the nearest project at or above a folder that has a box or a ledger, or else the folder.
  */
 static char *find_nearest_project(const struct places *places, const char *here)
 {
     autostrv struct strv projects = {0};
     hostruns_projects_list(places, &projects);
+    add_moved_projects(places, here, &projects);
     char *with_box = project_search(places, here);
     if (with_box)
         strv_add_owned(&projects, with_box);

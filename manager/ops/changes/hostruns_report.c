@@ -76,6 +76,11 @@ static char *path_operand(const struct report *report, const char *path)
     return text_quote(relative);
 }
 
+static bool is_special(const struct hostruns_finding *finding)
+{
+    return finding->now && hostruns_entry_is_special(finding->now);
+}
+
 static void suggest_commands(const struct report *report, enum revert_way way,
                              const struct hostruns_finding *finding)
 {
@@ -93,15 +98,18 @@ static void suggest_commands(const struct report *report, enum revert_way way,
         autofree char *quoted = text_quote(absolute);
         const char *file = *box_flag ? quoted : operand;
 
-        if (finding->now && hostruns_entry_is_special(finding->now))
+        if (is_special(finding)) {
             op_notice(op, "    see: ls -l %s    revert: rm %s", file, file);
-        else
+            op_notice(op, "    if it replaced a file that git tracks, then: git restore %s", file);
+        } else {
             op_notice(op, "    see: less %s    box has no earlier version", file);
+        }
     } else {
+        uint64_t id = way == REVERT_POINT ? report->plan.point : report->plan.saved;
         op_notice(op,
                   "    see: box snapshot diff%s --patch %" PRIu64
                   "    revert: box snapshot restore%s %" PRIu64 " %s",
-                  box_flag, report->plan.saved, box_flag, report->plan.saved, operand);
+                  box_flag, id, box_flag, id, operand);
     }
 }
 
@@ -118,7 +126,12 @@ static void list_findings(const struct report *report, const struct hostruns_fin
             continue;
         }
 
-        op_notice(op, "  %s %s: %s", finding->path, finding_verbs[finding->kind], finding->why);
+        /* A special file with an earlier version is not new, even if the ledger lacks that. */
+        enum hostruns_finding_kind kind = finding->kind;
+        if (is_special(finding) && report->plan.ways[i] != REVERT_NONE)
+            kind = FINDING_CHANGED;
+
+        op_notice(op, "  %s %s: %s", finding->path, finding_verbs[kind], finding->why);
         suggest_commands(report, report->plan.ways[i], finding);
     }
 
@@ -344,11 +357,13 @@ void hostruns_report_box(const struct op_context *op, const struct record *recor
     int has_state = hostruns_open(&target, LOCK_NO_TIMEOUT, &watch, &err);
 
     /* At the other moments, a start follows and fails with the same error. */
-    if (has_state < 0 && moment == HOSTRUNS_AFTER_RUN)
+    if (has_state < 0 && (moment == HOSTRUNS_AFTER_RUN || moment == HOSTRUNS_AFTER_PROMPT))
         op_notice(op, "cannot check the files that the host runs: %s", err.text);
     if (has_state <= 0)
         return;
-    if (moment == HOSTRUNS_AFTER_JOB && hostruns_is_slow_and_clean(&watch, QUICK_FOLDERS_MAX))
+
+    bool is_after_job = moment == HOSTRUNS_AFTER_JOB || moment == HOSTRUNS_AFTER_DETACHED_START;
+    if (is_after_job && hostruns_is_slow_and_clean(&watch, QUICK_FOLDERS_MAX))
         return;
     hostruns_check(&watch);
 
@@ -357,10 +372,12 @@ void hostruns_report_box(const struct op_context *op, const struct record *recor
         .reminder = REMINDER_LIST,
         .by_number = moment == HOSTRUNS_BEFORE_AGENT,
     };
-    if (moment == HOSTRUNS_AFTER_JOB && watch.look.is_live) {
+    if (is_after_job && watch.look.is_live) {
         style.strength = SUSPECT_MENTIONED;
         style.reminder = REMINDER_ONE_LINE;
     }
+    if (moment == HOSTRUNS_AFTER_PROMPT || moment == HOSTRUNS_AFTER_DETACHED_START)
+        style.reminder = REMINDER_NONE;
     report_check(op, record, &watch, style);
 }
 

@@ -28,6 +28,11 @@ enum hostruns_moment {
 
     /* The user has left the box, or it has stopped. */
     HOSTRUNS_AFTER_RUN,
+
+    /* Like HOSTRUNS_AFTER_JOB and HOSTRUNS_AFTER_RUN, but without the reminder, which the same
+     * command has given at its start. */
+    HOSTRUNS_AFTER_DETACHED_START,
+    HOSTRUNS_AFTER_PROMPT,
 };
 
 /* For a lasting box. It passes on the supervisor's news first. */

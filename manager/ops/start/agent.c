@@ -235,7 +235,7 @@ int op_agent_detached(struct op_context *op, const struct agent_request *request
     else if (status == 0)
         status = watch_for_early_exit(op, &record, &client, result, err);
 
-    hostruns_report_box(op, &record, HOSTRUNS_AFTER_JOB);
+    hostruns_report_box(op, &record, HOSTRUNS_AFTER_DETACHED_START);
     return status;
 }
 
@@ -294,6 +294,6 @@ int op_prompt(struct op_context *op, const struct prompt_request *request,
         return -1;
 
     int status = run_prompt(op, request, input, &client, result, err);
-    hostruns_report_box(op, &record, HOSTRUNS_AFTER_RUN);
+    hostruns_report_box(op, &record, HOSTRUNS_AFTER_PROMPT);
     return status;
 }

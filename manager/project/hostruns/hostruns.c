@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "project/hostruns/directory_index.h"
 #include "project/hostruns/exposure.h"
+#include "project/hostruns/folder_link.h"
 #include "project/hostruns/import.h"
 #include "project/hostruns/projects.h"
 
@@ -194,6 +195,8 @@ void hostruns_check(struct hostruns *hostruns)
     if (hostruns->project_fd < 0)
         return;
 
+    folder_link_add(hostruns->state_dir, hostruns->project);
+
     /* No box can start after this test, because a start needs the lock. */
     bool is_live = exposure_is_live(hostruns->state_dir, hostruns->places);
     take_look(hostruns, is_live);
@@ -308,6 +311,7 @@ void hostruns_unlock(struct hostruns *hostruns)
     /* A small project with nothing to remember leaves nothing on the host. */
     bool is_settled = hostruns->writer == WRITER_USER && hostruns->ledger.suspects.count == 0;
     if (is_settled && !hostruns->is_large && !hostruns->is_unsaved) {
+        folder_link_remove_all(hostruns->state_dir);
         hostruns_state_remove(hostruns->places, hostruns->project);
         remove_created_dirs(hostruns);
         fd_close(&hostruns->state_dir);

@@ -4,13 +4,16 @@
 #include "base/text.h"
 #include "project/hostruns/compare.h"
 #include "project/hostruns/exposure.h"
+#include "project/hostruns/folder_link.h"
 #include "project/hostruns/ledger.h"
 #include "project/hostruns/state.h"
 #include "registry/registry.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 /* In a lasting box's directory of the registry. */
@@ -33,6 +36,7 @@ struct source {
     int dir; /* borrowed */
     struct hostruns_ledger ledger;
     bool is_exposed;
+    bool stays;      /* another folder has taken the former path, and uses the state too */
     struct buf list; /* of the exposure; empty if that is not known */
 };
 
@@ -71,20 +75,25 @@ bool hostruns_import_is_due(const struct places *places, const char *project, co
 {
     autoclose int box_dir = open_box_dir(places, id);
     autofree char *former = find_former_path(box_dir, project);
+    autofree char *moved_from = folder_link_former_path(places, project);
 
-    return former || has_old_baseline(box_dir);
+    return former || moved_from || has_old_baseline(box_dir);
 }
 
-static void move_copies(int from_dir, int to_dir)
+static void bring_copies(const struct source *source, int to_dir)
 {
-    autoclose int from = dir_open(from_dir, HOSTRUNS_COPIES_DIR);
+    autoclose int from = dir_open(source->dir, HOSTRUNS_COPIES_DIR);
     autoclose int to = dir_ensure(to_dir, HOSTRUNS_COPIES_DIR);
     autostrv struct strv names = {0};
     if (from < 0 || to < 0 || dir_list(from, COPIES_MAX, &names) < 0)
         return;
 
-    strv_each (name, &names)
-        renameat(from, name, to, name);
+    strv_each (name, &names) {
+        if (!source->stays)
+            renameat(from, name, to, name);
+        else if (linkat(from, name, to, name, 0) < 0 && errno != EEXIST)
+            return;
+    }
 }
 
 /* The source's approved files replace those in `dir`, since they are older. Suspects add up. */
@@ -101,7 +110,7 @@ static bool merge_into(struct source *source, const char *project, int dir)
     if (source->is_exposed && !exposure_begin(dir, buf_text(&source->list)))
         return false;
 
-    move_copies(source->dir, dir);
+    bring_copies(source, dir);
     return true;
 }
 
@@ -161,10 +170,10 @@ static bool import_release_1(int from_dir, const char *project, int dir)
 }
 
 static int import_former_path(const struct places *places, const char *former, const char *project,
-                              int dir, struct error *err)
+                              int dir, bool stays, struct error *err)
 {
     autoclose int from_dir = hostruns_state_open(places, former, false);
-    CLEANUP(source_free) struct source source = {.dir = from_dir};
+    CLEANUP(source_free) struct source source = {.dir = from_dir, .stays = stays};
 
     enum ledger_status status = hostruns_ledger_load(from_dir, &source.ledger);
     if (status == LEDGER_NEWER)
@@ -175,10 +184,38 @@ static int import_former_path(const struct places *places, const char *former, c
     source.is_exposed = status == LEDGER_DAMAGED || exposure_exists(from_dir);
     if (status == LEDGER_LOADED)
         exposure_read_list(from_dir, &source.list);
+
+    /* A box that is still running holds its lock on this very file. If that cannot be linked,
+     * merging writes a new one. */
+    if (source.list.len > 0 && !stays) {
+        if (linkat(from_dir, HOSTRUNS_EXPOSURE_FILE, dir, HOSTRUNS_EXPOSURE_FILE, 0) == 0)
+            source.is_exposed = false;
+    }
     if (!merge_into(&source, project, dir))
         return fail(err, "cannot write to %s; make room there", places->data);
 
-    hostruns_state_remove(places, former);
+    if (!stays) {
+        folder_link_remove_all(from_dir);
+        hostruns_state_remove(places, former);
+    }
+    return 0;
+}
+
+/* Imports the state that the project's folder had under another path. */
+static int follow_folder(const struct places *places, const char *project, int dir,
+                         struct error *err)
+{
+    autofree char *former = folder_link_former_path(places, project);
+    if (!former)
+        return 0;
+
+    struct stat info;
+    bool is_taken = lstat(former, &info) == 0 && S_ISDIR(info.st_mode);
+    if (import_former_path(places, former, project, dir, is_taken, err) < 0)
+        return -1;
+
+    folder_link_remove(dir, project);
+    folder_link_add(dir, project);
     return 0;
 }
 
@@ -199,14 +236,14 @@ int hostruns_import(const struct places *places, const char *project, const char
     }
 
     autofree char *former = find_former_path(box_dir, project);
-    if (!former)
-        return 0;
-    if (import_former_path(places, former, project, dir, err) < 0)
-        return -1;
+    if (former) {
+        if (import_former_path(places, former, project, dir, false, err) < 0)
+            return -1;
 
-    exposure_set_box(dir, id);
-    hostruns_import_note_path(places, project, id);
-    return 0;
+        exposure_set_box(dir, id);
+        hostruns_import_note_path(places, project, id);
+    }
+    return follow_folder(places, project, dir, err);
 }
 
 /* Deletes what release 1 has left in a box's directory, once its baseline has been imported. */

@@ -1,11 +1,12 @@
 /* Brings state into a project's state directory from where it used to be: from the files of release
- * 1, and from the directory of the project's former path, if its lasting box has followed a move.
+ * 1, and from the directory of the project's former path, which its lasting box or folder_link.h
+ * knows.
  */
 #pragma once
 
 #include "registry/places.h"
 
-/* Returns true if a lasting box has something to import. `id` may be NULL. */
+/* Returns true if a project or its lasting box has something to import. `id` may be NULL. */
 bool hostruns_import_is_due(const struct places *places, const char *project, const char *id);
 
 /* Imports into the locked directory `dir`. The source is deleted only once that has succeeded.

@@ -4,6 +4,7 @@
 #include "base/lock.h"
 #include "base/path.h"
 #include "project/hostruns/exposure.h"
+#include "project/hostruns/folder_link.h"
 #include "project/hostruns/ledger.h"
 #include "project/hostruns/state.h"
 
@@ -62,7 +63,9 @@ static bool is_needless(int dir)
     enum ledger_status status = hostruns_ledger_summarize(dir, &summary);
     if (status != LEDGER_LOADED)
         return status == LEDGER_MISSING;
-    return !may_have_pending(dir, &summary);
+
+    /* A project that is missing may only have moved. */
+    return summary.pending_count == 0 && !may_have_pending(dir, &summary);
 }
 
 void hostruns_projects_prune(const struct places *places)
@@ -72,7 +75,10 @@ void hostruns_projects_prune(const struct places *places)
 
     strv_each (name, &names) {
         autoclose int dir = dir_open(parent, name);
-        if (dir >= 0 && is_needless(dir))
-            tree_remove(parent, name);
+        if (dir < 0 || !is_needless(dir))
+            continue;
+
+        folder_link_remove_all(dir);
+        tree_remove(parent, name);
     }
 }

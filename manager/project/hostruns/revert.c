@@ -34,7 +34,8 @@ static bool is_same_version(const struct entry *in_snapshot, const struct entry 
     return hostruns_entry_is_unchanged(&without_flags, in_baseline);
 }
 
-/* A restore never deletes one, since snapshots do not cover special files. */
+/* A restore never deletes one, since snapshots do not cover special files. But it may have replaced
+ * a file that the ledger does not list, such as .gitattributes, and that a snapshot holds. */
 static bool is_new_special_file(const struct hostruns_finding *finding)
 {
     return !finding->before && finding->now && hostruns_entry_is_special(finding->now);
@@ -44,12 +45,14 @@ static bool is_new_special_file(const struct hostruns_finding *finding)
 static bool snapshot_reverts(const struct snapshot *snapshot, const struct catalog *catalog,
                              const struct hostruns_finding *finding)
 {
-    if (finding->kind == FINDING_UNSEARCHABLE || is_new_special_file(finding))
+    if (finding->kind == FINDING_UNSEARCHABLE)
         return false;
     if (!scope_covers(&snapshot->scope, finding->path, false))
         return false;
 
     const struct entry *in_snapshot = catalog_find(catalog, finding->path);
+    if (is_new_special_file(finding))
+        return in_snapshot && !S_ISDIR(in_snapshot->mode) && !(in_snapshot->flags & ENTRY_UNREAD);
     if (finding->kind == FINDING_NEW)
         return !in_snapshot || S_ISDIR(in_snapshot->mode);
     if (finding->before)
@@ -63,7 +66,8 @@ static bool snapshot_reverts(const struct snapshot *snapshot, const struct catal
     return !digest_equal(&in_snapshot->digest, &finding->now->digest);
 }
 
-/* Sets REVERT_UNDO for each finding that the undo point reverts. */
+/* Sets REVERT_UNDO for each finding that the undo point reverts. If that is about to move, it sets
+ * REVERT_POINT instead, and only where the ledger has no earlier version to save. */
 static void plan_undo(struct store *store, const struct hostruns_findings *findings,
                       struct revert_plan *plan)
 {
@@ -76,9 +80,15 @@ static void plan_undo(struct store *store, const struct hostruns_findings *findi
     if (snapshot_load(store, &point, &catalog, &ignored) < 0)
         return;
 
+    plan->point = point.id;
     for (size_t i = 0; i < findings->count; i++) {
-        if (snapshot_reverts(&point, &catalog, &findings->items[i]))
+        if (!snapshot_reverts(&point, &catalog, &findings->items[i]))
+            continue;
+
+        if (!plan->by_number)
             plan->ways[i] = REVERT_UNDO;
+        else if (is_new_special_file(&findings->items[i]))
+            plan->ways[i] = REVERT_POINT;
     }
 }
 
@@ -172,8 +182,7 @@ int hostruns_plan_revert(const struct places *places, const struct record *recor
     if (!store)
         return -1;
 
-    if (!plan->by_number)
-        plan_undo(store, findings, plan);
+    plan_undo(store, findings, plan);
     return plan_saved(store, hostruns, findings, plan, err);
 }
 

@@ -12,6 +12,7 @@ enum revert_way {
     REVERT_NONE,  /* there is no earlier version */
     REVERT_UNDO,  /* with `box undo PATH` */
     REVERT_SAVED, /* by restoring the path from the snapshot in `saved` */
+    REVERT_POINT, /* by restoring the path from the snapshot in `point` */
 };
 
 struct revert_plan {
@@ -26,6 +27,9 @@ struct revert_plan {
 
     /* Output: the id of the snapshot that was saved, or 0. */
     uint64_t saved;
+
+    /* Output: the id of the undo point, or 0. */
+    uint64_t point;
 };
 
 /* Fills in the plan for some of `hostruns->findings`, and saves a snapshot if that is needed.

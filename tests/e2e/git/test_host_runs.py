@@ -423,6 +423,57 @@ def test_a_report_outlives_its_box_and_follows_a_move(user):
     assert (moved / ".envrc").read_text() == "mine\n" and not pending(user, cwd=moved)
 
 
+@pytest.mark.parametrize("has_box", [False, True])
+@pytest.mark.parametrize("first", [["run", "true"], ["accept", "--dry-run"]])
+def test_a_report_follows_the_folder(user, has_box, first):
+    if has_box:
+        create(user)
+    user.write("project/.envrc", "mine\n")
+    inside(user, plant(".envrc", "sub/work"))
+    moved = user.project.rename(user.home / "moved")
+    assert ".envrc" in user.box(*first, cwd=moved).stderr
+    moved = moved.rename(user.home / "again")
+    assert pending(user, cwd=moved / "sub") == {".envrc"}
+    user.box("accept", ".envrc", cwd=moved)
+    assert not list(user.box_home.glob("watch/*"))
+
+
+def test_a_report_follows_a_folder_whose_path_is_used_again(user):
+    inside(user, plant(".envrc"))
+    moved = user.project.rename(user.home / "moved")
+    user.project.mkdir()
+    inside(user, plant(".mcp.json"))
+    assert pending(user, cwd=moved) == {".envrc"}
+    assert pending(user) == {".mcp.json"}
+
+
+@pytest.mark.parametrize("at_next_start", [False, True])
+def test_a_file_that_a_fifo_has_replaced_comes_back(user, at_next_start):
+    attributes = user.write("project/.gitattributes", "mine\n")
+    script = "rm .gitattributes; mkfifo .gitattributes"
+    if at_next_start:
+        start(user)
+        user.box("snapshot", "create")
+        user.box("exec", "sh", "-c", script)
+        done = inside(user, "true")
+    else:
+        done = inside(user, script, "--snapshot")
+    assert found(done) == {".gitattributes": "has changed"}
+    assert "-mine" in see(user, done, ".gitattributes")
+    revert(user, done, ".gitattributes")
+    assert attributes.is_file() and attributes.read_text() == "mine\n"
+    assert not pending(user)
+
+
+def test_a_command_reminds_once_and_ls_names_the_box(user):
+    create(user)
+    user.box("-p", plant(".envrc"))
+    for argv in ["-p", "true"], ["-d", "."]:
+        assert user.box(*argv).stderr.count("for review") == 1
+    hint = re.search(r"see `(box accept -b project --dry-run)`", user.box("ls").stderr)
+    assert ".envrc" in user.host(*hint[1].split(), cwd=user.home).stderr
+
+
 def test_a_damaged_ledger_approves_nothing_and_a_newer_one_is_left_alone(user):
     user.write("project/.mcp.json", "mine")
     inside(user, plant(".envrc"))
