@@ -13,28 +13,46 @@ enum {
     VALUE_MAX = 1024
 };
 
-enum kind {
-    KIND_URL,
-    KIND_REFSPEC,
-    KIND_REF,
-    KIND_REMOTE,
-    KIND_WORD
+/* The punctuation that each kind of text may contain. */
+#define PATH_PUNCTUATION "/._-+@ ,="
+#define URL_PUNCTUATION "/._-+@:~"
+#define REFSPEC_PUNCTUATION "/._-+@#*:"
+#define REF_PUNCTUATION "/._-+@#,=()"
+#define SUBSECTION_PUNCTUATION "/._-+@#,=() "
+
+enum value_kind {
+    VALUE_URL,
+    VALUE_REFSPEC,
+    VALUE_REF,
+    VALUE_REMOTE, /* the name of a remote */
+    VALUE_KEYWORD /* one of `keywords` */
 };
 
-static const struct traveller {
+/* A key that may be copied from a box to the host, and the kind of value that it must have. */
+struct travel_rule {
     const char *pattern;
-    enum kind kind;
-} travellers[] = {
-    {"remote.?*.url", KIND_URL},           {"remote.?*.fetch", KIND_REFSPEC},
-    {"remote.?*.tagopt", KIND_WORD},       {"remote.?*.prune", KIND_WORD},
-    {"branch.?*.remote", KIND_REMOTE},     {"branch.?*.merge", KIND_REF},
-    {"branch.?*.pushremote", KIND_REMOTE}, {"branch.?*.rebase", KIND_WORD},
-    {"submodule.?*.url", KIND_URL},        {"submodule.?*.active", KIND_WORD},
-    {"core.sparsecheckout", KIND_WORD},    {"core.sparsecheckoutcone", KIND_WORD},
+    enum value_kind kind;
 };
+
+static const struct travel_rule travel_rules[] = {
+    {"remote.?*.url", VALUE_URL},           {"remote.?*.fetch", VALUE_REFSPEC},
+    {"remote.?*.tagopt", VALUE_KEYWORD},    {"remote.?*.prune", VALUE_KEYWORD},
+    {"branch.?*.remote", VALUE_REMOTE},     {"branch.?*.merge", VALUE_REF},
+    {"branch.?*.pushremote", VALUE_REMOTE}, {"branch.?*.rebase", VALUE_KEYWORD},
+    {"submodule.?*.url", VALUE_URL},        {"submodule.?*.active", VALUE_KEYWORD},
+    {"core.sparsecheckout", VALUE_KEYWORD}, {"core.sparsecheckoutcone", VALUE_KEYWORD},
+};
+
+static const char *const keywords[] = {"true", "false", "merges", "--tags", "--no-tags", NULL};
+
+static const char *const signing_keys[] = {"commit.gpgsign", "tag.gpgsign", NULL};
+
+/* Preferences that name commands, so they are copied into a box but are not inert on the host.
+ * Without the LFS filter, git would stage large files whole. */
+static const char *const command_preference_keys[] = {"filter.lfs.*", "alias.*", NULL};
 
 // clang-format off
-static const char *const preferences[] = {
+static const char *const preference_keys[] = {
     "user.name", "user.email", "user.useconfigonly", "author.name", "author.email",
     "committer.name", "committer.email", "init.defaultbranch", "core.autocrlf", "core.eol",
     "core.safecrlf", "core.whitespace", "core.quotepath", "core.abbrev", "core.commentchar",
@@ -46,73 +64,141 @@ static const char *const preferences[] = {
     "diff.mnemonicprefix", "commit.verbose", "commit.cleanup", "branch.sort", "tag.sort",
     "branch.autosetupmerge", "branch.autosetuprebase", "submodule.recurse", NULL};
 
-static const char *const structure[] = {
+static const char *const structural_keys[] = {
     "core.repositoryformatversion", "core.filemode", "core.bare", "core.logallrefupdates",
     "core.ignorecase", "core.symlinks", "core.precomposeunicode", "core.sharedrepository",
     "core.sparsecheckout", "core.sparsecheckoutcone", "index.sparse", "index.version",
     "extensions.objectformat", "extensions.refstorage", "extensions.worktreeconfig",
     "extensions.relativeworktrees", "remote.?*.promisor", "remote.?*.partialclonefilter",
     "submodule.active", "lfs.repositoryformatversion", "lfs.*.access", "lfs.*.locksverify",
-    "gc.auto", "branch.?*.description",
-    "branch.?*.vscode-merge-base", NULL};
+    "gc.auto", "branch.?*.description", "branch.?*.vscode-merge-base", NULL};
 // clang-format on
 
-/* Letters, digits, anything beyond ASCII, and the punctuation given. */
+/* Whether the text is neither empty nor too long, and has only letters, digits, bytes beyond ASCII
+ * and the given punctuation. */
 static bool is_made_of(const char *text, const char *punctuation)
 {
-    for (const char *at = text; *at; at++)
-        if (!isalnum((unsigned char)*at) && !(*at & 0x80) && !strchr(punctuation, *at))
+    if (*text == '\0' || strlen(text) > VALUE_MAX)
+        return false;
+
+    for (const char *at = text; *at; at++) {
+        unsigned char byte = (unsigned char)*at;
+        if (isascii(byte) && !isalnum(byte) && !strchr(punctuation, byte))
             return false;
-    return *text && strlen(text) <= VALUE_MAX;
+    }
+    return true;
 }
 
-static bool is_name(const char *text, const char *punctuation)
+/* The same, for a name that must not pass for an option, an absolute path or a parent directory. */
+static bool is_safe_name(const char *text, const char *punctuation)
 {
-    return is_made_of(text, punctuation) && !strchr("-/", *text) && !strstr(text, "..");
+    if (*text == '-' || *text == '/' || strstr(text, ".."))
+        return false;
+
+    return is_made_of(text, punctuation);
+}
+
+static bool is_directory(const char *path)
+{
+    struct stat info;
+    if (stat(path, &info) < 0)
+        return false;
+
+    return S_ISDIR(info.st_mode);
+}
+
+/* Whether a box could plant hooks or settings in a repository at this path. */
+static bool is_exposed(const char *path, const struct git_reach *reach)
+{
+    return path_within_any(path, reach->writable) && !strv_has(reach->guarded, path);
 }
 
 static bool path_is_inert(const char *path, const struct git_reach *reach)
 {
+    if (*path == '-' || !is_made_of(path, PATH_PUNCTUATION))
+        return false;
+
+    /* `..` may only lead the path. After a name, its meaning would change if a box later replaced
+     * that name with a link. */
+    const char *first_name = path + strspn(path, "./");
+    if (strstr(first_name, "/.."))
+        return false;
+
+    autofree char *absolute = NULL;
+    if (*path == '/')
+        absolute = xstrdup(path);
+    else
+        absolute = path_join(reach->base, path);
+
     autostrv struct strv links = {0};
-    autofree char *whole = *path == '/' ? xstrdup(path) : path_join(reach->base, path);
-    autofree char *real = git_resolve(whole, &links);
-    struct stat info;
-    if (!is_made_of(path, "/._-+@ ,=") || *path == '-' || !real || stat(real, &info) < 0 ||
-        !S_ISDIR(info.st_mode))
+    autofree char *real = git_resolve(absolute, &links);
+    if (!real || !is_directory(real))
         return false;
-    /* After a name, `..` depends on what a box later makes of that name. */
-    if (strstr(path + strspn(path, "./"), "/.."))
-        return false;
-    strv_each (link, &links)
+
+    /* A box could point such a link somewhere else. */
+    strv_each (link, &links) {
         if (path_within_any(link, reach->writable))
             return false;
-    /* Git tries this name too, and a box can break the repository that has the plain one. */
-    autofree char *suffixed = xformat("%s.git", real);
-    if (path_within_any(suffixed, reach->writable) && !strv_has(reach->guarded, suffixed))
+    }
+
+    /* Git falls back to PATH.git, and a box can force that by damaging the repository at PATH. */
+    autofree char *fallback = xformat("%s.git", real);
+    return !is_exposed(real, reach) && !is_exposed(fallback, reach);
+}
+
+/* Accepts https://..., ssh://... and the short form of SSH, [user@]host:path. */
+static bool network_url_is_inert(const char *url)
+{
+    if (!is_made_of(url, URL_PUNCTUATION))
         return false;
-    return !path_within_any(real, reach->writable) || strv_has(reach->guarded, real);
+
+    /* NAME::ADDRESS runs a remote helper. */
+    if (strstr(url, "::"))
+        return false;
+
+    /* A host or a path that starts with a dash could pass for an option. */
+    if (strstr(url, "@-") || strstr(url, ":-"))
+        return false;
+
+    const char *address = url;
+    if (text_starts(url, "https://"))
+        address += strlen("https://");
+    else if (text_starts(url, "ssh://"))
+        address += strlen("ssh://");
+    else if (strstr(url, "://"))
+        return false;
+
+    return isalnum((unsigned char)*address);
 }
 
 bool git_url_is_inert(const char *url, const struct git_reach *reach)
 {
     if (text_starts(url, "file:///"))
         return path_is_inert(url + strlen("file://"), reach);
-    const char *colon = strchr(url, ':');
-    if (!colon || memchr(url, '/', (size_t)(colon - url)))
+
+    /* Git takes a URL for a local path unless it has a colon before the first slash. */
+    char first_separator = url[strcspn(url, ":/")];
+    if (first_separator != ':')
         return path_is_inert(url, reach);
-    bool has_scheme = text_starts(url, "https://") || text_starts(url, "ssh://");
-    if (!is_made_of(url, "/._-+@:~") || (!has_scheme && strstr(url, "://")) || strstr(url, "::") ||
-        strstr(url, "@-") || strstr(url, ":-"))
-        return false;
-    return isalnum((unsigned char)*(has_scheme ? colon + strlen("://") : url));
+
+    return network_url_is_inert(url);
 }
 
-/* A fetch may only write where the user keeps no work. */
-static bool is_refspec(const char *value)
+/* A refspec is [+|^]SOURCE[:DESTINATION]. A fetch may only write to remote-tracking refs, where the
+ * user keeps no work. */
+static bool is_safe_refspec(const char *refspec)
 {
-    const char *source = value + (*value == '+' || *value == '^'), *colon = strchr(source, ':');
-    return is_name(source, "/._-+@#*:") &&
-           (!colon || (text_starts(colon, ":refs/remotes/") && !strchr(colon + 1, ':')));
+    if (*refspec == '+' || *refspec == '^')
+        refspec++;
+    if (!is_safe_name(refspec, REFSPEC_PUNCTUATION))
+        return false;
+
+    const char *colon = strchr(refspec, ':');
+    if (!colon)
+        return true;
+
+    const char *destination = colon + 1;
+    return text_starts(destination, "refs/remotes/") && !strchr(destination, ':');
 }
 
 static bool has_remote(const struct git_config *config, const char *name)
@@ -121,74 +207,98 @@ static bool has_remote(const struct git_config *config, const char *name)
     return git_config_get(config, key) != NULL;
 }
 
-static const struct traveller *find_traveller(const char *key)
+/* Returns the rule for a key, or NULL if there is none or the key's subsection is not safe. */
+static const struct travel_rule *find_travel_rule(const char *key)
 {
-    autofree char *subject = git_key_subject(key);
-    for (size_t i = 0; i < COUNT(travellers); i++)
-        if (fnmatch(travellers[i].pattern, key, 0) == 0)
-            return text_starts(key, "core.") || is_name(subject, "/._-+@#,=() ") ? &travellers[i]
-                                                                                 : NULL;
+    /* The subsection names the remote, branch or submodule. The keys in `core` have none. */
+    autofree char *subsection = git_key_subject(key);
+    if (!text_starts(key, "core.") && !is_safe_name(subsection, SUBSECTION_PUNCTUATION))
+        return NULL;
+
+    for (size_t i = 0; i < COUNT(travel_rules); i++) {
+        if (fnmatch(travel_rules[i].pattern, key, 0) == 0)
+            return &travel_rules[i];
+    }
     return NULL;
 }
 
 bool git_key_travels(const char *key)
 {
-    return find_traveller(key) != NULL;
+    return find_travel_rule(key) != NULL;
 }
 
 bool git_setting_travels(const char *key, const char *value, const struct git_config *config,
                          const struct git_reach *reach)
 {
-    static const char *const words[] = {"true", "false", "merges", "--tags", "--no-tags", NULL};
-    const struct traveller *traveller = find_traveller(key);
-    autofree char *subject = git_key_subject(key);
-    if (!traveller)
+    const struct travel_rule *rule = find_travel_rule(key);
+    if (!rule)
         return false;
-    if (traveller->kind == KIND_URL)
-        return git_url_is_inert(value, reach);
-    if (text_starts(key, "remote.") && !has_remote(config, subject))
-        return false;
-    switch (traveller->kind) {
-    case KIND_REFSPEC:
-        return is_refspec(value);
-    case KIND_REF:
-        return text_starts(value, "refs/") && is_name(value, "/._-+@#,=()");
-    case KIND_REMOTE:
-        return text_is(value, ".") || has_remote(config, value);
-    default:
-        return git_key_matches(value, words);
+
+    /* A remote's other settings need its URL. Without one, git takes its name for a path. */
+    if (text_starts(key, "remote.") && rule->kind != VALUE_URL) {
+        autofree char *remote = git_key_subject(key);
+        if (!has_remote(config, remote))
+            return false;
     }
+
+    switch (rule->kind) {
+    case VALUE_URL:
+        return git_url_is_inert(value, reach);
+    case VALUE_REFSPEC:
+        return is_safe_refspec(value);
+    case VALUE_REF:
+        return text_starts(value, "refs/") && is_safe_name(value, REF_PUNCTUATION);
+    case VALUE_REMOTE:
+        /* "." stands for the repository itself. */
+        return text_is(value, ".") || has_remote(config, value);
+    case VALUE_KEYWORD:
+        return git_key_matches(value, keywords);
+    }
+    return false;
 }
 
 bool git_setting_is_preference(const char *key, const char *value)
 {
-    /* Without these, git would stage large files whole. A shell alias may hold anything. */
-    static const char *const run_inside[] = {"filter.lfs.*", "alias.*", NULL};
-    return git_key_matches(key, preferences) ||
-           (git_key_matches(key, run_inside) && *value != '!' && !strstr(value, "-c "));
+    if (git_key_matches(key, preference_keys))
+        return true;
+    if (!git_key_matches(key, command_preference_keys))
+        return false;
+
+    /* A shell alias, or one that passes settings with -c, may hold anything, even a credential. */
+    return *value != '!' && !strstr(value, "-c ");
 }
 
 bool git_key_is_structural(const char *key)
 {
-    return git_key_matches(key, structure);
+    return git_key_matches(key, structural_keys);
 }
 
 bool git_setting_is_inert(const char *key, const char *value, const struct git_config *config,
                           const struct git_reach *reach)
 {
-    static const char *const signing[] = {"commit.gpgsign", "tag.gpgsign", NULL};
-    return git_key_matches(key, preferences) || git_key_matches(key, structure) ||
-           git_key_matches(key, signing) || git_setting_travels(key, value, config, reach);
+    /* These keys are inert with any value. */
+    if (git_key_matches(key, preference_keys) || git_key_matches(key, signing_keys))
+        return true;
+    if (git_key_is_structural(key))
+        return true;
+
+    return git_setting_travels(key, value, config, reach);
 }
 
 void git_risky_changes(const struct git_config *before, const struct git_config *now,
                        const struct git_reach *reach, struct strv *risky)
 {
-    autostrv struct strv keys = {0};
-    git_config_changes(before, now, &keys);
-    for (const struct git_entry *at = now->items; at < now->items + now->count; at++)
-        if (strv_has(&keys, at->key) &&
-            (!git_setting_is_inert(at->key, at->value, now, reach) ||
-             (text_ends(at->key, ".url") && git_config_get(before, at->key))))
-            strv_add_unique(risky, at->key);
+    autostrv struct strv changed_keys = {0};
+    git_config_changes(before, now, &changed_keys);
+
+    for (size_t i = 0; i < now->count; i++) {
+        const struct git_entry *entry = &now->items[i];
+        if (!strv_has(&changed_keys, entry->key))
+            continue;
+
+        /* Even an inert URL would send the user's next push to another place. */
+        bool replaces_url = text_ends(entry->key, ".url") && git_config_get(before, entry->key);
+        if (replaces_url || !git_setting_is_inert(entry->key, entry->value, now, reach))
+            strv_add_unique(risky, entry->key);
+    }
 }

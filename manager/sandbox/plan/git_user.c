@@ -1,6 +1,7 @@
-/* The user's identity and preferences, for git in a box.
+/* Passes the user's git identity and preferences into a box.
  *
- * They come as the system-wide file, which leaves `git config --global` to the box. */
+ * They become the box's system-wide configuration, so that `git config --global` in the box has a
+ * file of its own to write to. */
 #include "sandbox/plan/git.h"
 
 #include "base/files.h"
@@ -14,46 +15,84 @@
 #define SYSTEM_CONFIG "/etc/gitconfig"
 #define INSIDE_SETTINGS INSIDE_OWN "/gitconfig"
 
+/* Loads the host's system-wide and global configuration, as they apply to the project. */
 void git_user_load(struct git_plan *git)
 {
-    const char *project = git->builder->project;
-    /* Without a repository, what would hold after `git init`. */
-    autofree char *future = project ? path_join(project, ".git") : NULL;
-    struct git_includes includes = {git->builder->places->home, future, &(struct git_config){0},
-                                    .files = {0}};
+    const struct builder *builder = git->builder;
+    const struct git_config empty = {0};
+    struct git_includes includes = {.home = builder->places->home, .local = &empty};
+
+    /* Conditional includes depend on the repository. If the project has none, evaluate them for
+     * the one that `git init` would create. */
+    autofree char *future_git_dir = NULL;
     const struct git_repo *repo = git_project_repo(git);
     if (repo) {
         includes.git_dir = repo->dir;
         includes.local = &repo->config;
+    } else if (builder->project) {
+        future_git_dir = path_join(builder->project, ".git");
+        includes.git_dir = future_git_dir;
     }
-    /* The box reads this one itself, but its core.hooksPath needs protection too. */
+
+    /* The box reads the system's file itself, so its entries are marked dormant and not copied.
+     * They are loaded because a core.hooksPath among them needs protection too. */
     git_includes_load(&includes, SYSTEM_CONFIG, &git->user);
     for (size_t i = 0; i < git->user.count; i++)
         git->user.items[i].dormant = true;
+
     git_includes_load_global(&includes, &git->user);
     git->user_files = includes.files;
 }
 
-/* Without the user's list of what to ignore, `git add -A` would stage more than on the host. */
-static void copy_list(struct git_plan *git, const char *key, const char *name)
+/* Gives the box a file of its own with this text. */
+static void add_file(struct plan *plan, const char *inside, const char *text)
 {
-    const char *home = git->builder->places->home, *named = git_config_get(&git->user, key);
-    autofree char *path = named ? path_expand(named, home, home) : git_user_file(home, name);
-    struct error unused;
-    autofree char *real = grants_resolve(git->builder, path, &unused);
-    autobuf struct buf text = {0};
-    if (!real || !builder_may_show(git->builder, real) ||
-        git_config_read(AT_FDCWD, real, &text) < 0)
+    struct mount file = {
+        .kind = MOUNT_FILE,
+        .source = text,
+        .target = inside,
+        .mode = 0644,
+        .writable = true,
+    };
+    plan_add(plan, file);
+}
+
+/* Returns the host path that the setting `key` names, or else git's default for the file `name`. */
+static char *find_user_file(const struct git_plan *git, const char *key, const char *name)
+{
+    const char *home = git->builder->places->home;
+
+    const char *configured = git_config_get(&git->user, key);
+    if (configured)
+        return path_expand(configured, home, home);
+
+    return git_user_file(home, name);
+}
+
+/* Copies that file into the box and points `key` at the copy, unless it is missing or denied. */
+static void copy_user_file(struct git_plan *git, const char *key, const char *name)
+{
+    autofree char *path = find_user_file(git, key, name);
+
+    struct error ignored;
+    autofree char *real = grants_resolve(git->builder, path, &ignored);
+    if (!real || !builder_may_show(git->builder, real))
         return;
+
+    autobuf struct buf text = {0};
+    if (git_config_read(AT_FDCWD, real, &text) < 0)
+        return;
+
     autofree char *inside = xformat(INSIDE_OWN "/git%s", name);
-    plan_add(git->builder->plan, (struct mount){MOUNT_FILE, .source = (char *)buf_text(&text),
-                                                .target = inside, .mode = 0644, .writable = true});
+    add_file(git->builder->plan, inside, buf_text(&text));
     git_config_append(&git->settings, key, inside);
 }
 
+/* Adds the user's preferences to `git->settings`, and makes that the box's system-wide file. */
 void git_user_apply(struct git_plan *git)
 {
     struct plan *plan = git->builder->plan;
+
     for (size_t i = 0; i < git->user.count; i++) {
         const struct git_entry *entry = &git->user.items[i];
         if (!entry->dormant && git_setting_is_preference(entry->key, entry->value))
@@ -64,12 +103,15 @@ void git_user_apply(struct git_plan *git)
     if (git_config_get(&git->user, "safe.directory"))
         git_config_append(&git->settings, "safe.directory", "*");
 
-    copy_list(git, "core.excludesfile", "ignore");
-    copy_list(git, "core.attributesfile", "attributes");
-    if (!git->settings.len)
+    /* Without the user's list of what to ignore, `git add -A` would stage more than on the host. */
+    copy_user_file(git, "core.excludesfile", "ignore");
+    copy_user_file(git, "core.attributesfile", "attributes");
+
+    if (git->settings.len == 0)
         return;
+
+    /* The new file replaces the system's, so it includes that one first. */
     autofree char *text = xformat("[include]\n\tpath = " SYSTEM_CONFIG "\n%s", git->settings.data);
-    plan_add(plan, (struct mount){MOUNT_FILE, .source = text, .target = INSIDE_SETTINGS,
-                                  .mode = 0644, .writable = true});
+    add_file(plan, INSIDE_SETTINGS, text);
     strv_set(&plan->env, "GIT_CONFIG_SYSTEM", INSIDE_SETTINGS);
 }
