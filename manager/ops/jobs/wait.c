@@ -2,8 +2,8 @@
 
 #include "ops/jobs/list.h"
 #include "ops/lookup.h"
-#include "session/log/job_log.h"
 #include "project/gitsync/gitsync.h"
+#include "session/log/job_log.h"
 
 #include <errno.h>
 #include <inttypes.h>

@@ -3,6 +3,6 @@
 
 #include "project/git/config.h"
 
-/* Adds the word that names the program of each such command, and the script if the program is an
- * interpreter. A word may be a path, or a name that is looked up in PATH. */
+/* Adds the program of each such command if it is named by a path, and the script if the program is
+ * an interpreter. A bare name such as `less` is looked up in PATH, and is left out. */
 void git_list_programs(const struct git_config *config, struct strv *words);

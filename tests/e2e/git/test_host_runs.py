@@ -317,7 +317,8 @@ def test_a_command_in_an_unfinished_rebase_is_named(user):
     repository(user)
     todo = ".git/rebase-merge/git-rebase-todo"
     assert not found(user.sh(f"mkdir .git/rebase-merge; echo pick 1234567 more >{todo}"))
-    assert found(user.sh(f"echo exec make >>{todo}")) == {todo: "has changed"}
+    done = user.sh(f"echo exec make >>{todo}", "--allow-write", ".git")
+    assert found(done) == {todo: "has changed"}
 
 
 @pytest.mark.parametrize("number", [signal.SIGHUP, signal.SIGKILL])
