@@ -178,6 +178,8 @@ static bool is_migrating(const struct side *side)
 static void merge(struct repo *repo)
 {
     worktrees_merge(repo);
+    for (size_t i = 0; i < repo->checkout_count; i++)
+        write_clear_remains(repo->host.fd, repo->checkouts[i].path);
 
     /* First, because a sparse checkout's patterns must be there when its index arrives. */
     settings_merge(repo);

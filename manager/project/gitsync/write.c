@@ -7,6 +7,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -14,7 +15,10 @@
 #include <time.h>
 #include <unistd.h>
 
+#define TEMPORARY_PREFIX "box-"
+
 enum {
+    ENTRIES_MAX = 1 << 16,
     BACKDATE_SECONDS = 3, /* some file systems keep times in steps of two seconds */
     COPY_STEP = 1 << 30,
 };
@@ -51,7 +55,7 @@ static int open_parent(int dir, const char *path, bool create)
 /* Git ignores a name that ends with .lock, and so does a pass. */
 static char *temporary_name(void)
 {
-    return xformat("box-%d.lock", getpid());
+    return xformat(TEMPORARY_PREFIX "%d.lock", getpid());
 }
 
 static int create_temporary(int dir, const char *name, const struct buf *bytes, mode_t mode)
@@ -117,18 +121,36 @@ static bool is_as_expected(int dir, const char *name, const struct stat *expecte
            now.st_mtim.tv_nsec == expected->st_mtim.tv_nsec;
 }
 
-/* Gives the complete temporary file the name of the lock, unless that is taken. */
+/* Gives the complete temporary file the name of the lock too, unless that is taken. By the two
+ * names, write_clear_remains tells a lock of box's from one of git's. */
 static int take_lock(int dir, const char *temporary, const char *lock)
 {
-    if (renameat2(dir, temporary, dir, lock, RENAME_NOREPLACE) == 0)
+    if (linkat(dir, temporary, dir, lock, 0) == 0)
         return 0;
-    if (errno != EINVAL)
+    if (errno == EEXIST)
         return -1;
 
-    /* NFS has no such rename, but it has hard links. */
-    if (linkat(dir, temporary, dir, lock, 0) < 0)
+    /* Some file systems have no hard links. */
+    return renameat2(dir, temporary, dir, lock, RENAME_NOREPLACE);
+}
+
+static int replace_under_lock(int dir, const char *temporary, const char *name,
+                              const struct stat *expected)
+{
+    autofree char *lock = xformat("%s.lock", name);
+    if (take_lock(dir, temporary, lock) < 0) {
+        if (errno == EEXIST)
+            errno = EAGAIN;
         return -1;
-    return unlinkat(dir, temporary, 0);
+    }
+
+    if (!is_as_expected(dir, name, expected)) {
+        errno = EAGAIN;
+        return discard(dir, lock);
+    }
+    if (renameat(dir, lock, dir, name) < 0)
+        return discard(dir, lock);
+    return 0;
 }
 
 int write_locked(int dir, const char *path, const struct buf *bytes, const struct stat *expected)
@@ -142,8 +164,8 @@ int write_locked(int dir, const char *path, const struct buf *bytes, const struc
     if (parent < 0)
         return -1;
 
-    /* The contents are written first, so the lock is held for only two system calls. Git hardly
-     * ever meets it, and a kill hardly ever leaves it behind. */
+    /* The contents are written first, so the lock is held for only a few system calls, and git
+     * hardly ever meets it. */
     autofree char *temporary = temporary_name();
     if (create_temporary(parent, temporary, bytes, 0666) < 0)
         return discard(parent, temporary);
@@ -153,21 +175,44 @@ int write_locked(int dir, const char *path, const struct buf *bytes, const struc
     if (mode && fchmodat(parent, temporary, mode, AT_SYMLINK_NOFOLLOW) < 0)
         return discard(parent, temporary);
 
-    const char *name = path_name(path);
-    autofree char *lock = xformat("%s.lock", name);
-    if (take_lock(parent, temporary, lock) < 0) {
-        if (errno == EEXIST)
-            errno = EAGAIN;
+    if (replace_under_lock(parent, temporary, path_name(path), expected) < 0)
         return discard(parent, temporary);
-    }
 
-    if (!is_as_expected(parent, name, expected)) {
-        errno = EAGAIN;
-        return discard(parent, lock);
-    }
-    if (renameat(parent, lock, parent, name) < 0)
-        return discard(parent, lock);
+    unlinkat(parent, temporary, 0);
     return 0;
+}
+
+static bool is_temporary_of_dead_process(const char *name)
+{
+    if (!text_starts(name, TEMPORARY_PREFIX) || !text_ends(name, ".lock"))
+        return false;
+
+    const char *digits = name + strlen(TEMPORARY_PREFIX);
+    autofree char *number = xstrndup(digits, strcspn(digits, "."));
+    uint64_t pid = 0;
+    return text_number(number, INT32_MAX, &pid) && kill((pid_t)pid, 0) < 0 && errno == ESRCH;
+}
+
+void write_clear_remains(int dir, const char *path)
+{
+    autoclose int folder = dir_open(dir, *path ? path : ".");
+    autostrv struct strv names = {0};
+    if (folder < 0 || dir_list(folder, ENTRIES_MAX, &names) < 0)
+        return;
+
+    strv_each (temporary, &names) {
+        if (!is_temporary_of_dead_process(temporary))
+            continue;
+
+        struct stat status;
+        write_expect(folder, temporary, &status);
+        strv_each (name, &names) {
+            bool is_lock = text_ends(name, ".lock") && !text_is(name, temporary);
+            if (is_lock && is_as_expected(folder, name, &status))
+                unlinkat(folder, name, 0);
+        }
+        unlinkat(folder, temporary, 0);
+    }
 }
 
 int write_copy(int from_dir, const char *from, int to_dir, const char *to)

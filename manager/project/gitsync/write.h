@@ -25,6 +25,9 @@ int write_text(int dir, const char *path, const char *text);
  * lock, or has changed the file since. */
 int write_locked(int dir, const char *path, const struct buf *bytes, const struct stat *expected);
 
+/* Removes the temporary files and locks that a killed box has left in the directory `path`. */
+void write_clear_remains(int dir, const char *path);
+
 /* Copies a regular file, with its mode and mtime, to a name that does not exist yet. */
 int write_copy(int from_dir, const char *from, int to_dir, const char *to);
 

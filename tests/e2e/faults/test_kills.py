@@ -31,7 +31,7 @@ SUPERVISED = {"box", "box+", "box-supervisor", "box-supervisor+", "box-helper", 
 MADE = re.compile(r"\.local.*|in|a\.tar|project/new|built(/copy.*)?|"
                   r"(project|built)/\.box(/(\.gitignore|id|profile.*|sessions.*))?")
 # These exist for an instant in normal work. After a kill, they go when that is taken up again.
-PASSING = r"/\.box-fs-\w+$|/\.box/\.id\.new$|/\.git/config\.lock$|^\.box-draft-built$"
+PASSING = r"/\.box-fs-\w+$|/\.box/\.id\.new$|/\.git/(config|box-\d+)\.lock$|^\.box-draft-built$"
 
 AGENT = "--agent shell . -- -c 'trap \"\" HUP; setsid sleep 600 & echo ready; exec cat'"
 BUILD = "box create -f --manifest ../manifest.json ../built"
@@ -59,8 +59,8 @@ STORIES = {
     "attached": Story(6, {"box", "box-screen"}, [
         "script -qec \"box . -- -c 'echo two > file'\" /dev/null", "box stop"]),
     "run": Story(8, {"box", "box-helper", "box-helper+", "init"}, [
-        "box run sh -c 'setsid sleep 600 & echo two > file; git config remote.a.url /a'"],
-        before="", always="box (linkat|ftruncate)"),
+        "box run sh -c 'setsid sleep 600 & echo two > file; git config remote.a.url /usr'"],
+        before="", always="box linkat"),
     "run with a proxy": Story(5, {"box", "box-proxy"}, [
         f"box run --allow-net api.example.com sh -c 'setsid sleep 600 & {REFUSED}'"]),
     "run with a rollback": Story(6, {"box"}, [
