@@ -145,6 +145,22 @@ static int walk_entry(const struct walk *walk, struct tree_entry *entry, unsigne
     return next == TREE_STOP ? -1 : 0;
 }
 
+int tree_skip_problem(struct tree_entry *entry, enum tree_problem problem, void *context)
+{
+    (void)entry;
+    (void)problem;
+    (void)context;
+    return TREE_CONTINUE;
+}
+
+int tree_skip_missing(struct tree_entry *entry, enum tree_problem problem, void *context)
+{
+    (void)entry;
+    (void)problem;
+    (void)context;
+    return errno == ENOENT ? TREE_CONTINUE : TREE_STOP;
+}
+
 int tree_walk(int dir, const char *name, const struct tree_visitor *visitor, void *context)
 {
     struct walk walk = {.visitor = visitor, .context = context, .start = dir};

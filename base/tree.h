@@ -71,6 +71,11 @@ struct tree_visitor {
     bool unsorted;
 };
 
+/* Two usual choices for `on_problem`. The first goes on after any problem. The second goes on only
+ * if the entry does not exist, as when another process has just removed it. */
+int tree_skip_problem(struct tree_entry *entry, enum tree_problem problem, void *context);
+int tree_skip_missing(struct tree_entry *entry, enum tree_problem problem, void *context);
+
 /* Walks `name` in `dir`, and everything below it. A directory is listed whole before its entries
  * are visited, so a visitor may remove or add entries.
  *

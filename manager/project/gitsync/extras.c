@@ -196,19 +196,11 @@ static int visit_lfs(struct tree_entry *entry, void *context)
     return TREE_CONTINUE;
 }
 
-static int skip_problem(struct tree_entry *entry, enum tree_problem problem, void *context)
-{
-    (void)entry;
-    (void)problem;
-    (void)context;
-    return TREE_CONTINUE;
-}
-
 static void carry_lfs_objects(struct repo *repo)
 {
     static const struct tree_visitor visitor = {
         .visit = visit_lfs,
-        .on_problem = skip_problem,
+        .on_problem = tree_skip_problem,
         .max_depth = LFS_DEPTH,
         .max_entries = LFS_ENTRIES_MAX,
         .skip_stat = true,

@@ -90,19 +90,11 @@ static int visit(struct tree_entry *entry, void *context)
     return TREE_CONTINUE;
 }
 
-static int skip_missing(struct tree_entry *entry, enum tree_problem problem, void *context)
-{
-    (void)entry;
-    (void)problem;
-    (void)context;
-    return errno == ENOENT ? TREE_CONTINUE : TREE_STOP;
-}
-
 static void list_side(int dir, const char *const *roots, struct listing *listing)
 {
     static const struct tree_visitor visitor = {
         .visit = visit,
-        .on_problem = skip_missing,
+        .on_problem = tree_skip_missing,
         .max_depth = DEPTH_MAX,
         .max_entries = MIRROR_FILES_MAX,
     };

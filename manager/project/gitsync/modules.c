@@ -42,19 +42,11 @@ static int visit(struct tree_entry *entry, void *context)
     return TREE_SKIP;
 }
 
-static int skip_problem(struct tree_entry *entry, enum tree_problem problem, void *context)
-{
-    (void)entry;
-    (void)problem;
-    (void)context;
-    return TREE_CONTINUE;
-}
-
 void modules_list(const struct repo *superproject, const struct side *side, struct strv *paths)
 {
     static const struct tree_visitor visitor = {
         .visit = visit,
-        .on_problem = skip_problem,
+        .on_problem = tree_skip_problem,
         .max_depth = NAME_DEPTH_MAX,
         .max_entries = MODULES_MAX,
         .skip_stat = true,

@@ -74,11 +74,11 @@ int objects_find(const struct repo *repo, const struct strv *ids, struct table *
 static void list_known_tips(const struct repo *repo, struct buf *input)
 {
     autostrv struct strv names = {0};
-    table_names_in(&repo->base, "ref", &names);
+    table_names_in(&repo->base, KIND_REF, &names);
 
     autostrv struct strv tips = {0};
     strv_each (name, &names) {
-        const char *value = table_get_in(&repo->base, "ref", name);
+        const char *value = table_get_in(&repo->base, KIND_REF, name);
         if (objects_is_id(repo, value) && tips.count < KNOWN_TIPS_MAX)
             strv_add(&tips, value);
     }

@@ -51,6 +51,9 @@ struct pass {
     "shield" /* the work tree of a repository that the host's git must not enter \
               */
 
+/* The kind of row in a repository's `base` that holds the value of a ref. */
+#define KIND_REF "ref"
+
 /* One of the two copies of a git folder. */
 struct side {
     char *dir;

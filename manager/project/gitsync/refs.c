@@ -11,8 +11,6 @@
 
 #include <string.h>
 
-#define KIND_REF "ref"
-
 void refs_merge_free(struct refs_merge *merge)
 {
     table_free(&merge->host);

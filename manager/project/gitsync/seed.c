@@ -72,19 +72,11 @@ static int copy_entry(struct tree_entry *entry, void *context)
     return errno == ENOENT || errno == EEXIST ? TREE_CONTINUE : TREE_STOP;
 }
 
-static int skip_missing(struct tree_entry *entry, enum tree_problem problem, void *context)
-{
-    (void)entry;
-    (void)problem;
-    (void)context;
-    return errno == ENOENT ? TREE_CONTINUE : TREE_STOP;
-}
-
 static int copy_tree(struct copy *copy, const char *name, bool is_optional)
 {
     static const struct tree_visitor visitor = {
         .visit = copy_entry,
-        .on_problem = skip_missing,
+        .on_problem = tree_skip_missing,
         .max_depth = DEPTH_MAX,
         .max_entries = ENTRIES_MAX,
     };

@@ -210,7 +210,7 @@ static int create_in_box(struct repo *repo, const char *path, const char *work)
 static void forget(struct repo *repo, const char *path)
 {
     autofree char *head = path_join(path, "HEAD");
-    table_set_in(&repo->base, "ref", head, NULL);
+    table_set_in(&repo->base, KIND_REF, head, NULL);
     table_set_in(&repo->base, "log-size", path, NULL);
     table_set_in(&repo->base, KIND_WORKTREE, path, NULL);
     staging_forget(repo, path);
@@ -221,7 +221,7 @@ static void remove_on_host(struct repo *repo, const char *path)
 {
     autofree char *folder = path_join(repo->host.dir, path);
     autofree char *head = path_join(path, "HEAD");
-    const char *id = table_get_in(&repo->base, "ref", head);
+    const char *id = table_get_in(&repo->base, KIND_REF, head);
 
     struct error err;
     if (objects_is_id(repo, id) && refs_keep(repo, head, id, &err) < 0) {
